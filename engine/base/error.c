@@ -1,0 +1,14 @@
+#include "engine/base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void error_set(Error *error, ErrorCode code, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vsnprintf(error->message, sizeof error->message, format, args);
+    va_end(args);
+    error->code = code;
+    error->path[0] = '\0';
+}

@@ -1,0 +1,34 @@
+/* What went wrong, in the terms that a client is told. */
+#pragma once
+
+typedef enum {
+    ERR_NONE,
+    ERR_INVALID_JSON,
+    ERR_INVALID_REQUEST,
+    ERR_INVALID_TENSOR,
+    ERR_INVALID_ATTR,
+    ERR_UNKNOWN_FIELD,
+    ERR_UNKNOWN_OP,
+    ERR_UNKNOWN_NAME,
+    ERR_DUPLICATE,
+    ERR_CYCLE,
+    ERR_SHAPE_MISMATCH,
+    ERR_DTYPE_MISMATCH,
+    ERR_UNAUTHORIZED,
+    ERR_FORBIDDEN,
+    ERR_NOT_FOUND,
+    ERR_METHOD_NOT_ALLOWED,
+    ERR_LIMIT_EXCEEDED,
+    ERR_UNAVAILABLE,
+    ERR_DEVICE,
+} ErrorCode;
+
+typedef struct {
+    ErrorCode code;
+    char message[400]; /* one sentence, with the values at fault */
+    char path[200];    /* a JSON Pointer into the request; empty when no part is to blame */
+} Error;
+
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, (format_at), (format_at) + 1)))
+
+void error_set(Error *error, ErrorCode code, const char *format, ...) PRINTF_LIKE(3);

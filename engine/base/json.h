@@ -1,0 +1,24 @@
+/* Checked access to cJSON trees. Failures are blamed on the given path. */
+#pragma once
+
+#include "engine/base/scope.h"
+
+#include <cjson/cJSON.h>
+
+/* The text must be valid. The tree is freed with the scope. */
+const cJSON *json_parse(Scope *scope, const char *text);
+
+/* "a string", "an array" and so on, for messages. */
+const char *json_kind(const cJSON *value);
+const char *json_string(Scope *scope, const cJSON *value, const Path *path, const char *what);
+/* Also reads the strings "NaN", "Infinity" and "-Infinity". */
+bool json_number(const cJSON *value, double *number);
+
+/* The position of `key` among `names`, which may have NULL gaps. An unknown key fails, with the
+ * nearest name or the list. `noun` is what a key is to `owner`: "attr" and "Sum", say. */
+int json_key(Scope *scope, const char *key, const char *const *names, int count, const char *owner,
+             const char *noun);
+/* Sets members[i] to the object's member names[i], or to NULL if it is absent or null. Other and
+ * repeated keys fail. */
+void json_members(Scope *scope, const cJSON *object, const Path *path, const char *const *names,
+                  int count, const char *owner, const char *noun, const cJSON **members);

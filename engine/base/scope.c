@@ -1,0 +1,175 @@
+#include "engine/base/scope.h"
+
+#include <assert.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { ALIGNMENT = 16, FIRST_BLOCK = 4 << 10, LARGEST_BLOCK = 256 << 10 };
+
+typedef struct Block {
+    struct Block *next;
+    size_t growth; /* the size of the next shared block */
+    _Alignas(ALIGNMENT) char bytes[];
+} Block;
+
+typedef struct Cleanup {
+    struct Cleanup *next;
+    void (*call)(void *);
+    void *argument;
+} Cleanup;
+
+bool scope_try(Scope *scope, void (*work)(void *), void *argument)
+{
+    jmp_buf exit;
+    jmp_buf *const outer = scope->exit;
+    scope->exit = &exit;
+    if (setjmp(exit)) {
+        scope->exit = outer;
+        return false;
+    }
+    work(argument);
+    scope->exit = outer;
+    return true;
+}
+
+static void append(char *text, size_t capacity, const char *part)
+{
+    size_t length = strlen(text);
+    snprintf(text + length, capacity - length, "%s", part);
+}
+
+/* Writes an RFC 6901 pointer, cut short if it does not fit. */
+static void render_path(const Path *path, char *text, size_t capacity)
+{
+    if (!path)
+        return;
+    render_path(path->parent, text, capacity);
+    append(text, capacity, "/");
+    if (!path->key) {
+        char digits[24];
+        snprintf(digits, sizeof digits, "%ld", path->index);
+        append(text, capacity, digits);
+        return;
+    }
+    for (size_t i = 0; i < capacity && path->key[i]; i++) {
+        char plain[] = {path->key[i], '\0'};
+        append(text, capacity, *plain == '~' ? "~0" : *plain == '/' ? "~1" : plain);
+    }
+}
+
+void scope_fail(Scope *scope, ErrorCode code, const char *format, ...)
+{
+    Error error = {.code = code};
+    va_list args;
+    va_start(args, format);
+    vsnprintf(error.message, sizeof error.message, format, args);
+    va_end(args);
+    render_path(scope->at, error.path, sizeof error.path);
+    while (scope->parent)
+        scope = scope->parent;
+    scope->error = error;
+    assert(scope->exit && "a scope can fail only under scope_try()");
+    longjmp(*scope->exit, 1);
+}
+
+void scope_free(Scope *scope)
+{
+    for (Cleanup *cleanup = scope->cleanups; cleanup; cleanup = cleanup->next)
+        cleanup->call(cleanup->argument);
+    while (scope->blocks) {
+        Block *next = scope->blocks->next;
+        free(scope->blocks);
+        scope->blocks = next;
+    }
+    scope->next = scope->end = NULL;
+    scope->bytes = 0;
+    scope->cleanups = NULL;
+    scope->at = NULL;
+}
+
+void scope_defer(Scope *scope, void (*cleanup)(void *), void *argument)
+{
+    scope->cleanups =
+        scope_copy(scope, &(Cleanup){scope->cleanups, cleanup, argument}, sizeof(Cleanup));
+}
+
+static void free_child(void *child)
+{
+    scope_free(child);
+}
+
+Scope *scope_child(Scope *parent)
+{
+    Scope *child = NEW(parent, Scope, 1);
+    child->parent = parent;
+    scope_defer(parent, free_child, child);
+    return child;
+}
+
+void *scope_reserve(Scope *scope, size_t bytes)
+{
+    bytes = ROUND_UP(MAX(bytes, 1), ALIGNMENT);
+    if (scope->next && bytes <= (size_t)(scope->end - scope->next)) {
+        scope->next += bytes;
+        return scope->next - bytes;
+    }
+    size_t growth = scope->blocks ? scope->blocks->growth : FIRST_BLOCK;
+    bool shared = bytes < growth / 2;
+    Block *block = malloc(sizeof(Block) + (shared ? growth : bytes));
+    if (!block)
+        scope_fail(scope, ERR_UNAVAILABLE, "the server could not allocate %zu bytes", bytes);
+    block->next = scope->blocks;
+    block->growth = MIN(2 * growth, LARGEST_BLOCK);
+    scope->blocks = block;
+    scope->bytes += shared ? growth : bytes;
+    if (shared) {
+        scope->next = block->bytes + bytes;
+        scope->end = block->bytes + growth;
+    }
+    return block->bytes;
+}
+
+void *scope_alloc(Scope *scope, size_t bytes)
+{
+    return memset(scope_reserve(scope, bytes), 0, bytes);
+}
+
+void *scope_copy(Scope *scope, const void *source, size_t bytes)
+{
+    void *copy = scope_reserve(scope, bytes);
+    return bytes ? memcpy(copy, source, bytes) : copy;
+}
+
+char *scope_printf(Scope *scope, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    size_t bytes = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+    va_end(args);
+    char *text = scope_reserve(scope, bytes);
+    va_start(args, format);
+    vsnprintf(text, bytes, format, args);
+    va_end(args);
+    return text;
+}
+
+void *scope_grow(Scope *scope, void *items, int count, int *capacity, size_t item_bytes)
+{
+    if (count < *capacity)
+        return items;
+    *capacity = MAX(4, 2 * count);
+    void *larger = scope_reserve(scope, (size_t)*capacity * item_bytes);
+    return count ? memcpy(larger, items, (size_t)count * item_bytes) : larger;
+}
+
+const Path *path_key(Scope *scope, const Path *parent, const char *key)
+{
+    return scope_copy(scope, &(Path){.parent = parent, .key = key}, sizeof(Path));
+}
+
+const Path *path_index(Scope *scope, const Path *parent, long index)
+{
+    return scope_copy(scope, &(Path){.parent = parent, .index = index}, sizeof(Path));
+}

@@ -1,0 +1,72 @@
+/* The memory and the one error exit of a piece of work, such as a request or a compilation.
+ *
+ * Code that runs under scope_try() allocates without freeing and states its needs with require(),
+ * so it reads as if nothing could fail. A zeroed Scope is ready. One thread uses it at a time. */
+#pragma once
+
+#include "engine/base/error.h"
+
+#include <setjmp.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/* A place in the request's JSON. NULL is the root. */
+typedef struct Path {
+    const struct Path *parent;
+    const char *key; /* NULL for an array element */
+    long index;
+} Path;
+
+typedef struct Scope {
+    struct Block *blocks;
+    char *next, *end; /* the unused part of the current block */
+    size_t bytes;     /* taken from the system */
+    struct Cleanup *cleanups;
+    struct Scope *parent; /* if set, it takes this scope's failures */
+    jmp_buf *exit;
+    const Path *at; /* the place that a failure is blamed on */
+    Error error;
+} Scope;
+
+/* Calls work(argument). Returns false, with scope->error set, if it failed. */
+bool scope_try(Scope *scope, void (*work)(void *), void *argument);
+_Noreturn void scope_fail(Scope *scope, ErrorCode code, const char *format, ...) PRINTF_LIKE(3);
+
+/* `owner` is any struct with a `scope` member. */
+#define fail(owner, ...) scope_fail((owner)->scope, __VA_ARGS__)
+#define require(owner, condition, ...) ((condition) ? (void)0 : fail(owner, __VA_ARGS__))
+
+/* Runs the deferred calls and frees all memory. The error stays readable. */
+void scope_free(Scope *scope);
+/* A scope for memory that may be freed early, and is at the latest with its parent. */
+Scope *scope_child(Scope *parent);
+void scope_defer(Scope *scope, void (*cleanup)(void *), void *argument);
+
+/* Memory is aligned to 16 bytes and lives until scope_free(). Only scope_reserve() leaves it
+ * uninitialised. */
+void *scope_reserve(Scope *scope, size_t bytes) __attribute__((returns_nonnull));
+void *scope_alloc(Scope *scope, size_t bytes) __attribute__((returns_nonnull));
+void *scope_copy(Scope *scope, const void *source, size_t bytes) __attribute__((returns_nonnull));
+char *scope_printf(Scope *scope, const char *format, ...) PRINTF_LIKE(2);
+
+#define NEW(scope, type, count) ((type *)scope_alloc(scope, sizeof(type) * (size_t)(count)))
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define CEIL_DIV(a, b) (((a) + (b)-1) / (b))
+#define ROUND_UP(a, b) (CEIL_DIV(a, b) * (b))
+
+/* A growing array. Zeroed, it is empty. Pushing may move the items. */
+#define LIST(type)                                                                                 \
+    struct {                                                                                       \
+        type *at;                                                                                  \
+        int count, capacity;                                                                       \
+    }
+#define PUSH(scope, list, ...)                                                                     \
+    ((list).at = scope_grow(scope, (list).at, (list).count, &(list).capacity, sizeof *(list).at),  \
+     (list).at[(list).count] = (__VA_ARGS__), (void)(list).count++)
+void *scope_grow(Scope *scope, void *items, int count, int *capacity, size_t item_bytes)
+    __attribute__((returns_nonnull));
+
+const Path *path_key(Scope *scope, const Path *parent, const char *key);
+const Path *path_index(Scope *scope, const Path *parent, long index);

@@ -1,0 +1,52 @@
+#include "engine/base/table.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+#include <xxhash.h>
+
+uint64_t hash_bytes(const void *bytes, size_t length)
+{
+    uint64_t seed; /* the kernel gives every process sixteen random bytes */
+    memcpy(&seed, (const void *)getauxval(AT_RANDOM), sizeof seed); // NOLINT(*-int-to-ptr)
+    return XXH3_64bits_withSeed(bytes, length, seed);
+}
+
+static TableEntry *probe(const Table *table, uint64_t hash, const void *key, size_t length)
+{
+    for (size_t i = hash;; i++) {
+        TableEntry *entry = &table->entries[i & (table->capacity - 1)];
+        if (!entry->key ||
+            (entry->hash == hash && entry->length == length && !memcmp(entry->key, key, length)))
+            return entry;
+    }
+}
+
+static void grow(Table *table)
+{
+    Table old = *table;
+    table->capacity = MAX(16, 2 * old.capacity);
+    table->entries = NEW(table->scope, TableEntry, table->capacity);
+    for (size_t i = 0; i < old.capacity; i++) {
+        const TableEntry *entry = &old.entries[i];
+        if (entry->key)
+            *probe(table, entry->hash, entry->key, entry->length) = *entry;
+    }
+}
+
+TableEntry *table_entry(Table *table, const void *key, size_t length)
+{
+    if (3 * table->count >= 2 * table->capacity)
+        grow(table);
+    uint64_t hash = hash_bytes(key, length);
+    TableEntry *entry = probe(table, hash, key, length);
+    if (!entry->key) {
+        *entry = (TableEntry){hash, scope_copy(table->scope, key, length), length, NULL};
+        table->count++;
+    }
+    return entry;
+}
+
+void *table_get(const Table *table, const void *key, size_t length)
+{
+    return table->count ? probe(table, hash_bytes(key, length), key, length)->value : NULL;
+}
