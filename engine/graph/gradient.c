@@ -1,0 +1,126 @@
+/* Reverse mode: one walk from the result back to the wrt nodes, applying each primitive's rule.
+ *
+ * The side that a SELECT does not take must add nothing, even where its slope is NaN, and a zero
+ * cotangent cannot say that: 0 * NaN is NaN, and rightly so at a real singularity. So a cotangent
+ * carries a mask of the elements that count, down through the elementwise nodes below. */
+#include "engine/graph/gradient.h"
+
+#include "engine/graph/build.h"
+#include "engine/graph/rules.h"
+
+typedef struct {
+    Node *value; /* NULL stands for zero */
+    Node *mask;  /* NULL when every element counts */
+    bool zeroed; /* the value is already zero outside the mask */
+} Cotangent;
+
+typedef struct {
+    Graph *g;
+    Table cotangents; /* by node; present for the nodes that depend on a wrt */
+} Walk;
+
+static Cotangent *cotangent_of(Walk *walk, const Node *node)
+{
+    return table_get(&walk->cotangents, &node->id, sizeof node->id);
+}
+
+static void activate(Walk *walk, const Node *node)
+{
+    table_entry(&walk->cotangents, &node->id, sizeof node->id)->value =
+        NEW(walk->g->scope, Cotangent, 1);
+}
+
+static Node *settle(Graph *g, Cotangent c)
+{
+    return c.mask && !c.zeroed ? only_if(g, c.mask, c.value) : c.value;
+}
+
+static bool is_negation(const Node *a, const Node *b)
+{
+    return a->kind == NODE_MAP && a->function == FN_equal_int && a->in[0] == b &&
+           a->in[1]->kind == NODE_SPLAT && a->in[1]->value.i == 0;
+}
+
+static Cotangent merge(Graph *g, Cotangent a, Cotangent b)
+{
+    if (!a.value || !b.value)
+        return a.value ? a : b;
+    if (a.mask == b.mask)
+        return (Cotangent){add(g, a.value, b.value), a.mask, a.zeroed && b.zeroed};
+    bool masked = a.mask && b.mask;
+    if (masked && (is_negation(a.mask, b.mask) || is_negation(b.mask, a.mask)))
+        return (Cotangent){.value = where(g, a.mask, a.value, b.value)};
+    Node *total = add(g, settle(g, a), settle(g, b));
+    return (Cotangent){total, masked ? logical_or(g, a.mask, b.mask) : NULL, true};
+}
+
+static Cotangent pull_back(Graph *g, Node *y, int operand, Cotangent dy)
+{
+    switch (y->kind) {
+    case NODE_SELECT: {
+        Node *taken = operand == 1 ? y->in[0] : logical_not(g, y->in[0]);
+        return (Cotangent){dy.value, dy.mask ? logical_and(g, dy.mask, taken) : taken, false};
+    }
+    case NODE_MARK:
+        return dy;
+    case NODE_MAP:
+        return (Cotangent){rule_apply(g, y, operand, dy.value), dy.mask, false};
+    case NODE_RESHAPE:
+    case NODE_VIEW: {
+        /* An element counts if any of its copies does. */
+        Node *copies = dy.mask ? rule_apply(g, y, operand, cast(g, dy.mask, DT_INT32)) : NULL;
+        Node *mask = copies ? is_positive(g, copies) : NULL;
+        return (Cotangent){rule_apply(g, y, operand, settle(g, dy)), mask, true};
+    }
+    default:
+        return (Cotangent){.value = rule_apply(g, y, operand, settle(g, dy))};
+    }
+}
+
+static Cotangent piece_of(Graph *g, Cotangent whole, int begin, int length)
+{
+    Node *mask = whole.mask ? slice_axis(g, whole.mask, 1, begin, length) : NULL;
+    return (Cotangent){slice_axis(g, whole.value, 1, begin, length), mask, whole.zeroed};
+}
+
+static void pass_down(Walk *walk, Node *y, Cotangent dy)
+{
+    Graph *g = walk->g;
+    int begin = 0;
+    for (int i = 0; i < y->inputs; i++) {
+        Cotangent *target = cotangent_of(walk, y->in[i]);
+        int length = y->kind == NODE_CONCAT ? y->in[i]->shape.dim[1] : 0;
+        if (target)
+            *target =
+                merge(g, *target, length ? piece_of(g, dy, begin, length) : pull_back(g, y, i, dy));
+        begin += length;
+    }
+}
+
+void vjp(Graph *g, Node *of, Node *dy, Node *const *wrt, int count, Node **gradients)
+{
+    Walk walk = {g, {.scope = g->scope}};
+    for (int i = 0; i < count; i++)
+        activate(&walk, wrt[i]);
+    NodeList order = graph_reachable(g, &of, 1);
+    for (int n = 0; n < order.count; n++) {
+        const Node *node = order.at[n];
+        bool passes = node->dtype == DT_FLOAT32 && node->kind != NODE_DETACH;
+        for (int i = 0; passes && i < node->inputs && !cotangent_of(&walk, node); i++)
+            if (cotangent_of(&walk, node->in[i]))
+                activate(&walk, node);
+    }
+
+    Cotangent *seed = cotangent_of(&walk, of);
+    if (seed)
+        seed->value = dy;
+    for (int n = order.count - 1; n >= 0; n--) {
+        const Cotangent *cotangent = cotangent_of(&walk, order.at[n]);
+        if (cotangent && cotangent->value)
+            pass_down(&walk, order.at[n], *cotangent);
+    }
+    for (int i = 0; i < count; i++) {
+        Cotangent total = *cotangent_of(&walk, wrt[i]);
+        gradients[i] = total.value ? settle(g, total) : like(g, wrt[i], 0);
+    }
+}

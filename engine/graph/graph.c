@@ -1,0 +1,313 @@
+#include "engine/graph/graph.h"
+
+#include <assert.h>
+#include <string.h>
+
+_Static_assert(offsetof(Node, id) == 5 * sizeof(void *) + 7 * sizeof(int) + sizeof(Shape),
+               "a node's identity must hold no padding");
+
+Graph *graph_create(Scope *scope, int max_nodes)
+{
+    Graph *g = NEW(scope, Graph, 1);
+    g->scope = g->shared.scope = g->interned.scope = scope;
+    g->max_nodes = max_nodes;
+    return g;
+}
+
+void shape_push(Graph *g, Shape *shape, int64_t size)
+{
+    require(g, shape->rank < MAX_AXES, ERR_LIMIT_EXCEEDED,
+            "the computation needs more than %d axes at once", MAX_AXES);
+    require(g, size <= MAX_ELEMENTS, ERR_LIMIT_EXCEEDED,
+            "an axis would be longer than the limit of %d elements", MAX_ELEMENTS);
+    shape->dim[shape->rank++] = (int)size;
+}
+
+/* One lasting copy of equal bytes, so that nodes can compare them by address. */
+static const void *intern(Graph *g, const void *bytes, size_t length)
+{
+    return table_entry(&g->interned, bytes, length)->key;
+}
+
+static const IndexMap *intern_map(Graph *g, IndexMap map)
+{
+    for (int j = 0; j < map.source.rank; j++) {
+        for (int i = 0; i < map.loop.rank; i++)
+            if (map.loop.dim[i] <= 1)
+                map.step[j][i] = 0;
+        Range range = map_range(&map, j);
+        require(g, range.least >= -MAX_ELEMENTS && range.greatest < MAX_ELEMENTS,
+                ERR_LIMIT_EXCEEDED, "an index would pass the limit of %d", MAX_ELEMENTS);
+    }
+    return intern(g, &map, sizeof map);
+}
+
+static Node *share(Graph *g, Node node, Node *const *in, int inputs)
+{
+    int64_t size = shape_size(&node.shape);
+    require(g, size <= MAX_ELEMENTS, ERR_LIMIT_EXCEEDED,
+            "a tensor of shape %s would pass the limit of %d elements",
+            shape_text(g->scope, &node.shape), MAX_ELEMENTS);
+    if (size == 0 && node.kind != NODE_MARK) {
+        node = (Node){.kind = NODE_SPLAT, .dtype = node.dtype, .shape = node.shape};
+        inputs = 0;
+    }
+    node.size = (int)size;
+    node.inputs = inputs;
+    node.in = inputs ? intern(g, in, (size_t)inputs * sizeof(Node *)) : NULL;
+
+    TableEntry *entry = table_entry(&g->shared, &node, offsetof(Node, id));
+    if (!entry->value) {
+        require(g, g->nodes.count < g->max_nodes, ERR_LIMIT_EXCEEDED,
+                "the graph and its derivatives pass the limit of %d primitive nodes", g->max_nodes);
+        node.id = g->nodes.count;
+        entry->value = scope_copy(g->scope, &node, sizeof node);
+        PUSH(g->scope, g->nodes, entry->value);
+    }
+    return entry->value;
+}
+
+static bool is_splat(const Node *node, Word value)
+{
+    return node->kind == NODE_SPLAT && node->value.bits == value.bits;
+}
+
+Node *input(Graph *g, int serial, DType dtype, Shape shape)
+{
+    return share(g, (Node){.kind = NODE_INPUT, .dtype = dtype, .shape = shape, .serial = serial},
+                 NULL, 0);
+}
+
+Node *constant(Graph *g, const Tensor *tensor)
+{
+    size_t words = tensor_words(tensor);
+    if (words <= 1)
+        return splat(g, tensor->dtype, tensor->shape, words ? tensor->data[0] : (Word){0});
+    Node node = {.kind = NODE_CONSTANT, .dtype = tensor->dtype, .shape = tensor->shape};
+    node.data = intern(g, tensor->data, words * sizeof(Word));
+    return share(g, node, NULL, 0);
+}
+
+Node *splat(Graph *g, DType dtype, Shape shape, Word value)
+{
+    return share(g, (Node){.kind = NODE_SPLAT, .dtype = dtype, .shape = shape, .value = value},
+                 NULL, 0);
+}
+
+Node *positions(Graph *g, Shape shape)
+{
+    if (shape_size(&shape) == 1)
+        return splat(g, DT_INT32, shape, (Word){0});
+    return share(g, (Node){.kind = NODE_IOTA, .dtype = DT_INT32, .shape = shape}, NULL, 0);
+}
+
+/* Only identities that hold for NaN, infinity and negative zero too. */
+static bool leaves_unchanged(Function function, const Node *operand)
+{
+    switch (function) {
+    case FN_multiply:
+    case FN_divide:
+        return is_splat(operand, (Word){.f = 1});
+    case FN_multiply_int:
+    case FN_floor_divide_int:
+        return is_splat(operand, (Word){.i = 1});
+    case FN_subtract:
+    case FN_add_int:
+    case FN_subtract_int:
+        return is_splat(operand, (Word){0});
+    default:
+        return false;
+    }
+}
+
+Node *map_node(Graph *g, Function function, Node *a, Node *b)
+{
+    assert(!b || (a->dtype == b->dtype && shape_equal(&a->shape, &b->shape)));
+    function = function_for(function, a->dtype);
+    DType dtype = function_result(function, a->dtype);
+    if (a->kind == NODE_SPLAT && (!b || b->kind == NODE_SPLAT))
+        return splat(g, dtype, a->shape, function_evaluate(function, a->value, (b ? b : a)->value));
+
+    bool commutes = function == FN_add || function == FN_add_int || function == FN_multiply ||
+                    function == FN_multiply_int;
+    Node *in[] = {a, b};
+    if (b && commutes && (a->kind == NODE_SPLAT || (b->kind != NODE_SPLAT && b->id < a->id))) {
+        in[0] = b;
+        in[1] = a;
+    }
+    if (b && in[0]->dtype == dtype && leaves_unchanged(function, in[1]))
+        return in[0];
+    if (function == FN_negate && a->kind == NODE_MAP && a->function == FN_negate)
+        return a->in[0];
+    Node node = {.kind = NODE_MAP, .dtype = dtype, .shape = a->shape, .function = function};
+    return share(g, node, in, b ? 2 : 1);
+}
+
+Node *select_node(Graph *g, Node *condition, Node *a, Node *b)
+{
+    assert(condition->dtype == DT_BOOL && a->dtype == b->dtype);
+    if (a == b || condition->kind == NODE_SPLAT)
+        return condition->value.i ? a : b;
+    return share(g, (Node){.kind = NODE_SELECT, .dtype = a->dtype, .shape = a->shape},
+                 (Node *[]){condition, a, b}, 3);
+}
+
+Node *reshape(Graph *g, Node *x, Shape shape)
+{
+    assert(shape_size(&shape) == x->size);
+    if (x->kind == NODE_RESHAPE)
+        x = x->in[0];
+    if (shape_equal(&x->shape, &shape))
+        return x;
+    if (x->kind == NODE_SPLAT)
+        return splat(g, x->dtype, shape, x->value);
+    return share(g, (Node){.kind = NODE_RESHAPE, .dtype = x->dtype, .shape = shape}, &x, 1);
+}
+
+Node *view_filled(Graph *g, Node *x, const IndexMap *map, Word fill)
+{
+    assert(shape_equal(&x->shape, &map->source));
+    if (x->size == 0 || shape_size(&map->loop) == 0)
+        return splat(g, x->dtype, map->loop, fill);
+    map = intern_map(g, *map);
+    bool in_range = map_in_range(map);
+    if (x->kind == NODE_SPLAT && (in_range || is_splat(x, fill)))
+        return splat(g, x->dtype, map->loop, x->value);
+    if (map_is_reshape(map))
+        return reshape(g, x, map->loop);
+    if (x->kind == NODE_VIEW && in_range) {
+        IndexMap composed = map_compose(map, x->map[0]);
+        return view_filled(g, x->in[0], &composed, x->value);
+    }
+    Node node = {.kind = NODE_VIEW, .dtype = x->dtype, .shape = map->loop, .map = {map}};
+    node.value = in_range ? (Word){0} : fill;
+    return share(g, node, &x, 1);
+}
+
+Node *view(Graph *g, Node *x, const IndexMap *map)
+{
+    return view_filled(g, x, map, (Word){0});
+}
+
+Node *unview(Graph *g, Node *x, const IndexMap *map)
+{
+    assert(shape_equal(&x->shape, &map->loop));
+    if (x->size == 0 || is_splat(x, (Word){0}))
+        return splat(g, x->dtype, map->source, (Word){0});
+    if (map_is_reshape(map))
+        return reshape(g, x, map->source);
+    Node node = {.kind = NODE_UNVIEW, .dtype = x->dtype, .shape = map->source};
+    node.map[0] = intern_map(g, *map);
+    return share(g, node, &x, 1);
+}
+
+Node *reduce_middle(Graph *g, Function function, Node *x)
+{
+    assert(x->shape.rank == 3);
+    function = function_for(function, x->dtype);
+    Shape shape = SHAPE(x->shape.dim[0], x->shape.dim[2]);
+    Word identity = function_identity(function, x->dtype);
+    if (x->size == 0 || is_splat(x, identity))
+        return splat(g, x->dtype, shape, identity);
+    if (x->shape.dim[1] == 1)
+        return reshape(g, x, shape);
+    Node node = {.kind = NODE_REDUCE, .dtype = x->dtype, .shape = shape, .function = function};
+    return share(g, node, &x, 1);
+}
+
+Node *contract(Graph *g, Node *a, const IndexMap *map_a, Node *b, const IndexMap *map_b,
+               const IndexMap *map_y)
+{
+    assert(a->dtype == b->dtype);
+    assert(shape_equal(&a->shape, &map_a->source) && shape_equal(&b->shape, &map_b->source));
+    if (a->size == 0 || b->size == 0 || shape_size(&map_y->loop) == 0)
+        return splat(g, a->dtype, map_y->source, (Word){0});
+    Node node = {.kind = NODE_CONTRACT, .dtype = a->dtype, .shape = map_y->source};
+    node.map[0] = intern_map(g, *map_a);
+    node.map[1] = intern_map(g, *map_b);
+    node.map[2] = intern_map(g, *map_y);
+    return share(g, node, (Node *[]){a, b}, 2);
+}
+
+Node *contract_tiled(Graph *g, Node *a, const IndexMap *map_a, Node *b, const IndexMap *map_b,
+                     int kept, int parts)
+{
+    Node node = {.kind = NODE_PRODUCT, .dtype = a->dtype, .shape = SHAPE(parts), .serial = kept};
+    shape_push(g, &node.shape, shape_span(&map_a->loop, 0, kept));
+    node.map[0] = intern_map(g, *map_a);
+    node.map[1] = intern_map(g, *map_b);
+    return share(g, node, (Node *[]){a, b}, 2);
+}
+
+Node *concat_middle(Graph *g, Node *const *pieces, int count)
+{
+    NodeList filled = {0};
+    int64_t length = 0;
+    for (int i = 0; i < count; i++) {
+        length += pieces[i]->shape.dim[1];
+        if (pieces[i]->size)
+            PUSH(g->scope, filled, pieces[i]);
+    }
+    if (filled.count == 1)
+        return filled.at[0];
+    Shape shape = SHAPE(pieces[0]->shape.dim[0]);
+    shape_push(g, &shape, length);
+    shape_push(g, &shape, pieces[0]->shape.dim[2]);
+    return share(g, (Node){.kind = NODE_CONCAT, .dtype = pieces[0]->dtype, .shape = shape},
+                 filled.at, filled.count);
+}
+
+Node *mark(Graph *g, Node *x)
+{
+    Node node = {.kind = NODE_MARK, .dtype = x->dtype, .shape = x->shape, .serial = g->nodes.count};
+    return share(g, node, &x, 1);
+}
+
+Node *detach(Graph *g, Node *x)
+{
+    if (x->dtype != DT_FLOAT32 || x->inputs == 0)
+        return x;
+    return share(g, (Node){.kind = NODE_DETACH, .dtype = x->dtype, .shape = x->shape}, &x, 1);
+}
+
+Node *graph_rebuild(Graph *g, const Node *node, Node *const *in)
+{
+    switch (node->kind) {
+    case NODE_MAP:
+        return map_node(g, node->function, in[0], node->inputs > 1 ? in[1] : NULL);
+    case NODE_SELECT:
+        return select_node(g, in[0], in[1], in[2]);
+    case NODE_RESHAPE:
+        return reshape(g, in[0], node->shape);
+    case NODE_VIEW:
+        return view_filled(g, in[0], node->map[0], node->value);
+    default:
+        return share(g, *node, in, node->inputs);
+    }
+}
+
+NodeList graph_reachable(Graph *g, Node *const *roots, int count)
+{
+    typedef struct {
+        Node *node;
+        int next_input;
+    } Visit;
+    LIST(Visit) stack = {0};
+    NodeList order = {0};
+    Table seen = {.scope = g->scope};
+    for (int root = 0; root < count || stack.count;) {
+        Visit *top = stack.count ? &stack.at[stack.count - 1] : NULL;
+        if (top && top->next_input == top->node->inputs) {
+            PUSH(g->scope, order, top->node);
+            stack.count--;
+            continue;
+        }
+        Node *node = top ? top->node->in[top->next_input++] : roots[root++];
+        TableEntry *entry = table_entry(&seen, &node->id, sizeof node->id);
+        if (!entry->value) {
+            entry->value = node;
+            PUSH(g->scope, stack, (Visit){node, 0});
+        }
+    }
+    return order;
+}

@@ -1,0 +1,126 @@
+#include "engine/graph/index_map.h"
+
+#include <stdlib.h>
+
+IndexMap map_constant(Shape loop, Shape source)
+{
+    IndexMap map = {.loop = loop, .source = source};
+    for (int j = 0; j < MAX_AXES; j++)
+        map.divisor[j] = 1;
+    return map;
+}
+
+IndexMap map_broadcast(Shape loop, Shape source)
+{
+    IndexMap map = map_constant(loop, source);
+    for (int j = 0; j < source.rank; j++)
+        map.step[j][j + loop.rank - source.rank] = source.dim[j] != 1;
+    return map;
+}
+
+IndexMap map_aligned(Shape loop, Shape source)
+{
+    IndexMap map = map_constant(loop, source);
+    for (int j = 0; j < MIN(loop.rank, source.rank); j++)
+        map.step[j][j] = 1;
+    return map;
+}
+
+Range map_range(const IndexMap *map, int axis)
+{
+    Range range = {map->offset[axis], map->offset[axis]};
+    for (int i = 0; i < map->loop.rank; i++) {
+        int64_t reach = (int64_t)map->step[axis][i] * MAX(map->loop.dim[i] - 1, 0);
+        range.least += MIN(reach, 0);
+        range.greatest += MAX(reach, 0);
+    }
+    return range;
+}
+
+bool map_axis_in_range(const IndexMap *map, int axis)
+{
+    Range range = map_range(map, axis);
+    return map->divisor[axis] == 1 && range.least >= 0 && range.greatest < map->source.dim[axis];
+}
+
+bool map_in_range(const IndexMap *map)
+{
+    for (int j = 0; j < map->source.rank; j++)
+        if (!map_axis_in_range(map, j))
+            return false;
+    return true;
+}
+
+bool map_uses(const IndexMap *map, int loop_axis)
+{
+    for (int j = 0; j < map->source.rank; j++)
+        if (map->step[j][loop_axis])
+            return true;
+    return false;
+}
+
+bool map_divides(const IndexMap *map)
+{
+    for (int j = 0; j < map->source.rank; j++)
+        if (map->divisor[j] != 1)
+            return true;
+    return false;
+}
+
+bool map_is_reshape(const IndexMap *map)
+{
+    if (shape_size(&map->loop) != shape_size(&map->source) || !map_in_range(map))
+        return false;
+    for (int i = 0; i < map->loop.rank; i++) {
+        int64_t stride = 0;
+        for (int j = 0; j < map->source.rank; j++)
+            stride += map->step[j][i] * shape_span(&map->source, j + 1, map->source.rank);
+        if (map->loop.dim[i] > 1 && stride != shape_span(&map->loop, i + 1, map->loop.rank))
+            return false;
+    }
+    return true;
+}
+
+/* Like the digits of a number, steps never collide if each exceeds the reach of the smaller. */
+static bool steps_collide(const IndexMap *map, const int *step)
+{
+    for (int i = 0; i < map->loop.rank; i++) {
+        int64_t reach = 0;
+        for (int k = 0; k < map->loop.rank; k++)
+            if (k != i && abs(step[k]) <= abs(step[i]))
+                reach += (int64_t)abs(step[k]) * (map->loop.dim[k] - 1);
+        if (step[i] && reach >= abs(step[i]))
+            return true;
+    }
+    return false;
+}
+
+bool map_repeats(const IndexMap *map)
+{
+    for (int i = 0; i < map->loop.rank; i++)
+        if (map->loop.dim[i] > 1 && !map_uses(map, i))
+            return true;
+    for (int j = 0; j < map->source.rank; j++)
+        if (steps_collide(map, map->step[j]))
+            return true;
+    return false;
+}
+
+IndexMap map_compose(const IndexMap *outer, const IndexMap *inner)
+{
+    IndexMap map = map_constant(outer->loop, inner->source);
+    for (int j = 0; j < inner->source.rank; j++) {
+        map.offset[j] = inner->offset[j];
+        map.divisor[j] = inner->divisor[j];
+        for (int k = 0; k < inner->loop.rank; k++) {
+            int step = inner->step[j][k];
+            if (!step)
+                continue;
+            map.offset[j] += step * outer->offset[k];
+            map.divisor[j] *= outer->divisor[k];
+            for (int i = 0; i < outer->loop.rank; i++)
+                map.step[j][i] += step * outer->step[k][i];
+        }
+    }
+    return map;
+}
