@@ -1,0 +1,60 @@
+#include "engine/compile/compile.h"
+
+#include "engine/compile/kernels.h"
+#include "engine/compile/legalize.h"
+#include "engine/compile/memory.h"
+
+#include <string.h>
+
+/* Moves a finished shader into the program. Equal sources are stored once. */
+static Kernel keep_kernel(Shader *shader, Table *sources, Scope *home)
+{
+    TableEntry *entry = table_entry(sources, shader->source, strlen(shader->source) + 1);
+    if (!entry->value)
+        entry->value = scope_copy(home, entry->key, entry->length);
+    Kernel kernel = {
+        .source = {entry->value, entry->length, entry->hash},
+        .parameter_vectors = shader->parameters.count / 4,
+        .binding_count = shader->operands.count,
+        .groups = shader->groups,
+    };
+    kernel.parameters =
+        scope_copy(home, shader->parameters.at, (size_t)shader->parameters.count * sizeof(int32_t));
+    return kernel;
+}
+
+Program compile(Graph *g, Node *const *results, int count, const Target *target, bool fused,
+                Scope *home)
+{
+    Program program = {0};
+    Node **legal = legalize(g, results, count, target);
+    Fusion fusion = fuse(g, legal, count, target, fused);
+    Memory *memory = memory_create(g, target);
+    Table sources = {.scope = g->scope};
+
+    Scope *scratch = scope_child(g->scope);
+    for (int k = 0; k < fusion.groups.count; k++) {
+        Shader *shader = kernel_write(scratch, target, &fusion, fusion.groups.at[k]);
+        Kernel kernel = keep_kernel(shader, &sources, home);
+        Binding *bindings = NEW(home, Binding, kernel.binding_count);
+        for (int i = 0; i < kernel.binding_count; i++) {
+            const Operand *operand = &shader->operands.at[i];
+            bindings[i] = (Binding){{0}, operand->node->dtype, operand->written, operand->wide};
+            memory_use(memory, operand->node, k, &bindings[i].span);
+        }
+        kernel.bindings = bindings;
+        PUSH(home, program.kernels, kernel);
+        program.flops += shader->flops;
+        scope_free(scratch);
+    }
+
+    program.results.at = NEW(home, Span, count);
+    program.results.count = count;
+    for (int i = 0; i < count; i++)
+        if (legal[i]->size)
+            memory_use(memory, storage_of(legal[i]), program.kernels.count, &program.results.at[i]);
+    memory_place(memory, &program, home);
+    for (int i = 0; i < count; i++)
+        program.results.at[i].bytes = (size_t)legal[i]->size * sizeof(Word);
+    return program;
+}

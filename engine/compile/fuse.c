@@ -1,0 +1,362 @@
+/* Fusion has three steps.
+ *
+ * 1. Pick the roots: nodes that must be computed exactly once. They are the results, the anchors
+ *    (nodes that are not elementwise), and arithmetic that has several users or whose elements
+ *    are read repeatedly. Everything else is inlined into its user, forming a tree under a root.
+ * 2. Cut trees that need too many bindings or too much code, which makes more roots.
+ * 3. Going forward, put each root in the group of a root that it reads element for element, or of
+ *    one that reads the same tensor. So an anchor absorbs its epilogue, and a value and its
+ *    gradient take one pass. */
+#include "engine/compile/fuse.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_NODES = 96,  /* in a kernel, which also bounds the emitter's recursion */
+    MAX_COST = 1200, /* longer shaders compile slowly */
+    LIGHT_COST = 24, /* of arithmetic on positions and scalars that is redone, not stored */
+};
+
+/* A root that a tree reads. */
+typedef struct {
+    Node *node;
+    bool aligned; /* element i is read only for element i */
+} Leaf;
+
+typedef struct {
+    Leaf *leaves;
+    int leaf_count, nodes, cost;
+} Tree;
+
+typedef struct Draft {
+    Group group;
+    Tree tree;
+    int size;
+    int sequence;
+    bool read; /* by another group, so it can no longer be postponed */
+} Draft;
+
+typedef struct Facts {
+    bool root, result, light, repeated;
+    int users;
+    const Node *last_user;
+    Tree tree;
+    int readers; /* trees outside its group that have it as a leaf */
+    Draft *writer, *last_reader;
+} Facts;
+
+typedef struct {
+    Scope *scope;
+    NodeList order;
+    Facts *facts;
+    int bindings;
+    LIST(Draft *) drafts;
+    int sequence;
+} Fuser;
+
+static bool is_arithmetic(const Node *node)
+{
+    return node->kind == NODE_MAP || node->kind == NODE_SELECT;
+}
+
+static bool is_indexing(const Node *node)
+{
+    return node->kind == NODE_VIEW || node->kind == NODE_RESHAPE;
+}
+
+static bool is_given(const Node *node)
+{
+    return node->kind == NODE_INPUT || node->kind == NODE_CONSTANT;
+}
+
+static bool is_anchor(const Node *node)
+{
+    return node->inputs && !is_arithmetic(node) && !is_indexing(node);
+}
+
+static int own_cost(const Node *node)
+{
+    return node->kind == NODE_MAP ? FUNCTIONS[node->function].cost : node->kind == NODE_SELECT;
+}
+
+static bool reads_repeatedly(const Node *node)
+{
+    return node->kind == NODE_PRODUCT || (node->kind == NODE_VIEW && map_repeats(node->map[0]));
+}
+
+static void find_light_nodes(Fuser *f)
+{
+    for (int n = 0; n < f->order.count; n++) {
+        const Node *node = f->order.at[n];
+        Facts *facts = &f->facts[node->id];
+        facts->light = !is_anchor(node) && (!is_given(node) || node->size == 1);
+        facts->tree.cost = own_cost(node);
+        for (int i = 0; i < node->inputs && facts->light; i++) {
+            facts->tree.cost += f->facts[node->in[i]->id].tree.cost;
+            facts->light = f->facts[node->in[i]->id].light && facts->tree.cost <= LIGHT_COST;
+        }
+    }
+}
+
+static void pick_roots(Fuser *f, bool fused)
+{
+    for (int n = f->order.count - 1; n >= 0; n--) {
+        const Node *node = f->order.at[n];
+        Facts *facts = &f->facts[node->id];
+        bool shared = facts->users > 1 || facts->repeated;
+        facts->root = facts->result || is_given(node) || is_anchor(node) ||
+                      (is_arithmetic(node) && (!fused || (shared && !facts->light)));
+        for (int i = 0; i < node->inputs; i++) {
+            Facts *source = &f->facts[node->in[i]->id];
+            if (source->last_user != node || node->kind == NODE_CONCAT)
+                source->users += facts->root ? 1 : MIN(facts->users, 2);
+            source->last_user = node;
+            source->repeated |= reads_repeatedly(node) || (facts->repeated && !facts->root);
+        }
+    }
+}
+
+/* `tree` must have room for another leaf. */
+static void add_leaf(Tree *tree, Leaf leaf)
+{
+    for (int i = 0; i < tree->leaf_count; i++) {
+        if (tree->leaves[i].node == leaf.node) {
+            tree->leaves[i].aligned &= leaf.aligned;
+            return;
+        }
+    }
+    tree->leaves[tree->leaf_count++] = leaf;
+}
+
+/* The tree of a node that reads only these inputs. */
+static Tree grow_tree(Fuser *f, const Node *node, Node *const *in, int inputs)
+{
+    Leaf leaves[3 * MAX_BINDINGS];
+    Tree tree = {leaves, 0, 1, own_cost(node)};
+    bool aligned = is_arithmetic(node) || node->kind == NODE_RESHAPE;
+    for (int i = 0; i < inputs; i++) {
+        const Facts *source = &f->facts[in[i]->id];
+        if (source->root) {
+            add_leaf(&tree, (Leaf){in[i], aligned});
+        } else if (i == 0 || in[i] != in[i - 1]) {
+            for (int k = 0; k < source->tree.leaf_count; k++) {
+                Leaf leaf = source->tree.leaves[k];
+                add_leaf(&tree, (Leaf){leaf.node, leaf.aligned && aligned});
+            }
+            tree.nodes += source->tree.nodes;
+            tree.cost += source->tree.cost;
+        }
+    }
+    tree.leaves = scope_copy(f->scope, leaves, (size_t)tree.leaf_count * sizeof(Leaf));
+    return tree;
+}
+
+/* The inlined input whose removal best brings an oversized tree within bounds, if it is one. */
+static Facts *input_to_cut(Fuser *f, const Node *node, const Tree *tree)
+{
+    bool crowded = tree->leaf_count >= f->bindings;
+    if (!crowded && tree->nodes <= MAX_NODES && tree->cost <= MAX_COST)
+        return NULL;
+    Facts *worst = NULL;
+    int worst_weight = -1;
+    for (int i = 0; i < node->inputs; i++) {
+        Facts *source = &f->facts[node->in[i]->id];
+        const Tree *part = &source->tree;
+        int weight = crowded ? part->leaf_count : part->nodes * (MAX_COST / MAX_NODES) + part->cost;
+        if (!source->root && weight > worst_weight) {
+            worst = source;
+            worst_weight = weight;
+        }
+    }
+    return worst;
+}
+
+/* Returns whether it cut any, as that changes the trees of the cut node's earlier users. */
+static bool cut_trees(Fuser *f)
+{
+    bool changed = false;
+    for (int n = 0; n < f->order.count; n++) {
+        const Node *node = f->order.at[n];
+        Tree *tree = &f->facts[node->id].tree;
+        while (node->kind != NODE_CONCAT) {
+            *tree = grow_tree(f, node, node->in, node->inputs);
+            Facts *cut = input_to_cut(f, node, tree);
+            if (!cut)
+                break;
+            cut->root = changed = true;
+        }
+    }
+    return changed;
+}
+
+/* A CONCAT has a tree for each piece. */
+static int tree_count(const Fuser *f, const Node *node)
+{
+    if (!f->facts[node->id].root || is_given(node))
+        return 0;
+    return node->kind == NODE_CONCAT ? node->inputs : 1;
+}
+
+static Tree tree_of(Fuser *f, const Node *node, int piece)
+{
+    return node->kind == NODE_CONCAT ? grow_tree(f, node, &node->in[piece], 1)
+                                     : f->facts[node->id].tree;
+}
+
+static bool has_leaf(const Tree *tree, const Node *node)
+{
+    for (int i = 0; i < tree->leaf_count; i++)
+        if (tree->leaves[i].node == node)
+            return true;
+    return false;
+}
+
+static bool can_join(const Fuser *f, const Draft *draft, const Node *root, const Tree *tree)
+{
+    if (!draft || draft->size != root->size || draft->tree.nodes + tree->nodes > MAX_NODES ||
+        draft->tree.cost + tree->cost > MAX_COST)
+        return false;
+    int bindings = draft->tree.leaf_count + 1;
+    bool continues = false;
+    for (int i = 0; i < tree->leaf_count; i++) {
+        Leaf leaf = tree->leaves[i];
+        const Draft *writer = f->facts[leaf.node->id].writer;
+        if (writer == draft ? !leaf.aligned
+                            : writer && writer->sequence > draft->sequence && draft->read)
+            return false;
+        continues |= writer == draft;
+        bindings += writer != draft && !has_leaf(&draft->tree, leaf.node);
+    }
+    for (int i = 0; i < draft->group.members.count; i++) {
+        const Node *member = draft->group.members.at[i];
+        const Facts *facts = &f->facts[member->id];
+        bindings += facts->result || facts->readers > has_leaf(tree, member);
+    }
+    const Node *anchor = draft->group.anchor;
+    return bindings <= f->bindings && (!anchor || (continues && anchor->kind != NODE_CONCAT));
+}
+
+static Draft *find_group(const Fuser *f, const Node *root, const Tree *tree)
+{
+    Draft *best = NULL;
+    for (int siblings = 0; siblings < 2 && !best; siblings++) {
+        for (int i = 0; i < tree->leaf_count; i++) {
+            const Facts *leaf = &f->facts[tree->leaves[i].node->id];
+            Draft *draft = siblings ? leaf->last_reader : leaf->writer;
+            if (can_join(f, draft, root, tree) && (!best || draft->sequence > best->sequence))
+                best = draft;
+        }
+    }
+    return best;
+}
+
+static Draft *start_group(Fuser *f, Node *root)
+{
+    Draft *draft = NEW(f->scope, Draft, 1);
+    draft->group.anchor = is_anchor(root) ? root : NULL;
+    draft->tree.leaves = NEW(f->scope, Leaf, f->bindings);
+    draft->size = root->size;
+    draft->sequence = f->sequence++;
+    PUSH(f->scope, f->drafts, draft);
+    return draft;
+}
+
+static void join(Fuser *f, Draft *draft, Node *root, const Tree *tree)
+{
+    for (int i = 0; i < tree->leaf_count; i++) {
+        Facts *leaf = &f->facts[tree->leaves[i].node->id];
+        if (leaf->writer == draft) {
+            leaf->readers--;
+            continue;
+        }
+        add_leaf(&draft->tree, tree->leaves[i]);
+        leaf->last_reader = draft;
+        if (leaf->writer) {
+            leaf->writer->read = true;
+            if (leaf->writer->sequence > draft->sequence)
+                draft->sequence = f->sequence++;
+        }
+    }
+    draft->tree.nodes += tree->nodes;
+    draft->tree.cost += tree->cost;
+    draft->group.epilogue_cost +=
+        root == draft->group.anchor ? 0 : tree->cost + 4 * tree->leaf_count;
+    PUSH(f->scope, draft->group.members, root);
+    f->facts[root->id].writer = draft;
+}
+
+static void form_groups(Fuser *f, bool fused)
+{
+    for (int n = 0; n < f->order.count; n++) {
+        for (int piece = 0; piece < tree_count(f, f->order.at[n]); piece++) {
+            Tree tree = tree_of(f, f->order.at[n], piece);
+            for (int i = 0; i < tree.leaf_count; i++)
+                f->facts[tree.leaves[i].node->id].readers++;
+        }
+    }
+    for (int n = 0; n < f->order.count; n++) {
+        Node *root = f->order.at[n];
+        for (int piece = 0, begin = 0; piece < tree_count(f, root); piece++) {
+            Tree tree = tree_of(f, root, piece);
+            Draft *draft = fused && !is_anchor(root) ? find_group(f, root, &tree) : NULL;
+            draft = draft ? draft : start_group(f, root);
+            join(f, draft, root, &tree);
+            if (root->kind == NODE_CONCAT) {
+                draft->group.piece = piece;
+                draft->group.begin = begin;
+                begin += root->in[piece]->shape.dim[1];
+            }
+        }
+    }
+}
+
+static int by_sequence(const void *a, const void *b)
+{
+    return (*(Draft *const *)a)->sequence - (*(Draft *const *)b)->sequence;
+}
+
+Fusion fuse(Graph *g, Node *const *results, int count, const Target *target, bool fused)
+{
+    Fuser f = {.scope = g->scope, .bindings = MIN(target->bindings, MAX_BINDINGS)};
+    f.facts = NEW(g->scope, Facts, g->nodes.count);
+    NodeList stored = {0};
+    for (int i = 0; i < count; i++) {
+        if (results[i]->size) {
+            PUSH(g->scope, stored, storage_of(results[i]));
+            f.facts[storage_of(results[i])->id].result = true;
+        }
+    }
+    f.order = graph_reachable(g, stored.at, stored.count);
+    find_light_nodes(&f);
+    pick_roots(&f, fused);
+    while (cut_trees(&f))
+        continue;
+    form_groups(&f, fused);
+
+    Fusion fusion = {.facts = f.facts};
+    if (f.drafts.count)
+        qsort(f.drafts.at, (size_t)f.drafts.count, sizeof(Draft *), by_sequence);
+    for (int i = 0; i < f.drafts.count; i++)
+        PUSH(g->scope, fusion.groups, &f.drafts.at[i]->group);
+    return fusion;
+}
+
+bool fusion_is_root(const Fusion *fusion, const Node *node)
+{
+    return fusion->facts[node->id].root;
+}
+
+bool fusion_is_stored(const Fusion *fusion, const Node *member)
+{
+    return fusion->facts[member->id].result || fusion->facts[member->id].readers > 0;
+}
+
+int fusion_cost(const Fusion *fusion, const Node *node)
+{
+    return fusion->facts[node->id].tree.cost;
+}
+
+Node *storage_of(Node *result)
+{
+    return result->kind == NODE_RESHAPE ? result->in[0] : result;
+}

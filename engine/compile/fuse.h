@@ -1,0 +1,30 @@
+/* Decides which nodes share a kernel. */
+#pragma once
+
+#include "engine/compile/program.h"
+#include "engine/graph/graph.h"
+
+/* One kernel. Its members have equal sizes and are computed element for element together; other
+ * nodes are inlined into them or read from memory. */
+typedef struct {
+    Node *anchor;     /* the first member, if that is not elementwise */
+    NodeList members; /* inputs first */
+    int piece, begin; /* under a CONCAT anchor: which input this kernel places, and where */
+    int epilogue_cost;
+} Group;
+
+typedef struct {
+    LIST(Group *) groups; /* in the order to run them */
+    struct Facts *facts;
+} Fusion;
+
+Fusion fuse(Graph *g, Node *const *results, int count, const Target *target, bool fused);
+
+/* Whether a kernel that uses the node, and does not have it as a member, reads it from memory. */
+bool fusion_is_root(const Fusion *fusion, const Node *node);
+bool fusion_is_stored(const Fusion *fusion, const Node *member);
+/* The cost of one element of a node, with all that is inlined into it. */
+int fusion_cost(const Fusion *fusion, const Node *node);
+
+/* The node whose memory a result shares. */
+Node *storage_of(Node *result);

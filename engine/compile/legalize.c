@@ -1,0 +1,147 @@
+#include "engine/compile/legalize.h"
+
+#include "engine/compile/product.h"
+#include "engine/compile/solve.h"
+
+enum {
+    LONGEST_REDUCTION = 256,
+    SHORTEST_PART = 16,
+    ACCURATE_DEPTH = 512, /* of a product, where cutting it this short costs little */
+    LONGEST_DEPTH = 16384,
+    PARTIAL_SUMS = 1 << 20, /* elements that cutting a product may spend when it need not */
+};
+
+/* Each round folds runs of terms. With few inner elements, a run takes every `width`th term, so
+ * that neighbouring invocations still read neighbouring memory. */
+static Node *reduce_in_rounds(Graph *g, Function function, Node *x, const Target *target)
+{
+    int outer = x->shape.dim[0], inner = x->shape.dim[2];
+    Word identity = function_identity(function_for(function, x->dtype), x->dtype);
+    for (;;) {
+        int length = x->shape.dim[1];
+        int64_t per_lane = x->size / (4 * (int64_t)target->lanes);
+        int longest = (int)MIN(MAX(per_lane, 4 * SHORTEST_PART), LONGEST_REDUCTION);
+        if (length <= longest)
+            return reduce_middle(g, function, x);
+
+        int width = 1;
+        while (width * inner < 4 * MIN(target->group_size, 32) &&
+               2 * width * SHORTEST_PART <= length)
+            width *= 2;
+        int runs = CEIL_DIV(length, width * longest), run = CEIL_DIV(length, width * runs);
+        IndexMap padding = map_aligned(SHAPE(outer, runs * run * width, inner), x->shape);
+        x = reshape(g, view_filled(g, x, &padding, identity),
+                    SHAPE(outer * runs, run, width * inner));
+        x = reshape(g, reduce_middle(g, function, x), SHAPE(outer, runs * width, inner));
+    }
+}
+
+static Node *place(Graph *g, Node *sums, const Solution *solution)
+{
+    return view(g, reshape(g, sums, solution->placement.source), &solution->placement);
+}
+
+/* Sums the terms of a solution and puts the sums in their places. `bulk` is the map by which most
+ * of the terms' memory is read. If that runs along the last kept axis, the axis stays innermost. */
+static Node *sum_and_place(Graph *g, Node *terms, const Solution *solution, const IndexMap *bulk,
+                           const Target *target)
+{
+    int rank = terms->shape.rank, kept = solution->kept, last = bulk->source.rank - 1;
+    while (last > 0 && bulk->source.dim[last] == 1)
+        last--;
+    int inner = kept > 0 && last >= 0 && bulk->step[last][kept - 1], outer = kept - inner;
+    int order[MAX_AXES] = {0};
+    for (int i = 0; i < rank; i++)
+        order[i] = i < outer ? i : i + inner < rank ? i + inner : outer;
+    terms = around(g, transpose(g, terms, order), outer, rank - inner);
+    return place(g, reduce_in_rounds(g, FN_add, terms, target), solution);
+}
+
+static Node *gather_unview(Graph *g, Node *x, const IndexMap *map, const Target *target)
+{
+    Solution solution = solve(g, map);
+    const IndexMap *terms = &solution.substitution;
+    return sum_and_place(g, view(g, x, terms), &solution, terms, target);
+}
+
+ProductShape product_shape(const IndexMap *map_a, const IndexMap *map_b, int kept)
+{
+    ProductShape shape = {{0, 1}, {0, 1}, {0, 1}, {0, 1}};
+    for (int i = 0; i < map_a->loop.rank; i++) {
+        bool in_a = map_uses(map_a, i), in_b = map_uses(map_b, i);
+        AxisClass *role = i >= kept      ? &shape.depth
+                          : in_a == in_b ? &shape.batch
+                          : in_a         ? &shape.rows
+                                         : &shape.columns;
+        role->axes |= AXIS(i);
+        role->size = MIN(role->size * map_a->loop.dim[i], INT32_MAX);
+    }
+    return shape;
+}
+
+static int depth_parts(const ProductShape *shape, int64_t results, const Target *target)
+{
+    int64_t depth = shape->depth.size;
+    int64_t to_fill_device =
+        MIN(16 * (int64_t)target->lanes / results, depth / (4 * SHORTEST_PART));
+    int64_t wanted = MAX(depth / ACCURATE_DEPTH / (results > 4096 ? 8 : 1), to_fill_device);
+    return (int)MAX(MIN(wanted, PARTIAL_SUMS / results), CEIL_DIV(depth, LONGEST_DEPTH));
+}
+
+static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const Target *target)
+{
+    Solution solution = solve(g, node->map[2]);
+    const Shape *loop = &solution.substitution.loop;
+    int kept = solution.kept;
+    IndexMap map[] = {map_compose(&solution.substitution, node->map[0]),
+                      map_compose(&solution.substitution, node->map[1])};
+    ProductShape shape = product_shape(&map[0], &map[1], kept);
+    require(g, shape.depth.size <= MAX_ELEMENTS, ERR_LIMIT_EXCEEDED,
+            "a sum would have more terms than the limit of %d", MAX_ELEMENTS);
+
+    /* Tiles pay by using each operand several times. Without that, this is a plain reduction. */
+    bool reuses = shape.rows.size > 1 && shape.columns.size > 1 && shape.depth.size > 1;
+    if (!reuses && shape_size(loop) <= MAX_ELEMENTS / 2) {
+        Node *terms = mul(g, view(g, in[0], &map[0]), view(g, in[1], &map[1]));
+        return sum_and_place(g, terms, &solution, &map[in[1]->size > in[0]->size], target);
+    }
+    /* The result's innermost axis should be a column, which is stored in vectors. */
+    int a = kept > 0 && (shape.rows.axes & AXIS(kept - 1)), b = 1 - a;
+    int parts = depth_parts(&shape, shape_span(loop, 0, kept), target);
+    Node *sums = contract_tiled(g, in[a], &map[a], in[b], &map[b], kept, parts);
+    return place(g, reduce_in_rounds(g, FN_add, around(g, sums, 0, 1), target), &solution);
+}
+
+static Node *legalize_node(Graph *g, const Node *node, Node *const *in, const Target *target)
+{
+    switch (node->kind) {
+    case NODE_MARK:
+    case NODE_DETACH:
+        return in[0];
+    case NODE_REDUCE:
+        return reduce_in_rounds(g, node->function, in[0], target);
+    case NODE_UNVIEW:
+        return gather_unview(g, in[0], node->map[0], target);
+    case NODE_CONTRACT:
+        return gather_contract(g, node, in, target);
+    default:
+        return graph_rebuild(g, node, in);
+    }
+}
+
+Node **legalize(Graph *g, Node *const *results, int count, const Target *target)
+{
+    NodeList order = graph_reachable(g, results, count), in = {0};
+    Node **legal = NEW(g->scope, Node *, g->nodes.count);
+    for (int n = 0; n < order.count; n++) {
+        const Node *node = order.at[n];
+        in.count = 0;
+        for (int i = 0; i < node->inputs; i++)
+            PUSH(g->scope, in, legal[node->in[i]->id]);
+        legal[node->id] = node->size ? legalize_node(g, node, in.at, target) : like(g, node, 0);
+    }
+    Node **counterparts = NEW(g->scope, Node *, count);
+    for (int i = 0; i < count; i++)
+        counterparts[i] = legal[results[i]->id];
+    return counterparts;
+}

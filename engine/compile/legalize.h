@@ -1,0 +1,10 @@
+/* Rewrites a graph into the nodes that kernels exist for. */
+#pragma once
+
+#include "engine/compile/program.h"
+#include "engine/graph/graph.h"
+
+/* Returns the results' counterparts. Under them no MARK, DETACH, UNVIEW or CONTRACT is left, and
+ * every loop is short: that keeps sums accurate, fills a GPU, and stays inside the 65535 passes
+ * after which llvmpipe silently ends an invocation's loops. */
+Node **legalize(Graph *g, Node *const *results, int count, const Target *target);

@@ -1,0 +1,55 @@
+/* What the compiler gives a device: kernels to run in order over one block of memory. */
+#pragma once
+
+#include "engine/base/lru.h"
+#include "engine/base/tensor.h"
+
+enum { MAX_BINDINGS = 16 };
+
+/* All that the compiler knows about a device. */
+typedef struct {
+    int bindings;         /* tensors that one kernel may read or write */
+    int alignment;        /* of a tensor's offset, in bytes */
+    int64_t tensor_bytes; /* the largest tensor */
+    int group_size;       /* invocations in a work group */
+    int steps;            /* loop passes that make an invocation worth starting */
+    int lanes;            /* invocations that it takes to keep the device busy */
+    bool texel_reads;     /* buffer textures are faster to read than storage buffers */
+    bool shared_tiles;    /* products should go through shared memory */
+    bool exact_division;  /* division and square roots are correctly rounded */
+} Target;
+
+typedef struct {
+    size_t offset, bytes;
+} Span;
+
+/* A kernel's binding number i is element i of its list. */
+typedef struct {
+    Span span;
+    DType dtype;
+    bool written;
+    bool wide; /* accessed as vectors of four */
+} Binding;
+
+typedef struct {
+    LruKey source; /* NUL-terminated GLSL */
+    const int32_t *parameters;
+    int parameter_vectors;
+    const Binding *bindings;
+    int binding_count;
+    int groups;
+} Kernel;
+
+typedef struct {
+    Span span;
+    int input;        /* the serial of an INPUT node */
+    const Word *data; /* or, if set, a constant */
+} Upload;
+
+typedef struct {
+    LIST(Upload) uploads;
+    LIST(Kernel) kernels;
+    LIST(Span) results;
+    size_t bytes;
+    double flops;
+} Program;

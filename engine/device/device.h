@@ -1,0 +1,38 @@
+/* Something that runs programs: a few functions and a few numbers. */
+#pragma once
+
+#include "engine/compile/program.h"
+
+typedef struct Device Device;
+typedef struct Context Context;
+
+typedef struct {
+    uint64_t compiled, dispatched;
+} RunCounts;
+
+/* One execution of a program. */
+typedef struct {
+    const Program *program;
+    const Word *const *inputs; /* by the serials of the INPUT nodes */
+    Word *const *results;
+    RunCounts counts;
+    Error error;
+} Run;
+
+/* A context belongs to the thread that opened it. Functions that can fail set an error. */
+struct Device {
+    char name[128], driver[128];
+    bool software;
+    Target target;
+    void *handle;
+
+    Context *(*open)(const Device *device, Error *error);
+    bool (*run)(Context *context, Run *run);
+    void (*close)(Context *context);
+};
+
+enum { MAX_DEVICES = 16 };
+
+/* Finds the devices that offer GLES 3.1 through EGL. With `minimum_limits`, they report no more
+ * than the specification guarantees. Call it before other threads start. */
+int egl_find_devices(Device devices[MAX_DEVICES], bool minimum_limits);

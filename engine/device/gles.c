@@ -1,0 +1,270 @@
+/* Runs programs as GLES 3.1 compute shaders.
+ *
+ * A context has one buffer, in which each tensor is a range, and a bounded cache of shaders. */
+#include "engine/device/gles.h"
+
+#include <GLES3/gl31.h>
+/* After the core header, which it needs. */
+#include <GLES2/gl2ext.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    CACHED_SHADERS = 512, /* each holds about 320 KB on llvmpipe */
+    GROUPS_PER_AXIS = 65535,
+    SMALLEST_BUFFER = 1 << 20,
+    RETAINED_BUFFER = 256 << 20, /* a larger one is kept only while requests need it */
+};
+
+typedef struct {
+    GLuint program;
+    GLint parameters;
+} Compiled;
+
+typedef struct {
+    GLuint name;
+    size_t bytes;
+} Buffer;
+
+struct Context {
+    const Device *device;
+    EGLContext egl;
+    PFNGLTEXBUFFERRANGEEXTPROC texture_buffer_range;
+    Lru *shaders;
+    Buffer memory, staging;
+    GLuint textures[MAX_BINDINGS];
+    /* What is bound already. Binding again would make the driver rebuild its views. */
+    Binding bound_textures[MAX_BINDINGS], bound_blocks[MAX_BINDINGS];
+};
+
+static void drop_shader(void *value)
+{
+    glDeleteProgram(((Compiled *)value)->program);
+    free(value);
+}
+
+static const Compiled *shader_for(Context *context, const Kernel *kernel, Run *run)
+{
+    Compiled *compiled = lru_get(context->shaders, kernel->source);
+    if (compiled)
+        return compiled;
+    const char *source = kernel->source.bytes;
+    GLuint program = glCreateShaderProgramv(GL_COMPUTE_SHADER, 1, &source);
+    GLint linked = GL_FALSE;
+    glGetProgramiv(program, GL_LINK_STATUS, &linked);
+    compiled = linked ? malloc(sizeof *compiled) : NULL;
+    if (compiled && lru_put(context->shaders, kernel->source, compiled, 1)) {
+        *compiled = (Compiled){program, glGetUniformLocation(program, "p")};
+        run->counts.compiled++;
+        return compiled;
+    }
+    char log[300] = "";
+    glGetProgramInfoLog(program, sizeof log, NULL, log);
+    error_set(&run->error, ERR_DEVICE, "the driver could not compile a kernel: %s", log);
+    glDeleteProgram(program);
+    free(compiled);
+    return NULL;
+}
+
+/* Leaves the buffer bound to `target`. Returns whether it was made anew. */
+static bool fit_buffer(Buffer *buffer, GLenum target, size_t bytes, GLenum usage)
+{
+    bool fits = buffer->bytes >= bytes && buffer->bytes <= MAX(4 * bytes, RETAINED_BUFFER);
+    glBindBuffer(target, buffer->name);
+    if (fits && buffer->bytes)
+        return false;
+    buffer->bytes = ROUND_UP(bytes + bytes / 8 + 1, SMALLEST_BUFFER);
+    glBufferData(target, (GLsizeiptr)buffer->bytes, NULL, usage);
+    return true;
+}
+
+static void bind(Context *context, int slot, const Binding *binding)
+{
+    static const GLenum formats[2][2] = {{GL_R32I, GL_RGBA32I}, {GL_R32F, GL_RGBA32F}};
+    bool texture = !binding->written && context->device->target.texel_reads;
+    Binding *bound = texture ? &context->bound_textures[slot] : &context->bound_blocks[slot];
+    Span span = binding->span;
+    if (bound->span.offset == span.offset && bound->span.bytes == span.bytes &&
+        bound->dtype == binding->dtype && bound->wide == binding->wide)
+        return;
+    *bound = *binding;
+    if (texture) {
+        glActiveTexture(GL_TEXTURE0 + (GLenum)slot);
+        context->texture_buffer_range(
+            GL_TEXTURE_BUFFER_EXT, formats[binding->dtype == DT_FLOAT32][binding->wide],
+            context->memory.name, (GLintptr)span.offset, (GLsizeiptr)span.bytes);
+    } else {
+        glBindBufferRange(GL_SHADER_STORAGE_BUFFER, (GLuint)slot, context->memory.name,
+                          (GLintptr)span.offset, (GLsizeiptr)span.bytes);
+    }
+}
+
+static bool dispatch(Context *context, const Kernel *kernel, Run *run)
+{
+    const Compiled *compiled = shader_for(context, kernel, run);
+    if (!compiled)
+        return false;
+    glUseProgram(compiled->program);
+    glUniform4iv(compiled->parameters, kernel->parameter_vectors, kernel->parameters);
+    for (int slot = 0; slot < kernel->binding_count; slot++)
+        bind(context, slot, &kernel->bindings[slot]);
+    int rows = CEIL_DIV(kernel->groups, GROUPS_PER_AXIS);
+    glDispatchCompute((GLuint)CEIL_DIV(kernel->groups, rows), (GLuint)rows, 1);
+    glMemoryBarrier(GL_SHADER_STORAGE_BARRIER_BIT | GL_TEXTURE_FETCH_BARRIER_BIT |
+                    GL_BUFFER_UPDATE_BARRIER_BIT);
+    run->counts.dispatched++;
+    return true;
+}
+
+/* Mapping the working buffer would make a GPU's driver move it to host memory, so there the
+ * results are first gathered in a staging buffer. */
+static bool read_results(Context *context, Run *run)
+{
+    const Program *program = run->program;
+    bool staged = !context->device->software;
+    size_t total = 0;
+    for (int i = 0; i < program->results.count; i++)
+        total += program->results.at[i].bytes;
+    if (total == 0)
+        return true;
+    if (staged) {
+        fit_buffer(&context->staging, GL_COPY_WRITE_BUFFER, total, GL_STREAM_READ);
+        for (size_t i = 0, at = 0; i < (size_t)program->results.count;
+             at += program->results.at[i++].bytes)
+            glCopyBufferSubData(GL_COPY_READ_BUFFER, GL_COPY_WRITE_BUFFER,
+                                (GLintptr)program->results.at[i].offset, (GLintptr)at,
+                                (GLsizeiptr)program->results.at[i].bytes);
+    }
+    GLenum source = staged ? GL_COPY_WRITE_BUFFER : GL_COPY_READ_BUFFER;
+    const char *mapped =
+        glMapBufferRange(source, 0, (GLsizeiptr)(staged ? total : program->bytes), GL_MAP_READ_BIT);
+    if (!mapped)
+        return false;
+    for (size_t i = 0, at = 0; i < (size_t)program->results.count;
+         at += program->results.at[i++].bytes)
+        memcpy(run->results[i], mapped + (staged ? at : program->results.at[i].offset),
+               program->results.at[i].bytes);
+    return glUnmapBuffer(source);
+}
+
+/* Reports a GL error since the last call, or else the failure that `worked` denies. */
+static bool check(Context *context, Run *run, bool worked)
+{
+    GLenum code = glGetError();
+    if (code == GL_NO_ERROR && worked)
+        return true;
+    context->memory.bytes = context->staging.bytes = 0; /* their contents are now undefined */
+    if (code == GL_OUT_OF_MEMORY)
+        error_set(&run->error, ERR_UNAVAILABLE, "the device could not allocate %zu MiB",
+                  run->program->bytes >> 20);
+    else if (!run->error.code)
+        error_set(&run->error, ERR_DEVICE, "the device failed with GL error 0x%04x", code);
+    for (int pending = 0; pending < 8 && code != GL_NO_ERROR; pending++)
+        code = glGetError();
+    return false;
+}
+
+static bool run_program(Context *context, Run *run)
+{
+    const Program *program = run->program;
+    if (fit_buffer(&context->memory, GL_COPY_READ_BUFFER, program->bytes, GL_DYNAMIC_COPY)) {
+        memset(context->bound_textures, 0, sizeof context->bound_textures);
+        memset(context->bound_blocks, 0, sizeof context->bound_blocks);
+        if (!check(context, run, true))
+            return false;
+    }
+    for (int i = 0; i < program->uploads.count; i++) {
+        const Upload *upload = &program->uploads.at[i];
+        glBufferSubData(GL_COPY_READ_BUFFER, (GLintptr)upload->span.offset,
+                        (GLsizeiptr)upload->span.bytes,
+                        upload->data ? upload->data : run->inputs[upload->input]);
+    }
+    bool worked = true;
+    for (int i = 0; i < program->kernels.count && worked; i++)
+        worked = dispatch(context, &program->kernels.at[i], run);
+    return check(context, run, worked && read_results(context, run));
+}
+
+static void close_context(Context *context)
+{
+    lru_destroy(context->shaders);
+    if (context->egl != EGL_NO_CONTEXT)
+        egl_leave(context->device->handle, context->egl);
+    free(context);
+}
+
+static Context *open_context(const Device *device, Error *error)
+{
+    Context *context = calloc(1, sizeof *context);
+    if (context) {
+        context->device = device;
+        context->egl = egl_enter(device->handle);
+        context->shaders = lru_create(CACHED_SHADERS, drop_shader);
+    }
+    if (!context || context->egl == EGL_NO_CONTEXT || !context->shaders) {
+        error_set(error, ERR_DEVICE, "could not make a context on %s (EGL error 0x%04x)",
+                  device->name, eglGetError());
+        if (context)
+            close_context(context);
+        return NULL;
+    }
+    glGenBuffers(1, &context->memory.name);
+    glGenBuffers(1, &context->staging.name);
+    if (device->target.texel_reads) {
+        context->texture_buffer_range =
+            (PFNGLTEXBUFFERRANGEEXTPROC)eglGetProcAddress("glTexBufferRangeEXT");
+        glGenTextures(MAX_BINDINGS, context->textures);
+        for (GLenum slot = 0; slot < MAX_BINDINGS; slot++) {
+            glActiveTexture(GL_TEXTURE0 + slot);
+            glBindTexture(GL_TEXTURE_BUFFER_EXT, context->textures[slot]);
+        }
+    }
+    return context;
+}
+
+static int64_t limit(GLenum name)
+{
+    GLint64 value = 0;
+    glGetInteger64v(name, &value);
+    return value;
+}
+
+void gles_describe(Device *device, bool minimum_limits)
+{
+    snprintf(device->name, sizeof device->name, "%s", (const char *)glGetString(GL_RENDERER));
+    snprintf(device->driver, sizeof device->driver, "%s", (const char *)glGetString(GL_VERSION));
+    device->software = strstr(device->name, "llvmpipe") || strstr(device->name, "softpipe");
+    device->open = open_context;
+    device->run = run_program;
+    device->close = close_context;
+
+    Target *target = &device->target;
+    *target = (Target){.bindings = 4,
+                       .alignment = 256,
+                       .tensor_bytes = 128 << 20,
+                       .group_size = 128,
+                       .steps = 1,
+                       .lanes = 1 << 15};
+    if (minimum_limits)
+        return;
+    target->bindings = (int)MIN(limit(GL_MAX_COMPUTE_SHADER_STORAGE_BLOCKS), MAX_BINDINGS);
+    target->alignment = (int)MAX(limit(GL_SHADER_STORAGE_BUFFER_OFFSET_ALIGNMENT), 64);
+    target->tensor_bytes = limit(GL_MAX_SHADER_STORAGE_BLOCK_SIZE);
+    if (!device->software) {
+        target->shared_tiles = limit(GL_MAX_COMPUTE_WORK_GROUP_INVOCATIONS) >= 256;
+        return;
+    }
+    /* On llvmpipe a work group is a loop over vectors of eight invocations, and starting one costs
+     * as much as a hundred additions. It loads storage buffers lane by lane, but textures as
+     * vectors, many times faster. */
+    target->group_size = target->lanes = 8;
+    target->steps = 64;
+    target->exact_division = true;
+    target->texel_reads = strstr((const char *)glGetString(GL_EXTENSIONS), "GL_EXT_texture_buffer");
+    if (target->texel_reads) {
+        target->alignment =
+            (int)MAX(target->alignment, limit(GL_TEXTURE_BUFFER_OFFSET_ALIGNMENT_EXT));
+        target->tensor_bytes = MIN(target->tensor_bytes, 4 * limit(GL_MAX_TEXTURE_BUFFER_SIZE_EXT));
+    }
+}
