@@ -1,0 +1,120 @@
+/* Starts and stops the engine, and reports on it. */
+#include "engine/base/system.h"
+#include "engine/state.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { WORKERS_PER_GPU = 2 };
+
+EngineConfig engine_defaults(void)
+{
+    return (EngineConfig){.device = "auto",
+                          .max_nodes = 500000,
+                          .max_memory = (int64_t)1536 << 20,
+                          .max_flops = 1e13};
+}
+
+static bool choose_devices(Engine *engine, Error *error)
+{
+    const char *choice = engine->config.device;
+    char *end = NULL;
+    long index = strncmp(choice, "gl:", 3) ? -1 : strtol(choice + 3, &end, 10);
+    if (end ? *end || end == choice + 3 || index < 0
+            : strcmp(choice, "auto") != 0 && strcmp(choice, "gl") != 0) {
+        error_set(error, ERR_DEVICE, "the device must be auto, gl or gl:N, not \"%.40s\"", choice);
+        return false;
+    }
+    Device found[MAX_DEVICES];
+    int count = egl_find_devices(found, engine->config.minimum_limits);
+    for (int i = 0; i < count; i++)
+        if (index < 0 ? !found[i].software : i == index)
+            engine->devices[engine->device_count++] = found[i];
+    if (index < 0 && count > 0 && engine->device_count == 0)
+        engine->devices[engine->device_count++] = found[0];
+    if (count == 0)
+        error_set(error, ERR_DEVICE, "EGL offers no GLES 3.1 device; `make deps` installs Mesa's");
+    else if (engine->device_count == 0)
+        error_set(error, ERR_DEVICE,
+                  "there is no device %.40s; --list-devices shows the %d there are", choice, count);
+    return engine->device_count > 0;
+}
+
+static Target common_target(const Engine *engine)
+{
+    Target target = engine->devices[0].target;
+    for (int i = 1; i < engine->device_count; i++) {
+        const Target *other = &engine->devices[i].target;
+        target.bindings = MIN(target.bindings, other->bindings);
+        target.alignment = MAX(target.alignment, other->alignment);
+        target.tensor_bytes = MIN(target.tensor_bytes, other->tensor_bytes);
+        target.shared_tiles &= other->shared_tiles;
+    }
+    target.shared_tiles |= engine->config.shared_tiles;
+    return target;
+}
+
+Engine *engine_start(const EngineConfig *config, Error *error)
+{
+    Engine *engine = calloc(1, sizeof *engine);
+    if (!engine || !plan_cache_init(&engine->plans, &engine->config, &engine->target)) {
+        error_set(error, ERR_UNAVAILABLE, "out of memory");
+        free(engine);
+        return NULL;
+    }
+    engine->config = *config;
+    if (choose_devices(engine, error)) {
+        engine->target = common_target(engine);
+        int suited =
+            engine->devices[0].software ? system_cores() : WORKERS_PER_GPU * engine->device_count;
+        if (pool_start(&engine->pool, engine->devices, engine->device_count,
+                       config->workers ? config->workers : suited, error))
+            return engine;
+    }
+    engine_stop(engine);
+    return NULL;
+}
+
+void engine_stop(Engine *engine)
+{
+    if (engine->device_count)
+        pool_stop(&engine->pool);
+    plan_cache_destroy(&engine->plans);
+    free(engine);
+}
+
+static DeviceStatus status_of(const Device *device)
+{
+    return (DeviceStatus){
+        .name = device->name, .driver = device->driver, .software = device->software};
+}
+
+bool engine_device(Engine *engine, int index, DeviceStatus *status)
+{
+    if (index >= engine->device_count)
+        return false;
+    *status = status_of(&engine->devices[index]);
+    for (int i = index; i < engine->pool.worker_count; i += engine->device_count) {
+        Worker *worker = &engine->pool.workers[i];
+        status->workers++;
+        status->jobs += worker->runs;
+        status->dispatches += worker->dispatched;
+        status->shaders_compiled += worker->compiled;
+    }
+    return true;
+}
+
+uint64_t engine_plans_compiled(Engine *engine)
+{
+    return engine->plans.compiled;
+}
+
+void engine_list_devices(void (*found)(int index, const DeviceStatus *status))
+{
+    Device devices[MAX_DEVICES];
+    int count = egl_find_devices(devices, false);
+    for (int i = 0; i < count; i++) {
+        DeviceStatus status = status_of(&devices[i]);
+        found(i, &status);
+    }
+}

@@ -1,0 +1,88 @@
+/* The engine: graphs in JSON and tensors in, tensors out. This is its whole public interface.
+ * Between engine_start() and engine_stop(), any thread may call it. */
+#pragma once
+
+#include "engine/base/tensor.h"
+#include "engine/base/text.h"
+
+typedef struct Engine Engine;
+
+typedef struct {
+    const char *device; /* "auto", "gl" or "gl:N" */
+    int workers;        /* 0 picks a number that suits the devices */
+    int max_nodes;      /* primitives in one request, derivatives included */
+    int64_t max_memory; /* device bytes for one request */
+    double max_flops;   /* estimated work of one request */
+    /* For tests: */
+    bool minimum_limits; /* use no more than GLES 3.1 guarantees */
+    bool shared_tiles;   /* use the products meant for hardware on any device */
+    bool unfused;
+} EngineConfig;
+
+EngineConfig engine_defaults(void);
+
+/* Call it before other threads start. Returns once every worker is up, or NULL with an error. */
+Engine *engine_start(const EngineConfig *config, Error *error);
+/* Finishes the submitted jobs first. */
+void engine_stop(Engine *engine);
+
+typedef struct Input {
+    Tensor tensor;
+    /* Set if the client left out the dtype. Gives the same numbers as int32 or bool, or fails. */
+    const Word *(*reread)(Scope *scope, const struct Input *input, DType dtype);
+    const void *source; /* for reread */
+} Input;
+
+typedef struct {
+    /* The body of /v1/run as valid JSON, with any placeholder for each member of "inputs". */
+    const char *skeleton;
+    const Input *inputs; /* in the order of those members */
+    int input_count;
+} Request;
+
+typedef enum { SECTION_OUTPUTS, SECTION_GRADIENTS, SECTION_COUNT } Section;
+
+typedef struct {
+    Section section;
+    const char *name;
+    Tensor tensor; /* without data in a dry run */
+} Result;
+
+typedef struct {
+    Result *results; /* ordered by section */
+    int result_count;
+    bool base64, dry_run;
+    int kernels;
+    size_t bytes;
+    double flops;
+} Reply;
+
+typedef struct Job {
+    Reply reply;
+    Error error;
+    /* Called once, on a worker's thread, which then leaves the job alone. */
+    void (*done)(struct Job *job);
+    void *owner;
+} Job;
+
+/* Finds or compiles the plan for a request, and fails the scope if the request is bad. The job
+ * lives in the scope. A dry run is complete now; any other job must be submitted. */
+Job *engine_prepare(Engine *engine, Scope *scope, const Request *request);
+/* The job's scope and request belong to the engine until it calls `done`. */
+void engine_submit(Engine *engine, Job *job);
+
+typedef struct {
+    const char *name, *driver;
+    bool software;
+    int workers;
+    uint64_t jobs, dispatches, shaders_compiled;
+} DeviceStatus;
+
+/* Returns false past the last device in use. */
+bool engine_device(Engine *engine, int index, DeviceStatus *status);
+uint64_t engine_plans_compiled(Engine *engine);
+/* Calls `found` for every device that "gl:N" could name. */
+void engine_list_devices(void (*found)(int index, const DeviceStatus *status));
+
+/* Writes the op table as a JSON array. */
+void engine_describe_ops(Text *json);

@@ -1,0 +1,51 @@
+#include "engine/ops/activation.h"
+
+#include "engine/ops/attrs.h"
+
+/* The constants come first, so that they win ties and the slope at a kink is 0. */
+Node *relu(Graph *g, Node *x)
+{
+    return maximum(g, like(g, x, 0), x);
+}
+
+Node *relu6(Graph *g, Node *x)
+{
+    return minimum(g, like(g, x, 6), relu(g, x));
+}
+
+Node *prelu(Graph *g, Node *x, Node *alpha)
+{
+    return where(g, is_positive(g, x), x, mul(g, alpha, x));
+}
+
+Node *elu(Graph *g, Node *x)
+{
+    return where(g, is_positive(g, x), x, apply(g, FN_expm1, x));
+}
+
+Node *bias_and_activate(Graph *g, Call *c, Node *x)
+{
+    enum { LINEAR, RELU, RELU6, ELU, SIGMOID, LEAKY, PRELU };
+    static const char *const names[] = {"linear",  "relu",      "relu6", "elu",
+                                        "sigmoid", "leakyrelu", "prelu", NULL};
+    if (c->in[2])
+        x = add(g, x, broadcast(g, blame_input(c, 2), x->shape));
+    switch (attr_choice(c, "activation", names)) {
+    case RELU:
+        return relu(g, x);
+    case RELU6:
+        return relu6(g, x);
+    case ELU:
+        return elu(g, x);
+    case SIGMOID:
+        return apply(g, FN_sigmoid, x);
+    case LEAKY:
+        return prelu(g, x, like(g, x, attr_value(c, "leakyreluAlpha", DT_FLOAT32)));
+    case PRELU:
+        require(c, c->in[3], ERR_INVALID_REQUEST,
+                "the activation prelu needs the input \"preluActivationWeights\"");
+        return prelu(g, x, broadcast(g, blame_input(c, 3), x->shape));
+    default:
+        return x;
+    }
+}

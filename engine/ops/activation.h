@@ -1,0 +1,24 @@
+/* Activations, both as ops and at the end of the fused ops. */
+#pragma once
+
+#include "engine/ops/op.h"
+
+Node *relu(Graph *g, Node *x);
+Node *relu6(Graph *g, Node *x);
+Node *prelu(Graph *g, Node *x, Node *alpha);
+Node *elu(Graph *g, Node *x);
+
+/* The inputs and attrs that a fused op has after its own. */
+#define FUSED_INPUTS                                                                               \
+    {"bias", FLOAT | OPTIONAL},                                                                    \
+    {                                                                                              \
+        "preluActivationWeights", FLOAT | OPTIONAL                                                 \
+    }
+#define FUSED_ATTRS                                                                                \
+    {"activation", ATTR_STRING, "\"linear\""},                                                     \
+    {                                                                                              \
+        "leakyreluAlpha", ATTR_NUMBER, "0.2"                                                       \
+    }
+
+/* Adds input 2 to x and activates the sum. */
+Node *bias_and_activate(Graph *g, Call *c, Node *x);

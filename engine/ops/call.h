@@ -1,0 +1,19 @@
+/* Applies an op: checks and converts its arguments as its row says, then runs its function. */
+#pragma once
+
+#include "engine/ops/literal.h"
+#include "engine/ops/op.h"
+
+typedef struct {
+    int input; /* which of the op's inputs it is for */
+    const Path *path;
+    const Literal *literal; /* or else: */
+    Value value;
+    /* A request's numbers whose dtype was left out can be read again as int32 or bool. */
+    Node *(*reread)(void *source, DType dtype);
+    void *source;
+} Argument;
+
+/* The entries of a list are consecutive arguments. */
+ValueList op_call(Graph *g, const Op *op, const Argument *arguments, int count, const cJSON *attrs,
+                  const Path *path);

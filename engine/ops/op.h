@@ -1,0 +1,97 @@
+/* The op table. An op is a row that states its inputs and attrs, and a function that writes it in
+ * primitives. Its shape, gradient, fusion and device code all follow from that function. */
+#pragma once
+
+#include "engine/base/json.h"
+#include "engine/graph/build.h"
+
+enum { MAX_INPUTS = 5, MAX_ATTRS = 8 };
+
+/* What an input must be. The op's function receives it converted. */
+enum {
+    AS_IS = 0,
+    /* All inputs of these three kinds are promoted to one dtype, which is at least: */
+    PROMOTED = 1, /* bool */
+    NUMBER = 2,   /* int32 */
+    FLOAT = 3,    /* float32 */
+    INDEX = 4,    /* int32 exactly */
+    BOOL = 5,
+    KIND_MASK = 7,
+
+    OPTIONAL = 8,
+    MANY = 16,       /* a list, or a single entry */
+    MATCHING = 32,   /* a list if the input before it is one */
+    VARIADIC = 64,   /* the only input: the node's whole array */
+    WRT = 128,       /* to differentiate with respect to: a name, whose value gets a MARK */
+    COMPLEX = 256,   /* may be complex64, and the function handles that */
+    EACH_PART = 512, /* may be complex64: the function is called for each part */
+};
+
+typedef struct {
+    const char *name;
+    int flags;
+} InputSpec;
+
+typedef enum {
+    ATTR_BOOL,
+    ATTR_INT,
+    ATTR_NUMBER,
+    ATTR_STRING,
+    ATTR_INTS,    /* an integer or a list of them */
+    ATTR_NUMBERS, /* a number or a list of them */
+    ATTR_PAIRS,   /* [[before, after], ...] */
+    ATTR_PADDING, /* "same", "valid", an integer, or pairs */
+} AttrType;
+
+typedef struct {
+    const char *name;
+    AttrType type;
+    const char *fallback; /* JSON; "null" if it may be absent; NULL if it is required */
+    const char *alias;
+} AttrSpec;
+
+typedef struct Call Call;
+
+typedef struct {
+    const char *name;
+    const char *summary;
+    /* Returns the output, or NULL after giving any other kind of result to output(). */
+    Node *(*lower)(Graph *g, Call *c);
+    InputSpec inputs[MAX_INPUTS];
+    AttrSpec attrs[MAX_ATTRS];
+    int variant; /* tells apart the ops that share a function */
+    const char *alias;
+} Op;
+
+/* Each family's rows end with an empty one. */
+extern const Op *const OP_FAMILIES[];
+
+/* Fails the scope for an unknown name. */
+const Op *op_named(Scope *scope, const char *name);
+
+/* A tensor in the graph. complex64 is a pair of real nodes. */
+typedef struct {
+    Node *real, *imag;
+} Value;
+
+typedef LIST(Value) ValueList;
+
+struct Call {
+    Scope *scope;
+    const Op *op;
+    const Path *path;
+    Node *in[MAX_INPUTS], *imag[MAX_INPUTS]; /* of a list, its first entry; NULL if absent */
+    NodeList list[MAX_INPUTS];
+    const Path *input_paths[MAX_INPUTS];
+    const cJSON *attrs[MAX_ATTRS];
+    const Path *attr_paths[MAX_ATTRS];
+    ValueList outputs;
+};
+
+void output(Call *c, Node *x);
+void output_complex(Call *c, Value z);
+/* Points later failures at an input, and returns it. */
+Node *blame_input(Call *c, int i);
+Node *input_of_rank(Call *c, int i, int least, int most);
+
+DType value_dtype(Value value);

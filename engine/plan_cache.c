@@ -1,0 +1,86 @@
+#include "engine/plan_cache.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { CACHE_BYTES = 64 << 20 };
+
+static void release(void *pointer)
+{
+    Plan *plan = pointer;
+    if (plan && atomic_fetch_sub(&plan->references, 1) == 1) {
+        scope_free(&plan->scope);
+        free(plan);
+    }
+}
+
+static void release_held(void *slot)
+{
+    release(*(Plan **)slot);
+}
+
+bool plan_cache_init(PlanCache *cache, const EngineConfig *config, const Target *target)
+{
+    *cache =
+        (PlanCache){config, target, PTHREAD_MUTEX_INITIALIZER, lru_create(CACHE_BYTES, release), 0};
+    return cache->plans;
+}
+
+void plan_cache_destroy(PlanCache *cache)
+{
+    lru_destroy(cache->plans);
+}
+
+static LruKey key_of(Scope *scope, const Request *request)
+{
+    Text key = {.scope = scope};
+    text_append(&key, request->skeleton, strlen(request->skeleton) + 1);
+    for (int i = 0; i < request->input_count; i++) {
+        const Tensor *tensor = &request->inputs[i].tensor;
+        char traits[] = {(char)tensor->dtype, (char)(request->inputs[i].reread != NULL),
+                         (char)tensor->shape.rank};
+        text_append(&key, traits, sizeof traits);
+        text_append(&key, tensor->shape.dim, (size_t)tensor->shape.rank * sizeof(int));
+    }
+    return lru_key(key.bytes, key.length);
+}
+
+/* Builds outside the lock. If two threads build the same plan at once, the first is kept. */
+static void build(PlanCache *cache, Plan *plan, Scope *scope, const Request *request, LruKey key)
+{
+    Scope *work = scope_child(scope);
+    plan->scope.parent = scope;
+    plan_build(plan, work, request, cache->config, cache->target);
+    plan->scope.parent = NULL;
+    scope_free(work);
+    cache->compiled++;
+
+    size_t cost = sizeof *plan + key.length + plan->scope.bytes;
+    pthread_mutex_lock(&cache->lock);
+    if (cost <= CACHE_BYTES / 2 && !lru_get(cache->plans, key) &&
+        lru_put(cache->plans, key, plan, cost))
+        plan->references++;
+    pthread_mutex_unlock(&cache->lock);
+}
+
+const Plan *plan_cache_get(PlanCache *cache, Scope *scope, const Request *request)
+{
+    LruKey key = key_of(scope, request);
+    Plan **held = NEW(scope, Plan *, 1);
+    scope_defer(scope, release_held, held);
+
+    pthread_mutex_lock(&cache->lock);
+    *held = lru_get(cache->plans, key);
+    if (*held)
+        (*held)->references++;
+    pthread_mutex_unlock(&cache->lock);
+    if (*held)
+        return *held;
+
+    *held = calloc(1, sizeof(Plan));
+    if (!*held)
+        scope_fail(scope, ERR_UNAVAILABLE, "the server is out of memory");
+    (*held)->references = 1;
+    build(cache, *held, scope, request, key);
+    return *held;
+}

@@ -1,0 +1,41 @@
+/* Worker threads, each with a context on one device, that take tasks from one queue. */
+#pragma once
+
+#include "engine/device/device.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+typedef struct Pool Pool;
+
+typedef struct {
+    Pool *pool;
+    pthread_t thread;
+    const Device *device;
+    Context *context;
+    atomic_ullong runs, dispatched, compiled;
+} Worker;
+
+typedef struct Task {
+    struct Task *next;
+    void (*perform)(struct Task *task, Worker *worker);
+} Task;
+
+struct Pool {
+    pthread_mutex_t lock;
+    pthread_cond_t work, started;
+    Task *first, *last;
+    Worker *workers;
+    int worker_count, reported;
+    bool stopping;
+    Error error;
+};
+
+/* Deals the workers out over the devices, and waits until each has its context. Whether or not it
+ * succeeds, end with pool_stop(). */
+bool pool_start(Pool *pool, const Device *devices, int device_count, int workers, Error *error);
+/* Finishes the queued tasks first. */
+void pool_stop(Pool *pool);
+void pool_submit(Pool *pool, Task *task);
+
+bool worker_run(Worker *worker, Run *run);

@@ -1,0 +1,313 @@
+/* libmicrohttpd calls handle() once for the headers, once for each piece of the body, and once
+ * more at its end. A request that needs the device is then suspended until a worker resumes it,
+ * and handle() runs a last time to reply. */
+#include "server/http.h"
+
+#include "engine/base/system.h"
+#include "server/access.h"
+#include "server/exchange.h"
+#include "server/scanner.h"
+
+#include <errno.h>
+#include <microhttpd.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { IDLE_SECONDS = 60, DRAIN_SECONDS = 10, MAX_CONNECTIONS = 4096 };
+
+struct Server {
+    const Options *options;
+    Engine *engine;
+    Access access;
+    struct MHD_Daemon *daemon;
+    int socket;
+    atomic_bool stopping;
+    atomic_int open;      /* requests that have begun and are not yet answered */
+    atomic_int suspended; /* or about to be */
+};
+
+typedef struct {
+    Exchange exchange;
+    Scope scope;
+    Server *server;
+    struct MHD_Connection *connection;
+    const char *method, *url, *allowed_method;
+    Route *route;
+    Text body;
+    const char *piece; /* of the body, being received */
+    size_t piece_length;
+    bool late; /* it began after the server was told to stop */
+    unsigned status;
+} Call;
+
+static const char *header(const Call *call, const char *name)
+{
+    return MHD_lookup_connection_value(call->connection, MHD_HEADER_KIND, name);
+}
+
+static void check_body_size(Call *call, size_t bytes)
+{
+    int64_t limit = call->server->options->max_body;
+    require(&call->exchange, bytes <= (size_t)limit, ERR_LIMIT_EXCEEDED,
+            "the body is larger than the limit (--max-body) of %lld MiB", (long long)(limit >> 20));
+}
+
+static void admit(void *argument)
+{
+    Call *call = argument;
+    const Access *access = &call->server->access;
+    access_check_origin(access, &call->scope, header(call, "Host"), header(call, "Origin"));
+    call->route = route_find(&call->scope, call->method, call->url, &call->allowed_method);
+    if (call->route != route_health && call->route != route_ready)
+        access_check_key(access, &call->scope, header(call, "Authorization"));
+    require(&call->exchange, !call->late || call->route == route_health, ERR_UNAVAILABLE,
+            "the server is stopping");
+    const char *length = header(call, "Content-Length");
+    if (length) {
+        size_t bytes = strtoull(length, NULL, 10);
+        check_body_size(call, bytes);
+        text_room(&call->body, bytes + SCANNER_PADDING);
+    }
+}
+
+static void receive(void *argument)
+{
+    Call *call = argument;
+    check_body_size(call, call->body.length + call->piece_length);
+    text_append(&call->body, call->piece, call->piece_length);
+}
+
+static void dispatch(void *argument)
+{
+    Call *call = argument;
+    memset(text_room(&call->body, SCANNER_PADDING), 0, SCANNER_PADDING);
+    call->exchange.body = call->body.bytes;
+    call->exchange.body_length = call->body.length;
+    call->route(&call->exchange);
+}
+
+static void finish(void *argument)
+{
+    Call *call = argument;
+    call->exchange.finish(&call->exchange);
+}
+
+static void write_error(void *argument)
+{
+    Call *call = argument;
+    call->exchange.reply.length = 0;
+    call->status = (unsigned)error_reply(&call->exchange.reply, &call->scope.error);
+    if (call->scope.error.code == ERR_DEVICE)
+        fprintf(stderr, "gradserve: %.*s", (int)call->exchange.reply.length,
+                call->exchange.reply.bytes);
+}
+
+static enum MHD_Result respond(Call *call)
+{
+    call->status = MHD_HTTP_OK;
+    if (call->scope.error.code && !scope_try(&call->scope, write_error, call))
+        return MHD_NO;
+    const Text *reply = &call->exchange.reply;
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(reply->length, reply->bytes, MHD_RESPMEM_PERSISTENT);
+    if (!response)
+        return MHD_NO;
+    MHD_add_response_header(response, "Content-Type", "application/json");
+    if (call->status == MHD_HTTP_UNAUTHORIZED)
+        MHD_add_response_header(response, "WWW-Authenticate", "Bearer");
+    if (call->status == MHD_HTTP_METHOD_NOT_ALLOWED)
+        MHD_add_response_header(response, "Allow", call->allowed_method);
+    if (call->status == MHD_HTTP_SERVICE_UNAVAILABLE)
+        MHD_add_response_header(response, "Retry-After", "1");
+    if (call->server->stopping)
+        MHD_add_response_header(response, "Connection", "close");
+    enum MHD_Result queued = MHD_queue_response(call->connection, call->status, response);
+    MHD_destroy_response(response);
+    return queued;
+}
+
+/* Once resumed, the call may be freed at any moment. */
+static void resume(Job *job)
+{
+    Call *call = job->owner;
+    Server *server = call->server;
+    MHD_resume_connection(call->connection);
+    server->suspended--;
+}
+
+/* A negative count of suspended calls means that the daemon is going, and takes no more. */
+static bool hand_over(Call *call)
+{
+    Server *server = call->server;
+    if (server->suspended++ < 0) {
+        error_set(&call->scope.error, ERR_UNAVAILABLE, "the server is stopping");
+        return false;
+    }
+    call->exchange.job->done = resume;
+    call->exchange.job->owner = call;
+    MHD_suspend_connection(call->connection);
+    engine_submit(server->engine, call->exchange.job);
+    return true;
+}
+
+static enum MHD_Result begin(Server *server, struct MHD_Connection *connection, const char *url,
+                             const char *method, void **state)
+{
+    Call *call = *state = calloc(1, sizeof *call);
+    if (!call)
+        return MHD_NO;
+    server->open++;
+    call->exchange.scope = call->exchange.reply.scope = call->body.scope = &call->scope;
+    call->exchange.engine = server->engine;
+    call->server = server;
+    call->connection = connection;
+    call->url = url;
+    call->method = method;
+    call->late = server->stopping;
+    /* Replying now closes the connection, which a client that is still sending would see as a
+     * broken pipe. So unless it waits for our word, its body is read and dropped first. */
+    bool admitted = scope_try(&call->scope, admit, call);
+    return !admitted && header(call, "Expect") ? respond(call) : MHD_YES;
+}
+
+static enum MHD_Result handle(void *server, struct MHD_Connection *connection, const char *url,
+                              const char *method, const char *version, const char *piece,
+                              size_t *piece_length, void **state)
+{
+    (void)version;
+    Call *call = *state;
+    if (!call)
+        return begin(server, connection, url, method, state);
+    bool failed = call->scope.error.code;
+    if (*piece_length) {
+        call->piece = piece;
+        call->piece_length = *piece_length;
+        *piece_length = 0;
+        if (!failed)
+            scope_try(&call->scope, receive, call);
+        return MHD_YES;
+    }
+    const Job *job = call->exchange.job;
+    if (job && job->error.code)
+        call->scope.error = job->error;
+    else if (job)
+        scope_try(&call->scope, finish, call);
+    else if (!failed && scope_try(&call->scope, dispatch, call) && call->exchange.job &&
+             hand_over(call))
+        return MHD_YES;
+    return respond(call);
+}
+
+/* The only callback that is sure to come, even if the client went away. */
+static void completed(void *server, struct MHD_Connection *connection, void **state,
+                      enum MHD_RequestTerminationCode why)
+{
+    (void)connection;
+    (void)why;
+    Call *call = *state;
+    if (call) {
+        scope_free(&call->scope);
+        free(call);
+        ((Server *)server)->open--;
+    }
+    *state = NULL;
+}
+
+static bool is_loopback(const struct sockaddr *address)
+{
+    if (address->sa_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
+    return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+}
+
+/* Returns the socket, or -1. */
+static int listen_on(const Options *options, bool *loopback, Error *error)
+{
+    char port[8];
+    snprintf(port, sizeof port, "%d", options->port);
+    struct addrinfo *found, hints = {.ai_socktype = SOCK_STREAM};
+    int problem = getaddrinfo(options->host, port, &hints, &found);
+    if (problem) {
+        error_set(error, ERR_UNAVAILABLE, "cannot listen on %.80s: %s", options->host,
+                  gai_strerror(problem));
+        return -1;
+    }
+    /* For a name with addresses of both kinds, clients are likelier to try IPv4. */
+    const struct addrinfo *address = found;
+    for (const struct addrinfo *other = found; other && address->ai_family != AF_INET;
+         other = other->ai_next)
+        address = other->ai_family == AF_INET ? other : address;
+    *loopback = is_loopback(address->ai_addr);
+    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) ||
+        bind(fd, address->ai_addr, address->ai_addrlen) || listen(fd, SOMAXCONN)) {
+        error_set(error, ERR_UNAVAILABLE, "cannot listen on %.80s port %s: %s", options->host, port,
+                  strerror(errno));
+        if (fd >= 0)
+            close(fd);
+        fd = -1;
+    }
+    freeaddrinfo(found);
+    return fd;
+}
+
+Server *http_start(const Options *options, Engine *engine, Error *error)
+{
+    error_set(error, ERR_UNAVAILABLE, "cannot start the HTTP server");
+    bool loopback;
+    int fd = listen_on(options, &loopback, error);
+    Server *server = fd < 0 ? NULL : calloc(1, sizeof *server);
+    if (server && access_init(&server->access, options, loopback)) {
+        server->options = options;
+        server->engine = engine;
+        server->socket = fd;
+        /* Poll, because the epoll mode of libmicrohttpd 0.9.75 stalls when exactly 128 sockets
+         * are ready at once. */
+        server->daemon = MHD_start_daemon(
+            MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, handle, server,
+            MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_THREAD_POOL_SIZE, (unsigned)system_cores(),
+            MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
+            (unsigned)IDLE_SECONDS, MHD_OPTION_NOTIFY_COMPLETED, completed, server, MHD_OPTION_END);
+        if (server->daemon)
+            return server;
+    }
+    free(server);
+    return NULL;
+}
+
+int http_port(const Server *server)
+{
+    struct sockaddr_in6 address = {0}; /* the port lies at the same place for IPv4 */
+    getsockname(server->socket, (struct sockaddr *)&address, &(socklen_t){sizeof address});
+    return ntohs(address.sin6_port);
+}
+
+const char *http_made_up_key(const Server *server)
+{
+    return *server->access.made_up_key ? server->access.made_up_key : NULL;
+}
+
+void http_stop(Server *server)
+{
+    server->stopping = true;
+    MHD_quiesce_daemon(server->daemon);
+    shutdown(server->socket, SHUT_RDWR); /* or new clients would hang in the backlog */
+
+    /* Jobs may take as long as they need, but slow clients may not. Stopping the daemon while a
+     * connection is suspended would abort the process. */
+    for (double deadline = system_seconds() + DRAIN_SECONDS;; usleep(2000)) {
+        if (server->suspended > 0)
+            deadline = system_seconds() + DRAIN_SECONDS;
+        else if ((server->open == 0 || system_seconds() > deadline) &&
+                 atomic_compare_exchange_strong(&server->suspended, &(int){0}, INT32_MIN))
+            break;
+    }
+    MHD_stop_daemon(server->daemon);
+    close(server->socket);
+    free(server);
+}

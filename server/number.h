@@ -1,0 +1,32 @@
+/* Decimal numbers, exactly and several times faster than libc. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    NUMBER_PADDING = 8, /* bytes that may be read, or overwritten, past a number */
+    LONGEST_FLOAT = 16, /* -0.0000123456789 */
+    LONGEST_INT = 11,
+};
+
+/* digits * 10^exponent */
+typedef struct {
+    const char *text;
+    uint64_t digits;
+    int exponent;
+    bool negative;
+    bool truncated; /* it had more digits than fit */
+} Decimal;
+
+/* Reads a JSON number. Returns its end, or NULL if none starts here. */
+const char *number_scan(const char *text, Decimal *decimal);
+/* The nearest float, which is infinite if the number is too large. */
+float number_to_float(const Decimal *decimal);
+/* Returns false unless it is a whole number that fits. */
+bool number_to_int(const Decimal *decimal, int32_t *value);
+
+/* Each returns the end of what it wrote. A float must be finite, and gets the fewest digits that
+ * read back to it, whether directly or by way of a double. */
+char *number_write_float(char *out, float value);
+char *number_write_int(char *out, int32_t value);

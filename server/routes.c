@@ -1,0 +1,104 @@
+/* The table of routes, the small ones among them, and the form of errors. */
+#include "server/exchange.h"
+
+#include <string.h>
+
+static const struct {
+    const char *method, *url;
+    Route *route;
+} ROUTES[] = {
+    {"POST", "/v1/run", route_run},        {"GET", "/healthz", route_health},
+    {"GET", "/readyz", route_ready},       {"GET", "/v1/ops", route_ops},
+    {"GET", "/v1/devices", route_devices},
+};
+
+static const struct {
+    int status;
+    const char *name;
+} ERRORS[] = {
+    [ERR_INVALID_JSON] = {400, "invalid_json"},
+    [ERR_INVALID_REQUEST] = {400, "invalid_request"},
+    [ERR_INVALID_TENSOR] = {400, "invalid_tensor"},
+    [ERR_INVALID_ATTR] = {400, "invalid_attr"},
+    [ERR_UNKNOWN_FIELD] = {400, "unknown_field"},
+    [ERR_UNKNOWN_OP] = {400, "unknown_op"},
+    [ERR_UNKNOWN_NAME] = {400, "unknown_name"},
+    [ERR_DUPLICATE] = {400, "duplicate"},
+    [ERR_CYCLE] = {400, "cycle"},
+    [ERR_SHAPE_MISMATCH] = {400, "shape_mismatch"},
+    [ERR_DTYPE_MISMATCH] = {400, "dtype_mismatch"},
+    [ERR_UNAUTHORIZED] = {401, "unauthorized"},
+    [ERR_FORBIDDEN] = {403, "forbidden"},
+    [ERR_NOT_FOUND] = {404, "not_found"},
+    [ERR_METHOD_NOT_ALLOWED] = {405, "method_not_allowed"},
+    [ERR_LIMIT_EXCEEDED] = {413, "limit_exceeded"},
+    [ERR_DEVICE] = {500, "device_failure"},
+    [ERR_UNAVAILABLE] = {503, "unavailable"},
+};
+
+int error_reply(Text *json, const Error *error)
+{
+    text_add(json, "{\"error\":");
+    text_quote(json, error->message);
+    text_printf(json, ",\"code\":\"%s\",\"path\":", ERRORS[error->code].name);
+    text_quote(json, error->path);
+    text_add(json, "}\n");
+    return ERRORS[error->code].status;
+}
+
+Route *route_find(Scope *scope, const char *method, const char *url, const char **allowed)
+{
+    for (int i = 0; i < COUNT_OF(ROUTES); i++) {
+        if (strcmp(url, ROUTES[i].url) != 0)
+            continue;
+        if (!strcmp(strcmp(method, "HEAD") ? method : "GET", ROUTES[i].method))
+            return ROUTES[i].route;
+        *allowed = ROUTES[i].method;
+        scope_fail(scope, ERR_METHOD_NOT_ALLOWED, "%s takes %s, not %.20s", url, *allowed, method);
+    }
+    Suggestion suggestion = {.typed = url};
+    for (int i = 0; i < COUNT_OF(ROUTES); i++)
+        suggestion_offer(&suggestion, ROUTES[i].url);
+    scope_fail(scope, ERR_NOT_FOUND, "there is nothing at %.80s%s", url,
+               suggestion.nearest ? suggestion_text(scope, &suggestion)
+                                  : "; graphs go to POST /v1/run");
+}
+
+void route_health(Exchange *exchange)
+{
+    text_add(&exchange->reply, "{\"status\":\"ok\"}\n");
+}
+
+/* The server listens only once its workers are up, and refuses this route while it stops. */
+void route_ready(Exchange *exchange)
+{
+    text_add(&exchange->reply, "{\"status\":\"ready\"}\n");
+}
+
+void route_ops(Exchange *exchange)
+{
+    text_add(&exchange->reply, "{\"ops\":");
+    engine_describe_ops(&exchange->reply);
+    text_add(&exchange->reply, "}\n");
+}
+
+void route_devices(Exchange *exchange)
+{
+    Text *json = &exchange->reply;
+    text_add(json, "{\"devices\":[");
+    DeviceStatus device;
+    for (int i = 0; engine_device(exchange->engine, i, &device); i++) {
+        text_add(json, i ? ",{\"name\":" : "{\"name\":");
+        text_quote(json, device.name);
+        text_add(json, ",\"driver\":");
+        text_quote(json, device.driver);
+        text_printf(json,
+                    ",\"software\":%s,\"workers\":%d,\"runs\":%llu,\"dispatches\":%llu,"
+                    "\"shadersCompiled\":%llu}",
+                    device.software ? "true" : "false", device.workers,
+                    (unsigned long long)device.jobs, (unsigned long long)device.dispatches,
+                    (unsigned long long)device.shaders_compiled);
+    }
+    text_printf(json, "],\"plansCompiled\":%llu}\n",
+                (unsigned long long)engine_plans_compiled(exchange->engine));
+}

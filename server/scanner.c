@@ -1,0 +1,231 @@
+#include "server/scanner.h"
+
+#include "engine/base/json.h"
+#include "server/number.h"
+
+#include <ctype.h>
+#include <float.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_DEPTH = 64,
+    MAX_VALUES = 2000000, /* cJSON spends 80 bytes on each */
+    LONGEST_NUMBER = 63,  /* that cJSON reads */
+};
+
+Scanner scanner_create(Scope *scope, const char *text, size_t length)
+{
+    const char *start = strncmp(text, "\xef\xbb\xbf", 3) ? text : text + 3;
+    return (Scanner){scope, start, text + length, start, 0};
+}
+
+static _Noreturn void scan_fail(Scanner *s, ErrorCode code, const char *problem)
+{
+    long line = 1, column = 1;
+    for (const char *c = s->start; c < s->at; c++) {
+        line += *c == '\n';
+        column = *c == '\n' ? 1 : column + ((*c & 0xc0) != 0x80);
+    }
+    fail(s, code, "%s at line %ld, column %ld", problem, line, column);
+}
+
+/* Names the mistakes that people make when they write JSON by hand. */
+static const char *describe_next(Scanner *s)
+{
+    const char *at = s->at;
+    if (at >= s->end)
+        return s->end == s->start ? "an empty body" : "the end of the body";
+    if (*at == '\'')
+        return "a single quote (JSON strings take double quotes)";
+    if (*at == '#' || (*at == '/' && (at[1] == '/' || at[1] == '*')))
+        return "a comment (JSON has none)";
+    if (!*at || (at == s->start && (unsigned char)*at >= 0xfe))
+        return "text that is not UTF-8";
+    if (!strncmp(at, "\xe2\x80\x9c", 3) || !strncmp(at, "\xe2\x80\x9d", 3))
+        return "a curly quote (JSON strings take straight double quotes)";
+    int length = 0;
+    while (length < 24 &&
+           (isalnum((unsigned char)at[length]) || (at[length] && strchr("+-._", at[length]))))
+        length++;
+    return scope_printf(s->scope, "'%.*s'", length ? length : MAX(utf8_length(at), 1), at);
+}
+
+void scan_expected(Scanner *s, const char *what)
+{
+    scan_fail(
+        s, ERR_INVALID_JSON,
+        scope_printf(s->scope, "invalid JSON: expected %s but found %s", what, describe_next(s)));
+}
+
+void scan_end(Scanner *s)
+{
+    scan_peek(s);
+    if (s->at != s->end)
+        scan_expected(s, "the end of the body");
+}
+
+bool scan_open(Scanner *s)
+{
+    char close = *s->at++ == '[' ? ']' : '}';
+    bool empty = scan_peek(s) == close;
+    s->at += empty;
+    return !empty;
+}
+
+bool scan_next(Scanner *s, char close)
+{
+    char next = scan_peek(s);
+    if (next != ',' && next != close)
+        scan_expected(s, close == ']' ? "',' or ']'" : "',' or '}'");
+    const char *separator = s->at++;
+    if (next == ',' && scan_peek(s) == close) {
+        s->at = separator;
+        scan_fail(s, ERR_INVALID_JSON, "invalid JSON: a trailing comma");
+    }
+    return next == ',';
+}
+
+bool scan_word(Scanner *s, const char *word)
+{
+    size_t length = strlen(word);
+    bool found = !strncmp(s->at, word, length);
+    s->at += found ? length : 0;
+    return found;
+}
+
+/* The code of "\uXXXX", or -1. */
+static long code_unit(const char *at)
+{
+    if (at[0] != '\\' || at[1] != 'u' || strspn(at + 2, "0123456789abcdefABCDEF") < 4)
+        return -1;
+    return strtol((char[]){at[2], at[3], at[4], at[5], '\0'}, NULL, 16);
+}
+
+/* cJSON would cut a string short at a bad escape or a NUL, so those stop here. */
+static int escape_length(Scanner *s)
+{
+    if (s->at[1] && strchr("\"\\/bfnrt", s->at[1]))
+        return 2;
+    long code = code_unit(s->at);
+    if (code > 0 && code >> 11 != 0xd800 >> 11)
+        return 6;
+    if (code >> 10 == 0xd800 >> 10 && code_unit(s->at + 6) >> 10 == 0xdc00 >> 10)
+        return 12;
+    scan_fail(s, ERR_INVALID_JSON,
+              code ? "invalid JSON: a bad escape in a string" : "a string holds \\u0000");
+}
+
+/* Returns whether the string has escapes. */
+static bool check_string(Scanner *s)
+{
+    bool escaped = false;
+    if (scan_peek(s) != '"')
+        scan_expected(s, "a string in double quotes");
+    for (s->at++; *s->at != '"';) {
+        unsigned char c = (unsigned char)*s->at;
+        if (c < ' ')
+            scan_fail(s, ERR_INVALID_JSON,
+                      "invalid JSON: a string is not closed, or holds a control character,");
+        int length = c == '\\' ? escape_length(s) : c < 0x80 ? 1 : utf8_length(s->at);
+        if (length == 0)
+            scan_fail(s, ERR_INVALID_JSON, "invalid JSON: a string is not UTF-8");
+        escaped |= c == '\\';
+        s->at += length;
+    }
+    s->at++;
+    return escaped;
+}
+
+const char *scan_string(Scanner *s)
+{
+    scan_peek(s);
+    const char *open = s->at;
+    bool escaped = check_string(s);
+    size_t length = (size_t)(s->at - open);
+    char *quoted = scope_copy(s->scope, open, length + 1);
+    quoted[escaped ? length : length - 1] = '\0';
+    return escaped ? json_parse(s->scope, quoted)->valuestring : quoted + 1;
+}
+
+static void scan_colon(Scanner *s)
+{
+    if (scan_peek(s) != ':')
+        scan_expected(s, "':'");
+    s->at++;
+    scan_peek(s);
+}
+
+const char *scan_key(Scanner *s)
+{
+    const char *key = scan_string(s);
+    scan_colon(s);
+    return key;
+}
+
+void scan_skip_string(Scanner *s)
+{
+    const char *close = *s->at == '"' ? memchr(s->at + 1, '"', (size_t)(s->end - s->at - 1)) : NULL;
+    if (close && close[-1] != '\\')
+        s->at = close + 1;
+    else
+        check_string(s);
+}
+
+static void copy_scalar(Scanner *s, Text *skeleton)
+{
+    const char *first = s->at, *end;
+    Decimal decimal;
+    if (*first == '"') {
+        check_string(s);
+    } else if ((end = number_scan(first, &decimal))) {
+        s->at = end;
+        if (end - first > LONGEST_NUMBER) {
+            double value = strtod(first, NULL);
+            text_printf(skeleton, "%.17g", MAX(MIN(value, DBL_MAX), -DBL_MAX));
+            return;
+        }
+    } else if (scan_word(s, "NaN") || scan_word(s, "Infinity") || scan_word(s, "-Infinity")) {
+        text_printf(skeleton, "\"%.*s\"", (int)(s->at - first), first);
+        return;
+    } else if (!scan_word(s, "true") && !scan_word(s, "false") && !scan_word(s, "null")) {
+        scan_expected(s, "a value");
+    }
+    text_append(skeleton, first, (size_t)(s->at - first));
+}
+
+static void copy_value(Scanner *s, Text *skeleton, int depth)
+{
+    char open = scan_peek(s), close = open == '[' ? ']' : '}';
+    if (++s->values > MAX_VALUES)
+        fail(s, ERR_LIMIT_EXCEEDED,
+             "outside its inputs the request holds more than the limit of %d JSON values",
+             MAX_VALUES);
+    if (open != '[' && open != '{') {
+        copy_scalar(s, skeleton);
+        return;
+    }
+    if (depth == MAX_DEPTH)
+        scan_fail(
+            s, ERR_INVALID_JSON,
+            scope_printf(s->scope, "the JSON nests deeper than the limit of %d levels", MAX_DEPTH));
+    text_append(skeleton, &open, 1);
+    for (bool more = scan_open(s); more;) {
+        if (open == '{') {
+            const char *key = s->at;
+            check_string(s);
+            text_append(skeleton, key, (size_t)(s->at - key));
+            scan_colon(s);
+            text_append(skeleton, ":", 1);
+        }
+        copy_value(s, skeleton, depth + 1);
+        more = scan_next(s, close);
+        text_append(skeleton, ",", more);
+    }
+    text_append(skeleton, &close, 1);
+}
+
+void scan_copy(Scanner *s, Text *skeleton)
+{
+    copy_value(s, skeleton, 0);
+}

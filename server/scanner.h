@@ -1,0 +1,46 @@
+/* A strict JSON reader that builds no tree. It checks structure and copies it, without white
+ * space, into a skeleton for cJSON; tensor_read.h takes the numbers straight from the text.
+ *
+ * Beyond JSON it accepts a byte order mark and the bare tokens NaN, Infinity and -Infinity. */
+#pragma once
+
+#include "engine/base/text.h"
+
+/* The text must be followed by this many NUL bytes. */
+enum { SCANNER_PADDING = 16 };
+
+typedef struct {
+    Scope *scope;
+    const char *start, *end, *at;
+    long values; /* copied so far */
+} Scanner;
+
+Scanner scanner_create(Scope *scope, const char *text, size_t length);
+/* Fails unless only white space is left. */
+void scan_end(Scanner *s);
+/* Fails with the line and column of s->at. */
+_Noreturn void scan_expected(Scanner *s, const char *what);
+
+/* Skips white space and returns the next character. */
+static inline char scan_peek(Scanner *s)
+{
+    while (*s->at == ' ' || *s->at == '\n' || *s->at == '\r' || *s->at == '\t')
+        s->at++;
+    return *s->at;
+}
+
+/* Loops over an array or object: for (bool more = scan_open(s); more; more = scan_next(s, ']')). */
+bool scan_open(Scanner *s);
+bool scan_next(Scanner *s, char close);
+
+/* Returns a string's value. */
+const char *scan_string(Scanner *s);
+/* Reads a member's name and the colon. */
+const char *scan_key(Scanner *s);
+/* Skips a string without checking its inside. */
+void scan_skip_string(Scanner *s);
+/* Reads `word` if it is next. */
+bool scan_word(Scanner *s, const char *word);
+
+/* Checks the next value and adds it to the skeleton. Bare non-finite tokens become strings. */
+void scan_copy(Scanner *s, Text *skeleton);
