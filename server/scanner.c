@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <float.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -122,7 +123,10 @@ static bool check_string(Scanner *s)
     bool escaped = false;
     if (scan_peek(s) != '"')
         scan_expected(s, "a string in double quotes");
-    for (s->at++; *s->at != '"';) {
+    const char *plain = s->at + 1;
+    while ((signed char)*plain >= ' ' && *plain != '"' && *plain != '\\')
+        plain++;
+    for (s->at = plain; *s->at != '"';) {
         unsigned char c = (unsigned char)*s->at;
         if (c < ' ')
             scan_fail(s, ERR_INVALID_JSON,
@@ -172,60 +176,74 @@ void scan_skip_string(Scanner *s)
         check_string(s);
 }
 
-static void copy_scalar(Scanner *s, Text *skeleton)
+/* A value is copied as it stands, but for the tokens that cJSON could not read. */
+typedef struct {
+    Text *skeleton; /* NULL when only checking */
+    const char *pending;
+} Copy;
+
+static void replace_token(Scanner *s, Copy *copy, const char *first, const char *replacement)
 {
-    const char *first = s->at, *end;
+    if (copy->skeleton) {
+        text_append(copy->skeleton, copy->pending, (size_t)(first - copy->pending));
+        text_add(copy->skeleton, replacement);
+    }
+    copy->pending = s->at;
+}
+
+static void copy_scalar(Scanner *s, Copy *copy)
+{
+    const char *first = s->at;
     Decimal decimal;
-    if (*first == '"') {
-        check_string(s);
-    } else if ((end = number_scan(first, &decimal))) {
+    const char *end = number_scan(first, &decimal);
+    if (end) {
         s->at = end;
-        if (end - first > LONGEST_NUMBER) {
-            double value = strtod(first, NULL);
-            text_printf(skeleton, "%.17g", MAX(MIN(value, DBL_MAX), -DBL_MAX));
-            return;
-        }
+        if (end - first > LONGEST_NUMBER)
+            replace_token(s, copy, first,
+                          scope_printf(s->scope, "%.17g",
+                                       fmax(fmin(strtod(first, NULL), DBL_MAX), -DBL_MAX)));
     } else if (scan_word(s, "NaN") || scan_word(s, "Infinity") || scan_word(s, "-Infinity")) {
-        text_printf(skeleton, "\"%.*s\"", (int)(s->at - first), first);
-        return;
+        replace_token(s, copy, first,
+                      *first == 'N'   ? "\"NaN\""
+                      : *first == 'I' ? "\"Infinity\""
+                                      : "\"-Infinity\"");
     } else if (!scan_word(s, "true") && !scan_word(s, "false") && !scan_word(s, "null")) {
         scan_expected(s, "a value");
     }
-    text_append(skeleton, first, (size_t)(s->at - first));
 }
 
-static void copy_value(Scanner *s, Text *skeleton, int depth)
+static void copy_value(Scanner *s, Copy *copy, int depth)
 {
-    char open = scan_peek(s), close = open == '[' ? ']' : '}';
-    if (++s->values > MAX_VALUES)
+    char open = scan_peek(s);
+    if (++s->values > MAX_VALUES && copy->skeleton)
         fail(s, ERR_LIMIT_EXCEEDED,
              "outside its inputs the request holds more than the limit of %d JSON values",
              MAX_VALUES);
+    if (open == '"') {
+        check_string(s);
+        return;
+    }
     if (open != '[' && open != '{') {
-        copy_scalar(s, skeleton);
+        copy_scalar(s, copy);
         return;
     }
     if (depth == MAX_DEPTH)
         scan_fail(
             s, ERR_INVALID_JSON,
             scope_printf(s->scope, "the JSON nests deeper than the limit of %d levels", MAX_DEPTH));
-    text_append(skeleton, &open, 1);
-    for (bool more = scan_open(s); more;) {
+    for (bool more = scan_open(s); more; more = scan_next(s, open == '[' ? ']' : '}')) {
         if (open == '{') {
-            const char *key = s->at;
             check_string(s);
-            text_append(skeleton, key, (size_t)(s->at - key));
             scan_colon(s);
-            text_append(skeleton, ":", 1);
         }
-        copy_value(s, skeleton, depth + 1);
-        more = scan_next(s, close);
-        text_append(skeleton, ",", more);
+        copy_value(s, copy, depth + 1);
     }
-    text_append(skeleton, &close, 1);
 }
 
 void scan_copy(Scanner *s, Text *skeleton)
 {
-    copy_value(s, skeleton, 0);
+    scan_peek(s);
+    Copy copy = {skeleton, s->at};
+    copy_value(s, &copy, 0);
+    replace_token(s, &copy, s->at, "");
 }

@@ -1,5 +1,5 @@
-/* A strict JSON reader that builds no tree. It checks structure and copies it, without white
- * space, into a skeleton for cJSON; tensor_read.h takes the numbers straight from the text.
+/* A strict JSON reader that builds no tree. It checks structure and copies it
+ * into a skeleton for cJSON; tensor_read.h takes the numbers straight from the text.
  *
  * Beyond JSON it accepts a byte order mark and the bare tokens NaN, Infinity and -Infinity. */
 #pragma once
@@ -42,5 +42,6 @@ void scan_skip_string(Scanner *s);
 /* Reads `word` if it is next. */
 bool scan_word(Scanner *s, const char *word);
 
-/* Checks the next value and adds it to the skeleton. Bare non-finite tokens become strings. */
+/* Checks the next value and adds it to the skeleton, if there is one. Bare non-finite tokens become
+ * strings. */
 void scan_copy(Scanner *s, Text *skeleton);

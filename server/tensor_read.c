@@ -40,7 +40,7 @@ static Payload find_payload(Scanner *s, const Path *path)
     }
     s->scope->at = path;
     if (s->at == payload.text.at)
-        scan_copy(s, &(Text){.scope = s->scope});
+        scan_copy(s, NULL);
     payload.length = (size_t)(s->at - payload.text.at);
     return payload;
 }
@@ -59,9 +59,9 @@ static _Noreturn void refuse_element(Reader *r, const char *first)
     r->s.at = first;
     require(r, *first != '[', ERR_INVALID_TENSOR,
             "the data is ragged: this is an array, but the first element at its depth is not");
-    Text found = {.scope = r->scope};
-    scan_copy(&r->s, &found);
-    fail(r, ERR_INVALID_TENSOR, "%s cannot hold %.40s", dtype_name(r->dtype), text_string(&found));
+    scan_copy(&r->s, NULL);
+    fail(r, ERR_INVALID_TENSOR, "%s cannot hold %.*s", dtype_name(r->dtype),
+         (int)MIN(r->s.at - first, 40), first);
 }
 
 static bool read_non_finite(Scanner *s, float *value)
@@ -106,7 +106,7 @@ static void read_array(Reader *r, int axis)
     Scanner *s = &r->s;
     if (*s->at != '[') {
         blame(r, axis);
-        scan_copy(s, &(Text){.scope = r->scope});
+        scan_copy(s, NULL);
         fail(r, ERR_INVALID_TENSOR,
              "the data is ragged: the first element at this depth is an array, but this is not");
     }
