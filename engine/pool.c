@@ -1,5 +1,6 @@
 #include "engine/pool.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
 /* Returns NULL once the pool is stopping and the queue is empty. */
@@ -19,6 +20,9 @@ static void *work(void *argument)
 {
     Worker *worker = argument;
     Pool *pool = worker->pool;
+    /* A batch thread does not preempt the one that woke it. Under load it then finds several
+     * tasks waiting, where it would have been switched in and out for each. */
+    pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
     Error error;
     worker->context = worker->device->open(worker->device, &error);
 

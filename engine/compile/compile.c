@@ -41,6 +41,7 @@ Program compile(Graph *g, Node *const *results, int count, const Target *target,
             const Operand *operand = &shader->operands.at[i];
             bindings[i] = (Binding){{0}, operand->node->dtype, operand->written, operand->wide};
             memory_use(memory, operand->node, k, &bindings[i].span);
+            program.traffic += (double)operand->node->size * sizeof(Word);
         }
         kernel.bindings = bindings;
         PUSH(home, program.kernels, kernel);

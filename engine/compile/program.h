@@ -51,5 +51,5 @@ typedef struct {
     LIST(Kernel) kernels;
     LIST(Span) results;
     size_t bytes;
-    double flops;
+    double flops, traffic; /* estimates; the traffic is in bytes */
 } Program;

@@ -24,7 +24,7 @@ struct Device {
     char name[128], driver[128];
     bool software;
     Target target;
-    void *handle;
+    void *handles[2]; /* for the functions below */
 
     Context *(*open)(const Device *device, Error *error);
     bool (*run)(Context *context, Run *run);

@@ -3,6 +3,7 @@
  * A context has one buffer, in which each tensor is a range, and a bounded cache of shaders. */
 #include "engine/device/gles.h"
 
+#include <EGL/egl.h>
 #include <GLES3/gl31.h>
 /* After the core header, which it needs. */
 #include <GLES2/gl2ext.h>
@@ -27,9 +28,8 @@ typedef struct {
     size_t bytes;
 } Buffer;
 
-struct Context {
+struct Gles {
     const Device *device;
-    EGLContext egl;
     PFNGLTEXBUFFERRANGEEXTPROC texture_buffer_range;
     Lru *shaders;
     Buffer memory, staging;
@@ -44,9 +44,9 @@ static void drop_shader(void *value)
     free(value);
 }
 
-static const Compiled *shader_for(Context *context, const Kernel *kernel, Run *run)
+static const Compiled *shader_for(Gles *gles, const Kernel *kernel, Run *run)
 {
-    Compiled *compiled = lru_get(context->shaders, kernel->source);
+    Compiled *compiled = lru_get(gles->shaders, kernel->source);
     if (compiled)
         return compiled;
     const char *source = kernel->source.bytes;
@@ -54,7 +54,7 @@ static const Compiled *shader_for(Context *context, const Kernel *kernel, Run *r
     GLint linked = GL_FALSE;
     glGetProgramiv(program, GL_LINK_STATUS, &linked);
     compiled = linked ? malloc(sizeof *compiled) : NULL;
-    if (compiled && lru_put(context->shaders, kernel->source, compiled, 1)) {
+    if (compiled && lru_put(gles->shaders, kernel->source, compiled, 1)) {
         *compiled = (Compiled){program, glGetUniformLocation(program, "p")};
         run->counts.compiled++;
         return compiled;
@@ -79,11 +79,11 @@ static bool fit_buffer(Buffer *buffer, GLenum target, size_t bytes, GLenum usage
     return true;
 }
 
-static void bind(Context *context, int slot, const Binding *binding)
+static void bind(Gles *gles, int slot, const Binding *binding)
 {
     static const GLenum formats[2][2] = {{GL_R32I, GL_RGBA32I}, {GL_R32F, GL_RGBA32F}};
-    bool texture = !binding->written && context->device->target.texel_reads;
-    Binding *bound = texture ? &context->bound_textures[slot] : &context->bound_blocks[slot];
+    bool texture = !binding->written && gles->device->target.texel_reads;
+    Binding *bound = texture ? &gles->bound_textures[slot] : &gles->bound_blocks[slot];
     Span span = binding->span;
     if (bound->span.offset == span.offset && bound->span.bytes == span.bytes &&
         bound->dtype == binding->dtype && bound->wide == binding->wide)
@@ -91,24 +91,24 @@ static void bind(Context *context, int slot, const Binding *binding)
     *bound = *binding;
     if (texture) {
         glActiveTexture(GL_TEXTURE0 + (GLenum)slot);
-        context->texture_buffer_range(
+        gles->texture_buffer_range(
             GL_TEXTURE_BUFFER_EXT, formats[binding->dtype == DT_FLOAT32][binding->wide],
-            context->memory.name, (GLintptr)span.offset, (GLsizeiptr)span.bytes);
+            gles->memory.name, (GLintptr)span.offset, (GLsizeiptr)span.bytes);
     } else {
-        glBindBufferRange(GL_SHADER_STORAGE_BUFFER, (GLuint)slot, context->memory.name,
+        glBindBufferRange(GL_SHADER_STORAGE_BUFFER, (GLuint)slot, gles->memory.name,
                           (GLintptr)span.offset, (GLsizeiptr)span.bytes);
     }
 }
 
-static bool dispatch(Context *context, const Kernel *kernel, Run *run)
+static bool dispatch(Gles *gles, const Kernel *kernel, Run *run)
 {
-    const Compiled *compiled = shader_for(context, kernel, run);
+    const Compiled *compiled = shader_for(gles, kernel, run);
     if (!compiled)
         return false;
     glUseProgram(compiled->program);
     glUniform4iv(compiled->parameters, kernel->parameter_vectors, kernel->parameters);
     for (int slot = 0; slot < kernel->binding_count; slot++)
-        bind(context, slot, &kernel->bindings[slot]);
+        bind(gles, slot, &kernel->bindings[slot]);
     int rows = CEIL_DIV(kernel->groups, GROUPS_PER_AXIS);
     glDispatchCompute((GLuint)CEIL_DIV(kernel->groups, rows), (GLuint)rows, 1);
     glMemoryBarrier(GL_SHADER_STORAGE_BARRIER_BIT | GL_TEXTURE_FETCH_BARRIER_BIT |
@@ -119,17 +119,17 @@ static bool dispatch(Context *context, const Kernel *kernel, Run *run)
 
 /* Mapping the working buffer would make a GPU's driver move it to host memory, so there the
  * results are first gathered in a staging buffer. */
-static bool read_results(Context *context, Run *run)
+static bool read_results(Gles *gles, Run *run)
 {
     const Program *program = run->program;
-    bool staged = !context->device->software;
+    bool staged = !gles->device->software;
     size_t total = 0;
     for (int i = 0; i < program->results.count; i++)
         total += program->results.at[i].bytes;
     if (total == 0)
         return true;
     if (staged) {
-        fit_buffer(&context->staging, GL_COPY_WRITE_BUFFER, total, GL_STREAM_READ);
+        fit_buffer(&gles->staging, GL_COPY_WRITE_BUFFER, total, GL_STREAM_READ);
         for (size_t i = 0, at = 0; i < (size_t)program->results.count;
              at += program->results.at[i++].bytes)
             glCopyBufferSubData(GL_COPY_READ_BUFFER, GL_COPY_WRITE_BUFFER,
@@ -149,12 +149,12 @@ static bool read_results(Context *context, Run *run)
 }
 
 /* Reports a GL error since the last call, or else the failure that `worked` denies. */
-static bool check(Context *context, Run *run, bool worked)
+static bool check(Gles *gles, Run *run, bool worked)
 {
     GLenum code = glGetError();
     if (code == GL_NO_ERROR && worked)
         return true;
-    context->memory.bytes = context->staging.bytes = 0; /* their contents are now undefined */
+    gles->memory.bytes = gles->staging.bytes = 0; /* their contents are now undefined */
     if (code == GL_OUT_OF_MEMORY)
         error_set(&run->error, ERR_UNAVAILABLE, "the device could not allocate %zu MiB",
                   run->program->bytes >> 20);
@@ -165,13 +165,13 @@ static bool check(Context *context, Run *run, bool worked)
     return false;
 }
 
-static bool run_program(Context *context, Run *run)
+bool gles_run(Gles *gles, Run *run)
 {
     const Program *program = run->program;
-    if (fit_buffer(&context->memory, GL_COPY_READ_BUFFER, program->bytes, GL_DYNAMIC_COPY)) {
-        memset(context->bound_textures, 0, sizeof context->bound_textures);
-        memset(context->bound_blocks, 0, sizeof context->bound_blocks);
-        if (!check(context, run, true))
+    if (fit_buffer(&gles->memory, GL_COPY_READ_BUFFER, program->bytes, GL_DYNAMIC_COPY)) {
+        memset(gles->bound_textures, 0, sizeof gles->bound_textures);
+        memset(gles->bound_blocks, 0, sizeof gles->bound_blocks);
+        if (!check(gles, run, true))
             return false;
     }
     for (int i = 0; i < program->uploads.count; i++) {
@@ -182,45 +182,37 @@ static bool run_program(Context *context, Run *run)
     }
     bool worked = true;
     for (int i = 0; i < program->kernels.count && worked; i++)
-        worked = dispatch(context, &program->kernels.at[i], run);
-    return check(context, run, worked && read_results(context, run));
+        worked = dispatch(gles, &program->kernels.at[i], run);
+    return check(gles, run, worked && read_results(gles, run));
 }
 
-static void close_context(Context *context)
+void gles_destroy(Gles *gles)
 {
-    lru_destroy(context->shaders);
-    if (context->egl != EGL_NO_CONTEXT)
-        egl_leave(context->device->handle, context->egl);
-    free(context);
+    if (gles)
+        lru_destroy(gles->shaders);
+    free(gles);
 }
 
-static Context *open_context(const Device *device, Error *error)
+Gles *gles_create(const Device *device)
 {
-    Context *context = calloc(1, sizeof *context);
-    if (context) {
-        context->device = device;
-        context->egl = egl_enter(device->handle);
-        context->shaders = lru_create(CACHED_SHADERS, drop_shader);
-    }
-    if (!context || context->egl == EGL_NO_CONTEXT || !context->shaders) {
-        error_set(error, ERR_DEVICE, "could not make a context on %s (EGL error 0x%04x)",
-                  device->name, eglGetError());
-        if (context)
-            close_context(context);
+    Gles *gles = calloc(1, sizeof *gles);
+    if (!gles || !(gles->shaders = lru_create(CACHED_SHADERS, drop_shader))) {
+        free(gles);
         return NULL;
     }
-    glGenBuffers(1, &context->memory.name);
-    glGenBuffers(1, &context->staging.name);
+    gles->device = device;
+    glGenBuffers(1, &gles->memory.name);
+    glGenBuffers(1, &gles->staging.name);
     if (device->target.texel_reads) {
-        context->texture_buffer_range =
+        gles->texture_buffer_range =
             (PFNGLTEXBUFFERRANGEEXTPROC)eglGetProcAddress("glTexBufferRangeEXT");
-        glGenTextures(MAX_BINDINGS, context->textures);
+        glGenTextures(MAX_BINDINGS, gles->textures);
         for (GLenum slot = 0; slot < MAX_BINDINGS; slot++) {
             glActiveTexture(GL_TEXTURE0 + slot);
-            glBindTexture(GL_TEXTURE_BUFFER_EXT, context->textures[slot]);
+            glBindTexture(GL_TEXTURE_BUFFER_EXT, gles->textures[slot]);
         }
     }
-    return context;
+    return gles;
 }
 
 static int64_t limit(GLenum name)
@@ -235,9 +227,6 @@ void gles_describe(Device *device, bool minimum_limits)
     snprintf(device->name, sizeof device->name, "%s", (const char *)glGetString(GL_RENDERER));
     snprintf(device->driver, sizeof device->driver, "%s", (const char *)glGetString(GL_VERSION));
     device->software = strstr(device->name, "llvmpipe") || strstr(device->name, "softpipe");
-    device->open = open_context;
-    device->run = run_program;
-    device->close = close_context;
 
     Target *target = &device->target;
     *target = (Target){.bindings = 4,

@@ -1,13 +1,15 @@
-/* Between egl.c, which makes contexts, and gles.c, which computes in them. */
+/* Runs programs in the GLES 3.1 context that is current on the calling thread. */
 #pragma once
 
 #include "engine/device/device.h"
 
-#include <EGL/egl.h>
+/* The objects that live in one context. */
+typedef struct Gles Gles;
 
-/* Makes a context current on this thread. Returns EGL_NO_CONTEXT on failure. */
-EGLContext egl_enter(EGLDisplay display);
-void egl_leave(EGLDisplay display, EGLContext context);
-
-/* Fills in a device from the current context. */
+/* Fills in a device's names and numbers. */
 void gles_describe(Device *device, bool minimum_limits);
+
+/* Returns NULL when out of memory. */
+Gles *gles_create(const Device *device);
+bool gles_run(Gles *gles, Run *run);
+void gles_destroy(Gles *gles);
