@@ -1,10 +1,24 @@
+# make              builds build/gradserve (WERROR=1: warnings are errors)
+# make run          starts the server (ARGS: its flags)
+# make test         runs the tests
+# make sanitize     runs them under ASan and UBSan
+# make conformance  posts the cases in the folder CASES to a server (ARGS: flags of its run.py)
+# make example      trains the Iris classifier on a server
+# make bench        measures a server (ARGS=--help lists the options)
+# make lint         runs the linters; make format lays out the C and GLSL
+# make deps         installs missing packages; all the others but make and make check do so too
+
 VERSION := 0.1.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
+CASES ?= ../shared/conformance
 LIBRARIES := libmicrohttpd libcjson egl glesv2 libxxhash
 
 # Rows of tables leave out the fields that they do not need.
-WARNINGS := -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+WARNINGS := -Wall -Wextra -Wshadow -Wno-missing-field-initializers $(if $(WERROR),-Werror)
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+# These two expand only in recipes: pkg-config may not exist until tools/deps has run.
 C_OPTIONS = -std=c11 -D_GNU_SOURCE -DGRADSERVE_VERSION='"$(VERSION)"' -pthread -I. -I$(BUILD) \
 	$(WARNINGS) $(shell pkg-config --cflags $(LIBRARIES))
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(shell pkg-config --libs $(LIBRARIES)) -lm
@@ -13,7 +27,7 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 ENGINE := $(call objects,$(wildcard engine/*.c engine/*/*.c))
 SERVER := $(call objects,$(filter-out server/main.c,$(wildcard server/*.c)))
 
-.PHONY: all clean
+.PHONY: all clean deps run test sanitize conformance example bench
 all: $(BUILD)/gradserve
 
 $(BUILD)/gradserve: $(BUILD)/server/main.o $(SERVER) $(BUILD)/libgradserve.a
@@ -34,6 +48,40 @@ $(BUILD)/shaders.inc: tools/embed-shaders $(wildcard shaders/*.* shaders/*/*.*)
 
 clean:
 	rm -rf $(BUILD)
+
+# The targets below install first and build in a second make, which keeps that order under -j.
+DEPS := tools/deps build drivers
+PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+install_and_build = @$(DEPS) $(1) && $(MAKE) $(PARALLEL) all
+
+deps:
+	@$(DEPS) test
+
+run:
+	+$(call install_and_build)
+	$(BUILD)/gradserve $(ARGS)
+
+test: deps
+	@$(MAKE) $(PARALLEL) check
+
+sanitize: deps
+	@$(MAKE) $(PARALLEL) check BUILD=$(BUILD)/asan CFLAGS='-O1 -g $(SANITIZERS)'
+
+conformance:
+	@test -f '$(CASES)/run.py' || { echo 'There is no $(CASES)/run.py: set CASES.' >&2; exit 2; }
+	+$(call install_and_build,scripts)
+	tools/serve.py $(BUILD)/gradserve python3 '$(CASES)/run.py' $(ARGS)
+
+example:
+	+$(call install_and_build,scripts)
+	tools/serve.py $(BUILD)/gradserve examples/iris.py
+
+bench:
+	+$(call install_and_build,scripts bench)
+	python3 -m tests.bench --binary $(BUILD)/gradserve $(ARGS)
+
+-include tests/tests.mk
+include tools/lint.mk
 
 .DELETE_ON_ERROR:
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,34 @@
+# Each linter is a target of its own, and so is each file for clang-tidy: make tidy/server/http.c
+
+FOLDERS := engine server shaders tests tools examples
+sources = $(wildcard $(foreach top,$(FOLDERS),$(top)/$(1) $(top)/*/$(1) $(top)/*/*/$(1)))
+FORMATTED := $(foreach suffix,c h glsl comp,$(call sources,*.$(suffix)))
+TIDIED := $(addprefix tidy/,$(call sources,*.c))
+LINTERS := lint-format lint-shell lint-python lint-lua $(TIDIED)
+
+.PHONY: lint format $(LINTERS)
+
+lint:
+	@$(DEPS) test lint
+	@$(MAKE) $(PARALLEL) --keep-going --output-sync $(LINTERS)
+
+format:
+	@tools/deps lint
+	@clang-format -i $(FORMATTED)
+
+lint-format:
+	@clang-format --dry-run --Werror $(FORMATTED)
+
+lint-shell:
+	shellcheck $$(grep -rlE '^#!.*[/ ](ba)?sh$$' .ci tools tests)
+
+lint-python:
+	flake8 $(call sources,*.py)
+	mypy --strict --explicit-package-bases --cache-dir $(BUILD)/mypy $(call sources,*.py)
+
+lint-lua:
+	luacheck --quiet $(call sources,*.lua)
+
+# Without carets, clang leaves out its count of the warnings that it hid in system headers.
+$(TIDIED): tidy/%: $(BUILD)/shaders.inc
+	@clang-tidy --quiet $* -- $(C_OPTIONS) $(CPPFLAGS) -fno-caret-diagnostics
