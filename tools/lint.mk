@@ -27,7 +27,7 @@ lint-python:
 	mypy --strict --explicit-package-bases --cache-dir $(BUILD)/mypy $(call sources,*.py)
 
 lint-lua:
-	luacheck --quiet $(call sources,*.lua)
+	luacheck --quiet --no-color $(call sources,*.lua)
 
 # Without carets, clang leaves out its count of the warnings that it hid in system headers.
 $(TIDIED): tidy/%: $(BUILD)/shaders.inc
