@@ -178,6 +178,9 @@ static inline uint32_t shortest_digits(uint32_t bits, int *exponent)
     uint32_t digits = (uint32_t)(scaled + 0.5);
     uint32_t tens = (uint32_t)(scaled * 0.1 + 0.5) * 10,
              hundreds = (uint32_t)(scaled * 0.01 + 0.5) * 100;
+    /* A power of two has more room above than below, so there the second nearest may fit. */
+    tens += tens < least ? 10 : 0;
+    hundreds += hundreds < least ? 100 : 0;
     uint32_t thousands = greatest / 1000 * 1000;
     digits = tens - least <= greatest - least ? tens : digits;
     digits = hundreds - least <= greatest - least ? hundreds : digits;
