@@ -16,7 +16,8 @@ FN float fn_multiply(float a, float b)
 }
 
 // Hardware multiplies by an estimate of 1 / b, which misses exact quotients and fails for huge b.
-// There, one correction on the significands restores both.
+// There, one correction on the significands restores both, and the exact rest then settles the
+// rounding, on which the floor of a quotient can depend.
 FN float fn_divide(float a, float b)
 {
 #if EXACT_DIVISION
@@ -25,7 +26,10 @@ FN float fn_divide(float a, float b)
     float top = significand_of(a), bottom = significand_of(b);
     float inverse = keep(1.0f / bottom);
     float q = keep(top * inverse);
-    q = q - product_minus(q, bottom, top) * inverse;
+    q = keep(q - product_minus(q, bottom, top) * inverse);
+    float excess = product_minus(q, bottom, top);
+    flag misrounded = magnitude(excess) > bottom * power_of_two(pick_int(top < bottom, -25, -24));
+    q = pick(misrounded, from_bits(pick_uint(excess > 0.0f, bits(q) - 1u, bits(q) + 1u)), q);
     q = scale_by(q, clamp_int(exponent_of(a) - exponent_of(b), -200, 200));
     flag ordinary = both(is_normal(a), is_normal(b));
     float special = a / keep(pick(is_normal(b), times_sign(bottom, b), b));
