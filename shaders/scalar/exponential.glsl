@@ -110,7 +110,7 @@ FN float power_of_magnitude(float a, float b)
     float log0 = head_of(k * LN2_HEAD + 2.0f * s0 + small);
     float log1 = keep(keep(k * LN2_HEAD - log0) + 2.0f * s0) + small;
     float b0 = head_of(b);
-    float head = keep(b0 * log_or_special(a, log0));
+    float head = keep(pick(is_normal(b), b0, b) * log_or_special(a, log0));
     head = pick(either(b == 0.0f, a == 1.0f), 0.0f, pick(is_nan(b), b, head));
     float tail = keep(b - b0) * log0 + b * keep(log1);
     return exp_scaled(head, pick(head == 0.0f, 0.0f, tail), 0);
@@ -132,16 +132,20 @@ FN float fn_power(float a, float b)
 }
 
 // b * a^(b - 1), and 0 where b is 0. Going by a^b avoids rounding b - 1, and a^(b - 1) may be out
-// of range where the slope is not.
+// of range where the slope is not. Otherwise the sign still comes from a^b, since rounding may make
+// b - 1 whole, or even.
 FN float fn_power_slope(float a, float b)
 {
     float y = fn_power(a, b);
-    flag by_quotient = both(is_normal(y), is_normal(a));
+    flag by_quotient = both(is_normal(y), is_finite(b));
     flag scale_first = either(both(magnitude(b) < 1.0f, magnitude(a) < 1.0f),
                               both(magnitude(b) > 1.0f, magnitude(y) < 1.0f));
     float quotient =
         keep(fn_divide(y * pick(scale_first, b, 1.0f), a)) * pick(scale_first, 1.0f, b);
-    return pick(b == 0.0f, 0.0f, pick(by_quotient, quotient, b * fn_power(a, keep(b - 1.0f))));
+    float direct = b * power_of_magnitude(magnitude(a), keep(b - 1.0f));
+    direct = pick(both(fn_floor(b) == keep(b), is_finite(b)), times_sign(times_sign(direct, y), a),
+                  direct);
+    return pick(b == 0.0f, 0.0f, pick(by_quotient, quotient, pick(is_nan(y), y, direct)));
 }
 
 FN float fn_sigmoid(float x)
@@ -228,4 +232,11 @@ FN float fn_erf(float x)
     float u = 1.00007635e-2f + t * (-1.96583732e-3f + t * (2.68137228e-4f - t * 1.8048795e-5f));
     u = -1.84960556f + t * (-2.63896728f + t * (-0.843111455f + t * (-4.15420681e-2f + t * u)));
     return times_sign(pick(either(a < 1.0f, is_nan(x)), a + a * keep(s), 1.0f - fn_exp(u)), x);
+}
+
+// The square is carried in two floats, since rounding it would cost sixty units in the tails.
+FN float fn_erf_slope(float x)
+{
+    float head = head_of(x), rest = keep(x - head) * keep(x + head);
+    return exp_scaled(-keep(head * head), keep(0.120782238f - rest), 0); // ln(2 / sqrt(pi))
 }
