@@ -1,0 +1,58 @@
+/* However a graph is cut into kernels, its results are the same to rounding. */
+#include "tests/graphs/generate.h"
+#include "tests/support/runner.h"
+#include "tests/support/test.h"
+
+#include <math.h>
+
+enum { BATCHES = 4, SEEDS_PER_BATCH = 6 };
+
+/* A sum that cancels is off by the rounding of its terms, which the largest element stands for. */
+static Tolerance tolerance_for(const Tensor *tensor)
+{
+    double largest = 1;
+    for (size_t i = 0; i < tensor_words(tensor); i++)
+        largest = fmax(largest, fabs(tensor_at(tensor, i)));
+    return (Tolerance){.absolute = 4e-6 * largest};
+}
+
+/* A reply's names go with its engine, so only its tensors are compared. */
+static void compare(int seed, const char *request, const Result *wanted)
+{
+    const Reply *reply = try_request(request);
+    bool agrees = EXPECT(reply, "seed %d: %s", seed, test_scope->error.message);
+    for (int i = 0; agrees && i < reply->result_count; i++)
+        agrees = expect_tensor(FORMAT("seed %d, result %d (%s)", seed, i, engine_label()),
+                               reply->results[i].tensor, wanted[i].tensor,
+                               tolerance_for(&wanted[i].tensor));
+    EXPECT(agrees, "its nodes: %s", strstr(request, "'nodes'"));
+}
+
+TEST_EACH(random_graphs_agree_unfused_fused_and_at_the_minimum_limits, BATCHES)
+{
+    const char *requests[SEEDS_PER_BATCH];
+    const Result *unfused[SEEDS_PER_BATCH];
+    int first = row * SEEDS_PER_BATCH;
+    use_engine(UNFUSED);
+    for (int i = 0; i < SEEDS_PER_BATCH; i++) {
+        requests[i] = random_request((uint64_t)first + i);
+        unfused[i] = run_request(requests[i]);
+    }
+    for (Variant variant = DEFAULT_ENGINE; variant <= MINIMUM_LIMITS; variant++) {
+        use_engine(variant);
+        for (int i = 0; i < SEEDS_PER_BATCH; i++)
+            compare(first + i, requests[i], unfused[i]);
+    }
+}
+
+TEST(the_unfused_engine_really_has_a_kernel_for_each_node)
+{
+    const char *request = "{'inputs': {'x': [1, 2]}, 'nodes': ["
+                          "{'name': 'a', 'op': 'Abs', 'inputs': ['x']},"
+                          "{'name': 'b', 'op': 'Floor', 'inputs': ['a']},"
+                          "{'name': 'c', 'op': 'Neg', 'inputs': ['b']}]}";
+    use_engine(UNFUSED);
+    ck_assert_int_eq(try_request(request)->kernels, 3);
+    use_engine(DEFAULT_ENGINE);
+    ck_assert_int_eq(try_request(request)->kernels, 1);
+}

@@ -1,0 +1,7 @@
+/* Random requests that mix every kind of primitive. */
+#pragma once
+
+#include <stdint.h>
+
+/* The same seed gives the same request, with several outputs and gradients. */
+const char *random_request(uint64_t seed);

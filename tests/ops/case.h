@@ -1,0 +1,36 @@
+/* A case is a row of data that runs one op. tests/ops/cases has a file of rows for each family of
+ * ops, and families.def names those files' tables. */
+#pragma once
+
+#include "engine/base/error.h"
+#include "tests/support/tensors.h"
+
+enum { CASE_INPUTS = 6 };
+
+/* All JSON has single quotes, and lists of arguments and attrs come without their brackets. */
+typedef struct {
+    const char *op;
+    const char *inputs[CASE_INPUTS]; /* tensors in any form, which are named a, b, c... */
+    const char *wanted;
+    const char *attrs;
+    /* Checks first and second derivatives against finite differences. That needs the float inputs
+     * to be at least 0.1 away from any kink. */
+    bool smooth;
+    /* Of the sum of the result, for kinks and ties. NULL leaves that input out. */
+    const char *gradients[CASE_INPUTS];
+
+    double (*formula)(double); /* in place of `wanted`: a function of each element of a */
+    ErrorCode error;           /* in place of `wanted`: a refusal */
+    const char *arguments;     /* by default, the inputs in order */
+    const char *nodes;         /* others, for the arguments to name */
+    int output;                /* which of the op's outputs is meant */
+} Case;
+
+#define SMOOTH .smooth = true
+/* For `nodes`. */
+#define NODE(name, op, ...) "{'name': '" #name "', 'op': '" #op "', 'inputs': [" __VA_ARGS__ "]}"
+
+/* Each table ends with an empty row. */
+#define FAMILY(name) extern const Case name##_CASES[];
+#include "tests/ops/families.def"
+#undef FAMILY

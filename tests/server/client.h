@@ -1,0 +1,37 @@
+/* Just enough HTTP/1.1 to talk to the server that start_server() started. */
+#pragma once
+
+#include "engine/base/json.h"
+#include "tests/server/process.h"
+#include "tests/support/tensors.h"
+
+typedef struct {
+    int status;
+    const char *head, *body;
+    const cJSON *json;
+} Response;
+
+/* Returns a socket. */
+int client_connect(void);
+void client_send(int fd, const char *bytes);
+/* `line` is a method and a path. `headers` are whole lines, and without a Host it is localhost. */
+void client_send_head(int fd, const char *line, const char *headers);
+/* The body is JSON with single quotes. */
+void client_send_request(int fd, const char *line, const char *headers, const char *body);
+Response client_receive(int fd);
+/* Closes with a reset, as when a client is killed. */
+void client_abort(int fd);
+
+/* One request on a connection of its own. */
+Response http(const char *line, const char *headers, const char *body);
+/* These two must get a 200. */
+Response get(const char *path);
+Response post_run(const char *body);
+
+/* The member at a path such as "devices/0/runs", which must exist. */
+const cJSON *member(Response response, const char *path);
+int member_int(Response response, const char *path);
+void expect_member(Response response, const char *path, const char *tensor);
+/* `path` and `part` of the message may be NULL. */
+void expect_refusal(Response response, int status, const char *code, const char *path,
+                    const char *part);

@@ -1,0 +1,30 @@
+/* Runs bodies of /v1/run on an engine in this process. */
+#pragma once
+
+#include "engine/engine.h"
+#include "tests/support/tensors.h"
+
+typedef enum { DEFAULT_ENGINE, MINIMUM_LIMITS, SHARED_TILES, UNFUSED } Variant;
+
+/* Starts the engine for the calls below, in place of any earlier one. It stops with the test.
+ * EGL does not survive a fork, so this cannot be done once for all tests. */
+void use_engine(Variant variant);
+const char *engine_label(void);
+
+/* The two halves of a request, as JSON with single quotes. */
+typedef struct {
+    Text inputs, nodes;
+} Draft;
+
+Draft draft_create(void);
+void draft_input(Draft *draft, const char *name, Tensor tensor);
+/* `inputs` and `attrs` come without their brackets, and `attrs` may be NULL. */
+void draft_node(Draft *draft, const char *name, const char *op, const char *inputs,
+                const char *attrs);
+/* `fields` are the request's other members, such as its outputs. */
+const char *draft_json(Draft *draft, const char *fields);
+
+/* Returns NULL, with test_scope->error set, if the request is refused. */
+const Reply *try_request(const char *json);
+/* The results in order: outputs, then gradients. A refusal ends the test. */
+const Result *run_request(const char *json);
