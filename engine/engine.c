@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WORKERS_PER_GPU = 2 };
-
 EngineConfig engine_defaults(void)
 {
     return (EngineConfig){.device = "auto",
@@ -65,8 +63,8 @@ Engine *engine_start(const EngineConfig *config, Error *error)
     engine->config = *config;
     if (choose_devices(engine, error)) {
         engine->target = common_target(engine);
-        int suited =
-            engine->devices[0].software ? system_cores() : WORKERS_PER_GPU * engine->device_count;
+        /* A GPU takes some 200 us to switch contexts, so a second worker on one slows it. */
+        int suited = engine->devices[0].software ? system_cores() : engine->device_count;
         if (pool_start(&engine->pool, engine->devices, engine->device_count,
                        config->workers ? config->workers : suited, error))
             return engine;
