@@ -132,8 +132,8 @@ FN float fn_power(float a, float b)
 }
 
 // b * a^(b - 1), and 0 where b is 0. Going by a^b avoids rounding b - 1, and a^(b - 1) may be out
-// of range where the slope is not. Otherwise the sign still comes from a^b, since rounding may make
-// b - 1 whole, or even.
+// of range where the slope is not. Where a^b is too, the way is by the root of a^(b - 1). The sign
+// still comes from a^b, since rounding may make b - 1 whole, or even.
 FN float fn_power_slope(float a, float b)
 {
     float y = fn_power(a, b);
@@ -142,7 +142,8 @@ FN float fn_power_slope(float a, float b)
                               both(magnitude(b) > 1.0f, magnitude(y) < 1.0f));
     float quotient =
         keep(fn_divide(y * pick(scale_first, b, 1.0f), a)) * pick(scale_first, 1.0f, b);
-    float direct = b * power_of_magnitude(magnitude(a), keep(b - 1.0f));
+    float root = keep(power_of_magnitude(magnitude(a), keep(0.5f * keep(b - 1.0f))));
+    float direct = keep(b * root) * root;
     direct = pick(both(fn_floor(b) == keep(b), is_finite(b)), times_sign(times_sign(direct, y), a),
                   direct);
     return pick(b == 0.0f, 0.0f, pick(by_quotient, quotient, pick(is_nan(y), y, direct)));
