@@ -224,7 +224,7 @@ const char *random_request(uint64_t seed)
     int middle = b.values.count / 2;
     const char *early = b.values.at[random_int(0, middle - 1)].name;
     const char *late = b.values.at[random_int(middle, b.values.count - 2)].name;
-    const char *wrt = FORMAT("%s", text_string(&b.inputs));
+    const char *wrt = FORMAT("%s", text_string(&b.inputs)); /* before dy joins the inputs */
     const char *dy = new_input(&b, last.shape).name;
     return draft_json(
         &b.draft, FORMAT("'outputs': [%s, %s, %s], 'gradients': {'of': %s, 'wrt': [%s], 'dy': %s}",

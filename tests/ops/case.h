@@ -13,17 +13,17 @@ typedef struct {
     const char *inputs[CASE_INPUTS]; /* tensors in any form, which are named a, b, c... */
     const char *wanted;
     const char *attrs;
-    /* Checks first and second derivatives against finite differences. That needs the float inputs
-     * to be at least 0.1 away from any kink. */
-    bool smooth;
     /* Of the sum of the result, for kinks and ties. NULL leaves that input out. */
     const char *gradients[CASE_INPUTS];
 
     double (*formula)(double); /* in place of `wanted`: a function of each element of a */
-    ErrorCode error;           /* in place of `wanted`: a refusal */
     const char *arguments;     /* by default, the inputs in order */
     const char *nodes;         /* others, for the arguments to name */
+    ErrorCode error;           /* in place of `wanted`: a refusal */
     int output;                /* which of the op's outputs is meant */
+    /* Checks first and second derivatives against finite differences. That needs the float inputs
+     * to be at least 0.1 away from any kink. */
+    bool smooth;
 } Case;
 
 #define SMOOTH .smooth = true

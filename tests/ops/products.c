@@ -6,9 +6,8 @@
 
 typedef struct {
     int m, k, n;
-    bool flip_a, flip_b;
     int batch_a, batch_b; /* they are separate axes that broadcast; 0 for 1 */
-    bool with_gradients, integers;
+    bool flip_a, flip_b, with_gradients, integers;
 } Product;
 
 // clang-format off
@@ -53,6 +52,9 @@ enum { Y, DA, DB, RESULTS };
 static void multiply(const Product *p, const Tensor *a, const Tensor *b, const Tensor *dy,
                      Tensor wanted[RESULTS])
 {
+    wanted[Y] = tensor_zeros(a->dtype, dy->shape);
+    wanted[DA] = tensor_zeros(a->dtype, a->shape);
+    wanted[DB] = tensor_zeros(a->dtype, b->shape);
     int batch_b = b->shape.dim[1];
     for (size_t y = 0, count = tensor_words(dy); y < count; y++) {
         int j = (int)y % p->n, i = (int)y / p->n % p->m, batch = (int)y / p->n / p->m;
@@ -77,8 +79,7 @@ static void check_product(const Product *p)
     Tensor a = operand(dtype, batch_a, 1, p->m, p->k, p->flip_a);
     Tensor b = operand(dtype, 1, batch_b, p->k, p->n, p->flip_b);
     Tensor dy = operand(dtype, batch_a, batch_b, p->m, p->n, false);
-    Tensor wanted[RESULTS] = {tensor_zeros(dtype, dy.shape), tensor_zeros(dtype, a.shape),
-                              tensor_zeros(dtype, b.shape)};
+    Tensor wanted[RESULTS];
     multiply(p, &a, &b, &dy, wanted);
 
     Draft draft = draft_create();
@@ -109,8 +110,8 @@ TEST_EACH(a_fused_epilogue_sees_each_sum_in_its_place, SHARED_TILES + 1)
     Tensor a = operand(DT_FLOAT32, 1, 1, p.m, p.k, false);
     Tensor b = operand(DT_FLOAT32, 1, 1, p.k, p.n, false);
     Tensor bias = random_whole_tensor(DT_FLOAT32, SHAPE(p.n));
-    Tensor wanted[RESULTS] = {tensor_zeros(DT_FLOAT32, SHAPE(1, 1, p.m, p.n))};
-    multiply(&p, &a, &b, &wanted[Y], wanted);
+    Tensor dy = tensor_zeros(DT_FLOAT32, SHAPE(1, 1, p.m, p.n)), wanted[RESULTS];
+    multiply(&p, &a, &b, &dy, wanted);
     for (int i = 0; i < p.m * p.n; i++)
         wanted[Y].data[i].f = MAX(wanted[Y].data[i].f + bias.data[i % p.n].f, 0);
 

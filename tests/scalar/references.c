@@ -104,7 +104,7 @@ static double floored_quotient(double a, double b)
     SMOOTH(hypot,            2, 3, hypot(a, b), a ? a / hypot(a, b) : 0, b ? b / hypot(a, b) : 0)  \
     SMOOTH(power,            3, 3, pow(a, b), power_slope(a, b),                                   \
                                    a > 0 ? pow(a, b) * log(a) : 0)                                 \
-    VALUE(power_slope,       4, power_slope(a, b))                                                 \
+    VALUE(power_slope,       3, power_slope(a, b))                                                 \
     SMOOTH(exp,              1, 1, exp(a), exp(a), 0)                                              \
     SMOOTH(expm1,            2, 1, expm1(a), exp(a), 0)                                            \
     SMOOTH(log,              1, 1, log(a), 1 / a, 0)                                               \

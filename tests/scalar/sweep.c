@@ -85,14 +85,14 @@ static double flushed(double x)
     return fabs(x) < FLT_MIN ? copysign(0, x) : x;
 }
 
-/* The least error over the ways to read subnormal operands. */
+/* The least error over the ways to read subnormal operands. Flushing may lose a zero's sign. */
 static double error_at(Formula *formula, double a, double b, double got, bool signed_zero)
 {
     double error = ulps_between(got, formula(a, b), signed_zero);
     if (fabs(flushed(a) - a) > 0)
-        error = fmin(error, error_at(formula, flushed(a), b, got, signed_zero));
+        error = fmin(error, error_at(formula, flushed(a), b, got, false));
     if (fabs(flushed(b) - b) > 0)
-        error = fmin(error, error_at(formula, a, flushed(b), got, signed_zero));
+        error = fmin(error, error_at(formula, a, flushed(b), got, false));
     return error;
 }
 

@@ -22,8 +22,9 @@ static Response post_in_chunks(const char *body, size_t size)
 {
     int fd = client_connect();
     client_send_head(fd, RUN, CHUNKED);
-    for (const char *rest = requote(body); *rest; rest += strnlen(rest, size))
-        client_send(fd, FORMAT("%zx\r\n%.*s\r\n", strnlen(rest, size), (int)size, rest));
+    const char *json = requote(body);
+    for (size_t at = 0, end = strlen(json); at < end; at += size)
+        client_send(fd, FORMAT("%zx\r\n%.*s\r\n", MIN(size, end - at), (int)size, json + at));
     client_send(fd, "0\r\n\r\n");
     Response response = client_receive(fd);
     close(fd);

@@ -43,7 +43,7 @@ static inline bool test_verdict(bool holds)
 
 /* Tests write JSON with single quotes, to be legible. This returns it with double ones, and with
  * the padding that a scanner needs. */
-char *requote(const char *json);
+char *requote(const char *json) __attribute__((returns_nonnull));
 
 /* Checks the code, and the path and a part of the message where they are not NULL. */
 void expect_error(const char *label, const Error *error, ErrorCode code, const char *path,
