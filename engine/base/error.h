@@ -14,12 +14,14 @@ typedef enum {
     ERR_CYCLE,
     ERR_SHAPE_MISMATCH,
     ERR_DTYPE_MISMATCH,
+    ERR_INVALID_VALUE,
     ERR_UNAUTHORIZED,
     ERR_FORBIDDEN,
     ERR_NOT_FOUND,
     ERR_METHOD_NOT_ALLOWED,
     ERR_LIMIT_EXCEEDED,
     ERR_UNAVAILABLE,
+    ERR_DEADLINE,
     ERR_DEVICE,
 } ErrorCode;
 
@@ -29,6 +31,7 @@ typedef struct {
     char path[200];    /* a JSON Pointer into the request; empty when no part is to blame */
 } Error;
 
-#define PRINTF_LIKE(format_at) __attribute__((format(printf, (format_at), (format_at) + 1)))
+#define PRINTF_LIKE(format_at)                                                                     \
+    __attribute__((format(printf, (format_at), (format_at) + 1), nonnull(format_at)))
 
 void error_set(Error *error, ErrorCode code, const char *format, ...) PRINTF_LIKE(3);

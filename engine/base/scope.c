@@ -173,3 +173,12 @@ const Path *path_index(Scope *scope, const Path *parent, long index)
 {
     return scope_copy(scope, &(Path){.parent = parent, .index = index}, sizeof(Path));
 }
+
+const Path *path_copy(Scope *scope, const Path *path)
+{
+    if (!path)
+        return NULL;
+    const Path *parent = path_copy(scope, path->parent);
+    return path->key ? path_key(scope, parent, scope_printf(scope, "%s", path->key))
+                     : path_index(scope, parent, path->index);
+}

@@ -70,3 +70,4 @@ void *scope_grow(Scope *scope, void *items, int count, int *capacity, size_t ite
 
 const Path *path_key(Scope *scope, const Path *parent, const char *key);
 const Path *path_index(Scope *scope, const Path *parent, long index);
+const Path *path_copy(Scope *scope, const Path *path);

@@ -23,13 +23,13 @@ static Kernel keep_kernel(Shader *shader, Table *sources, Scope *home)
     return kernel;
 }
 
-Program compile(Graph *g, Node *const *results, int count, const Target *target, bool fused,
-                Scope *home)
+Program compile(Graph *g, Node *const *results, int count, CompileOptions options, Scope *home)
 {
+    const Target *target = options.target;
     Program program = {0};
     Node **legal = legalize(g, results, count, target);
-    Fusion fusion = fuse(g, legal, count, target, fused);
-    Memory *memory = memory_create(g, target);
+    Fusion fusion = fuse(g, legal, count, target, !options.unfused);
+    Memory *memory = memory_create(g, target, options.repeated);
     Table sources = {.scope = g->scope};
 
     Scope *scratch = scope_child(g->scope);

@@ -6,7 +6,11 @@
 #include "engine/compile/program.h"
 #include "engine/graph/graph.h"
 
-/* The program, allocated in `home`, computes the results in order. Without `fused`, each node gets
- * a kernel of its own, which tests compare against. */
-Program compile(Graph *g, Node *const *results, int count, const Target *target, bool fused,
-                Scope *home);
+typedef struct {
+    const Target *target;
+    bool unfused;  /* each node gets a kernel of its own, which tests compare against */
+    bool repeated; /* the kernels will run again, so they must leave their inputs intact */
+} CompileOptions;
+
+/* The program, allocated in `home`, computes the results in order. */
+Program compile(Graph *g, Node *const *results, int count, CompileOptions options, Scope *home);

@@ -7,7 +7,8 @@
 Emitter *emit_begin(Shader *shader, const char *signature)
 {
     Emitter *e = NEW(shader->scope, Emitter, 1);
-    e->scope = e->values.scope = e->vectors.scope = e->offsets.scope = shader->scope;
+    e->scope = e->values.scope = e->vectors.scope = e->offsets.scope = e->lookups.scope =
+        shader->scope;
     e->shader = shader;
     e->code = code_create(shader->scope);
     text_printf(&e->code.text, "%s\n{\n", signature);
@@ -56,6 +57,11 @@ const char *emit_constant(Emitter *e, const void *owner, DType dtype, Word value
 {
     const char *word = shader_parameter(e->shader, owner, value.i);
     return dtype == DT_FLOAT32 ? PRINT("from_bits(to_uint(%s))", word) : word;
+}
+
+const char *emit_zero(DType dtype)
+{
+    return dtype == DT_FLOAT32 ? "0.0f" : "0";
 }
 
 const char *emit_choice(Emitter *e, DType dtype, const char *condition, const char *value,
@@ -150,10 +156,42 @@ static const char *kept(Emitter *e, DType dtype, const char *value)
     return code_declare(&e->code, scalar_type(dtype), PRINT("%s(%s)", keep, value));
 }
 
+/* The row that a GATHER reads. Lanes that share an index share this, and so may share a load. */
+typedef struct {
+    const Index *row;
+    const char *inside;
+} Lookup;
+
+static const Lookup *look_up(Emitter *e, const Node *gather, const Index *position)
+{
+    const Lookup *known = remembered(&e->lookups, gather, position)->value;
+    if (known)
+        return known;
+    int length = gather->in[0]->shape.dim[1];
+    const char *index = emit_value(e, gather->in[1], position);
+    Lookup *lookup = NEW(e->scope, Lookup, 1);
+    lookup->inside =
+        PRINT("to_uint(%s) < to_uint(%s)", index, shader_parameter(e->shader, gather, length));
+    lookup->row = index_variable(&e->code, emit_choice(e, DT_INT32, lookup->inside, index, "0"),
+                                 (Range){0, length - 1});
+    return remembered(&e->lookups, gather, position)->value = lookup;
+}
+
+static const char *gather(Emitter *e, const Node *node, const Index *position)
+{
+    const Index *point[3];
+    index_unravel(&e->code, position, &node->shape, point);
+    const Lookup *lookup = look_up(e, node, index_ravel(&e->code, point, &node->in[1]->shape));
+    point[1] = lookup->row;
+    const char *value =
+        emit_value(e, node->in[0], index_ravel(&e->code, point, &node->in[0]->shape));
+    return emit_choice(e, node->dtype, lookup->inside, value, emit_zero(node->dtype));
+}
+
 static const char *compute(Emitter *e, const Node *node, const Index *position)
 {
     const char *in[3] = {0};
-    if (node->kind != NODE_VIEW)
+    if (node->kind != NODE_VIEW && node->kind != NODE_GATHER)
         for (int i = 0; i < node->inputs; i++)
             in[i] = emit_value(e, node->in[i], position);
     switch (node->kind) {
@@ -167,6 +205,8 @@ static const char *compute(Emitter *e, const Node *node, const Index *position)
         return kept(e, node->dtype, emit_call(e, node->function, in[0], in[1]));
     case NODE_SELECT:
         return emit_choice(e, node->dtype, PRINT("%s != 0", in[0]), in[1], in[2]);
+    case NODE_GATHER:
+        return gather(e, node, position);
     case NODE_VIEW: {
         const Index *point[MAX_AXES];
         index_unravel(&e->code, position, &node->shape, point);
@@ -231,7 +271,7 @@ static void store(Emitter *e, const Node *node, const Lanes *lanes, const char *
                     emit_vector(e, node->dtype, values));
         return;
     }
-    for (int lane = 0; lane < 4; lane++) {
+    for (int lane = 0; lane < 4 && lanes->position[lane]; lane++) {
         const char *at = index_text(&e->code, lanes->position[lane]);
         const char *guard = lanes->guard[lane] ? PRINT("if (%s) ", lanes->guard[lane]) : "";
         text_printf(&e->code.text, "    %swrite_%d(%s, %s);\n", guard, slot, at, values[lane]);
@@ -242,8 +282,8 @@ void emit_results(Emitter *e, const Lanes *lanes)
 {
     const NodeList *members = &e->shader->group->members;
     for (int i = 0; i < members->count; i++) {
-        const char *values[4];
-        for (int lane = 0; lane < 4; lane++)
+        const char *values[4] = {0};
+        for (int lane = 0; lane < 4 && lanes->position[lane]; lane++)
             values[lane] = emit_value(e, members->at[i], lanes->position[lane]);
         if (fusion_is_stored(e->shader->fusion, members->at[i]))
             store(e, members->at[i], lanes, values);

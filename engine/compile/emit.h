@@ -13,7 +13,7 @@ typedef struct {
     Shader *shader;
     Code code;
     Table values, vectors; /* variable names, by node and position */
-    Table offsets;
+    Table offsets, lookups;
 } Emitter;
 
 Emitter *emit_begin(Shader *shader, const char *signature);
@@ -27,6 +27,7 @@ const Index *emit_offset(Emitter *e, const void *owner, int64_t value);
 /* The condition index < size, or NULL if it always holds. */
 const char *emit_below(Emitter *e, const Index *index, const char *size_text, int64_t size);
 const char *emit_constant(Emitter *e, const void *owner, DType dtype, Word value);
+const char *emit_zero(DType dtype);
 /* `value` if the condition holds or is NULL. */
 const char *emit_choice(Emitter *e, DType dtype, const char *condition, const char *value,
                         const char *otherwise);
@@ -41,7 +42,7 @@ const char *emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const In
 /* Supplies an element that the skeleton computed. */
 void emit_bind(Emitter *e, const Node *node, const Index *position, const char *value);
 
-/* Four elements to store. A lane with a guard is stored only if that holds. */
+/* Up to four elements to store. A lane with a guard is stored only if that holds. */
 typedef struct {
     const Index *position[4];
     const char *guard[4];

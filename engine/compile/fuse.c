@@ -56,7 +56,7 @@ typedef struct {
 
 static bool is_arithmetic(const Node *node)
 {
-    return node->kind == NODE_MAP || node->kind == NODE_SELECT;
+    return node->kind == NODE_MAP || node->kind == NODE_SELECT || node->kind == NODE_GATHER;
 }
 
 static bool is_indexing(const Node *node)
@@ -76,11 +76,24 @@ static bool is_anchor(const Node *node)
 
 static int own_cost(const Node *node)
 {
-    return node->kind == NODE_MAP ? FUNCTIONS[node->function].cost : node->kind == NODE_SELECT;
+    enum { GATHER_COST = 12 };
+    if (node->kind == NODE_MAP)
+        return FUNCTIONS[node->function].cost;
+    return node->kind == NODE_GATHER ? GATHER_COST : node->kind == NODE_SELECT;
 }
 
-static bool reads_repeatedly(const Node *node)
+/* Whether element i of the node reads just element i of this input. */
+static bool reads_aligned(const Node *node, int input)
 {
+    if (node->kind == NODE_GATHER)
+        return input == 1 && node->shape.dim[2] == 1;
+    return is_arithmetic(node) || node->kind == NODE_RESHAPE;
+}
+
+static bool reads_repeatedly(const Node *node, int input)
+{
+    if (node->kind == NODE_GATHER)
+        return !reads_aligned(node, input);
     return node->kind == NODE_PRODUCT || (node->kind == NODE_VIEW && map_repeats(node->map[0]));
 }
 
@@ -111,7 +124,7 @@ static void pick_roots(Fuser *f, bool fused)
             if (source->last_user != node || node->kind == NODE_CONCAT)
                 source->users += facts->root ? 1 : MIN(facts->users, 2);
             source->last_user = node;
-            source->repeated |= reads_repeatedly(node) || (facts->repeated && !facts->root);
+            source->repeated |= reads_repeatedly(node, i) || (facts->repeated && !facts->root);
         }
     }
 }
@@ -133,8 +146,8 @@ static Tree grow_tree(Fuser *f, const Node *node, Node *const *in, int inputs)
 {
     Leaf leaves[3 * MAX_BINDINGS];
     Tree tree = {leaves, 0, 1, own_cost(node)};
-    bool aligned = is_arithmetic(node) || node->kind == NODE_RESHAPE;
     for (int i = 0; i < inputs; i++) {
+        bool aligned = reads_aligned(node, i);
         const Facts *source = &f->facts[in[i]->id];
         if (source->root) {
             add_leaf(&tree, (Leaf){in[i], aligned});

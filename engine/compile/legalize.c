@@ -1,5 +1,6 @@
 #include "engine/compile/legalize.h"
 
+#include "engine/compile/ordered.h"
 #include "engine/compile/product.h"
 #include "engine/compile/solve.h"
 
@@ -108,8 +109,27 @@ static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const 
     /* The result's innermost axis should be a column, which is stored in vectors. */
     int a = kept > 0 && (shape.rows.axes & AXIS(kept - 1)), b = 1 - a;
     int parts = depth_parts(&shape, shape_span(loop, 0, kept), target);
-    Node *sums = contract_tiled(g, in[a], &map[a], in[b], &map[b], kept, parts);
+    Node product = {
+        .kind = NODE_PRODUCT, .dtype = node->dtype, .shape = SHAPE(parts), .serial = kept};
+    shape_push(g, &product.shape, shape_span(loop, 0, kept));
+    product.map[0] = graph_map(g, map[a]);
+    product.map[1] = graph_map(g, map[b]);
+    Node *sums = graph_node(g, product, (Node *[]){in[a], in[b]}, 2);
     return place(g, reduce_in_rounds(g, FN_add, around(g, sums, 0, 1), target), &solution);
+}
+
+/* With few rows or few places, each place can afford to look at every row. */
+static Node *gather_scatter(Graph *g, Node *rows, Node *indices, int length, const Target *target)
+{
+    int batch = rows->shape.dim[0], count = rows->shape.dim[1], inner = rows->shape.dim[2];
+    int64_t pairs = (int64_t)rows->size * length;
+    if (pairs > (MIN(count, length) <= 8 ? MAX_ELEMENTS / 2 : 1 << 16))
+        return scatter_by_sorting(g, rows, indices, length);
+    Shape loop = SHAPE(batch, length, count, inner);
+    Node *hit = equal(g, reshape(g, indices, SHAPE(batch, 1, count, 1)), iota(g, loop, 1));
+    Node *terms = only_if(g, hit, reshape(g, rows, SHAPE(batch, 1, count, inner)));
+    return reshape(g, reduce_in_rounds(g, FN_add, around(g, terms, 2, 3), target),
+                   SHAPE(batch, length, inner));
 }
 
 static Node *legalize_node(Graph *g, const Node *node, Node *const *in, const Target *target)
@@ -117,9 +137,16 @@ static Node *legalize_node(Graph *g, const Node *node, Node *const *in, const Ta
     switch (node->kind) {
     case NODE_MARK:
     case NODE_DETACH:
+    case NODE_STAND_IN:
         return in[0];
     case NODE_REDUCE:
         return reduce_in_rounds(g, node->function, in[0], target);
+    case NODE_SCAN:
+        return scan_in_chunks(g, in[0], in[1]);
+    case NODE_ARGSORT:
+        return sort_by_merging(g, in[0], node->shape.dim[1]);
+    case NODE_SCATTER:
+        return gather_scatter(g, in[0], in[1], node->shape.dim[1], target);
     case NODE_UNVIEW:
         return gather_unview(g, in[0], node->map[0], target);
     case NODE_CONTRACT:
@@ -131,7 +158,7 @@ static Node *legalize_node(Graph *g, const Node *node, Node *const *in, const Ta
 
 Node **legalize(Graph *g, Node *const *results, int count, const Target *target)
 {
-    NodeList order = graph_reachable(g, results, count), in = {0};
+    NodeList order = graph_reachable(g, results, count), in = {NEW(g->scope, Node *, 1), 0, 1};
     Node **legal = NEW(g->scope, Node *, g->nodes.count);
     for (int n = 0; n < order.count; n++) {
         const Node *node = order.at[n];

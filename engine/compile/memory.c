@@ -16,17 +16,19 @@ typedef struct {
 struct Memory {
     Scope *scope;
     const Target *target;
+    bool keep_uploads;
     LIST(Use) uses;
     Slot *slots;      /* by node id */
     LIST(Span) holes; /* by offset; neighbours never touch */
     size_t end;
 };
 
-Memory *memory_create(Graph *g, const Target *target)
+Memory *memory_create(Graph *g, const Target *target, bool keep_uploads)
 {
     Memory *memory = NEW(g->scope, Memory, 1);
     memory->scope = g->scope;
     memory->target = target;
+    memory->keep_uploads = keep_uploads;
     memory->slots = NEW(g->scope, Slot, g->nodes.count);
     return memory;
 }
@@ -93,6 +95,7 @@ static void place_uploads(Memory *memory, Program *program, Scope *home)
         if (span->bytes || (node->kind != NODE_INPUT && node->kind != NODE_CONSTANT))
             continue;
         *span = take(memory, node);
+        memory->slots[node->id].uses_left += memory->keep_uploads;
         Upload upload = {{span->offset, (size_t)node->size * sizeof(Word)}, node->serial, NULL};
         if (node->data)
             upload.data = scope_copy(home, node->data, upload.span.bytes);

@@ -7,7 +7,7 @@
 
 typedef struct Memory Memory;
 
-Memory *memory_create(Graph *g, const Target *target);
+Memory *memory_create(Graph *g, const Target *target, bool keep_uploads);
 /* Notes that kernel number `time` uses the node. Times must not decrease.
  * memory_place() fills in *span, padded to whole vectors. */
 void memory_use(Memory *memory, const Node *node, int time, Span *span);

@@ -88,7 +88,7 @@ static void write_block(const Product *p, int operand)
         p->tiling.group_side * (operand ? p->tiles_n * p->tiling.n : p->tiles_m * p->tiling.m);
     const Index *across = emit_argument(e, operand ? "n" : "m", across_blocks);
     const char *depth = shader_parameter(p->shader, &node->serial, (int)p->shape.depth.size);
-    const char *zero = node->dtype == DT_FLOAT32 ? "0.0f" : "0", *rows[4];
+    const char *zero = emit_zero(node->dtype), *rows[4];
     for (int row = 0; row < 4; row++) {
         const char *lanes[4];
         for (int lane = 0; lane < 4; lane++) {
@@ -164,7 +164,6 @@ void product_kernel_write(Shader *shader)
     bool shares = p.tiling.group_side > 1;
     int group_size =
         shares ? p.tiling.group_side * p.tiling.group_side : shader->target->group_size;
-    shader_finish(
-        shader, group_size, shares ? items : CEIL_DIV(items, group_size),
-        (const char *[]){"tile.glsl", shares ? "product_shared.comp" : "product.comp", NULL});
+    shader_finish(shader, group_size, shares ? items : CEIL_DIV(items, group_size), "tile.glsl",
+                  shares ? "product_shared.comp" : "product.comp");
 }

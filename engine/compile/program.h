@@ -46,10 +46,25 @@ typedef struct {
     const Word *data; /* or, if set, a constant */
 } Upload;
 
+/* At step s, `from` is copied to to + s * stride. */
+typedef struct {
+    Span from;
+    size_t to, stride;
+} Copy;
+
+/* The kernels run `steps` times, or until the word at `until` is not zero. Traces are copied after
+ * every step, and carries between steps. */
+typedef struct {
+    int steps; /* 0 if the program is not a loop */
+    Span until;
+    LIST(Copy) traces, carries;
+} Loop;
+
 typedef struct {
     LIST(Upload) uploads;
     LIST(Kernel) kernels;
     LIST(Span) results;
+    Loop loop;
     size_t bytes;
     double flops, traffic; /* estimates; the traffic is in bytes */
 } Program;

@@ -83,7 +83,8 @@ static void declare_operand(const Shader *shader, Text *text, int slot)
         text_printf(text, "#define read_%d(i) read4_%d((i) >> 2)[(i) & 3]\n", slot, slot);
 }
 
-void shader_finish(Shader *shader, int group_size, int64_t groups, const char *const *skeletons)
+void shader_finish(Shader *shader, int group_size, int64_t groups, const char *skeleton,
+                   const char *entry)
 {
     while (shader->parameters.count % 4)
         shader_parameter(shader, NULL, 0);
@@ -102,8 +103,8 @@ void shader_finish(Shader *shader, int group_size, int64_t groups, const char *c
         declare_operand(shader, &text, slot);
     library_add_functions(&text, text_string(&shader->functions));
     text_add(&text, text_string(&shader->functions));
-    for (; *skeletons; skeletons++)
-        text_add(&text, library_file(*skeletons));
+    text_add(&text, skeleton ? library_file(skeleton) : "");
+    text_add(&text, library_file(entry));
     shader->source = text_string(&text);
     shader->groups = (int)groups;
 }

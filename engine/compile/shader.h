@@ -39,8 +39,9 @@ const char *shader_parameter(Shader *shader, const void *owner, int32_t value);
 void shader_define(Shader *shader, const char *name, int value);
 void shader_define_parameter(Shader *shader, const char *name, int value);
 
-/* Assembles the source. `skeletons` are file names under shaders/, ended by NULL. */
-void shader_finish(Shader *shader, int group_size, int64_t groups, const char *const *skeletons);
+/* Assembles the source. `skeleton`, which may be NULL, and `entry` name files under shaders/. */
+void shader_finish(Shader *shader, int group_size, int64_t groups, const char *skeleton,
+                   const char *entry);
 
 const char *scalar_type(DType dtype);
 const char *vector_type(DType dtype);

@@ -213,6 +213,35 @@ Node *slice_axis(Graph *g, Node *x, int axis, int begin, int size)
     return view(g, x, &map);
 }
 
+Node *move_axis(Graph *g, Node *x, int from, int to)
+{
+    int order[MAX_AXES] = {0};
+    for (int i = 0, other = 0; i < x->shape.rank; i++) {
+        other += other == from;
+        order[i] = i == to ? from : other++;
+    }
+    return transpose(g, x, order);
+}
+
+Node *reverse(Graph *g, Node *x, Axes axes)
+{
+    IndexMap map = map_aligned(x->shape, x->shape);
+    for (int axis = 0; axis < x->shape.rank; axis++) {
+        if (axes & AXIS(axis)) {
+            map.step[axis][axis] = -1;
+            map.offset[axis] = x->shape.dim[axis] - 1;
+        }
+    }
+    return view(g, x, &map);
+}
+
+Node *shift(Graph *g, Node *x, int axis, int distance, double value)
+{
+    IndexMap map = map_aligned(x->shape, x->shape);
+    map.offset[axis] = -distance;
+    return view_filled(g, x, &map, word_of(x->dtype, value));
+}
+
 Node *around(Graph *g, Node *x, int first, int end)
 {
     Shape shape = SCALAR;

@@ -53,6 +53,10 @@ Node *broadcast(Graph *g, Node *x, Shape shape);
 /* Axis i of the result is axis order[i] of x. */
 Node *transpose(Graph *g, Node *x, const int *order);
 Node *slice_axis(Graph *g, Node *x, int axis, int begin, int size);
+Node *move_axis(Graph *g, Node *x, int from, int to);
+Node *reverse(Graph *g, Node *x, Axes axes);
+/* y[i] = x[i - distance] along an axis, with `value` shifted in. */
+Node *shift(Graph *g, Node *x, int axis, int distance, double value);
 /* x as [outer, n, inner], where n spans the axes from `first` to before `end`. */
 Node *around(Graph *g, Node *x, int first, int end);
 Node *concat(Graph *g, Node *const *pieces, int count, int axis);

@@ -7,6 +7,7 @@
 
 #include "engine/graph/build.h"
 #include "engine/graph/rules.h"
+#include "engine/graph/vmap.h"
 
 typedef struct {
     Node *value; /* NULL stands for zero */
@@ -97,7 +98,8 @@ static void pass_down(Walk *walk, Node *y, Cotangent dy)
     }
 }
 
-void vjp(Graph *g, Node *of, Node *dy, Node *const *wrt, int count, Node **gradients)
+static void walk_back(Graph *g, Node *of, Cotangent dy, Node *const *wrt, int count,
+                      Node **gradients)
 {
     Walk walk = {g, {.scope = g->scope}};
     for (int i = 0; i < count; i++)
@@ -113,7 +115,7 @@ void vjp(Graph *g, Node *of, Node *dy, Node *const *wrt, int count, Node **gradi
 
     Cotangent *seed = cotangent_of(&walk, of);
     if (seed)
-        seed->value = dy;
+        *seed = dy;
     for (int n = order.count - 1; n >= 0; n--) {
         const Cotangent *cotangent = cotangent_of(&walk, order.at[n]);
         if (cotangent && cotangent->value)
@@ -123,4 +125,75 @@ void vjp(Graph *g, Node *of, Node *dy, Node *const *wrt, int count, Node **gradi
         Cotangent total = *cotangent_of(&walk, wrt[i]);
         gradients[i] = total.value ? settle(g, total) : like(g, wrt[i], 0);
     }
+}
+
+void vjp(Graph *g, Node *of, Node *dy, Node *const *wrt, int count, Node **gradients)
+{
+    walk_back(g, of, (Cotangent){.value = dy}, wrt, count, gradients);
+}
+
+/* A vjp is linear in its cotangent u, so its own vjp with respect to u applies the Jacobian the
+ * other way round, and does not depend on the value of u. */
+static Node *push_forward(Graph *g, Node *of, Node *const *wrt, const Cotangent *dx, int count)
+{
+    Node *u = mark(g, like(g, of, 0)), *total = NULL;
+    Node **pulled = NEW(g->scope, Node *, count);
+    vjp(g, of, u, wrt, count, pulled);
+    for (int i = 0; i < count; i++) {
+        Node *part;
+        walk_back(g, pulled[i], dx[i], &u, 1, &part);
+        total = total ? add(g, total, part) : part;
+    }
+    return total;
+}
+
+Node *jvp(Graph *g, Node *of, Node *const *wrt, Node *const *dx, int count)
+{
+    Cotangent *directions = NEW(g->scope, Cotangent, count);
+    for (int i = 0; i < count; i++)
+        directions[i].value = dx[i];
+    return push_forward(g, of, wrt, directions, count);
+}
+
+/* The unit vector along element `lane` of x. As a mask, its zeros stay zeros even against an
+ * infinite slope, so a singular element spoils only its own entries. */
+static Cotangent unit_vector(Graph *g, const Node *x, Node *lane)
+{
+    return (Cotangent){like(g, x, 1), equal(g, positions(g, x->shape), lane), false};
+}
+
+static Node *over_lanes(Graph *g, Node *y, Node *lane, int lanes)
+{
+    return vmap(g, y, lane, positions(g, SHAPE(lanes)));
+}
+
+void jacobian(Graph *g, Node *of, Node *const *wrt, int count, Node **jacobians)
+{
+    Node *lane = mark(g, fill(g, DT_INT32, SCALAR, 0));
+    walk_back(g, of, unit_vector(g, of, lane), wrt, count, jacobians);
+    for (int i = 0; i < count; i++) {
+        Node *x = wrt[i];
+        Shape shape = of->shape;
+        for (int axis = 0; axis < x->shape.rank; axis++)
+            shape_push(g, &shape, x->shape.dim[axis]);
+        if (shape_size(&shape) == 0) {
+            jacobians[i] = fill(g, DT_FLOAT32, shape, 0);
+        } else if (of->size <= x->size) {
+            jacobians[i] = reshape(g, over_lanes(g, jacobians[i], lane, of->size), shape);
+        } else { /* columns are fewer than rows */
+            Cotangent unit = unit_vector(g, x, lane);
+            Node *columns = over_lanes(g, push_forward(g, of, &x, &unit, 1), lane, x->size);
+            jacobians[i] = reshape(g, move_axis(g, columns, 0, of->shape.rank), shape);
+        }
+    }
+}
+
+Node *pull_back_to(Graph *g, Node *y, Node *dy, Node *x)
+{
+    require(g, shape_equal(&y->shape, &dy->shape), ERR_SHAPE_MISMATCH,
+            "dy has shape %s, but the forward op gives %s", shape_text(g->scope, &dy->shape),
+            shape_text(g->scope, &y->shape));
+    Node *gradient;
+    vjp(g, y, dy, &x, 1, &gradient);
+    return gradient;
 }

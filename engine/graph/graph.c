@@ -29,7 +29,7 @@ static const void *intern(Graph *g, const void *bytes, size_t length)
     return table_entry(&g->interned, bytes, length)->key;
 }
 
-static const IndexMap *intern_map(Graph *g, IndexMap map)
+const IndexMap *graph_map(Graph *g, IndexMap map)
 {
     for (int j = 0; j < map.source.rank; j++) {
         for (int i = 0; i < map.loop.rank; i++)
@@ -42,7 +42,7 @@ static const IndexMap *intern_map(Graph *g, IndexMap map)
     return intern(g, &map, sizeof map);
 }
 
-static Node *share(Graph *g, Node node, Node *const *in, int inputs)
+Node *graph_node(Graph *g, Node node, Node *const *in, int inputs)
 {
     int64_t size = shape_size(&node.shape);
     require(g, size <= MAX_ELEMENTS, ERR_LIMIT_EXCEEDED,
@@ -58,8 +58,11 @@ static Node *share(Graph *g, Node node, Node *const *in, int inputs)
 
     TableEntry *entry = table_entry(&g->shared, &node, offsetof(Node, id));
     if (!entry->value) {
+        if (g->nodes.count == g->max_nodes)
+            g->scope->at = NULL; /* no one node is to blame */
         require(g, g->nodes.count < g->max_nodes, ERR_LIMIT_EXCEEDED,
-                "the graph and its derivatives pass the limit of %d primitive nodes", g->max_nodes);
+                "the graph and its derivatives pass the limit (--max-nodes) of %d primitives",
+                g->max_nodes);
         node.id = g->nodes.count;
         entry->value = scope_copy(g->scope, &node, sizeof node);
         PUSH(g->scope, g->nodes, entry->value);
@@ -74,8 +77,8 @@ static bool is_splat(const Node *node, Word value)
 
 Node *input(Graph *g, int serial, DType dtype, Shape shape)
 {
-    return share(g, (Node){.kind = NODE_INPUT, .dtype = dtype, .shape = shape, .serial = serial},
-                 NULL, 0);
+    return graph_node(
+        g, (Node){.kind = NODE_INPUT, .dtype = dtype, .shape = shape, .serial = serial}, NULL, 0);
 }
 
 Node *constant(Graph *g, const Tensor *tensor)
@@ -85,20 +88,20 @@ Node *constant(Graph *g, const Tensor *tensor)
         return splat(g, tensor->dtype, tensor->shape, words ? tensor->data[0] : (Word){0});
     Node node = {.kind = NODE_CONSTANT, .dtype = tensor->dtype, .shape = tensor->shape};
     node.data = intern(g, tensor->data, words * sizeof(Word));
-    return share(g, node, NULL, 0);
+    return graph_node(g, node, NULL, 0);
 }
 
 Node *splat(Graph *g, DType dtype, Shape shape, Word value)
 {
-    return share(g, (Node){.kind = NODE_SPLAT, .dtype = dtype, .shape = shape, .value = value},
-                 NULL, 0);
+    return graph_node(g, (Node){.kind = NODE_SPLAT, .dtype = dtype, .shape = shape, .value = value},
+                      NULL, 0);
 }
 
 Node *positions(Graph *g, Shape shape)
 {
     if (shape_size(&shape) == 1)
         return splat(g, DT_INT32, shape, (Word){0});
-    return share(g, (Node){.kind = NODE_IOTA, .dtype = DT_INT32, .shape = shape}, NULL, 0);
+    return graph_node(g, (Node){.kind = NODE_IOTA, .dtype = DT_INT32, .shape = shape}, NULL, 0);
 }
 
 /* Only identities that hold for NaN, infinity and negative zero too. */
@@ -140,7 +143,7 @@ Node *map_node(Graph *g, Function function, Node *a, Node *b)
     if (function == FN_negate && a->kind == NODE_MAP && a->function == FN_negate)
         return a->in[0];
     Node node = {.kind = NODE_MAP, .dtype = dtype, .shape = a->shape, .function = function};
-    return share(g, node, in, b ? 2 : 1);
+    return graph_node(g, node, in, b ? 2 : 1);
 }
 
 Node *select_node(Graph *g, Node *condition, Node *a, Node *b)
@@ -148,8 +151,8 @@ Node *select_node(Graph *g, Node *condition, Node *a, Node *b)
     assert(condition->dtype == DT_BOOL && a->dtype == b->dtype);
     if (a == b || condition->kind == NODE_SPLAT)
         return condition->value.i ? a : b;
-    return share(g, (Node){.kind = NODE_SELECT, .dtype = a->dtype, .shape = a->shape},
-                 (Node *[]){condition, a, b}, 3);
+    return graph_node(g, (Node){.kind = NODE_SELECT, .dtype = a->dtype, .shape = a->shape},
+                      (Node *[]){condition, a, b}, 3);
 }
 
 Node *reshape(Graph *g, Node *x, Shape shape)
@@ -161,7 +164,7 @@ Node *reshape(Graph *g, Node *x, Shape shape)
         return x;
     if (x->kind == NODE_SPLAT)
         return splat(g, x->dtype, shape, x->value);
-    return share(g, (Node){.kind = NODE_RESHAPE, .dtype = x->dtype, .shape = shape}, &x, 1);
+    return graph_node(g, (Node){.kind = NODE_RESHAPE, .dtype = x->dtype, .shape = shape}, &x, 1);
 }
 
 Node *view_filled(Graph *g, Node *x, const IndexMap *map, Word fill)
@@ -169,7 +172,7 @@ Node *view_filled(Graph *g, Node *x, const IndexMap *map, Word fill)
     assert(shape_equal(&x->shape, &map->source));
     if (x->size == 0 || shape_size(&map->loop) == 0)
         return splat(g, x->dtype, map->loop, fill);
-    map = intern_map(g, *map);
+    map = graph_map(g, *map);
     bool in_range = map_in_range(map);
     if (x->kind == NODE_SPLAT && (in_range || is_splat(x, fill)))
         return splat(g, x->dtype, map->loop, x->value);
@@ -181,7 +184,7 @@ Node *view_filled(Graph *g, Node *x, const IndexMap *map, Word fill)
     }
     Node node = {.kind = NODE_VIEW, .dtype = x->dtype, .shape = map->loop, .map = {map}};
     node.value = in_range ? (Word){0} : fill;
-    return share(g, node, &x, 1);
+    return graph_node(g, node, &x, 1);
 }
 
 Node *view(Graph *g, Node *x, const IndexMap *map)
@@ -197,8 +200,8 @@ Node *unview(Graph *g, Node *x, const IndexMap *map)
     if (map_is_reshape(map))
         return reshape(g, x, map->source);
     Node node = {.kind = NODE_UNVIEW, .dtype = x->dtype, .shape = map->source};
-    node.map[0] = intern_map(g, *map);
-    return share(g, node, &x, 1);
+    node.map[0] = graph_map(g, *map);
+    return graph_node(g, node, &x, 1);
 }
 
 Node *reduce_middle(Graph *g, Function function, Node *x)
@@ -212,7 +215,7 @@ Node *reduce_middle(Graph *g, Function function, Node *x)
     if (x->shape.dim[1] == 1)
         return reshape(g, x, shape);
     Node node = {.kind = NODE_REDUCE, .dtype = x->dtype, .shape = shape, .function = function};
-    return share(g, node, &x, 1);
+    return graph_node(g, node, &x, 1);
 }
 
 Node *contract(Graph *g, Node *a, const IndexMap *map_a, Node *b, const IndexMap *map_b,
@@ -223,20 +226,10 @@ Node *contract(Graph *g, Node *a, const IndexMap *map_a, Node *b, const IndexMap
     if (a->size == 0 || b->size == 0 || shape_size(&map_y->loop) == 0)
         return splat(g, a->dtype, map_y->source, (Word){0});
     Node node = {.kind = NODE_CONTRACT, .dtype = a->dtype, .shape = map_y->source};
-    node.map[0] = intern_map(g, *map_a);
-    node.map[1] = intern_map(g, *map_b);
-    node.map[2] = intern_map(g, *map_y);
-    return share(g, node, (Node *[]){a, b}, 2);
-}
-
-Node *contract_tiled(Graph *g, Node *a, const IndexMap *map_a, Node *b, const IndexMap *map_b,
-                     int kept, int parts)
-{
-    Node node = {.kind = NODE_PRODUCT, .dtype = a->dtype, .shape = SHAPE(parts), .serial = kept};
-    shape_push(g, &node.shape, shape_span(&map_a->loop, 0, kept));
-    node.map[0] = intern_map(g, *map_a);
-    node.map[1] = intern_map(g, *map_b);
-    return share(g, node, (Node *[]){a, b}, 2);
+    node.map[0] = graph_map(g, *map_a);
+    node.map[1] = graph_map(g, *map_b);
+    node.map[2] = graph_map(g, *map_y);
+    return graph_node(g, node, (Node *[]){a, b}, 2);
 }
 
 Node *concat_middle(Graph *g, Node *const *pieces, int count)
@@ -253,21 +246,65 @@ Node *concat_middle(Graph *g, Node *const *pieces, int count)
     Shape shape = SHAPE(pieces[0]->shape.dim[0]);
     shape_push(g, &shape, length);
     shape_push(g, &shape, pieces[0]->shape.dim[2]);
-    return share(g, (Node){.kind = NODE_CONCAT, .dtype = pieces[0]->dtype, .shape = shape},
-                 filled.at, filled.count);
+    return graph_node(g, (Node){.kind = NODE_CONCAT, .dtype = pieces[0]->dtype, .shape = shape},
+                      filled.at, filled.count);
+}
+
+Node *gather_rows(Graph *g, Node *x, Node *indices)
+{
+    assert(x->shape.rank == 3 && indices->shape.rank == 2 && indices->dtype == DT_INT32);
+    Shape shape = SHAPE(x->shape.dim[0], indices->shape.dim[1], x->shape.dim[2]);
+    if (x->size == 0 || is_splat(x, (Word){0}))
+        return splat(g, x->dtype, shape, (Word){0});
+    return graph_node(g, (Node){.kind = NODE_GATHER, .dtype = x->dtype, .shape = shape},
+                      (Node *[]){x, indices}, 2);
+}
+
+Node *scatter_rows(Graph *g, Node *rows, Node *indices, int length)
+{
+    assert(rows->shape.rank == 3 && indices->shape.rank == 2 && indices->dtype == DT_INT32);
+    Shape shape = SHAPE(rows->shape.dim[0], length, rows->shape.dim[2]);
+    if (rows->size == 0)
+        return splat(g, rows->dtype, shape, (Word){0});
+    return graph_node(g, (Node){.kind = NODE_SCATTER, .dtype = rows->dtype, .shape = shape},
+                      (Node *[]){rows, indices}, 2);
+}
+
+Node *scan_middle(Graph *g, Node *a, Node *b)
+{
+    assert(b->shape.rank == 3 && shape_equal(&a->shape, &b->shape));
+    if (b->shape.dim[1] == 1)
+        return b;
+    return graph_node(g, (Node){.kind = NODE_SCAN, .dtype = b->dtype, .shape = b->shape},
+                      (Node *[]){a, b}, 2);
+}
+
+Node *argsort(Graph *g, Node *keys, int count)
+{
+    assert(keys->shape.rank == 2 && keys->dtype == DT_INT32 && count <= keys->shape.dim[1]);
+    Shape shape = SHAPE(keys->shape.dim[0], count);
+    return graph_node(g, (Node){.kind = NODE_ARGSORT, .dtype = DT_INT32, .shape = shape}, &keys, 1);
+}
+
+Node *stand_in(Graph *g, Node *value, Node *formula)
+{
+    assert(shape_equal(&value->shape, &formula->shape));
+    return graph_node(g,
+                      (Node){.kind = NODE_STAND_IN, .dtype = value->dtype, .shape = value->shape},
+                      (Node *[]){detach(g, value), formula}, 2);
 }
 
 Node *mark(Graph *g, Node *x)
 {
     Node node = {.kind = NODE_MARK, .dtype = x->dtype, .shape = x->shape, .serial = g->nodes.count};
-    return share(g, node, &x, 1);
+    return graph_node(g, node, &x, 1);
 }
 
 Node *detach(Graph *g, Node *x)
 {
     if (x->dtype != DT_FLOAT32 || x->inputs == 0)
         return x;
-    return share(g, (Node){.kind = NODE_DETACH, .dtype = x->dtype, .shape = x->shape}, &x, 1);
+    return graph_node(g, (Node){.kind = NODE_DETACH, .dtype = x->dtype, .shape = x->shape}, &x, 1);
 }
 
 Node *graph_rebuild(Graph *g, const Node *node, Node *const *in)
@@ -282,7 +319,7 @@ Node *graph_rebuild(Graph *g, const Node *node, Node *const *in)
     case NODE_VIEW:
         return view_filled(g, in[0], node->map[0], node->value);
     default:
-        return share(g, *node, in, node->inputs);
+        return graph_node(g, *node, in, node->inputs);
     }
 }
 

@@ -22,11 +22,19 @@ typedef enum {
     NODE_REDUCE,   /* [outer, n, inner] to [outer, inner], by `function` */
     NODE_CONTRACT, /* y[map[2](i)] += a[map[0](i)] * b[map[1](i)] */
     NODE_CONCAT,   /* pieces [outer, n, inner], joined along the middle axis */
+    NODE_GATHER,   /* x [batch, n, inner] at indices [batch, m]; 0 where one is out of range */
+    NODE_SCATTER,  /* its transpose: rows add up at their indices */
+    NODE_SCAN,     /* along the middle axis, y[i] = a[i] y[i - 1] + b[i], from y[0] = b[0] */
+    NODE_ARGSORT,  /* where the least int32 keys of each row stand; ties keep their order */
     NODE_MARK,     /* x under an identity of its own, to differentiate with respect to */
     NODE_DETACH,   /* x, with no gradient */
+    NODE_STAND_IN, /* in[0], with the gradient going to in[1] */
 
     /* Only the compiler makes these. */
-    NODE_PRODUCT, /* a CONTRACT whose first `serial` loop axes are the result's */
+    NODE_PRODUCT,  /* a CONTRACT whose first `serial` loop axes are the result's */
+    NODE_SCAN_END, /* the last y of a SCAN, as [outer, inner] */
+    NODE_MERGE,    /* [rows, n, 2] keys and places, in sorted runs of `serial`; each two runs
+                      become one of at most `value` */
 } NodeKind;
 
 typedef struct Node Node;
@@ -77,13 +85,20 @@ Node *reduce_middle(Graph *g, Function function, Node *x);
 /* At most one of the three maps may do more than pick and reorder whole axes. */
 Node *contract(Graph *g, Node *a, const IndexMap *map_a, Node *b, const IndexMap *map_b,
                const IndexMap *map_y);
-/* For the compiler. The first `kept` loop axes are the result's. The sum over the others is cut
- * into `parts`, and the result is [parts, kept elements]. */
-Node *contract_tiled(Graph *g, Node *a, const IndexMap *map_a, Node *b, const IndexMap *map_b,
-                     int kept, int parts);
 Node *concat_middle(Graph *g, Node *const *pieces, int count);
+Node *gather_rows(Graph *g, Node *x, Node *indices);
+Node *scatter_rows(Graph *g, Node *rows, Node *indices, int length);
+/* `a` may be bool: it then says whether y[i - 1] is added. */
+Node *scan_middle(Graph *g, Node *a, Node *b);
+Node *argsort(Graph *g, Node *keys, int count);
 Node *mark(Graph *g, Node *x);
 Node *detach(Graph *g, Node *x);
+/* For a value that has a cheaper formula than the one to differentiate. */
+Node *stand_in(Graph *g, Node *value, Node *formula);
+
+/* Shares a node as it is, given its kind, dtype, shape and parameters. */
+Node *graph_node(Graph *g, Node node, Node *const *in, int inputs);
+const IndexMap *graph_map(Graph *g, IndexMap map);
 
 /* Appends an axis, within the limits on a shape. */
 void shape_push(Graph *g, Shape *shape, int64_t size);

@@ -82,26 +82,31 @@ bool map_is_reshape(const IndexMap *map)
 }
 
 /* Like the digits of a number, steps never collide if each exceeds the reach of the smaller. */
-static bool steps_collide(const IndexMap *map, const int *step)
+static bool steps_collide(const IndexMap *map, const int *step, const bool *known)
 {
     for (int i = 0; i < map->loop.rank; i++) {
         int64_t reach = 0;
         for (int k = 0; k < map->loop.rank; k++)
-            if (k != i && abs(step[k]) <= abs(step[i]))
+            if (k != i && !known[k] && abs(step[k]) <= abs(step[i]))
                 reach += (int64_t)abs(step[k]) * (map->loop.dim[k] - 1);
-        if (step[i] && reach >= abs(step[i]))
+        if (step[i] && !known[i] && reach >= abs(step[i]))
             return true;
     }
     return false;
 }
 
+/* An element gives away the loop indices of each source axis whose steps do not collide, and
+ * knowing those may resolve another axis. */
 bool map_repeats(const IndexMap *map)
 {
+    bool known[MAX_AXES] = {0};
+    for (int round = 0; round < 2; round++)
+        for (int j = 0; j < map->source.rank; j++)
+            if (!steps_collide(map, map->step[j], known))
+                for (int i = 0; i < map->loop.rank; i++)
+                    known[i] |= map->step[j][i] != 0;
     for (int i = 0; i < map->loop.rank; i++)
-        if (map->loop.dim[i] > 1 && !map_uses(map, i))
-            return true;
-    for (int j = 0; j < map->source.rank; j++)
-        if (steps_collide(map, map->step[j]))
+        if (map->loop.dim[i] > 1 && !known[i])
             return true;
     return false;
 }

@@ -1,9 +1,8 @@
 #include "engine/graph/rules.h"
 
-#include "engine/graph/build.h"
+#include "engine/graph/sequence.h"
 
 #include <assert.h>
-#include <math.h>
 
 /* x / (a^2 + b^2), without squaring. */
 static Node *over_squared_norm(Graph *g, Node *x, Node *a, Node *b)
@@ -49,9 +48,24 @@ static Node *reduce_rule(Graph *g, Node *y, Node *dy)
     dy = around(g, dy, 1, 1);
     if (y->function == FN_add)
         return broadcast(g, dy, x->shape);
+    if (y->function == FN_multiply) {
+        /* The product of all the others. Dividing y by x would fail at zeros. */
+        Node *before = running_product(g, shift(g, x, 1, 1, 1));
+        Node *after = running_product(g, shift(g, reverse(g, x, AXIS(1)), 1, 1, 1));
+        return mul(g, dy, mul(g, before, reverse(g, after, AXIS(1))));
+    }
     /* Equal extremes share the gradient. If there is a NaN, that is the extreme. */
     Node *extreme = logical_or(g, equal(g, x, around(g, y, 1, 1)), apply(g, FN_is_nan, x));
     return only_if(g, extreme, divide(g, dy, sum(g, cast(g, extreme, DT_FLOAT32), AXIS(1))));
+}
+
+static Node *scan_rule(Graph *g, Node *y, int operand, Node *dy)
+{
+    Node *backward = shift(g, reverse(g, y->in[0], AXIS(1)), 1, 1, 1);
+    Node *db = reverse(g, scan_middle(g, backward, reverse(g, dy, AXIS(1))), AXIS(1));
+    /* a[0] is unused, even where db[0] is infinite. */
+    Node *used = cast(g, is_positive(g, iota(g, y->shape, 1)), DT_FLOAT32);
+    return operand == 1 ? db : apply2(g, FN_gate, mul(g, db, shift(g, y, 1, 1, 0)), used);
 }
 
 Node *rule_apply(Graph *g, Node *y, int operand, Node *dy)
@@ -70,6 +84,13 @@ Node *rule_apply(Graph *g, Node *y, int operand, Node *dy)
         return reduce_rule(g, y, dy);
     case NODE_CONTRACT:
         return contract(g, dy, map[2], y->in[1 - operand], map[1 - operand], map[operand]);
+    case NODE_GATHER:
+        return scatter_rows(g, dy, y->in[1], y->in[0]->shape.dim[1]);
+    case NODE_SCATTER:
+        return gather_rows(g, dy, y->in[1]);
+    case NODE_SCAN:
+        return scan_rule(g, y, operand, dy);
+    case NODE_STAND_IN:
     case NODE_MARK:
         return dy;
     default:

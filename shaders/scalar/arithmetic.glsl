@@ -200,3 +200,21 @@ FN int fn_truncate(float x)
     int beyond = pick_int(is_nan(x), 0, pick_int(sign_is_set(x), -2147483647 - 1, 2147483647));
     return pick_int(fits, to_int(pick(fits, x, 0.0f)), beyond);
 }
+
+FN float fn_copy(float x)
+{
+    return x;
+}
+
+// x where `open` is not 0.
+FN float fn_gate(float x, float open)
+{
+    return pick(open == 0.0f, 0.0f, x);
+}
+
+// An integer that orders as x does, with the zeros equal and NaN above all.
+FN int fn_sort_key(float x)
+{
+    int size = to_int(bits(magnitude(x)));
+    return pick_int(is_nan(x), 2147483647, pick_int(sign_is_set(x), -size, size));
+}

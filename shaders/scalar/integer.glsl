@@ -95,3 +95,23 @@ FN float fn_int_to_float(int x)
 {
     return to_float(x);
 }
+
+FN int fn_copy_int(int x)
+{
+    return x;
+}
+
+// A bijection in which each bit of x flips about half of the result's.
+FN uint avalanche(uint x)
+{
+    x = (x ^ (x >> 16)) * 0x7feb352du;
+    x = (x ^ (x >> 15)) * 0x846ca68bu;
+    return x ^ (x >> 16);
+}
+
+// Random bits for a counter under a key.
+FN int fn_scramble(int counter, int key)
+{
+    uint spread = avalanche(to_uint(key) + 0x9e3779b9u);
+    return to_int(avalanche(avalanche(to_uint(counter) + spread) ^ avalanche(spread)));
+}

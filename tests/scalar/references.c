@@ -121,6 +121,7 @@ static double floored_quotient(double a, double b)
     SMOOTH(acosh,            3, 4, acosh(a), 1 / sqrt((a - 1) * (a + 1)), 0)                       \
     SMOOTH(atanh,            2, 2, atanh(a), 1 / ((1 - a) * (1 + a)), 0)                           \
     SMOOTH(erf,              2, 3, erf(a), M_2_SQRTPI * exp(-a * a), 0)                            \
+    SMOOTH(erf_slope, 2, 2, M_2_SQRTPI * exp(-a * a), -2 * a * M_2_SQRTPI * exp(-a * a), 0)        \
     SMOOTH(sin,              3, 3, sin(a), cos(a), 0)                                              \
     SMOOTH(cos,              3, 3, cos(a), -sin(a), 0)                                             \
     SMOOTH(tan,              4, 7, tan(a), 1 / cos(a) / cos(a), 0)                                 \

@@ -1,6 +1,5 @@
-// Elementwise work. An item is four consecutive elements.
-//
-//   void compute(int item)    loads, computes and stores them
+// Calls compute(item) for each of ITEMS items. For elementwise work an item is four consecutive
+// elements, and compute() is all generated.
 
 void main()
 {
