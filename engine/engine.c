@@ -10,7 +10,9 @@ EngineConfig engine_defaults(void)
     return (EngineConfig){.device = "auto",
                           .max_nodes = 500000,
                           .max_memory = (int64_t)1536 << 20,
-                          .max_flops = 1e13};
+                          .max_flops = 1e13,
+                          .max_steps = 1000000,
+                          .timeout = 120};
 }
 
 static bool choose_devices(Engine *engine, Error *error)

@@ -13,6 +13,8 @@ typedef struct {
     int max_nodes;      /* primitives in one request, derivatives included */
     int64_t max_memory; /* device bytes for one request */
     double max_flops;   /* estimated work of one request */
+    int max_steps;      /* of a loop */
+    double timeout;     /* seconds from planning a request to its last dispatch */
     /* For tests: */
     bool minimum_limits; /* use no more than GLES 3.1 guarantees */
     bool shared_tiles;   /* use the products meant for hardware on any device */
@@ -40,7 +42,7 @@ typedef struct {
     int input_count;
 } Request;
 
-typedef enum { SECTION_OUTPUTS, SECTION_GRADIENTS, SECTION_COUNT } Section;
+typedef enum { SECTION_OUTPUTS, SECTION_GRADIENTS, SECTION_TRACE, SECTION_COUNT } Section;
 
 typedef struct {
     Section section;
@@ -52,6 +54,7 @@ typedef struct {
     Result *results; /* ordered by section */
     int result_count;
     bool base64, dry_run;
+    int steps; /* that a loop ran; 0 without one */
     int kernels;
     size_t bytes;
     double flops;
@@ -59,6 +62,7 @@ typedef struct {
 
 typedef struct Job {
     Reply reply;
+    bool complete;
     Error error;
     /* Called once, on a worker's thread, which then leaves the job alone. */
     void (*done)(struct Job *job);
@@ -66,7 +70,7 @@ typedef struct Job {
 } Job;
 
 /* Finds or compiles the plan for a request, and fails the scope if the request is bad. The job
- * lives in the scope. A dry run is complete now; any other job must be submitted. */
+ * lives in the scope. Unless it is already complete, as most dry runs are, submit it. */
 Job *engine_prepare(Engine *engine, Scope *scope, const Request *request);
 /* The job's scope and request belong to the engine until it calls `done`. */
 void engine_submit(Engine *engine, Job *job);

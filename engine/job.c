@@ -1,73 +1,158 @@
-/* One request on its way through the engine. */
+/* One request on its way through the engine: a plan and a run for each of its stages. */
+#include "engine/base/system.h"
 #include "engine/state.h"
+
+enum { MAX_STAGES = 64 };
 
 typedef struct {
     Job job;
     Task task;
     Scope *scope;
+    Engine *engine;
+    Request request;
+    double started;
+    Word entropy; /* the same in every stage, since each computes its values anew */
+    int stages;
+    const Plan *plan;
     Run run;
 } Execution;
 
-static void check_cost(Scope *scope, const EngineConfig *config, const Reply *reply)
+static void check_cost(Execution *e)
 {
+    const EngineConfig *config = &e->engine->config;
+    const Reply *reply = &e->plan->reply;
     size_t returned = 0;
     for (int i = 0; i < reply->result_count; i++)
         returned += tensor_words(&reply->results[i].tensor) * sizeof(Word);
     size_t bytes = MAX(reply->bytes, returned);
-    if (bytes > (size_t)config->max_memory)
-        scope_fail(scope, ERR_LIMIT_EXCEEDED,
-                   "the request needs %zu MiB, and the limit (--max-memory) is %lld MiB",
-                   bytes >> 20, (long long)(config->max_memory >> 20));
-    if (reply->flops > config->max_flops)
-        scope_fail(scope, ERR_LIMIT_EXCEEDED,
-                   "the request needs about %.3g operations, and the limit (--max-flops) is %.3g",
-                   reply->flops, config->max_flops);
+    require(e, bytes <= (size_t)config->max_memory, ERR_LIMIT_EXCEEDED,
+            "the request needs %zu MiB, and the limit (--max-memory) is %lld MiB", bytes >> 20,
+            (long long)(config->max_memory >> 20));
+    require(e, reply->flops <= config->max_flops, ERR_LIMIT_EXCEEDED,
+            "the request needs about %.3g operations, and the limit (--max-flops) is %.3g",
+            reply->flops, config->max_flops);
 }
 
-static void bind_tensors(Execution *execution, const Plan *plan, const Request *request)
+static const Word *data_for(Execution *e, const Feed *feed)
 {
-    Scope *scope = execution->scope;
+    if (feed->input < 0)
+        return feed->input == FEED_ENTROPY ? &e->entropy : &feed->value;
+    const Input *input = &e->request.inputs[feed->input];
+    return feed->dtype == input->tensor.dtype ? input->tensor.data
+                                              : input->reread(e->scope, input, feed->dtype);
+}
+
+static void plan_stage(Execution *e)
+{
+    Scope *scope = e->scope;
+    const Plan *plan = e->plan = plan_cache_get(&e->engine->plans, scope, &e->request);
+    Reply *reply = &e->job.reply;
+    *reply = plan->reply;
+    e->job.complete = reply->dry_run && !plan->stage;
+    if (e->job.complete)
+        return;
+    scope->at = NULL;
+    check_cost(e);
+
     const Word **inputs = NEW(scope, const Word *, plan->feeds.count);
-    for (int i = 0; i < plan->feeds.count; i++) {
-        Feed feed = plan->feeds.at[i];
-        const Input *input = &request->inputs[feed.input];
-        inputs[i] = feed.dtype == input->tensor.dtype ? input->tensor.data
-                                                      : input->reread(scope, input, feed.dtype);
-    }
-    Reply *reply = &execution->job.reply;
+    for (int i = 0; i < plan->feeds.count; i++)
+        inputs[i] = data_for(e, &plan->feeds.at[i]);
+    Word **results = NEW(scope, Word *, plan->program.results.count);
+    for (int i = 0; i < plan->program.results.count; i++)
+        results[i] = scope_reserve(scope, plan->program.results.at[i].bytes);
     reply->results =
         scope_copy(scope, reply->results, (size_t)reply->result_count * sizeof(Result));
-    Word **results = NEW(scope, Word *, reply->result_count);
     for (int i = 0; i < reply->result_count; i++)
-        results[i] = reply->results[i].tensor.data =
-            scope_reserve(scope, plan->program.results.at[i].bytes);
-    execution->run = (Run){.program = &plan->program, .inputs = inputs, .results = results};
+        reply->results[i].tensor.data = results[i];
+    double allowed = e->engine->config.timeout;
+    e->run =
+        (Run){.program = &plan->program,
+              .inputs = inputs,
+              .results = results,
+              .deadline = e->started + (plan->timeout > 0 ? MIN(plan->timeout, allowed) : allowed)};
 }
 
 Job *engine_prepare(Engine *engine, Scope *scope, const Request *request)
 {
-    const Plan *plan = plan_cache_get(&engine->plans, scope, request);
-    Execution *execution = NEW(scope, Execution, 1);
-    execution->scope = scope;
-    execution->job.reply = plan->reply;
-    if (!plan->reply.dry_run) {
-        check_cost(scope, &engine->config, &plan->reply);
-        bind_tensors(execution, plan, request);
+    Execution *e = NEW(scope, Execution, 1);
+    *e = (Execution){
+        .scope = scope, .engine = engine, .request = *request, .started = system_seconds()};
+    uint64_t serial = engine->requests++;
+    e->entropy.bits = (uint32_t)hash_bytes(&serial, sizeof serial);
+    plan_stage(e);
+    return &e->job;
+}
+
+static void apply_checks(Execution *e)
+{
+    for (int i = 0; i < e->plan->checks.count; i++) {
+        const Check *check = &e->plan->checks.at[i];
+        Word greatest = {.bits = e->run.results[e->job.reply.result_count + i]->bits ^ 0x80000000U};
+        if (greatest.bits < (uint32_t)check->limit)
+            continue;
+        e->scope->at = check->path;
+        if (check->exact)
+            fail(e, ERR_INVALID_VALUE, "%s", check->subject);
+        fail(e, ERR_INVALID_VALUE, "%s holds %d, which is not in [0, %d)", check->subject,
+             greatest.i, check->limit);
     }
-    return &execution->job;
+}
+
+/* Calls the host function, and plans the request again with its results as further inputs. */
+static void begin_next_stage(Execution *e)
+{
+    const Stage *stage = e->plan->stage;
+    const Reply *reply = &e->job.reply;
+    Tensor *in = NEW(e->scope, Tensor, reply->result_count);
+    for (int i = 0; i < reply->result_count; i++)
+        in[i] = reply->results[i].tensor;
+    TensorList out = {0};
+    e->scope->at = stage->path;
+    require(e, ++e->stages <= MAX_STAGES, ERR_LIMIT_EXCEEDED,
+            "a request may have at most %d ops whose size depends on the data", MAX_STAGES);
+    stage->function(&(StageCall){e->scope, in, reply->result_count, stage->numbers, &out});
+
+    Request *request = &e->request;
+    Input *inputs = NEW(e->scope, Input, request->input_count + out.count);
+    for (int i = 0; i < request->input_count + out.count; i++)
+        inputs[i] = i < request->input_count ? request->inputs[i]
+                                             : (Input){.tensor = out.at[i - request->input_count]};
+    request->inputs = inputs;
+    request->input_count += out.count;
+    plan_stage(e);
+}
+
+static void take_results(void *argument)
+{
+    Execution *e = argument;
+    Reply *reply = &e->job.reply;
+    apply_checks(e);
+    if (e->plan->stage) {
+        begin_next_stage(e);
+        return;
+    }
+    reply->steps = reply->steps ? e->run.steps : 0;
+    for (int i = 0; i < reply->result_count; i++)
+        if (reply->results[i].section == SECTION_TRACE)
+            reply->results[i].tensor.shape.dim[0] = reply->steps;
+    e->job.complete = true;
 }
 
 static void perform(Task *task, Worker *worker)
 {
-    Execution *execution = (Execution *)((char *)task - offsetof(Execution, task));
-    if (!worker_run(worker, &execution->run))
-        execution->job.error = execution->run.error;
-    execution->job.done(&execution->job);
+    Execution *e = (Execution *)((char *)task - offsetof(Execution, task));
+    while (!e->job.complete && !e->job.error.code) {
+        if (!worker_run(worker, &e->run))
+            e->job.error = e->run.error;
+        else if (!scope_try(e->scope, take_results, e))
+            e->job.error = e->scope->error;
+    }
+    e->job.done(&e->job);
 }
 
 void engine_submit(Engine *engine, Job *job)
 {
-    Execution *execution = (Execution *)job;
-    execution->task.perform = perform;
-    pool_submit(&engine->pool, &execution->task);
+    Execution *e = (Execution *)job;
+    e->task.perform = perform;
+    pool_submit(&engine->pool, &e->task);
 }

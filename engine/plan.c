@@ -1,46 +1,48 @@
 /* Reads the fields of a request, lowers its nodes and compiles what the reply needs. */
-#include "engine/plan.h"
-
 #include "engine/compile/compile.h"
-#include "engine/ops/network.h"
+#include "engine/planner.h"
 
 #include <string.h>
 
-enum { INPUTS, NODES, OUTPUTS, GRADIENTS, ENCODING, DRY_RUN, FIELD_COUNT };
-static const char *const FIELDS[FIELD_COUNT] = {"inputs",    "nodes",    "outputs",
-                                                "gradients", "encoding", "dryRun"};
+enum { INPUTS, NODES, OUTPUTS, GRADIENTS, ITERATE, ENCODING, DRY_RUN, TIMEOUT, FIELD_COUNT };
+static const char *const FIELD_NAMES[FIELD_COUNT] = {"inputs",  "nodes",    "outputs", "gradients",
+                                                     "iterate", "encoding", "dryRun",  "timeoutMs"};
 
 typedef struct {
-    Scope *scope;
-    Graph *g;
-    Network *network;
-    Plan *plan;
-    const Request *request;
-    const cJSON *fields[FIELD_COUNT];
-    const Path *paths[FIELD_COUNT];
-    LIST(Result) results;
-    NodeList nodes; /* of the results */
-    Table reported[SECTION_COUNT];
-} Planner;
+    const cJSON *json[FIELD_COUNT];
+    const Path *path[FIELD_COUNT];
+} Fields;
 
-typedef struct {
-    Planner *planner;
-    int index;
-    Node *as[DTYPE_COUNT];
-} Source;
+static Node *add_feed(Planner *p, Feed feed, Shape shape)
+{
+    PUSH(&p->plan->scope, p->plan->feeds, feed);
+    return input(p->g, p->plan->feeds.count - 1, MIN(feed.dtype, DT_FLOAT32), shape);
+}
 
+Node *planner_state(Planner *p, int32_t value)
+{
+    return add_feed(p, (Feed){FEED_VALUE, DT_INT32, {.i = value}}, SCALAR);
+}
+
+/* An input in its own dtype, or in one that an op needs. A carried one is converted on the device,
+ * since its text holds only the first step's value. */
 static Node *feed(void *source_pointer, DType dtype)
 {
     Source *source = source_pointer;
     Planner *p = source->planner;
-    if (!source->as[dtype]) {
-        Shape shape = p->request->inputs[source->index].tensor.shape;
-        if (dtype == DT_COMPLEX64)
-            shape_push(p->g, &shape, 2);
-        source->as[dtype] = input(p->g, p->plan->feeds.count, MIN(dtype, DT_FLOAT32), shape);
-        PUSH(&p->plan->scope, p->plan->feeds, (Feed){source->index, dtype});
+    if (source->as[dtype])
+        return source->as[dtype];
+    if (source->carried) {
+        Node *x = source->as[DT_FLOAT32], *converted = cast(p->g, x, dtype);
+        Node *inexact = logical_not(p->g, equal(p->g, cast(p->g, converted, DT_FLOAT32), x));
+        const char *message = scope_printf(
+            p->scope, "a carried value is used as %s, which cannot hold it", dtype_name(dtype));
+        return source->as[dtype] = checked_that_not(p->g, &p->host, converted, inexact, message);
     }
-    return source->as[dtype];
+    Shape shape = p->request->inputs[source->index].tensor.shape;
+    if (dtype == DT_COMPLEX64)
+        shape_push(p->g, &shape, 2);
+    return source->as[dtype] = add_feed(p, (Feed){source->index, dtype}, shape);
 }
 
 static Value split_complex(Graph *g, Node *pairs)
@@ -50,58 +52,64 @@ static Value split_complex(Graph *g, Node *pairs)
                    squeeze(g, slice_axis(g, pairs, last, 1, 1), AXIS(last))};
 }
 
-static Node *join_complex(Graph *g, Value z)
+Node *planner_stored(Planner *p, Value value)
 {
-    Shape column = SHAPE(z.real->size, 1);
-    return where(g, is_zero(g, positions(g, SHAPE(2))), reshape(g, z.real, column),
-                 reshape(g, z.imag, column));
+    Graph *g = p->g;
+    if (!value.imag)
+        return value.real;
+    Shape column = SHAPE(value.real->size, 1);
+    return where(g, is_zero(g, positions(g, SHAPE(2))), reshape(g, value.real, column),
+                 reshape(g, value.imag, column));
 }
 
-static void add_inputs(Planner *p)
+static void add_inputs(Planner *p, const Fields *fields)
 {
     const cJSON *member;
     int index = 0;
-    cJSON_ArrayForEach (member, p->fields[INPUTS]) {
+    cJSON_ArrayForEach (member, fields->json[INPUTS]) {
         const Input *given = &p->request->inputs[index];
         Source *source =
             scope_copy(p->scope, &(Source){.planner = p, .index = index++}, sizeof(Source));
+        table_entry(&p->sources, member->string, strlen(member->string))->value = source;
         Argument argument = {.reread = given->reread ? feed : NULL, .source = source};
-        p->scope->at = argument.path = path_key(p->scope, p->paths[INPUTS], member->string);
+        p->scope->at = argument.path = path_key(p->scope, fields->path[INPUTS], member->string);
         Node *x = feed(source, given->tensor.dtype);
         argument.value =
             given->tensor.dtype == DT_COMPLEX64 ? split_complex(p->g, x) : (Value){x, NULL};
         network_add_input(p->network, member->string, argument);
     }
+    for (; index < p->request->input_count; index++)
+        PUSH(p->scope, p->host.answers,
+             add_feed(p, (Feed){index, DT_INT32}, p->request->inputs[index].tensor.shape));
+    p->host.entropy = add_feed(p, (Feed){FEED_ENTROPY, DT_INT32}, SCALAR);
+    p->host.step = fill(p->g, DT_INT32, SCALAR, 0);
 }
 
 /* Returns the last node. */
-static const Definition *add_nodes(Planner *p)
+static const Definition *add_nodes(Planner *p, const Fields *fields)
 {
-    const cJSON *nodes = p->fields[NODES], *node;
+    const cJSON *nodes = fields->json[NODES], *node;
     const Definition *last = NULL;
-    p->scope->at = p->paths[NODES];
+    p->scope->at = fields->path[NODES];
     require(p, !nodes || cJSON_IsArray(nodes), ERR_INVALID_REQUEST,
             "nodes must be an array, not %s", json_kind(nodes));
     int index = 0;
     cJSON_ArrayForEach (node, nodes)
-        last = network_add_node(p->network, node, path_index(p->scope, p->paths[NODES], index++));
+        last =
+            network_add_node(p->network, node, path_index(p->scope, fields->path[NODES], index++));
     return last;
 }
 
-static void report(Planner *p, Section section, const char *name, Value value)
+static void add_result(Planner *p, Section section, const char *name, Value value)
 {
-    TableEntry *entry = table_entry(&p->reported[section], name, strlen(name));
-    require(p, !entry->value, ERR_DUPLICATE, "\"%.80s\" is asked for twice", name);
-    entry->value = p;
     Scope *home = &p->plan->scope;
     Tensor tensor = {value_dtype(value), value.real->shape, NULL};
-    PUSH(home, p->results, (Result){section, scope_copy(home, name, strlen(name) + 1), tensor});
-    PUSH(p->scope, p->nodes, value.imag ? join_complex(p->g, value) : value.real);
+    PUSH(home, p->results, (Result){section, scope_printf(home, "%s", name), tensor});
+    PUSH(p->scope, p->nodes, planner_stored(p, value));
 }
 
-/* Reports a name or a list of them, with these values or else with their own. */
-static void report_names(Planner *p, Section section, const cJSON *names, const Path *path,
-                         const Value *values)
+void planner_report(Planner *p, Section section, const cJSON *names, const Path *path,
+                    const Value *values)
 {
     bool is_list = cJSON_IsArray(names);
     int i = 0;
@@ -109,72 +117,139 @@ static void report_names(Planner *p, Section section, const cJSON *names, const 
          item = is_list ? item->next : NULL, i++) {
         const Path *at = is_list ? path_index(p->scope, path, i) : path;
         const char *name = json_string(p->scope, item, at, "the name of an output");
-        report(p, section, name, values ? values[i] : network_value(p->network, name, at));
+        TableEntry *entry = table_entry(&p->reported[section], name, strlen(name));
+        require(p, !entry->value, ERR_DUPLICATE, "\"%.80s\" is asked for twice", name);
+        entry->value = p;
+        add_result(p, section, name, values ? values[i] : network_value(p->network, name, at));
     }
 }
 
-static void read_options(Planner *p)
+static void read_options(Planner *p, const Fields *fields)
 {
     static const char *const encodings[] = {"json", "b64"};
     Reply *reply = &p->plan->reply;
-    if (p->fields[ENCODING]) {
+    if (fields->json[ENCODING]) {
         const char *name =
-            json_string(p->scope, p->fields[ENCODING], p->paths[ENCODING], "encoding");
+            json_string(p->scope, fields->json[ENCODING], fields->path[ENCODING], "encoding");
         reply->base64 =
             json_key(p->scope, name, encodings, COUNT_OF(encodings), "encoding", "value");
     }
-    p->scope->at = p->paths[DRY_RUN];
-    require(p, !p->fields[DRY_RUN] || cJSON_IsBool(p->fields[DRY_RUN]), ERR_INVALID_REQUEST,
-            "dryRun must be true or false, not %s", json_kind(p->fields[DRY_RUN]));
-    reply->dry_run = cJSON_IsTrue(p->fields[DRY_RUN]);
+    const cJSON *dry_run = fields->json[DRY_RUN], *timeout = fields->json[TIMEOUT];
+    p->scope->at = fields->path[DRY_RUN];
+    require(p, !dry_run || cJSON_IsBool(dry_run), ERR_INVALID_REQUEST,
+            "dryRun must be true or false, not %s", json_kind(dry_run));
+    reply->dry_run = cJSON_IsTrue(dry_run);
+    p->scope->at = fields->path[TIMEOUT];
+    require(p, !timeout || (cJSON_IsNumber(timeout) && timeout->valuedouble > 0),
+            ERR_INVALID_REQUEST, "timeoutMs must be a positive number");
+    p->plan->timeout = timeout ? timeout->valuedouble / 1000 : 0;
 }
 
-static void lower_request(Planner *p)
+/* The plan computes only what the host function needs. */
+static void end_stage(Planner *p)
 {
-    add_inputs(p);
-    const Definition *last = add_nodes(p), *gradients = NULL;
-    if (p->fields[GRADIENTS])
+    Stage stage = *p->host.pending;
+    Scope *home = &p->plan->scope;
+    p->scope->at = stage.path;
+    require(p, !p->steps, ERR_INVALID_REQUEST,
+            "an op whose size depends on the data cannot be in a loop");
+    for (int i = 0; i < stage.inputs.count; i++)
+        add_result(p, SECTION_OUTPUTS, "", (Value){stage.inputs.at[i], NULL});
+    stage.inputs = (NodeList){0};
+    stage.path = path_copy(home, stage.path);
+    p->plan->stage = scope_copy(home, &stage, sizeof stage);
+}
+
+static void lower_request(Planner *p, const Fields *fields)
+{
+    add_inputs(p, fields);
+    if (fields->json[ITERATE])
+        loop_read(p, fields->json[ITERATE], fields->path[ITERATE]);
+    const Definition *last = add_nodes(p, fields), *gradients = NULL;
+    if (fields->json[GRADIENTS])
         gradients =
-            network_add_block(p->network, "Grad", p->fields[GRADIENTS], p->paths[GRADIENTS]);
+            network_add_block(p->network, "Grad", fields->json[GRADIENTS], fields->path[GRADIENTS]);
     network_lower(p->network);
+    if (p->host.pending) {
+        end_stage(p);
+        return;
+    }
 
     p->scope->at = NULL;
-    if (p->fields[OUTPUTS])
-        report_names(p, SECTION_OUTPUTS, p->fields[OUTPUTS], p->paths[OUTPUTS], NULL);
+    if (fields->json[OUTPUTS])
+        planner_report(p, SECTION_OUTPUTS, fields->json[OUTPUTS], fields->path[OUTPUTS], NULL);
     else if (last)
-        report(p, SECTION_OUTPUTS, definition_name(last),
-               network_value(p->network, definition_name(last), NULL));
+        add_result(p, SECTION_OUTPUTS, definition_name(last),
+                   network_value(p->network, definition_name(last), NULL));
     else
         require(p, gradients, ERR_INVALID_REQUEST,
                 "the request asks for nothing: give nodes, outputs or gradients");
     if (gradients)
-        report_names(
-            p, SECTION_GRADIENTS, cJSON_GetObjectItemCaseSensitive(p->fields[GRADIENTS], "wrt"),
-            path_key(p->scope, p->paths[GRADIENTS], "wrt"), definition_outputs(gradients).at);
+        planner_report(
+            p, SECTION_GRADIENTS, cJSON_GetObjectItemCaseSensitive(fields->json[GRADIENTS], "wrt"),
+            path_key(p->scope, fields->path[GRADIENTS], "wrt"), definition_outputs(gradients).at);
+    loop_resolve(p);
+}
+
+/* Keeps the checks that guard something the request needs. */
+static void add_checks(Planner *p)
+{
+    if (p->host.checks.count == 0)
+        return;
+    int results = p->nodes.count;
+    loop_add_nodes(p);
+    NodeList needed = graph_reachable(p->g, p->nodes.at, p->nodes.count);
+    p->nodes.count = results;
+    bool *is_needed = NEW(p->scope, bool, p->g->nodes.count);
+    for (int i = 0; i < needed.count; i++)
+        is_needed[needed.at[i]->id] = true;
+
+    Scope *home = &p->plan->scope;
+    for (int i = 0; i < p->host.checks.count; i++) {
+        const Check *check = &p->host.checks.at[i];
+        if (!is_needed[check->guard->id])
+            continue;
+        PUSH(p->scope, p->nodes, loop_accumulate(p, check->greatest));
+        PUSH(home, p->plan->checks,
+             (Check){.limit = check->limit,
+                     .subject = scope_printf(home, "%s", check->subject),
+                     .exact = check->exact,
+                     .path = path_copy(home, check->path)});
+    }
 }
 
 void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineConfig *config,
                 const Target *target)
 {
-    Planner planner = {.scope = scope, .plan = plan, .request = request}, *p = &planner;
+    Planner planner = {.scope = scope,
+                       .plan = plan,
+                       .request = request,
+                       .config = config,
+                       .sources.scope = scope},
+            *p = &planner;
     p->g = graph_create(scope, config->max_nodes);
-    p->network = network_create(p->g);
-    for (int i = 0; i < FIELD_COUNT; i++)
-        p->paths[i] = path_key(scope, NULL, FIELDS[i]);
+    p->network = network_create(p->g, &p->host);
     for (int i = 0; i < SECTION_COUNT; i++)
         p->reported[i].scope = scope;
-    json_members(scope, json_parse(scope, request->skeleton), NULL, FIELDS, FIELD_COUNT,
-                 "a request", "field", p->fields);
-    read_options(p);
-    lower_request(p);
+    Fields fields;
+    for (int i = 0; i < FIELD_COUNT; i++)
+        fields.path[i] = path_key(scope, NULL, FIELD_NAMES[i]);
+    json_members(scope, json_parse(scope, request->skeleton), NULL, FIELD_NAMES, FIELD_COUNT,
+                 "a request", "field", fields.json);
+    read_options(p, &fields);
+    lower_request(p, &fields);
+    add_checks(p);
+    loop_add_nodes(p);
 
     scope->at = NULL;
-    plan->program =
-        compile(p->g, p->nodes.at, p->nodes.count, target, !config->unfused, &plan->scope);
+    plan->program = compile(p->g, p->nodes.at, p->nodes.count,
+                            (CompileOptions){target, config->unfused, p->steps > 0}, &plan->scope);
+    loop_finish(p, target);
     Reply *reply = &plan->reply;
     reply->results = p->results.at;
     reply->result_count = p->results.count;
+    reply->steps = p->steps;
     reply->kernels = plan->program.kernels.count;
     reply->bytes = plan->program.bytes;
-    reply->flops = plan->program.flops;
+    reply->flops = plan->program.flops * MAX(p->steps, 1);
 }

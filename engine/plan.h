@@ -4,13 +4,17 @@
 
 #include "engine/compile/program.h"
 #include "engine/engine.h"
+#include "engine/ops/host.h"
 
 #include <stdatomic.h>
 
+enum { FEED_ENTROPY = -1, FEED_VALUE = -2 };
+
 /* Where the data of an INPUT node comes from. */
 typedef struct {
-    int input;
+    int input; /* of the request, or one of the above */
     DType dtype;
+    Word value;
 } Feed;
 
 typedef struct {
@@ -18,9 +22,15 @@ typedef struct {
     atomic_int references;
     Program program;
     LIST(Feed) feeds; /* by serial */
-    Reply reply;      /* without data; result i is the program's result i */
+    /* The program's results are those of the reply, which has no data, and then a word for each
+     * check. The nodes in the checks and the stage are gone. */
+    Reply reply;
+    LIST(Check) checks;
+    const Stage *stage; /* if set, the results are its inputs */
+    double timeout;     /* in seconds; 0 if the request set none */
 } Plan;
 
-/* Fills in a zeroed plan. Failures and working memory go to `scope`. */
+/* Fills in a zeroed plan. The request's inputs end with the results of the stages run so far.
+ * Failures and working memory go to `scope`. */
 void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineConfig *config,
                 const Target *target);

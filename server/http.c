@@ -239,7 +239,7 @@ static int listen_on(const Options *options, bool *loopback, Error *error)
     }
     /* For a name with addresses of both kinds, clients are likelier to try IPv4. */
     const struct addrinfo *address = found;
-    for (const struct addrinfo *other = found; other && address->ai_family != AF_INET;
+    for (const struct addrinfo *other = found->ai_next; other && address->ai_family != AF_INET;
          other = other->ai_next)
         address = other->ai_family == AF_INET ? other : address;
     *loopback = is_loopback(address->ai_addr);

@@ -32,6 +32,8 @@ static const Flag FLAGS[] = {
     {"max-memory", "MIB", MEBIBYTES, AT(engine.max_memory), 1, 1 << 20, "device memory for one request"},
     {"max-nodes", "N", INTEGER, AT(engine.max_nodes), 1, 1e8, "primitives in one request, derivatives included"},
     {"max-flops", "N", REAL, AT(engine.max_flops), 1, 1e30, "estimated operations in one request"},
+    {"max-steps", "N", INTEGER, AT(engine.max_steps), 1, 1e9, "steps of one loop"},
+    {"timeout", "SECONDS", REAL, AT(engine.timeout), 1, 1e9, "deadline for one request"},
     {"minimum-limits", "", SWITCH, AT(engine.minimum_limits), 0, 0, "use only what GLES 3.1 guarantees, for testing"},
 };
 // clang-format on

@@ -27,6 +27,7 @@ static const struct {
     [ERR_CYCLE] = {400, "cycle"},
     [ERR_SHAPE_MISMATCH] = {400, "shape_mismatch"},
     [ERR_DTYPE_MISMATCH] = {400, "dtype_mismatch"},
+    [ERR_INVALID_VALUE] = {400, "invalid_value"},
     [ERR_UNAUTHORIZED] = {401, "unauthorized"},
     [ERR_FORBIDDEN] = {403, "forbidden"},
     [ERR_NOT_FOUND] = {404, "not_found"},
@@ -34,6 +35,7 @@ static const struct {
     [ERR_LIMIT_EXCEEDED] = {413, "limit_exceeded"},
     [ERR_DEVICE] = {500, "device_failure"},
     [ERR_UNAVAILABLE] = {503, "unavailable"},
+    [ERR_DEADLINE] = {504, "deadline"},
 };
 
 int error_reply(Text *json, const Error *error)

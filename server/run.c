@@ -68,7 +68,7 @@ static const Request *read_request(const Exchange *exchange)
 
 static void write_reply(Text *json, const Reply *reply)
 {
-    static const char *const sections[SECTION_COUNT] = {"outputs", "gradients"};
+    static const char *const sections[SECTION_COUNT] = {"outputs", "gradients", "trace"};
     size_t bound = 256;
     for (int i = 0; i < reply->result_count; i++)
         bound += 6 * strlen(reply->results[i].name) +
@@ -90,6 +90,8 @@ static void write_reply(Text *json, const Reply *reply)
         tensor_write(json, &result->tensor, reply->base64);
     }
     text_add(json, "}");
+    if (reply->steps)
+        text_printf(json, ",\"steps\":%d", reply->steps);
     if (reply->dry_run)
         text_printf(json, ",\"plan\":{\"kernels\":%d,\"bytes\":%zu,\"flops\":%.0f}", reply->kernels,
                     reply->bytes, reply->flops);
@@ -104,7 +106,7 @@ static void finish_run(Exchange *exchange)
 void route_run(Exchange *exchange)
 {
     Job *job = engine_prepare(exchange->engine, exchange->scope, read_request(exchange));
-    if (job->reply.dry_run) {
+    if (job->complete) {
         write_reply(&exchange->reply, &job->reply);
         return;
     }

@@ -15,6 +15,8 @@ typedef struct {
     const Program *program;
     const Word *const *inputs; /* by the serials of the INPUT nodes */
     Word *const *results;
+    double deadline; /* by system_seconds() */
+    int steps;       /* that a loop ran */
     RunCounts counts;
     Error error;
 } Run;

@@ -3,6 +3,8 @@
  * A context has one buffer, in which each tensor is a range, and a bounded cache of shaders. */
 #include "engine/device/gles.h"
 
+#include "engine/base/system.h"
+
 #include <EGL/egl.h>
 #include <GLES3/gl31.h>
 /* After the core header, which it needs. */
@@ -102,6 +104,11 @@ static void bind(Gles *gles, int slot, const Binding *binding)
 
 static bool dispatch(Gles *gles, const Kernel *kernel, Run *run)
 {
+    if (system_seconds() > run->deadline) {
+        error_set(&run->error, ERR_DEADLINE,
+                  "the request ran past its deadline (timeoutMs or --timeout)");
+        return false;
+    }
     const Compiled *compiled = shader_for(gles, kernel, run);
     if (!compiled)
         return false;
@@ -117,35 +124,63 @@ static bool dispatch(Gles *gles, const Kernel *kernel, Run *run)
     return true;
 }
 
-/* Mapping the working buffer would make a GPU's driver move it to host memory, so there the
- * results are first gathered in a staging buffer. */
-static bool read_results(Gles *gles, Run *run)
+static void copy(GLenum destination, Span from, size_t to)
 {
-    const Program *program = run->program;
+    if (from.bytes)
+        glCopyBufferSubData(GL_COPY_READ_BUFFER, destination, (GLintptr)from.offset, (GLintptr)to,
+                            (GLsizeiptr)from.bytes);
+}
+
+/* Mapping the working buffer would make a GPU's driver move it to host memory, so there the spans
+ * are first gathered in a staging buffer. */
+static bool read_back(Gles *gles, const Span *spans, int count, Word *const *destinations)
+{
     bool staged = !gles->device->software;
     size_t total = 0;
-    for (int i = 0; i < program->results.count; i++)
-        total += program->results.at[i].bytes;
+    for (int i = 0; i < count; i++)
+        total += spans[i].bytes;
     if (total == 0)
         return true;
     if (staged) {
         fit_buffer(&gles->staging, GL_COPY_WRITE_BUFFER, total, GL_STREAM_READ);
-        for (size_t i = 0, at = 0; i < (size_t)program->results.count;
-             at += program->results.at[i++].bytes)
-            glCopyBufferSubData(GL_COPY_READ_BUFFER, GL_COPY_WRITE_BUFFER,
-                                (GLintptr)program->results.at[i].offset, (GLintptr)at,
-                                (GLsizeiptr)program->results.at[i].bytes);
+        for (size_t i = 0, at = 0; i < (size_t)count; at += spans[i++].bytes)
+            copy(GL_COPY_WRITE_BUFFER, spans[i], at);
     }
     GLenum source = staged ? GL_COPY_WRITE_BUFFER : GL_COPY_READ_BUFFER;
-    const char *mapped =
-        glMapBufferRange(source, 0, (GLsizeiptr)(staged ? total : program->bytes), GL_MAP_READ_BIT);
+    const char *mapped = glMapBufferRange(
+        source, 0, (GLsizeiptr)(staged ? total : gles->memory.bytes), GL_MAP_READ_BIT);
     if (!mapped)
         return false;
-    for (size_t i = 0, at = 0; i < (size_t)program->results.count;
-         at += program->results.at[i++].bytes)
-        memcpy(run->results[i], mapped + (staged ? at : program->results.at[i].offset),
-               program->results.at[i].bytes);
+    for (size_t i = 0, at = 0; i < (size_t)count; at += spans[i++].bytes)
+        memcpy(destinations[i], mapped + (staged ? at : spans[i].offset), spans[i].bytes);
     return glUnmapBuffer(source);
+}
+
+static void copy_all(const Copy *copies, int count, int step)
+{
+    for (int i = 0; i < count; i++)
+        copy(GL_COPY_READ_BUFFER, copies[i].from, copies[i].to + (size_t)step * copies[i].stride);
+}
+
+static bool run_steps(Gles *gles, Run *run)
+{
+    enum { STEPS_AHEAD = 256 }; /* of a GPU, whose queue would otherwise outlive any deadline */
+    const Program *program = run->program;
+    const Loop *loop = &program->loop;
+    for (;;) {
+        for (int i = 0; i < program->kernels.count; i++)
+            if (!dispatch(gles, &program->kernels.at[i], run))
+                return false;
+        copy_all(loop->traces.at, loop->traces.count, run->steps++);
+        Word done = {0};
+        if (!read_back(gles, &loop->until, 1, &(Word *){&done}))
+            return false;
+        if (done.i || run->steps >= loop->steps)
+            return true;
+        copy_all(loop->carries.at, loop->carries.count, 0);
+        if (run->steps % STEPS_AHEAD == 0)
+            glFinish();
+    }
 }
 
 /* Reports a GL error since the last call, or else the failure that `worked` denies. */
@@ -180,10 +215,9 @@ bool gles_run(Gles *gles, Run *run)
                         (GLsizeiptr)upload->span.bytes,
                         upload->data ? upload->data : run->inputs[upload->input]);
     }
-    bool worked = true;
-    for (int i = 0; i < program->kernels.count && worked; i++)
-        worked = dispatch(gles, &program->kernels.at[i], run);
-    return check(gles, run, worked && read_results(gles, run));
+    return check(gles, run,
+                 run_steps(gles, run) &&
+                     read_back(gles, program->results.at, program->results.count, run->results));
 }
 
 void gles_destroy(Gles *gles)

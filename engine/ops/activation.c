@@ -23,13 +23,22 @@ Node *elu(Graph *g, Node *x)
     return where(g, is_positive(g, x), x, apply(g, FN_expm1, x));
 }
 
-Node *bias_and_activate(Graph *g, Call *c, Node *x)
+static Node *per_channel(Graph *g, Call *c, int input, const Node *x, int after_channels)
+{
+    Node *values = blame_input(c, input);
+    Shape shape = values->shape;
+    for (int i = 0; i < after_channels && values->shape.rank == 1; i++)
+        shape_push(g, &shape, 1);
+    return broadcast(g, reshape(g, values, shape), x->shape);
+}
+
+Node *bias_and_activate(Graph *g, Call *c, Node *x, int after_channels)
 {
     enum { LINEAR, RELU, RELU6, ELU, SIGMOID, LEAKY, PRELU };
     static const char *const names[] = {"linear",  "relu",      "relu6", "elu",
                                         "sigmoid", "leakyrelu", "prelu", NULL};
     if (c->in[2])
-        x = add(g, x, broadcast(g, blame_input(c, 2), x->shape));
+        x = add(g, x, per_channel(g, c, 2, x, after_channels));
     switch (attr_choice(c, "activation", names)) {
     case RELU:
         return relu(g, x);
@@ -44,7 +53,7 @@ Node *bias_and_activate(Graph *g, Call *c, Node *x)
     case PRELU:
         require(c, c->in[3], ERR_INVALID_REQUEST,
                 "the activation prelu needs the input \"preluActivationWeights\"");
-        return prelu(g, x, broadcast(g, blame_input(c, 3), x->shape));
+        return prelu(g, x, per_channel(g, c, 3, x, after_channels));
     default:
         return x;
     }

@@ -20,5 +20,6 @@ Node *elu(Graph *g, Node *x);
         "leakyreluAlpha", ATTR_NUMBER, "0.2"                                                       \
     }
 
-/* Adds input 2 to x and activates the sum. */
-Node *bias_and_activate(Graph *g, Call *c, Node *x);
+/* Adds input 2 to x and activates the sum. A list of one value per channel lines up with the axis
+ * that has `after_channels` axes after it. */
+Node *bias_and_activate(Graph *g, Call *c, Node *x, int after_channels);

@@ -21,6 +21,7 @@ const char *attr_type_name(AttrType type)
         [ATTR_STRING] = "a string",
         [ATTR_INTS] = "an integer or a list of integers",
         [ATTR_NUMBERS] = "a number or a list of numbers",
+        [ATTR_STRINGS] = "a list of strings",
         [ATTR_PAIRS] = "a list of pairs of integers",
         [ATTR_PADDING] = "\"same\", \"valid\", an integer or a list of pairs of integers",
     };
@@ -36,6 +37,11 @@ static bool is_number(const cJSON *value)
 {
     double number;
     return json_number(value, &number) || cJSON_IsBool(value);
+}
+
+static bool is_string(const cJSON *value)
+{
+    return cJSON_IsString(value);
 }
 
 static bool is_list_of(const cJSON *value, bool (*is_item)(const cJSON *))
@@ -68,6 +74,8 @@ static bool has_type(const cJSON *value, AttrType type)
         return is_int(value) || is_list_of(value, is_int);
     case ATTR_NUMBERS:
         return is_number(value) || is_list_of(value, is_number);
+    case ATTR_STRINGS:
+        return is_list_of(value, is_string);
     case ATTR_PAIRS:
         return is_list_of(value, is_pair);
     default:
@@ -110,6 +118,14 @@ const cJSON *attr(Call *c, const char *name)
         i++;
     c->scope->at = c->attr_paths[i];
     return c->attrs[i];
+}
+
+bool attr_given(Call *c, const char *name)
+{
+    for (int i = 0; i < MAX_ATTRS && c->op->attrs[i].name; i++)
+        if (!strcmp(c->op->attrs[i].name, name))
+            return c->attrs[i];
+    return false;
 }
 
 double attr_number(Call *c, const char *name)
@@ -177,9 +193,9 @@ Ints attr_ints(Call *c, const char *name)
 Ints attr_ints_of(Call *c, const char *name, int count, int least)
 {
     Ints ints = attr_ints(c, name);
-    require(c, ints.count == count, ERR_INVALID_ATTR, "%s must hold %d integers here, not %d", name,
-            count, ints.count);
-    for (int i = 0; i < count; i++)
+    require(c, ints.count == count || count == ANY_COUNT, ERR_INVALID_ATTR,
+            "%s must hold %d integers here, not %d", name, count, ints.count);
+    for (int i = 0; i < ints.count; i++)
         require(c, ints.at[i] >= least && ints.at[i] <= MAX_ELEMENTS,
                 ints.at[i] < least ? ERR_INVALID_ATTR : ERR_LIMIT_EXCEEDED,
                 "%s holds %d, which is outside %d to %d", name, ints.at[i], least, MAX_ELEMENTS);

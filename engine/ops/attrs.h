@@ -14,6 +14,8 @@ const char *attr_type_name(AttrType type);
 
 /* NULL if absent. */
 const cJSON *attr(Call *c, const char *name);
+/* Also false if the op has no such attr. */
+bool attr_given(Call *c, const char *name);
 bool attr_bool(Call *c, const char *name);
 int attr_int(Call *c, const char *name);
 int attr_at_least(Call *c, const char *name, int least);
@@ -26,6 +28,7 @@ int attr_choice(Call *c, const char *name, const char *const *choices);
 
 /* A single integer gives a list of one, and pairs are flattened. */
 Ints attr_ints(Call *c, const char *name);
+enum { ANY_COUNT = -1 };
 Ints attr_ints_of(Call *c, const char *name, int count, int least);
 Shape attr_shape(Call *c, const char *name);
 /* Negative axes count from the end. Absent axes mean all. */

@@ -7,18 +7,24 @@ DType value_dtype(Value value)
     return value.imag ? DT_COMPLEX64 : value.real->dtype;
 }
 
-void output(Call *c, Node *x)
+Node *output(Call *c, Node *x)
 {
-    output_complex(c, (Value){x, NULL});
+    return output_value(c, (Value){x, NULL});
 }
 
-void output_complex(Call *c, Value z)
+Node *output_value(Call *c, Value value)
 {
+    int rank = value.real->shape.rank;
     c->scope->at = c->path;
-    require(c, z.real->shape.rank <= MAX_RANK, ERR_SHAPE_MISMATCH,
-            "the result of %s would have %d axes, and the most is %d", c->op->name,
-            z.real->shape.rank, MAX_RANK);
-    PUSH(c->scope, c->outputs, z);
+    require(c, rank <= MAX_RANK, ERR_SHAPE_MISMATCH,
+            "the result of %s would have %d axes, and the most is %d", c->op->name, rank, MAX_RANK);
+    PUSH(c->scope, c->outputs, value);
+    return NULL;
+}
+
+Value input_value(const Call *c, int i)
+{
+    return (Value){c->in[i], c->imag[i]};
 }
 
 Node *blame_input(Call *c, int i)
@@ -115,10 +121,10 @@ static void lower(Graph *g, Call *c)
         output(c, y);
 }
 
-ValueList op_call(Graph *g, const Op *op, const Argument *arguments, int count, const cJSON *attrs,
-                  const Path *path)
+ValueList op_call(Graph *g, Host *host, const Op *op, const Argument *arguments, int count,
+                  const cJSON *attrs, const Path *path)
 {
-    Call call = {.scope = g->scope, .op = op, .path = path};
+    Call call = {.scope = g->scope, .host = host, .op = op, .path = path};
     attrs_bind(&call, attrs);
     Call imaginary = call;
     bool by_parts = false;

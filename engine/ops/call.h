@@ -1,8 +1,8 @@
 /* Applies an op: checks and converts its arguments as its row says, then runs its function. */
 #pragma once
 
+#include "engine/ops/host.h"
 #include "engine/ops/literal.h"
-#include "engine/ops/op.h"
 
 typedef struct {
     int input; /* which of the op's inputs it is for */
@@ -15,5 +15,5 @@ typedef struct {
 } Argument;
 
 /* The entries of a list are consecutive arguments. */
-ValueList op_call(Graph *g, const Op *op, const Argument *arguments, int count, const cJSON *attrs,
-                  const Path *path);
+ValueList op_call(Graph *g, Host *host, const Op *op, const Argument *arguments, int count,
+                  const cJSON *attrs, const Path *path);

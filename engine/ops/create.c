@@ -14,8 +14,8 @@ static Node *filled(Graph *g, Call *c, DType dtype, Shape shape, double value)
 {
     if (dtype != DT_COMPLEX64)
         return fill(g, dtype, shape, value);
-    output_complex(c, (Value){fill(g, DT_FLOAT32, shape, value), fill(g, DT_FLOAT32, shape, 0)});
-    return NULL;
+    return output_value(c,
+                        (Value){fill(g, DT_FLOAT32, shape, value), fill(g, DT_FLOAT32, shape, 0)});
 }
 
 static Node *fill_op(Graph *g, Call *c)
@@ -29,8 +29,7 @@ static Node *fill_op(Graph *g, Call *c)
 
 static Node *fill_like(Graph *g, Call *c)
 {
-    return filled(g, c, value_dtype((Value){c->in[0], c->imag[0]}), c->in[0]->shape,
-                  c->op->variant);
+    return filled(g, c, value_dtype(input_value(c, 0)), c->in[0]->shape, c->op->variant);
 }
 
 /* start + i * step. Measuring from the element nearest to zero keeps that one and its neighbours

@@ -27,19 +27,47 @@ static Node *direction_for(Graph *g, Call *c, Node *direction, const Node *x, co
     return direction;
 }
 
-static Node *grad(Graph *g, Call *c)
+static NodeList checked_wrt(Call *c)
 {
     require_float(c, OF);
     require_float(c, WITH_RESPECT_TO);
-    Node *of = c->in[OF];
-    Node *dy = c->in[DIRECTION] ? direction_for(g, c, c->in[DIRECTION], of, "of") : like(g, of, 1);
-    NodeList wrt = c->list[WITH_RESPECT_TO];
-    Node **gradients = NEW(c->scope, Node *, wrt.count);
     c->scope->at = c->path;
-    vjp(g, of, dy, wrt.at, wrt.count, gradients);
-    for (int i = 0; i < wrt.count; i++)
-        output(c, gradients[i]);
+    return c->list[WITH_RESPECT_TO];
+}
+
+static Node *output_all(Call *c, Node *const *nodes, int count)
+{
+    for (int i = 0; i < count; i++)
+        output(c, nodes[i]);
     return NULL;
+}
+
+static Node *grad(Graph *g, Call *c)
+{
+    NodeList wrt = checked_wrt(c);
+    Node *of = c->in[OF], **gradients = NEW(c->scope, Node *, wrt.count);
+    Node *dy = c->in[DIRECTION] ? direction_for(g, c, c->in[DIRECTION], of, "of") : like(g, of, 1);
+    vjp(g, of, dy, wrt.at, wrt.count, gradients);
+    return output_all(c, gradients, wrt.count);
+}
+
+static Node *jvp_op(Graph *g, Call *c)
+{
+    NodeList wrt = checked_wrt(c), dx = c->list[DIRECTION];
+    blame_input(c, DIRECTION);
+    require(c, dx.count == wrt.count, ERR_INVALID_REQUEST,
+            "dx must have one entry for each of the %d in wrt, not %d", wrt.count, dx.count);
+    for (int i = 0; i < dx.count; i++)
+        dx.at[i] = direction_for(g, c, dx.at[i], wrt.at[i], "its wrt");
+    return jvp(g, c->in[OF], wrt.at, dx.at, wrt.count);
+}
+
+static Node *jacobian_op(Graph *g, Call *c)
+{
+    NodeList wrt = checked_wrt(c);
+    Node **jacobians = NEW(c->scope, Node *, wrt.count);
+    jacobian(g, c->in[OF], wrt.at, wrt.count, jacobians);
+    return output_all(c, jacobians, wrt.count);
 }
 
 static Node *stop_gradient(Graph *g, Call *c)
@@ -56,6 +84,8 @@ static Node *stop_gradient(Graph *g, Call *c)
 // clang-format off
 const Op DERIVATIVE_OPS[] = {
     {"Grad", "For each wrt, dy times the Jacobian of `of`. dy defaults to ones.", grad, {OF_AND_WRT, {"dy", FLOAT | OPTIONAL}}},
+    {"Jvp", "The change in `of` when each wrt moves along its dx.", jvp_op, {OF_AND_WRT, {"dx", FLOAT | MATCHING}}},
+    {"Jacobian", "For each wrt, all partial derivatives, shaped as `of` followed by that wrt.", jacobian_op, {OF_AND_WRT}},
     {"StopGradient", "x, as a constant to derivatives.", stop_gradient, {{"x", EACH_PART}}},
     {0},
 };

@@ -1,6 +1,7 @@
 /* Ops that work on each element alone. */
 #include "engine/ops/activation.h"
 #include "engine/ops/attrs.h"
+#include "engine/ops/complex.h"
 
 #include <math.h>
 
@@ -149,18 +150,19 @@ static Node *cast_op(Graph *g, Call *c)
     Node *x = cast(g, c->in[0], MIN(dtype, DT_FLOAT32)), *imag = c->imag[0];
     if (dtype != DT_COMPLEX64)
         return dtype == DT_BOOL && imag ? logical_or(g, x, cast(g, imag, DT_BOOL)) : x;
-    output_complex(c, (Value){x, imag ? imag : like(g, x, 0)});
-    return NULL;
+    return output_value(c, (Value){x, imag ? imag : like(g, x, 0)});
 }
 
 static Node *multiply(Graph *g, Call *c)
 {
-    Node *real = binary(g, c);
-    if (!c->imag[0])
-        return real;
-    Node *imag = add(g, mul(g, c->in[0], c->imag[1]), mul(g, c->imag[0], c->in[1]));
-    output_complex(c, (Value){sub(g, real, mul(g, c->imag[0], c->imag[1])), imag});
-    return NULL;
+    return c->imag[0] ? output_value(c, complex_product(g, input_value(c, 0), input_value(c, 1)))
+                      : binary(g, c);
+}
+
+static Node *real_div(Graph *g, Call *c)
+{
+    return c->imag[0] ? output_value(c, complex_quotient(g, input_value(c, 0), input_value(c, 1)))
+                      : binary(g, c);
 }
 
 static Node *absolute(Graph *g, Call *c)
@@ -228,7 +230,7 @@ const Op ELEMENTWISE_OPS[] = {
     {"AddN", "The sum of tensors of one shape.", add_n, {{"tensors", NUMBER | EACH_PART | VARIADIC}}},
     {"Sub", "a - b.", binary, AB(NUMBER | EACH_PART), .variant = FN_subtract},
     {"Multiply", "a * b.", multiply, AB(NUMBER | COMPLEX), .variant = FN_multiply, .alias = "Mul"},
-    {"RealDiv", "a / b.", binary, AB(FLOAT), .variant = FN_divide, .alias = "Div"},
+    {"RealDiv", "a / b.", real_div, AB(FLOAT | COMPLEX), .variant = FN_divide, .alias = "Div"},
     {"FloorDiv", "floor(a / b); 0 for an int32 b of 0.", binary, AB(NUMBER), .variant = FN_floor_divide},
     {"Mod", "The remainder, with the sign of b; 0 for an int32 b of 0.", binary, AB(NUMBER), .variant = FN_modulo},
     {"Pow", "a to the power b.", power, AB(NUMBER), .variant = FN_power},

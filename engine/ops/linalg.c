@@ -44,7 +44,7 @@ static Node *mat_mul(Graph *g, Call *c)
 
 static Node *fused_mat_mul(Graph *g, Call *c)
 {
-    return bias_and_activate(g, c, mat_mul(g, c));
+    return bias_and_activate(g, c, mat_mul(g, c), 0);
 }
 
 #define TRANSPOSES                                                                                 \

@@ -31,15 +31,17 @@ struct Definition {
 struct Network {
     Scope *scope;
     Graph *g;
+    Host *host;
     Table names;
     LIST(Definition *) definitions;
 };
 
-Network *network_create(Graph *g)
+Network *network_create(Graph *g, Host *host)
 {
     Network *network = NEW(g->scope, Network, 1);
     network->scope = network->names.scope = g->scope;
     network->g = g;
+    network->host = host;
     return network;
 }
 
@@ -220,7 +222,7 @@ static void lower_one(Network *network, Definition *definition)
         Argument *arguments = NEW(network->scope, Argument, count);
         for (int i = 0; i < count; i++)
             arguments[i] = argument_of(network, &definition->references.at[i]);
-        definition->outputs = op_call(network->g, definition->op, arguments, count,
+        definition->outputs = op_call(network->g, network->host, definition->op, arguments, count,
                                       definition->attrs, definition->path);
     } else {
         PUSH(network->scope, definition->outputs, definition->given.value);
@@ -236,7 +238,7 @@ static void lower_with_sources(Network *network, Definition *goal)
     LIST(Definition *) stack = {0};
     if (goal->state == WAITING)
         PUSH(network->scope, stack, goal);
-    while (stack.count) {
+    while (stack.count && !network->host->pending) {
         Definition *top = stack.at[stack.count - 1];
         top->state = LOWERING;
         if (top->next_reference == top->references.count) {

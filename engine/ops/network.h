@@ -6,7 +6,7 @@
 typedef struct Network Network;
 typedef struct Definition Definition;
 
-Network *network_create(Graph *g);
+Network *network_create(Graph *g, Host *host);
 
 /* `given` has a value, and may have a way to reread it. */
 void network_add_input(Network *network, const char *name, Argument given);
@@ -16,7 +16,8 @@ Definition *network_add_node(Network *network, const cJSON *node, const Path *pa
 Definition *network_add_block(Network *network, const char *op, const cJSON *block,
                               const Path *path);
 
-/* Call it after the last addition. It resolves names and lowers every node. */
+/* Call it after the last addition. It resolves names and lowers every node, unless one
+ * leaves a stage pending. */
 void network_lower(Network *network);
 
 /* "name" or "name:N" */

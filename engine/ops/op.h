@@ -39,6 +39,7 @@ typedef enum {
     ATTR_STRING,
     ATTR_INTS,    /* an integer or a list of them */
     ATTR_NUMBERS, /* a number or a list of them */
+    ATTR_STRINGS,
     ATTR_PAIRS,   /* [[before, after], ...] */
     ATTR_PADDING, /* "same", "valid", an integer, or pairs */
 } AttrType;
@@ -78,6 +79,7 @@ typedef LIST(Value) ValueList;
 
 struct Call {
     Scope *scope;
+    struct Host *host;
     const Op *op;
     const Path *path;
     Node *in[MAX_INPUTS], *imag[MAX_INPUTS]; /* of a list, its first entry; NULL if absent */
@@ -88,8 +90,11 @@ struct Call {
     ValueList outputs;
 };
 
-void output(Call *c, Node *x);
-void output_complex(Call *c, Value z);
+/* Each adds an output and returns NULL. */
+Node *output(Call *c, Node *x);
+Node *output_value(Call *c, Value value);
+
+Value input_value(const Call *c, int i);
 /* Points later failures at an input, and returns it. */
 Node *blame_input(Call *c, int i);
 Node *input_of_rank(Call *c, int i, int least, int most);

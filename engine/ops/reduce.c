@@ -75,6 +75,7 @@ static Node *log_sum_exp(Graph *g, Call *c)
 // clang-format off
 const Op REDUCE_OPS[] = {
     {"Sum", "The sum over the axes, by default all.", reduction, {{"x", NUMBER | EACH_PART}}, OVER_AXES, FN_add},
+    {"Prod", "The product over the axes.", reduction, {{"x", NUMBER}}, OVER_AXES, FN_multiply},
     {"Mean", "The mean over the axes.", mean_op, {{"x", FLOAT | EACH_PART}}, OVER_AXES},
     {"Max", "The greatest element over the axes.", reduction, {{"x", PROMOTED}},
      {{"reductionIndices", ATTR_INTS, "null", "axis"}, KEEP_DIMS}, FN_maximum},

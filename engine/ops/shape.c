@@ -10,7 +10,7 @@ static Node *identity(Graph *g, Call *c)
 static Node *reshape_op(Graph *g, Call *c)
 {
     Node *x = c->in[0];
-    Ints sizes = attr_ints_of(c, "shape", attr_ints(c, "shape").count, -1);
+    Ints sizes = attr_ints_of(c, "shape", ANY_COUNT, -1);
     Shape asked = SCALAR, shape = SCALAR;
     int open = -1;
     for (int i = 0; i < sizes.count; i++) {

@@ -3,11 +3,19 @@
 
 #include <string.h>
 
-extern const Op ELEMENTWISE_OPS[], CREATE_OPS[], SHAPE_OPS[], REDUCE_OPS[], LINALG_OPS[],
-    DERIVATIVE_OPS[];
+extern const Op ELEMENTWISE_OPS[], COMPLEX_OPS[], CREATE_OPS[], RANDOM_OPS[], SHAPE_OPS[],
+    REARRANGE_OPS[], REDUCE_OPS[], ORDER_OPS[], INDEX_OPS[], LINALG_OPS[], EINSUM_OPS[], CONV_OPS[],
+    POOL_OPS[], NORMALIZE_OPS[], RESIZE_OPS[], WARP_OPS[], FFT_OPS[], SET_OPS[], SUPPRESSION_OPS[],
+    SPARSE_OPS[], RAGGED_OPS[], DERIVATIVE_OPS[];
 
-const Op *const OP_FAMILIES[] = {ELEMENTWISE_OPS, CREATE_OPS,     SHAPE_OPS, REDUCE_OPS,
-                                 LINALG_OPS,      DERIVATIVE_OPS, NULL};
+const Op *const OP_FAMILIES[] = {
+    ELEMENTWISE_OPS, COMPLEX_OPS,   CREATE_OPS, RANDOM_OPS,     SHAPE_OPS,  REARRANGE_OPS,
+    REDUCE_OPS,      ORDER_OPS,     INDEX_OPS,  LINALG_OPS,     EINSUM_OPS, CONV_OPS,
+    POOL_OPS,        NORMALIZE_OPS, RESIZE_OPS, WARP_OPS,       FFT_OPS,    SET_OPS,
+    SUPPRESSION_OPS, SPARSE_OPS,    RAGGED_OPS, DERIVATIVE_OPS, NULL};
+
+static const char *const LEFT_OUT[] = {"StaticRegexReplace",     "StringNGrams", "StringSplit",
+                                       "StringToHashBucketFast", "Draw",         "FromPixels"};
 
 const Op *op_named(Scope *scope, const char *name)
 {
@@ -15,6 +23,12 @@ const Op *op_named(Scope *scope, const char *name)
         for (const Op *op = *family; op->name; op++)
             if (!strcmp(op->name, name) || (op->alias && !strcmp(op->alias, name)))
                 return op;
+    for (int i = 0; i < COUNT_OF(LEFT_OUT); i++)
+        if (!strcmp(name, LEFT_OUT[i]))
+            scope_fail(scope, ERR_UNKNOWN_OP,
+                       "the TensorFlow.js kernel %s is left out, as gradserve has no string "
+                       "tensors and no canvas",
+                       name);
     Suggestion suggestion = {.typed = name};
     for (const Op *const *family = OP_FAMILIES; *family; family++) {
         for (const Op *op = *family; op->name; op++) {

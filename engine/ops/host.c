@@ -1,0 +1,60 @@
+#include "engine/ops/host.h"
+
+enum { MAX_STAGE_ELEMENTS = 1 << 26 };
+
+static Node *add_check(Graph *g, Host *host, Node *x, Node *values, Check check)
+{
+    Node *ordered = reshape(g, offset(g, values, INT32_MIN), SHAPE(values->size));
+    check.guard = mark(g, x);
+    check.greatest = reshape(g, reduce(g, FN_maximum, ordered, AXIS(0)), SCALAR);
+    check.path = g->scope->at;
+    if (values->size)
+        PUSH(g->scope, host->checks, check);
+    return check.guard;
+}
+
+Node *checked_indices(Graph *g, Call *c, int input, Node *indices, int limit)
+{
+    blame_input(c, input);
+    const char *subject =
+        scope_printf(c->scope, "%s of %s", c->op->inputs[input].name, c->op->name);
+    require(c, limit > 0 || indices->size == 0, ERR_INVALID_VALUE, "%s points into an empty axis",
+            subject);
+    return add_check(g, c->host, indices, indices, (Check){.limit = limit, .subject = subject});
+}
+
+Node *checked_that_not(Graph *g, Host *host, Node *x, Node *wrong, const char *message)
+{
+    return add_check(g, host, x, cast(g, wrong, DT_INT32),
+                     (Check){.limit = 1, .subject = message, .exact = true});
+}
+
+Node *const *staged(Call *c, Stage stage, Node *const *inputs, int count)
+{
+    Host *host = c->host;
+    c->scope->at = c->path;
+    if (host->answers_used < host->answers.count) {
+        host->answers_used += stage.outputs;
+        return host->answers.at + host->answers_used - stage.outputs;
+    }
+    for (int i = 0; i < count; i++)
+        PUSH(c->scope, stage.inputs, inputs[i]);
+    stage.path = c->path;
+    host->pending = scope_copy(c->scope, &stage, sizeof stage);
+    return NULL;
+}
+
+Word *stage_output(StageCall *s, Shape shape)
+{
+    require(s, shape_size(&shape) <= MAX_STAGE_ELEMENTS, ERR_LIMIT_EXCEEDED,
+            "a result whose size depends on the data would pass the limit of %d elements",
+            MAX_STAGE_ELEMENTS);
+    Tensor tensor = {DT_INT32, shape, NEW(s->scope, Word, shape_size(&shape))};
+    PUSH(s->scope, *s->out, tensor);
+    return tensor.data;
+}
+
+Word *stage_list(StageCall *s, int64_t length)
+{
+    return stage_output(s, SHAPE((int)MIN(length, INT32_MAX)));
+}

@@ -1,0 +1,62 @@
+/* Normalisation by given statistics, and by neighbouring channels. */
+#include "engine/graph/gradient.h"
+#include "engine/ops/attrs.h"
+
+static Node *batch_norm(Graph *g, Call *c)
+{
+    enum { X, SCALE, OFFSET, MEAN, VARIANCE };
+    for (int i = SCALE; i <= VARIANCE; i++)
+        if (c->in[i])
+            broadcast(g, blame_input(c, i),
+                      c->in[X]->shape); /* refuses a shape that does not fit */
+    Node *factor = apply(g, FN_rsqrt,
+                         offset(g, c->in[VARIANCE], attr_value(c, "varianceEpsilon", DT_FLOAT32)));
+    Node *y =
+        mul(g, sub(g, c->in[X], c->in[MEAN]), c->in[SCALE] ? mul(g, factor, c->in[SCALE]) : factor);
+    return c->in[OFFSET] ? add(g, y, c->in[OFFSET]) : y;
+}
+
+static Node *local_response(Graph *g, Call *c, Node *x)
+{
+    int last = input_of_rank(c, 0, 1, MAX_RANK)->shape.rank - 1, channels = x->shape.dim[last];
+    int radius = MIN(attr_at_least(c, "depthRadius", 0), MAX(channels - 1, 0));
+    Node *rows = squeeze(g, around(g, x, last, last + 1), AXIS(2));
+    IndexMap map = map_constant(SHAPE(rows->shape.dim[0], 2 * radius + 1, channels), rows->shape);
+    map.step[0][0] = map.step[1][1] = map.step[1][2] = 1;
+    map.offset[1] = -radius;
+    Node *near = view(g, rows, &map),
+         *energy = reshape(g, sum(g, mul(g, near, near), AXIS(1)), x->shape);
+    Node *base = offset(g, scale(g, energy, attr_value(c, "alpha", DT_FLOAT32)),
+                        attr_value(c, "bias", DT_FLOAT32));
+    return mul(g, x, apply2(g, FN_power, base, like(g, base, -attr_value(c, "beta", DT_FLOAT32))));
+}
+
+static Node *lrn(Graph *g, Call *c)
+{
+    return local_response(g, c, c->in[0]);
+}
+
+static Node *lrn_grad(Graph *g, Call *c)
+{
+    Node *x = mark(g, c->in[0]), *y = local_response(g, c, x);
+    return pull_back_to(g, y, blame_input(c, 2), x);
+}
+
+#define LRN_ATTRS                                                                                  \
+    {                                                                                              \
+        {"depthRadius", ATTR_INT, "5"}, {"bias", ATTR_NUMBER, "1"}, {"alpha", ATTR_NUMBER, "1"},   \
+        {                                                                                          \
+            "beta", ATTR_NUMBER, "0.5"                                                             \
+        }                                                                                          \
+    }
+
+// clang-format off
+const Op NORMALIZE_OPS[] = {
+    {"FusedBatchNorm", "(x - mean) / sqrt(variance + varianceEpsilon) * scale + offset.", batch_norm,
+     {{"x", FLOAT}, {"scale", FLOAT | OPTIONAL}, {"offset", FLOAT | OPTIONAL}, {"mean", FLOAT}, {"variance", FLOAT}},
+     {{"varianceEpsilon", ATTR_NUMBER, "0.001"}}},
+    {"LRN", "x / (bias + alpha * the sum of squares of nearby channels) ^ beta.", lrn, {{"x", FLOAT}}, LRN_ATTRS},
+    {"LRNGrad", "The gradient of LRN.", lrn_grad, {{"x", FLOAT}, {"y", FLOAT | OPTIONAL}, {"dy", FLOAT}}, LRN_ATTRS},
+    {0},
+};
+// clang-format on

@@ -1,0 +1,71 @@
+/* Ops that follow or make an order. */
+#include "engine/graph/sequence.h"
+#include "engine/ops/attrs.h"
+
+static Node *cumulative(Graph *g, Call *c)
+{
+    Node *x = input_of_rank(c, 0, 1, MAX_RANK);
+    bool product = c->op->variant;
+    int axis = attr_axis(c, "axis", x->shape.rank);
+    Axes flipped = attr_bool(c, "reverse") ? AXIS(1) : 0;
+    Node *terms = reverse(g, around(g, x, axis, axis + 1), flipped);
+    terms = shift(g, terms, 1, attr_bool(c, "exclusive"), product);
+    Node *totals = product ? running_product(g, terms) : running_sum(g, terms);
+    return reshape(g, reverse(g, totals, flipped), x->shape);
+}
+
+static Node *as_rows(Graph *g, Node *x)
+{
+    return squeeze(g, around(g, x, x->shape.rank - 1, x->shape.rank), AXIS(2));
+}
+
+/* Integers in the order of the values, which gives NaN a place. */
+static Node *sort_keys(Graph *g, Node *x)
+{
+    return x->dtype == DT_FLOAT32 ? apply(g, FN_sort_key, x) : cast(g, x, DT_INT32);
+}
+
+static Node *top_k(Graph *g, Call *c)
+{
+    Shape shape = input_of_rank(c, 0, 1, MAX_RANK)->shape;
+    Node *rows = as_rows(g, c->in[0]), *keys = sort_keys(g, rows);
+    int k = shape.dim[shape.rank - 1] = attr_at_least(c, "k", 0);
+    require(c, k <= rows->shape.dim[1], ERR_SHAPE_MISMATCH,
+            "k is %d, but the last axis has only %d elements", k, rows->shape.dim[1]);
+    Node *indices = argsort(g, sub(g, like(g, keys, -1), keys), k);
+    output(c, reshape(g, take_in_rows(g, rows, indices), shape));
+    return reshape(g, indices, shape);
+}
+
+static Node *search_sorted(Graph *g, Call *c)
+{
+    Node *sorted = as_rows(g, input_of_rank(c, 0, 1, MAX_RANK)),
+         *values = as_rows(g, input_of_rank(c, 1, 1, MAX_RANK));
+    if (sorted->shape.dim[0] == 1)
+        values = reshape(g, values, SHAPE(1, values->size));
+    require(c, sorted->shape.dim[0] == values->shape.dim[0], ERR_SHAPE_MISMATCH,
+            "sortedSequence has %d rows, but values has %d", sorted->shape.dim[0],
+            values->shape.dim[0]);
+    bool right = attr_choice(c, "side", (const char *[]){"left", "right", NULL});
+    return reshape(g, count_below(g, sorted, values, right), c->in[1]->shape);
+}
+
+#define ALONG_AXIS                                                                                 \
+    {                                                                                              \
+        {"axis", ATTR_INTS, "0"}, {"exclusive", ATTR_BOOL, "false"},                               \
+        {                                                                                          \
+            "reverse", ATTR_BOOL, "false"                                                          \
+        }                                                                                          \
+    }
+
+// clang-format off
+const Op ORDER_OPS[] = {
+    {"Cumsum", "The running sum along an axis.", cumulative, {{"x", NUMBER | EACH_PART}}, ALONG_AXIS, false},
+    {"Cumprod", "The running product along an axis.", cumulative, {{"x", NUMBER}}, ALONG_AXIS, true},
+    {"TopK", "The k greatest along the last axis, in order, and their indices. NaN is greatest.", top_k, {{"x", AS_IS}},
+     {{"k", ATTR_INT, "1"}, {"sorted", ATTR_BOOL, "true"}}},
+    {"SearchSorted", "Where each value would go in its row of a sorted sequence.", search_sorted,
+     {{"sortedSequence", PROMOTED}, {"values", PROMOTED}}, {{"side", ATTR_STRING, "\"left\""}}},
+    {0},
+};
+// clang-format on

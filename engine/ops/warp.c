@@ -1,0 +1,223 @@
+/* Ops that sample images at computed points. The points are part of the graph, so bilinear
+ * sampling has gradients for boxes and transforms as well as for pixels. */
+#include "engine/graph/sequence.h"
+#include "engine/ops/attrs.h"
+#include "engine/ops/host.h"
+
+#include <math.h>
+
+/* Points are tensors [n, height, width, 1], or broadcast to that. */
+typedef struct {
+    Node *images;
+    Node *image; /* which one each of the n results reads */
+    Node *fill;  /* for pixels outside */
+} Sampler;
+
+static Node *between(Graph *g, Node *x, double least, double greatest)
+{
+    return logical_and(g, less_equal(g, like(g, x, least), x),
+                       less_equal(g, x, like(g, x, greatest)));
+}
+
+static Node *is_inside(Graph *g, const Sampler *s, Node *y, Node *x)
+{
+    const int *size = s->images->shape.dim;
+    return logical_and(g, between(g, y, 0, size[1] - 1), between(g, x, 0, size[2] - 1));
+}
+
+/* y and x are whole floats. */
+static Node *pixel(Graph *g, const Sampler *s, Node *y, Node *x)
+{
+    const int *size = s->images->shape.dim;
+    Node *row = add(g, scale(g, s->image, size[1]), cast(g, y, DT_INT32)),
+         *inside = is_inside(g, s, y, x);
+    Node *index = add(g, scale(g, row, size[2]), cast(g, x, DT_INT32));
+    Node *pixels = squeeze(g, around(g, s->images, 0, 3), AXIS(0));
+    return where(g, inside, take(g, pixels, squeeze(g, index, AXIS(3)), 0), s->fill);
+}
+
+static Node *nearest(Graph *g, const Sampler *s, Node *y, Node *x)
+{
+    return pixel(g, s, apply(g, FN_floor, offset(g, y, 0.5)),
+                 apply(g, FN_floor, offset(g, x, 0.5)));
+}
+
+static Node *blend(Graph *g, Node *a, Node *b, Node *weight)
+{
+    return add(g, a, mul(g, sub(g, b, a), weight));
+}
+
+/* With `to_edge`, a point on the last row or column does not reach past it. */
+static Node *bilinear(Graph *g, const Sampler *s, Node *y, Node *x, bool to_edge)
+{
+    Node *point[] = {y, x}, *low[2], *high[2], *weight[2];
+    for (int axis = 0; axis < 2; axis++) {
+        low[axis] = apply(g, FN_floor, point[axis]);
+        high[axis] = offset(g, low[axis], 1);
+        if (to_edge)
+            high[axis] =
+                minimum(g, high[axis], like(g, high[axis], s->images->shape.dim[1 + axis] - 1));
+        weight[axis] = sub(g, point[axis], low[axis]);
+    }
+    Node *top = blend(g, pixel(g, s, low[0], low[1]), pixel(g, s, low[0], high[1]), weight[1]);
+    Node *bottom = blend(g, pixel(g, s, high[0], low[1]), pixel(g, s, high[0], high[1]), weight[1]);
+    return blend(g, top, bottom, weight[0]);
+}
+
+/* 0, 1, 2 and so on along axis 1 or 2. */
+static Node *ruler(Graph *g, int axis, int length)
+{
+    return cast(g, positions(g, axis == 1 ? SHAPE(1, length, 1, 1) : SHAPE(1, 1, length, 1)),
+                DT_FLOAT32);
+}
+
+static Node *per_result(Graph *g, Node *values)
+{
+    return reshape(g, values, SHAPE(values->size, 1, 1, 1));
+}
+
+static Node *column(Graph *g, Node *table, int index)
+{
+    return per_result(g, slice_axis(g, table, 1, index, 1));
+}
+
+static Sampler sampler_of(Graph *g, Call *c, Node *fill_value)
+{
+    Node *images = input_of_rank(c, 0, 4, 4);
+    return (Sampler){images, per_result(g, positions(g, SHAPE(images->shape.dim[0]))), fill_value};
+}
+
+static Node *number_attr(Graph *g, Call *c, const char *name)
+{
+    return fill(g, DT_FLOAT32, SCALAR, attr_value(c, name, DT_FLOAT32));
+}
+
+static bool is_bilinear(Call *c, const char *name)
+{
+    return attr_choice(c, name, (const char *[]){"nearest", "bilinear", NULL});
+}
+
+static Node *crop_and_resize(Graph *g, Call *c)
+{
+    Sampler s = sampler_of(g, c, number_attr(g, c, "extrapolationValue"));
+    Node *boxes = input_of_rank(c, 1, 2, 2), *point[2];
+    int count = input_of_rank(c, 2, 1, 1)->size;
+    require(c, shape_equal(&boxes->shape, &SHAPE(count, 4)), ERR_SHAPE_MISMATCH,
+            "boxes must have shape [%d, 4] to match boxInd, not %s", count,
+            shape_text(c->scope, &boxes->shape));
+    s.image = per_result(g, checked_indices(g, c, 2, c->in[2], s.images->shape.dim[0]));
+    const int *size = attr_ints_of(c, "cropSize", 2, 1).at;
+    for (int axis = 0; axis < 2; axis++) {
+        /* Each half is measured from its own end, so that rounding never leaves the box. */
+        Node *steps = ruler(g, 1 + axis, size[axis]), *half = like(g, steps, 0.5);
+        Node *t = size[axis] > 1 ? divide(g, steps, like(g, steps, size[axis] - 1)) : half;
+        Node *from = column(g, boxes, axis), *to = column(g, boxes, 2 + axis);
+        Node *along = where(g, less(g, t, half), blend(g, from, to, t),
+                            blend(g, to, from, sub(g, like(g, t, 1), t)));
+        point[axis] = scale(g, along, s.images->shape.dim[1 + axis] - 1);
+    }
+    Node *y = is_bilinear(c, "method") ? bilinear(g, &s, point[0], point[1], true)
+                                       : nearest(g, &s, point[0], point[1]);
+    return where(g, is_inside(g, &s, point[0], point[1]), y, s.fill);
+}
+
+enum { CONSTANT, NEAREST, REFLECT, WRAP };
+
+static Node *truncated(Graph *g, Node *x, double divisor)
+{
+    return cast(g, cast(g, divide(g, x, like(g, x, divisor)), DT_INT32), DT_FLOAT32);
+}
+
+/* Brings a coordinate into the image as TensorFlow does, whose wrapping counts laps of length - 1.
+ */
+static Node *fold_inside(Graph *g, Node *x, int length, int mode)
+{
+    if (mode == REFLECT) {
+        x = apply2(g, FN_modulo, x, like(g, x, 2.0 * length));
+        x = where(g, less(g, x, like(g, x, length)), x, sub(g, like(g, x, 2.0 * length - 1), x));
+    } else if (mode == WRAP && length > 1) {
+        Node *laps =
+            sub(g, truncated(g, x, length - 1), cast(g, less(g, x, like(g, x, 0)), DT_FLOAT32));
+        x = where(g, between(g, x, 0, length - 1), x, sub(g, x, scale(g, laps, length)));
+    }
+    return mode == CONSTANT ? x : clip(g, x, 0, length - 1);
+}
+
+static Node *transform(Graph *g, Call *c)
+{
+    Sampler s = sampler_of(g, c, number_attr(g, c, "fillValue"));
+    const int *size = s.images->shape.dim;
+    Node *t = input_of_rank(c, 1, 2, 2);
+    require(c, t->shape.dim[1] == 8 && (t->shape.dim[0] == 1 || t->shape.dim[0] == size[0]),
+            ERR_SHAPE_MISMATCH, "transforms must have shape [1, 8] or [%d, 8], not %s", size[0],
+            shape_text(c->scope, &t->shape));
+    const int *out = attr(c, "outputShape") ? attr_ints_of(c, "outputShape", 2, 0).at : size + 1;
+    Node *row = ruler(g, 1, out[0]), *across = ruler(g, 2, out[1]), *terms[3];
+    for (int i = 0; i < 3; i++) {
+        terms[i] =
+            add(g, mul(g, column(g, t, 3 * i), across), mul(g, column(g, t, 3 * i + 1), row));
+        terms[i] = i < 2 ? add(g, terms[i], column(g, t, 3 * i + 2)) : offset(g, terms[i], 1);
+    }
+    int mode = attr_choice(c, "fillMode",
+                           (const char *[]){"constant", "nearest", "reflect", "wrap", NULL});
+    Node *vanishes = is_zero(g, terms[2]),
+         *depth = where(g, vanishes, like(g, terms[2], 1), terms[2]);
+    Node *x = fold_inside(g, divide(g, terms[0], depth), size[2], mode),
+         *y = fold_inside(g, divide(g, terms[1], depth), size[1], mode);
+    return where(g, vanishes, s.fill,
+                 is_bilinear(c, "interpolation") ? bilinear(g, &s, y, x, false)
+                                                 : nearest(g, &s, y, x));
+}
+
+/* Element i of an attr that is a number or a list. Past the end of a list, `beyond`. */
+static double number_at(Call *c, const char *name, int i, double beyond)
+{
+    const cJSON *list = attr(c, name);
+    if (!cJSON_IsArray(list))
+        return attr_number(c, name);
+    json_number(cJSON_GetArrayItem(list, i), &beyond);
+    return beyond;
+}
+
+/* One value, or one for each channel, where an alpha channel left out is opaque. */
+static Node *fill_colour(Graph *g, Call *c, int channels)
+{
+    if (!cJSON_IsArray(attr(c, "fillValue")))
+        return number_attr(g, c, "fillValue");
+    int given = cJSON_GetArraySize(attr(c, "fillValue"));
+    require(c, channels <= 4 && given >= MIN(channels, 3), ERR_INVALID_ATTR,
+            "fillValue has %d values for %d channels", given, channels);
+    Word colour[4];
+    for (int i = 0; i < channels; i++)
+        colour[i].f = (float)number_at(c, "fillValue", i, 255);
+    return constant(g, &(Tensor){DT_FLOAT32, SHAPE(channels), colour});
+}
+
+static Node *rotate(Graph *g, Call *c)
+{
+    const int *size = input_of_rank(c, 0, 4, 4)->shape.dim;
+    Sampler s = sampler_of(g, c, fill_colour(g, c, size[3]));
+    double angle = attr_number(c, "radians");
+    double centre_x = size[2] * number_at(c, "center", 0, NAN),
+           centre_y = size[1] * number_at(c, "center", 1, NAN);
+    require(c, isfinite(centre_x + centre_y), ERR_INVALID_ATTR,
+            "center must be one finite number, or x and y");
+    Node *dy = offset(g, ruler(g, 1, size[1]), -centre_y),
+         *dx = offset(g, ruler(g, 2, size[2]), -centre_x);
+    Node *x = offset(g, sub(g, scale(g, dx, cos(angle)), scale(g, dy, sin(angle))), centre_x);
+    Node *y = offset(g, add(g, scale(g, dx, sin(angle)), scale(g, dy, cos(angle))), centre_y);
+    return nearest(g, &s, y, x);
+}
+
+// clang-format off
+const Op WARP_OPS[] = {
+    {"CropAndResize", "Samples each box [y1, x1, y2, x2], in fractions of its image, at cropSize points.", crop_and_resize,
+     {{"image", FLOAT}, {"boxes", FLOAT}, {"boxInd", INDEX}},
+     {{"cropSize", ATTR_INTS}, {"method", ATTR_STRING, "\"bilinear\""}, {"extrapolationValue", ATTR_NUMBER, "0"}}},
+    {"Transform", "Warps images by projective transforms of eight numbers, from result to source.", transform, {{"image", FLOAT}, {"transforms", FLOAT}},
+     {{"interpolation", ATTR_STRING, "\"nearest\""}, {"fillMode", ATTR_STRING, "\"constant\""}, {"fillValue", ATTR_NUMBER, "0"}, {"outputShape", ATTR_INTS, "null"}}},
+    {"RotateWithOffset", "Turns images counterclockwise about a centre, taking the nearest pixel.", rotate, {{"image", FLOAT}},
+     {{"radians", ATTR_NUMBER}, {"fillValue", ATTR_NUMBERS, "0"}, {"center", ATTR_NUMBERS, "0.5"}}},
+    {0},
+};
+// clang-format on
