@@ -1,10 +1,11 @@
-"""Measure a server under wrk. Flags after "--" go to the server that is started."""
+"""Measure a server. Flags after "--" go to the server that is started."""
 
 import argparse
 import os
 import sys
 from contextlib import nullcontext
 
+from tests.bench import families
 from tests.bench.jobs import JOBS, Job
 from tests.bench.measure import Result, fetch, measure
 from tools.serve import serving
@@ -27,6 +28,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--binary", default="build/gradserve", help="to start (%(default)s)")
     parser.add_argument("--job", action="append", choices=[job.name for job in JOBS],
                         help="only this job; may be repeated")
+    parser.add_argument("--families", nargs="*", metavar="NAME",
+                        choices=[family.name for family in families.FAMILIES],
+                        help="time families of ops at two sizes, by default all, in place of the "
+                             "jobs: %(choices)s")
     parser.add_argument("--seconds", type=int, default=5, help="for each job (%(default)s)")
     parser.add_argument("--cores", type=int, default=len(os.sched_getaffinity(0)),
                         help="the server's, for rates per core (%(default)s)")
@@ -45,6 +50,9 @@ def main() -> int:
     with nullcontext(args.url.rstrip("/")) if args.url else serving(args.binary, args.flags) as url:
         for device in fetch(url + "/v1/devices")["devices"]:
             print(f"{device['name']}, {device['driver']}; workers: {device['workers']}")
+        if args.families is not None:
+            families.report(url, args.families)
+            return 0
         print(ROW.format("job", "connections", "requests/s", "median ms", "p99 ms", "failed", ""))
         for job in JOBS:
             if args.job and job.name not in args.job:
