@@ -3,7 +3,8 @@
 # make test         runs the tests
 # make sanitize     runs them under ASan and UBSan
 # make conformance  posts the cases in the folder CASES to a server (ARGS: flags of its run.py)
-# make example      trains the Iris classifier on a server
+# make example      checks the replies that the docs quote, and trains the Iris classifier
+# make docs         writes docs/ops.md from the op table (ARGS=--check: fails if it is stale)
 # make bench        measures a server (ARGS=--help lists the options)
 # make lint         runs the linters; make format lays out the C and GLSL
 # make deps         installs missing packages; all the others but make and make check do so too
@@ -27,7 +28,7 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 ENGINE := $(call objects,$(wildcard engine/*.c engine/*/*.c))
 SERVER := $(call objects,$(filter-out server/main.c,$(wildcard server/*.c)))
 
-.PHONY: all clean deps run test sanitize conformance example bench
+.PHONY: all clean deps run test sanitize conformance example docs bench
 all: $(BUILD)/gradserve
 
 $(BUILD)/gradserve: $(BUILD)/server/main.o $(SERVER) $(BUILD)/libgradserve.a
@@ -74,7 +75,12 @@ conformance:
 
 example:
 	+$(call install_and_build,scripts)
+	tools/serve.py $(BUILD)/gradserve tools/check_examples.py
 	tools/serve.py $(BUILD)/gradserve examples/iris.py
+
+docs:
+	+$(call install_and_build,scripts)
+	tools/serve.py $(BUILD)/gradserve tools/ops_page.py $(ARGS)
 
 bench:
 	+$(call install_and_build,scripts bench)
