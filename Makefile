@@ -13,7 +13,7 @@ VERSION := 0.1.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 CASES ?= ../shared/conformance
-LIBRARIES := libmicrohttpd libcjson egl glesv2 libxxhash
+LIBRARIES := libmicrohttpd libcjson egl glesv2 libxxhash libpng libturbojpeg libexif zlib
 
 # Rows of tables leave out the fields that they do not need.
 WARNINGS := -Wall -Wextra -Wshadow -Wno-missing-field-initializers $(if $(WERROR),-Werror)

@@ -100,6 +100,7 @@ bool engine_device(Engine *engine, int index, DeviceStatus *status)
         status->jobs += worker->runs;
         status->dispatches += worker->dispatched;
         status->shaders_compiled += worker->compiled;
+        status->weight_bytes_uploaded += worker->uploaded;
     }
     return true;
 }

@@ -6,6 +6,7 @@
 #include "engine/base/text.h"
 
 typedef struct Engine Engine;
+typedef struct Model Model;
 
 typedef struct {
     const char *device; /* "auto", "gl" or "gl:N" */
@@ -33,6 +34,7 @@ typedef struct Input {
     /* Set if the client left out the dtype. Gives the same numbers as int32 or bool, or fails. */
     const Word *(*reread)(Scope *scope, const struct Input *input, DType dtype);
     const void *source; /* for reread */
+    bool keyed;         /* for the engine's own use */
 } Input;
 
 typedef struct {
@@ -40,6 +42,7 @@ typedef struct {
     const char *skeleton;
     const Input *inputs; /* in the order of those members */
     int input_count;
+    const Model *model; /* if set, the caller holds it until the job's scope is freed */
 } Request;
 
 typedef enum { SECTION_OUTPUTS, SECTION_GRADIENTS, SECTION_TRACE, SECTION_COUNT } Section;
@@ -79,7 +82,7 @@ typedef struct {
     const char *name, *driver;
     bool software;
     int workers;
-    uint64_t jobs, dispatches, shaders_compiled;
+    uint64_t jobs, dispatches, shaders_compiled, weight_bytes_uploaded;
 } DeviceStatus;
 
 /* Returns false past the last device in use. */
@@ -90,3 +93,39 @@ void engine_list_devices(void (*found)(int index, const DeviceStatus *status));
 
 /* Writes the op table as a JSON array. */
 void engine_describe_ops(Text *json);
+
+/* A stored model is immutable and counts its holders. */
+
+typedef struct {
+    const char *name;
+    const char *alias; /* its key in the model's signature, or NULL */
+    DType dtype;
+    Shape shape; /* a size of -1 is any; a rank of -1 is unknown */
+} TensorSpec;
+
+typedef struct {
+    const char *format; /* "tfjs-graph", "tfjs-layers" or "gradserve" */
+    LIST(TensorSpec) inputs, outputs;
+    LIST(const char *) labels;
+    size_t weight_bytes;
+} ModelInfo;
+
+/* The file that holds a model made by model_compose(). model_load() prefers it to "model.json". */
+#define STORED_MODEL_FILE "model.gradserve"
+
+/* Returns a model with one holder, or NULL with an error. */
+Model *model_load(Engine *engine, const char *folder, Error *error);
+/* Makes a model from the body of a PUT, whose inputs without data are declarations, and with
+ * `request->model` as its base. Returns it, held by the scope, with the bytes of its file. */
+Model *model_compose(Engine *engine, Scope *scope, const Request *request, Text *file);
+Model *model_retain(Model *model);
+void model_release(Model *model);
+/* Takes over one hold, and releases it when the scope is freed. */
+Model *model_hand_to(Scope *scope, Model *model);
+
+const ModelInfo *model_info(const Model *model);
+/* What the model declares for an input or a weight, by name or alias. NULL for any other name. */
+const TensorSpec *model_expects(const Model *model, const char *name);
+/* Writes the members "inputs" and "outputs", and with `graph` also "weights", "nodes" and "labels".
+ */
+void model_describe(const Model *model, Text *json, bool graph);

@@ -9,6 +9,7 @@ typedef struct {
     Task task;
     Scope *scope;
     Engine *engine;
+    Worker *worker;
     Request request;
     double started;
     Word entropy; /* the same in every stage, since each computes its values anew */
@@ -36,7 +37,7 @@ static void check_cost(Execution *e)
 static const Word *data_for(Execution *e, const Feed *feed)
 {
     if (feed->input < 0)
-        return feed->input == FEED_ENTROPY ? &e->entropy : &feed->value;
+        return feed->input == FEED_ENTROPY ? &e->entropy : feed->data;
     const Input *input = &e->request.inputs[feed->input];
     return feed->dtype == input->tensor.dtype ? input->tensor.data
                                               : input->reread(e->scope, input, feed->dtype);
@@ -77,8 +78,8 @@ Job *engine_prepare(Engine *engine, Scope *scope, const Request *request)
     Execution *e = NEW(scope, Execution, 1);
     *e = (Execution){
         .scope = scope, .engine = engine, .request = *request, .started = system_seconds()};
-    uint64_t serial = engine->requests++;
-    e->entropy.bits = (uint32_t)hash_bytes(&serial, sizeof serial);
+    double unique[] = {(double)engine->requests++, e->started};
+    e->entropy.bits = (uint32_t)hash_bytes(unique, sizeof unique);
     plan_stage(e);
     return &e->job;
 }
@@ -116,21 +117,16 @@ static void begin_next_stage(Execution *e)
     Input *inputs = NEW(e->scope, Input, request->input_count + out.count);
     for (int i = 0; i < request->input_count + out.count; i++)
         inputs[i] = i < request->input_count ? request->inputs[i]
-                                             : (Input){.tensor = out.at[i - request->input_count]};
+                                             : (Input){.tensor = out.at[i - request->input_count],
+                                                       .keyed = stage->keyed};
     request->inputs = inputs;
     request->input_count += out.count;
     plan_stage(e);
 }
 
-static void take_results(void *argument)
+static void take_results(Execution *e)
 {
-    Execution *e = argument;
     Reply *reply = &e->job.reply;
-    apply_checks(e);
-    if (e->plan->stage) {
-        begin_next_stage(e);
-        return;
-    }
     reply->steps = reply->steps ? e->run.steps : 0;
     for (int i = 0; i < reply->result_count; i++)
         if (reply->results[i].section == SECTION_TRACE)
@@ -138,15 +134,25 @@ static void take_results(void *argument)
     e->job.complete = true;
 }
 
+static void run_stages(void *argument)
+{
+    Execution *e = argument;
+    while (!e->job.complete) {
+        worker_run(e->worker, e->scope, &e->run);
+        apply_checks(e);
+        if (e->plan->stage)
+            begin_next_stage(e);
+        else
+            take_results(e);
+    }
+}
+
 static void perform(Task *task, Worker *worker)
 {
     Execution *e = (Execution *)((char *)task - offsetof(Execution, task));
-    while (!e->job.complete && !e->job.error.code) {
-        if (!worker_run(worker, &e->run))
-            e->job.error = e->run.error;
-        else if (!scope_try(e->scope, take_results, e))
-            e->job.error = e->scope->error;
-    }
+    e->worker = worker;
+    if (!scope_try(e->scope, run_stages, e))
+        e->job.error = e->scope->error;
     e->job.done(&e->job);
 }
 

@@ -8,49 +8,12 @@ enum { INPUTS, NODES, OUTPUTS, GRADIENTS, ITERATE, ENCODING, DRY_RUN, TIMEOUT, F
 static const char *const FIELD_NAMES[FIELD_COUNT] = {"inputs",  "nodes",    "outputs", "gradients",
                                                      "iterate", "encoding", "dryRun",  "timeoutMs"};
 
+static const char STAGE_IN_LOOP[] = "an op whose size depends on the data cannot be in a loop";
+
 typedef struct {
     const cJSON *json[FIELD_COUNT];
     const Path *path[FIELD_COUNT];
 } Fields;
-
-static Node *add_feed(Planner *p, Feed feed, Shape shape)
-{
-    PUSH(&p->plan->scope, p->plan->feeds, feed);
-    return input(p->g, p->plan->feeds.count - 1, MIN(feed.dtype, DT_FLOAT32), shape);
-}
-
-Node *planner_state(Planner *p, int32_t value)
-{
-    return add_feed(p, (Feed){FEED_VALUE, DT_INT32, {.i = value}}, SCALAR);
-}
-
-/* An input in its own dtype, or in one that an op needs. A carried one is converted on the device,
- * since its text holds only the first step's value. */
-static Node *feed(void *source_pointer, DType dtype)
-{
-    Source *source = source_pointer;
-    Planner *p = source->planner;
-    if (source->as[dtype])
-        return source->as[dtype];
-    if (source->carried) {
-        Node *x = source->as[DT_FLOAT32], *converted = cast(p->g, x, dtype);
-        Node *inexact = logical_not(p->g, equal(p->g, cast(p->g, converted, DT_FLOAT32), x));
-        const char *message = scope_printf(
-            p->scope, "a carried value is used as %s, which cannot hold it", dtype_name(dtype));
-        return source->as[dtype] = checked_that_not(p->g, &p->host, converted, inexact, message);
-    }
-    Shape shape = p->request->inputs[source->index].tensor.shape;
-    if (dtype == DT_COMPLEX64)
-        shape_push(p->g, &shape, 2);
-    return source->as[dtype] = add_feed(p, (Feed){source->index, dtype}, shape);
-}
-
-static Value split_complex(Graph *g, Node *pairs)
-{
-    int last = pairs->shape.rank - 1;
-    return (Value){squeeze(g, slice_axis(g, pairs, last, 0, 1), AXIS(last)),
-                   squeeze(g, slice_axis(g, pairs, last, 1, 1), AXIS(last))};
-}
 
 Node *planner_stored(Planner *p, Value value)
 {
@@ -62,27 +25,12 @@ Node *planner_stored(Planner *p, Value value)
                  reshape(g, value.imag, column));
 }
 
-static void add_inputs(Planner *p, const Fields *fields)
+Value planner_value(Planner *p, const char *name, const Path *path)
 {
-    const cJSON *member;
-    int index = 0;
-    cJSON_ArrayForEach (member, fields->json[INPUTS]) {
-        const Input *given = &p->request->inputs[index];
-        Source *source =
-            scope_copy(p->scope, &(Source){.planner = p, .index = index++}, sizeof(Source));
-        table_entry(&p->sources, member->string, strlen(member->string))->value = source;
-        Argument argument = {.reread = given->reread ? feed : NULL, .source = source};
-        p->scope->at = argument.path = path_key(p->scope, fields->path[INPUTS], member->string);
-        Node *x = feed(source, given->tensor.dtype);
-        argument.value =
-            given->tensor.dtype == DT_COMPLEX64 ? split_complex(p->g, x) : (Value){x, NULL};
-        network_add_input(p->network, member->string, argument);
-    }
-    for (; index < p->request->input_count; index++)
-        PUSH(p->scope, p->host.answers,
-             add_feed(p, (Feed){index, DT_INT32}, p->request->inputs[index].tensor.shape));
-    p->host.entropy = add_feed(p, (Feed){FEED_ENTROPY, DT_INT32}, SCALAR);
-    p->host.step = fill(p->g, DT_INT32, SCALAR, 0);
+    Value value = network_value(p->network, name, path);
+    p->scope->at = p->host.pending ? p->host.pending->path : path;
+    require(p, !p->host.pending || !p->steps, ERR_INVALID_REQUEST, "%s", STAGE_IN_LOOP);
+    return value;
 }
 
 /* Returns the last node. */
@@ -95,13 +43,15 @@ static const Definition *add_nodes(Planner *p, const Fields *fields)
             "nodes must be an array, not %s", json_kind(nodes));
     int index = 0;
     cJSON_ArrayForEach (node, nodes)
-        last =
-            network_add_node(p->network, node, path_index(p->scope, fields->path[NODES], index++));
+        last = network_add_node(p->network, node,
+                                path_index(p->scope, fields->path[NODES], index++), false);
     return last;
 }
 
 static void add_result(Planner *p, Section section, const char *name, Value value)
 {
+    if (!value.real)
+        return;
     Scope *home = &p->plan->scope;
     Tensor tensor = {value_dtype(value), value.real->shape, NULL};
     PUSH(home, p->results, (Result){section, scope_printf(home, "%s", name), tensor});
@@ -120,7 +70,7 @@ void planner_report(Planner *p, Section section, const cJSON *names, const Path 
         TableEntry *entry = table_entry(&p->reported[section], name, strlen(name));
         require(p, !entry->value, ERR_DUPLICATE, "\"%.80s\" is asked for twice", name);
         entry->value = p;
-        add_result(p, section, name, values ? values[i] : network_value(p->network, name, at));
+        add_result(p, section, name, values ? values[i] : planner_value(p, name, at));
     }
 }
 
@@ -151,8 +101,8 @@ static void end_stage(Planner *p)
     Stage stage = *p->host.pending;
     Scope *home = &p->plan->scope;
     p->scope->at = stage.path;
-    require(p, !p->steps, ERR_INVALID_REQUEST,
-            "an op whose size depends on the data cannot be in a loop");
+    require(p, !p->steps, ERR_INVALID_REQUEST, "%s", STAGE_IN_LOOP);
+    p->results.count = p->nodes.count = 0;
     for (int i = 0; i < stage.inputs.count; i++)
         add_result(p, SECTION_OUTPUTS, "", (Value){stage.inputs.at[i], NULL});
     stage.inputs = (NodeList){0};
@@ -160,35 +110,51 @@ static void end_stage(Planner *p)
     p->plan->stage = scope_copy(home, &stage, sizeof stage);
 }
 
-static void lower_request(Planner *p, const Fields *fields)
+static void report_output(Planner *p, const char *name)
 {
-    add_inputs(p, fields);
-    if (fields->json[ITERATE])
-        loop_read(p, fields->json[ITERATE], fields->path[ITERATE]);
-    const Definition *last = add_nodes(p, fields), *gradients = NULL;
-    if (fields->json[GRADIENTS])
-        gradients =
-            network_add_block(p->network, "Grad", fields->json[GRADIENTS], fields->path[GRADIENTS]);
-    network_lower(p->network);
-    if (p->host.pending) {
-        end_stage(p);
-        return;
-    }
+    add_result(p, SECTION_OUTPUTS, name, planner_value(p, name, NULL));
+}
 
+static void report_results(Planner *p, const Fields *fields, const Definition *last,
+                           Definition *gradients)
+{
+    const Model *model = p->request->model;
     p->scope->at = NULL;
     if (fields->json[OUTPUTS])
         planner_report(p, SECTION_OUTPUTS, fields->json[OUTPUTS], fields->path[OUTPUTS], NULL);
+    else if (model)
+        for (int i = 0; i < model->info.outputs.count; i++)
+            report_output(p, model->info.outputs.at[i].name);
     else if (last)
-        add_result(p, SECTION_OUTPUTS, definition_name(last),
-                   network_value(p->network, definition_name(last), NULL));
+        report_output(p, definition_name(last));
     else
         require(p, gradients, ERR_INVALID_REQUEST,
                 "the request asks for nothing: give nodes, outputs or gradients");
     if (gradients)
-        planner_report(
-            p, SECTION_GRADIENTS, cJSON_GetObjectItemCaseSensitive(fields->json[GRADIENTS], "wrt"),
-            path_key(p->scope, fields->path[GRADIENTS], "wrt"), definition_outputs(gradients).at);
+        planner_report(p, SECTION_GRADIENTS, json_get(fields->json[GRADIENTS], "wrt"),
+                       path_key(p->scope, fields->path[GRADIENTS], "wrt"),
+                       definition_outputs(p->network, gradients).at);
     loop_resolve(p);
+}
+
+static void lower_request(Planner *p, const Fields *fields)
+{
+    p->host.step = fill(p->g, DT_INT32, SCALAR, 0);
+    if (fields->json[ITERATE])
+        loop_read(p, fields->json[ITERATE], fields->path[ITERATE]);
+    planner_add_inputs(p, fields->json[INPUTS]);
+    const Definition *last = add_nodes(p, fields);
+    Definition *gradients = NULL;
+    if (fields->json[GRADIENTS])
+        gradients =
+            network_add_block(p->network, "Grad", fields->json[GRADIENTS], fields->path[GRADIENTS]);
+    network_resolve(p->network);
+    planner_check_inputs(p, fields->json[INPUTS], fields->json[OUTPUTS]);
+    report_results(p, fields, last, gradients);
+    if (p->host.pending)
+        end_stage(p);
+    else
+        network_check_rest(p->network);
 }
 
 /* Keeps the checks that guard something the request needs. */
@@ -225,7 +191,8 @@ void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineCo
                        .plan = plan,
                        .request = request,
                        .config = config,
-                       .sources.scope = scope},
+                       .sources.scope = scope,
+                       .carried.scope = scope},
             *p = &planner;
     p->g = graph_create(scope, config->max_nodes);
     p->network = network_create(p->g, &p->host);
@@ -243,7 +210,9 @@ void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineCo
 
     scope->at = NULL;
     plan->program = compile(p->g, p->nodes.at, p->nodes.count,
-                            (CompileOptions){target, config->unfused, p->steps > 0}, &plan->scope);
+                            (CompileOptions){target, config->unfused, p->steps > 0,
+                                             request->model ? request->model->id : 0},
+                            &plan->scope);
     loop_finish(p, target);
     Reply *reply = &plan->reply;
     reply->results = p->results.at;

@@ -8,13 +8,13 @@
 
 #include <stdatomic.h>
 
-enum { FEED_ENTROPY = -1, FEED_VALUE = -2 };
+enum { FEED_ENTROPY = -1, FEED_DATA = -2 };
 
 /* Where the data of an INPUT node comes from. */
 typedef struct {
     int input; /* of the request, or one of the above */
     DType dtype;
-    Word value;
+    const Word *data;
 } Feed;
 
 typedef struct {

@@ -1,5 +1,7 @@
 #include "engine/plan_cache.h"
 
+#include "engine/model/model.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,6 +36,8 @@ void plan_cache_destroy(PlanCache *cache)
 static LruKey key_of(Scope *scope, const Request *request)
 {
     Text key = {.scope = scope};
+    uint64_t model = request->model ? request->model->id : 0;
+    text_append(&key, &model, sizeof model);
     text_append(&key, request->skeleton, strlen(request->skeleton) + 1);
     for (int i = 0; i < request->input_count; i++) {
         const Tensor *tensor = &request->inputs[i].tensor;
@@ -41,6 +45,8 @@ static LruKey key_of(Scope *scope, const Request *request)
                          (char)tensor->shape.rank};
         text_append(&key, traits, sizeof traits);
         text_append(&key, tensor->shape.dim, (size_t)tensor->shape.rank * sizeof(int));
+        if (request->inputs[i].keyed)
+            text_append(&key, tensor->data, tensor_words(tensor) * sizeof(Word));
     }
     return lru_key(key.bytes, key.length);
 }

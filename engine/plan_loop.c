@@ -3,8 +3,6 @@
 #include "engine/ops/attrs.h"
 #include "engine/planner.h"
 
-#include <string.h>
-
 void loop_read(Planner *p, const cJSON *iterate, const Path *path)
 {
     enum { STEPS, CARRY, TRACE, UNTIL };
@@ -27,12 +25,11 @@ void loop_read(Planner *p, const cJSON *iterate, const Path *path)
     require(p, !p->carry || cJSON_IsObject(p->carry), ERR_INVALID_REQUEST,
             "carry must be an object that maps inputs to their next values");
     cJSON_ArrayForEach (entry, p->carry) {
-        Source *source = table_get(&p->sources, entry->string, strlen(entry->string));
+        const char *name = model_real_name(p->request->model, entry->string);
         p->scope->at = path_key(p->scope, carry_path, entry->string);
-        require(p, source, ERR_UNKNOWN_NAME,
-                "only an input can be carried, and none is named \"%.80s\"", entry->string);
-        require(p, !source->carried, ERR_DUPLICATE, "\"%.80s\" is carried twice", entry->string);
-        source->carried = p->scope->at;
+        require(p, !table_named(&p->carried, name), ERR_DUPLICATE, "\"%.80s\" is carried twice",
+                entry->string);
+        table_put(&p->carried, name, p->scope->at);
     }
     p->host.step = planner_state(p, 0);
 }
@@ -45,13 +42,16 @@ static void carry(Planner *p, Node *state, Node *next)
 
 static void resolve_carry(Planner *p, const cJSON *entry)
 {
-    const Source *source = table_get(&p->sources, entry->string, strlen(entry->string));
-    const Input *input = &p->request->inputs[source->index];
-    const Tensor *start = &input->tensor;
+    const char *carried = model_real_name(p->request->model, entry->string);
+    const Source *source = table_named(&p->sources, carried);
+    p->scope->at = table_named(&p->carried, carried);
+    require(p, source, ERR_UNKNOWN_NAME,
+            "only an input or a weight can be carried, and none is named \"%.80s\"", entry->string);
+    const Tensor *start = &(Tensor){source->dtype, source->input->tensor.shape, NULL};
     const char *name =
         json_string(p->scope, entry, source->carried, "a carried input's next value");
-    Value next = network_value(p->network, name, source->carried);
-    if (input->reread && !next.imag)
+    Value next = planner_value(p, name, source->carried);
+    if (source->input->reread && !next.imag && next.real->dtype < start->dtype)
         next.real = cast(p->g, next.real, start->dtype);
     require(p, value_dtype(next) == start->dtype, ERR_DTYPE_MISMATCH,
             "\"%.80s\" is %s, but its next value is %s", entry->string, dtype_name(start->dtype),
@@ -59,6 +59,9 @@ static void resolve_carry(Planner *p, const cJSON *entry)
     require(p, shape_equal(&next.real->shape, &start->shape), ERR_SHAPE_MISMATCH,
             "\"%.80s\" has shape %s, but its next value has %s", entry->string,
             shape_text(p->scope, &start->shape), shape_text(p->scope, &next.real->shape));
+    require(p, source->feed.dtype == source->dtype, ERR_DTYPE_MISMATCH,
+            "to be carried, \"%.80s\" must be given as %s", entry->string,
+            dtype_name(source->dtype));
     carry(p, source->as[start->dtype], planner_stored(p, next));
 }
 
@@ -71,8 +74,7 @@ void loop_resolve(Planner *p)
         planner_report(p, SECTION_TRACE, p->trace, path_key(p->scope, p->loop_path, "trace"), NULL);
     if (p->until) {
         const Path *path = path_key(p->scope, p->loop_path, "until");
-        p->done =
-            network_value(p->network, json_string(p->scope, p->until, path, "until"), path).real;
+        p->done = planner_value(p, json_string(p->scope, p->until, path, "until"), path).real;
         require(p, p->done->dtype == DT_BOOL, ERR_DTYPE_MISMATCH, "until must be bool, not %s",
                 dtype_name(p->done->dtype));
         require(p, p->done->size == 1, ERR_SHAPE_MISMATCH,

@@ -23,32 +23,42 @@ static void *work(void *argument)
     /* A batch thread does not preempt the one that woke it. Under load it then finds several
      * tasks waiting, where it would have been switched in and out for each. */
     pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
-    Error error;
-    worker->context = worker->device->open(worker->device, &error);
+    const Device *devices[] = {worker->device, worker->device->light};
+    Error error = {0};
+    for (int i = 0; i < 2 && devices[i] && !error.code; i++)
+        worker->contexts[i] = devices[i]->open(devices[i], &error);
 
     pthread_mutex_lock(&pool->lock);
-    if (!worker->context)
+    if (error.code)
         pool->error = error;
     pool->reported++;
     pthread_cond_signal(&pool->started);
     pthread_mutex_unlock(&pool->lock);
-    if (!worker->context)
-        return NULL;
 
-    for (Task *task; (task = next_task(pool));)
+    for (Task *task; !error.code && (task = next_task(pool));)
         task->perform(task, worker);
-    worker->device->close(worker->context);
+    for (int i = 0; i < 2 && worker->contexts[i]; i++) {
+        residents_clear(worker->residents[i], worker->contexts[i]);
+        devices[i]->close(worker->contexts[i]);
+    }
     return NULL;
 }
 
 bool pool_start(Pool *pool, const Device *devices, int device_count, int workers, Error *error)
 {
     *pool = (Pool){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER};
+    pool->device_count = device_count;
+    for (int i = 0; i < device_count; i++) {
+        residents_init(&pool->residents[i][0], &devices[i]);
+        residents_init(&pool->residents[i][1], devices[i].light);
+    }
     pool->workers = calloc((size_t)workers, sizeof(Worker));
     for (int i = 0; pool->workers && i < workers; i++, pool->worker_count++) {
         Worker *worker = &pool->workers[i];
         worker->pool = pool;
         worker->device = &devices[i % device_count];
+        for (int twin = 0; twin < 2; twin++)
+            worker->residents[twin] = &pool->residents[i % device_count][twin];
         if (pthread_create(&worker->thread, NULL, work, worker))
             break;
     }
@@ -84,11 +94,24 @@ void pool_submit(Pool *pool, Task *task)
     pthread_cond_signal(&pool->work);
 }
 
-bool worker_run(Worker *worker, Run *run)
+void pool_forget(Pool *pool, uint64_t model)
 {
-    bool worked = worker->device->run(worker->context, run);
+    for (int i = 0; i < pool->device_count; i++)
+        for (int twin = 0; twin < 2; twin++)
+            residents_forget(&pool->residents[i][twin], model);
+}
+
+void worker_run(Worker *worker, Scope *scope, Run *run)
+{
+    const double light_kernel = 1e6; /* operations and bytes: about 100 us */
+    const Program *program = run->program;
+    int twin = worker->contexts[1] &&
+               program->flops + program->traffic <= light_kernel * program->kernels.count;
+    bool worked = residents_run(worker->residents[twin], worker->contexts[twin], run);
     worker->runs++;
     worker->dispatched += run->counts.dispatched;
     worker->compiled += run->counts.compiled;
-    return worked;
+    worker->uploaded += run->counts.resident_bytes;
+    if (!worked)
+        scope_fail_with(scope, &run->error);
 }

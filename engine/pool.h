@@ -1,7 +1,7 @@
 /* Worker threads, each with a context on one device, that take tasks from one queue. */
 #pragma once
 
-#include "engine/device/device.h"
+#include "engine/device/residents.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -12,8 +12,9 @@ typedef struct {
     Pool *pool;
     pthread_t thread;
     const Device *device;
-    Context *context;
-    atomic_ullong runs, dispatched, compiled;
+    Context *contexts[2];    /* on the device, and on its light twin if it has one */
+    Residents *residents[2]; /* shared with the device's other workers */
+    atomic_ullong runs, dispatched, compiled, uploaded;
 } Worker;
 
 typedef struct Task {
@@ -26,6 +27,8 @@ struct Pool {
     pthread_cond_t work, started;
     Task *first, *last;
     Worker *workers;
+    Residents residents[MAX_DEVICES][2];
+    int device_count;
     int worker_count, reported;
     bool stopping;
     Error error;
@@ -38,4 +41,8 @@ bool pool_start(Pool *pool, const Device *devices, int device_count, int workers
 void pool_stop(Pool *pool);
 void pool_submit(Pool *pool, Task *task);
 
-bool worker_run(Worker *worker, Run *run);
+/* Frees a model's tensors on each device, when that is next used. */
+void pool_forget(Pool *pool, uint64_t model);
+
+/* Fails the scope if the run does. */
+void worker_run(Worker *worker, Scope *scope, Run *run);

@@ -11,5 +11,5 @@ struct Engine {
     Target target; /* what every device can do, so that any worker can run any plan */
     PlanCache plans;
     Pool pool;
-    atomic_ullong requests;
+    atomic_ullong requests, models;
 };

@@ -1,6 +1,6 @@
 /* libmicrohttpd calls handle() once for the headers, once for each piece of the body, and once
- * more at its end. A request that needs the device is then suspended until a worker resumes it,
- * and handle() runs a last time to reply. */
+ * more at its end. A request that needs a worker or the store is then suspended until that
+ * resumes it, and handle() runs again for its next step. */
 #include "server/http.h"
 
 #include "engine/base/system.h"
@@ -23,6 +23,7 @@ enum { IDLE_SECONDS = 60, DRAIN_SECONDS = 10, MAX_CONNECTIONS = 4096 };
 struct Server {
     const Options *options;
     Engine *engine;
+    Store *store;
     Access access;
     struct MHD_Daemon *daemon;
     int socket;
@@ -37,12 +38,13 @@ typedef struct {
     Server *server;
     struct MHD_Connection *connection;
     const char *method, *url, *allowed_method;
-    Route *route;
+    Step *step; /* to take now */
+    Chore chore;
     Text body;
     const char *piece; /* of the body, being received */
     size_t piece_length;
     bool late; /* it began after the server was told to stop */
-    unsigned status;
+
 } Call;
 
 static const char *header(const Call *call, const char *name)
@@ -62,11 +64,13 @@ static void admit(void *argument)
     Call *call = argument;
     const Access *access = &call->server->access;
     access_check_origin(access, &call->scope, header(call, "Host"), header(call, "Origin"));
-    call->route = route_find(&call->scope, call->method, call->url, &call->allowed_method);
-    if (call->route != route_health && call->route != route_ready)
+    route_find(&call->exchange, call->method, call->url, &call->allowed_method);
+    const Route *route = call->exchange.route;
+    if (!route->open)
         access_check_key(access, &call->scope, header(call, "Authorization"));
-    require(&call->exchange, !call->late || call->route == route_health, ERR_UNAVAILABLE,
+    require(&call->exchange, !call->late || route->start == route_health, ERR_UNAVAILABLE,
             "the server is stopping");
+    call->exchange.next = route->start;
     const char *length = header(call, "Content-Length");
     if (length) {
         size_t bytes = strtoull(length, NULL, 10);
@@ -82,34 +86,39 @@ static void receive(void *argument)
     text_append(&call->body, call->piece, call->piece_length);
 }
 
-static void dispatch(void *argument)
+static void take_step(void *argument)
 {
     Call *call = argument;
-    memset(text_room(&call->body, SCANNER_PADDING), 0, SCANNER_PADDING);
-    call->exchange.body = call->body.bytes;
-    call->exchange.body_length = call->body.length;
-    call->route(&call->exchange);
+    Exchange *exchange = &call->exchange;
+    if (!exchange->body) {
+        memset(text_room(&call->body, SCANNER_PADDING), 0, SCANNER_PADDING);
+        exchange->body = call->body.bytes;
+        exchange->body_length = call->body.length;
+    }
+    call->step(exchange);
 }
 
-static void finish(void *argument)
+/* Takes the step that `slot` holds, if it holds one and nothing has failed. */
+static void advance(Call *call, Step **slot)
 {
-    Call *call = argument;
-    call->exchange.finish(&call->exchange);
+    call->step = *slot;
+    *slot = NULL;
+    if (call->step && !call->scope.error.code)
+        scope_try(&call->scope, take_step, call);
 }
 
 static void write_error(void *argument)
 {
     Call *call = argument;
     call->exchange.reply.length = 0;
-    call->status = (unsigned)error_reply(&call->exchange.reply, &call->scope.error);
-    if (call->scope.error.code == ERR_DEVICE)
+    call->exchange.status = error_reply(&call->exchange.reply, &call->scope.error);
+    if (call->exchange.status == MHD_HTTP_INTERNAL_SERVER_ERROR)
         fprintf(stderr, "gradserve: %.*s", (int)call->exchange.reply.length,
                 call->exchange.reply.bytes);
 }
 
 static enum MHD_Result respond(Call *call)
 {
-    call->status = MHD_HTTP_OK;
     if (call->scope.error.code && !scope_try(&call->scope, write_error, call))
         return MHD_NO;
     const Text *reply = &call->exchange.reply;
@@ -118,26 +127,40 @@ static enum MHD_Result respond(Call *call)
     if (!response)
         return MHD_NO;
     MHD_add_response_header(response, "Content-Type", "application/json");
-    if (call->status == MHD_HTTP_UNAUTHORIZED)
+    if (call->exchange.status == MHD_HTTP_UNAUTHORIZED)
         MHD_add_response_header(response, "WWW-Authenticate", "Bearer");
-    if (call->status == MHD_HTTP_METHOD_NOT_ALLOWED)
+    if (call->exchange.status == MHD_HTTP_METHOD_NOT_ALLOWED)
         MHD_add_response_header(response, "Allow", call->allowed_method);
-    if (call->status == MHD_HTTP_SERVICE_UNAVAILABLE)
+    if (call->exchange.status == MHD_HTTP_SERVICE_UNAVAILABLE)
         MHD_add_response_header(response, "Retry-After", "1");
     if (call->server->stopping)
         MHD_add_response_header(response, "Connection", "close");
-    enum MHD_Result queued = MHD_queue_response(call->connection, call->status, response);
+    enum MHD_Result queued =
+        MHD_queue_response(call->connection, (unsigned)call->exchange.status, response);
     MHD_destroy_response(response);
     return queued;
 }
 
 /* Once resumed, the call may be freed at any moment. */
-static void resume(Job *job)
+static void resume(Call *call)
 {
-    Call *call = job->owner;
     Server *server = call->server;
     MHD_resume_connection(call->connection);
     server->suspended--;
+}
+
+static void job_done(Job *job)
+{
+    Call *call = job->owner;
+    call->scope.error = job->error;
+    resume(call);
+}
+
+static void do_chore(Chore *chore)
+{
+    Call *call = (Call *)((char *)chore - offsetof(Call, chore));
+    advance(call, &call->exchange.chore);
+    resume(call);
 }
 
 /* A negative count of suspended calls means that the daemon is going, and takes no more. */
@@ -148,10 +171,15 @@ static bool hand_over(Call *call)
         error_set(&call->scope.error, ERR_UNAVAILABLE, "the server is stopping");
         return false;
     }
-    call->exchange.job->done = resume;
-    call->exchange.job->owner = call;
     MHD_suspend_connection(call->connection);
-    engine_submit(server->engine, call->exchange.job);
+    if (call->exchange.chore) {
+        call->chore.perform = do_chore;
+        store_submit(server->store, &call->chore);
+    } else {
+        call->exchange.job->done = job_done;
+        call->exchange.job->owner = call;
+        engine_submit(server->engine, call->exchange.job);
+    }
     return true;
 }
 
@@ -164,6 +192,8 @@ static enum MHD_Result begin(Server *server, struct MHD_Connection *connection, 
     server->open++;
     call->exchange.scope = call->exchange.reply.scope = call->body.scope = &call->scope;
     call->exchange.engine = server->engine;
+    call->exchange.store = server->store;
+    call->exchange.status = MHD_HTTP_OK;
     call->server = server;
     call->connection = connection;
     call->url = url;
@@ -192,13 +222,8 @@ static enum MHD_Result handle(void *server, struct MHD_Connection *connection, c
             scope_try(&call->scope, receive, call);
         return MHD_YES;
     }
-    const Job *job = call->exchange.job;
-    if (job && job->error.code)
-        call->scope.error = job->error;
-    else if (job)
-        scope_try(&call->scope, finish, call);
-    else if (!failed && scope_try(&call->scope, dispatch, call) && call->exchange.job &&
-             hand_over(call))
+    advance(call, &call->exchange.next);
+    if (!call->scope.error.code && (call->exchange.next || call->exchange.chore) && hand_over(call))
         return MHD_YES;
     return respond(call);
 }
@@ -256,7 +281,7 @@ static int listen_on(const Options *options, bool *loopback, Error *error)
     return fd;
 }
 
-Server *http_start(const Options *options, Engine *engine, Error *error)
+Server *http_start(const Options *options, Engine *engine, Store *store, Error *error)
 {
     error_set(error, ERR_UNAVAILABLE, "cannot start the HTTP server");
     bool loopback;
@@ -265,6 +290,7 @@ Server *http_start(const Options *options, Engine *engine, Error *error)
     if (server && access_init(&server->access, options, loopback)) {
         server->options = options;
         server->engine = engine;
+        server->store = store;
         server->socket = fd;
         /* Poll, because the epoll mode of libmicrohttpd 0.9.75 stalls when exactly 128 sockets
          * are ready at once. */

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "server/options.h"
+#include "server/store.h"
 
 typedef struct Server Server;
 
 /* Returns NULL, with an error, if it cannot listen. */
-Server *http_start(const Options *options, Engine *engine, Error *error);
+Server *http_start(const Options *options, Engine *engine, Store *store, Error *error);
 int http_port(const Server *server);
 /* The key that it made up, or NULL. */
 const char *http_made_up_key(const Server *server);

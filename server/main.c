@@ -47,7 +47,10 @@ int main(int argc, char **argv)
 
     Error error;
     Engine *engine = engine_start(&options.engine, &error);
-    Server *server = engine ? http_start(&options, engine, &error) : NULL;
+    Store *store = engine ? store_start(engine, options.models) : NULL;
+    if (engine && !store)
+        error_set(&error, ERR_UNAVAILABLE, "cannot start the thread that loads models");
+    Server *server = store ? http_start(&options, engine, store, &error) : NULL;
     if (server) {
         announce(&options, engine, server);
         int received;
@@ -57,6 +60,8 @@ int main(int argc, char **argv)
     } else {
         fprintf(stderr, "gradserve: %s\n", error.message);
     }
+    if (store)
+        store_stop(store);
     if (engine)
         engine_stop(engine);
     return server ? 0 : 1;

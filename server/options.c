@@ -22,6 +22,7 @@ typedef struct {
 static const Flag FLAGS[] = {
     {"host", "ADDRESS", STRING, AT(host), 0, 0, "address to listen on"},
     {"port", "N", INTEGER, AT(port), 0, 65535, "port to listen on; 0 picks a free one"},
+    {"models", "DIR", STRING, AT(models), 0, 0, "folder of stored models"},
     {"device", "NAME", STRING, AT(engine.device), 0, 0, "auto, gl (every GPU, else Mesa's software one) or gl:N"},
     {"workers", "N", INTEGER, AT(engine.workers), 0, 256, "device workers; 0 picks a number for the device"},
     {"list-devices", "", SWITCH, AT(list_devices), 0, 0, "print the devices and exit"},
@@ -40,8 +41,11 @@ static const Flag FLAGS[] = {
 
 static Options defaults(void)
 {
-    return (Options){
-        .host = "127.0.0.1", .port = 8080, .max_body = 256 << 20, .engine = engine_defaults()};
+    return (Options){.host = "127.0.0.1",
+                     .port = 8080,
+                     .models = "models",
+                     .max_body = 256 << 20,
+                     .engine = engine_defaults()};
 }
 
 static _Noreturn void print_help(void)

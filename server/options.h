@@ -6,6 +6,7 @@
 typedef struct {
     const char *host;
     int port;
+    const char *models;
     int64_t max_body;
     const char *api_key;
     const char *allow_host; /* names, separated by commas */

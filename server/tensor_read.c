@@ -1,194 +1,50 @@
 #include "server/tensor_read.h"
 
+#include "engine/base/base64.h"
 #include "engine/base/json.h"
-#include "server/base64.h"
-#include "server/number.h"
+#include "server/image.h"
+#include "server/payload.h"
 
 #include <math.h>
 #include <string.h>
-
-/* A value or nested array in the text. It is found first and read later, when its dtype is known.
- */
-typedef struct {
-    Scanner text; /* at its start */
-    size_t length;
-    const Path *path;
-} Payload;
-
-typedef struct {
-    Scope *scope;
-    Scanner s;
-    const Path *path;
-    DType dtype; /* not complex64 */
-    Shape shape; /* a size is -1 until the first array along its axis has ended */
-    int place[MAX_RANK + 1];
-    Word *next;
-} Reader;
-
-/* Only the brackets are looked at. Reading the payload checks the rest. */
-static Payload find_payload(Scanner *s, const Path *path)
-{
-    scan_peek(s);
-    Payload payload = {*s, 0, path};
-    const char *at = s->at;
-    for (long depth = 0; *at == '[' || (*at == ']' && depth > 0); at += strcspn(at, "[]}")) {
-        depth += *at++ == '[' ? 1 : -1;
-        if (depth == 0) {
-            s->at = at;
-            break;
-        }
-    }
-    s->scope->at = path;
-    if (s->at == payload.text.at)
-        scan_copy(s, NULL);
-    payload.length = (size_t)(s->at - payload.text.at);
-    return payload;
-}
-
-static void blame(Reader *r, int axes)
-{
-    const Path *path = r->path;
-    for (int axis = 0; axis < axes; axis++)
-        path = path_index(r->scope, path, r->place[axis]);
-    r->scope->at = path;
-}
-
-static _Noreturn void refuse_element(Reader *r, const char *first)
-{
-    blame(r, r->shape.rank);
-    r->s.at = first;
-    require(r, *first != '[', ERR_INVALID_TENSOR,
-            "the data is ragged: this is an array, but the first element at its depth is not");
-    scan_copy(&r->s, NULL);
-    fail(r, ERR_INVALID_TENSOR, "%s cannot hold %.*s", dtype_name(r->dtype),
-         (int)MIN(r->s.at - first, 40), first);
-}
-
-static bool read_non_finite(Scanner *s, float *value)
-{
-    bool quoted = scan_word(s, "\"");
-    if (scan_word(s, "NaN"))
-        *value = NAN;
-    else if (scan_word(s, "Infinity"))
-        *value = INFINITY;
-    else if (scan_word(s, "-Infinity"))
-        *value = -INFINITY;
-    else
-        return false;
-    return !quoted || scan_word(s, "\"");
-}
-
-static inline void read_element(Reader *r)
-{
-    const char *first = r->s.at;
-    Decimal decimal;
-    const char *end = number_scan(first, &decimal);
-    Word *word = r->next++;
-    bool held;
-    if (end && r->dtype == DT_FLOAT32) {
-        word->f = number_to_float(&decimal);
-        held = !isinf(word->f);
-    } else if (end) {
-        held = number_to_int(&decimal, &word->i) && (r->dtype == DT_INT32 || word->bits <= 1);
-    } else if (r->dtype == DT_BOOL) {
-        word->i = scan_word(&r->s, "true");
-        held = word->i || scan_word(&r->s, "false");
-    } else {
-        held = r->dtype == DT_FLOAT32 && read_non_finite(&r->s, &word->f);
-    }
-    if (!held)
-        refuse_element(r, first);
-    r->s.at = end ? end : r->s.at;
-}
-
-static void read_array(Reader *r, int axis)
-{
-    Scanner *s = &r->s;
-    if (*s->at != '[') {
-        blame(r, axis);
-        scan_copy(s, NULL);
-        fail(r, ERR_INVALID_TENSOR,
-             "the data is ragged: the first element at this depth is an array, but this is not");
-    }
-    int count = 0;
-    for (bool more = scan_open(s); more; count++) {
-        r->place[axis] = count;
-        if (axis + 1 < r->shape.rank)
-            read_array(r, axis + 1);
-        else
-            read_element(r);
-        /* The usual separators, without a call. */
-        const char *next = s->at + 1 + (s->at[1] == ' ');
-        if (*s->at == ',' && (unsigned char)(*next - '-') <= '9' - '-')
-            s->at = next;
-        else
-            more = scan_next(s, ']');
-    }
-    if (r->shape.dim[axis] >= 0 && r->shape.dim[axis] != count) {
-        blame(r, axis);
-        fail(r, ERR_INVALID_TENSOR,
-             "the data is ragged: this array has %d elements, but the first at its depth has %d",
-             count, r->shape.dim[axis]);
-    }
-    r->shape.dim[axis] = count;
-}
-
-/* Skips the opening brackets and counts them. */
-static int count_axes(Scanner *s)
-{
-    int rank = 0;
-    for (; scan_peek(s) == '['; s->at++)
-        require(s, ++rank <= MAX_RANK, ERR_INVALID_TENSOR, "the data has more than %d axes",
-                MAX_RANK);
-    return rank;
-}
-
-static Tensor read_payload(const Payload *payload, DType dtype)
-{
-    Scanner probe = payload->text;
-    Reader r = {.scope = probe.scope, .s = payload->text, .path = payload->path, .dtype = dtype};
-    r.scope->at = r.path;
-    r.shape.rank = count_axes(&probe);
-    for (int axis = 0; axis < r.shape.rank; axis++)
-        r.shape.dim[axis] = -1;
-    /* An element and its comma take two bytes. Pages that stay unused cost nothing. */
-    Word *data = r.next = scope_reserve(r.scope, (payload->length / 2 + 2) * sizeof(Word));
-    if (r.shape.rank)
-        read_array(&r, 0);
-    else
-        read_element(&r);
-    return (Tensor){dtype, r.shape, data};
-}
 
 static const Word *reread(Scope *scope, const Input *input, DType dtype)
 {
     Payload payload = *(const Payload *)input->source;
     payload.text.scope = scope;
-    return read_payload(&payload, dtype).data;
+    return payload_read(&payload, dtype).data;
 }
 
 static Input read_untyped(const Payload *payload)
 {
-    Scanner probe = payload->text;
-    count_axes(&probe);
-    if (*probe.at == 't' || *probe.at == 'f')
-        return (Input){.tensor = read_payload(payload, DT_BOOL)};
-    return (Input){read_payload(payload, DT_FLOAT32), reread,
-                   scope_copy(probe.scope, payload, sizeof *payload)};
+    if (payload_is_boolean(payload))
+        return (Input){.tensor = payload_read(payload, DT_BOOL)};
+    return (Input){payload_read(payload, DT_FLOAT32), reread,
+                   scope_copy(payload->text.scope, payload, sizeof *payload)};
+}
+
+/* A data URL's header is skipped. */
+static uint8_t *decode(const Payload *payload, ptrdiff_t *count)
+{
+    Scope *scope = payload->text.scope;
+    const char *text = payload->text.at + 1, *end = text + payload->length - 2, *fault;
+    const char *comma = strncmp(text, "data:", 5) ? NULL : memchr(text, ',', (size_t)(end - text));
+    text = comma ? comma + 1 : text;
+    uint8_t *bytes = scope_reserve(scope, (size_t)(end - text) * 3 / 4 + 32);
+    *count = base64_decode(bytes, text, (size_t)(end - text), &fault);
+    scope->at = payload->path;
+    if (*count < 0)
+        scope_fail(scope, ERR_INVALID_TENSOR, "%s is not valid base64 at character %td",
+                   payload->path->key, fault - text + 1);
+    return bytes;
 }
 
 /* `width` is the size of an element in the encoded bytes: 1, or that of the dtype. */
 static Tensor read_base64(const Payload *payload, DType dtype, size_t width)
 {
     Scope *scope = payload->text.scope;
-    const char *text = payload->text.at + 1, *fault;
-    size_t length = payload->length - 2;
-    uint8_t *bytes = scope_reserve(scope, length * 3 / 4 + 32);
-    ptrdiff_t count = base64_decode(bytes, text, length, &fault);
-    scope->at = payload->path;
-    if (count < 0)
-        scope_fail(scope, ERR_INVALID_TENSOR, "b64 is not valid base64 at character %td",
-                   fault - text + 1);
+    ptrdiff_t count;
+    uint8_t *bytes = decode(payload, &count);
     if ((size_t)count % width)
         scope_fail(scope, ERR_INVALID_TENSOR,
                    "b64 holds %td bytes, which is no multiple of the %zu of one %s", count, width,
@@ -210,16 +66,20 @@ static void require_at_most(Scope *scope, const Tensor *tensor, uint32_t greates
                        tensor->data[i].i, i);
 }
 
-static Shape read_shape(const Payload *payload)
+/* With `open`, -1 stands for any size. */
+static Shape read_shape(const Payload *payload, bool open)
 {
-    Tensor sizes = read_payload(payload, DT_INT32);
+    Tensor sizes = payload_read(payload, DT_INT32);
     const Scanner *s = &payload->text;
     require(s, sizes.shape.rank == 1 && sizes.shape.dim[0] <= MAX_RANK, ERR_INVALID_TENSOR,
             "shape must be an array of at most %d sizes", MAX_RANK);
-    require_at_most(s->scope, &sizes, MAX_ELEMENTS, "a shape");
+
     Shape shape = {.rank = sizes.shape.dim[0]};
-    for (int axis = 0; axis < shape.rank; axis++)
-        shape.dim[axis] = sizes.data[axis].i;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        int size = shape.dim[axis] = sizes.data[axis].i;
+        require(s, size >= -open && size <= MAX_ELEMENTS, ERR_INVALID_TENSOR,
+                "a shape cannot hold %d, which is element %d", size, axis);
+    }
     return shape;
 }
 
@@ -261,40 +121,113 @@ static void impose_shape(Scope *scope, Tensor *tensor, Shape shape)
     tensor->shape = shape;
 }
 
-enum { DTYPE, SHAPE_FIELD, DATA, B64, FIELD_COUNT };
+enum { DTYPE, SHAPE_FIELD, DATA, B64, IMAGE, CHANNELS, SIZE, RANGE, FIELD_COUNT };
 
 static void find_fields(Scanner *s, const Path *path, Payload fields[FIELD_COUNT])
 {
-    static const char *const names[FIELD_COUNT] = {"dtype", "shape", "data", "b64"};
+    static const char *const names[FIELD_COUNT] = {"dtype", "shape",    "data", "b64",
+                                                   "image", "channels", "size", "range"};
     for (bool more = scan_open(s); more; more = scan_next(s, '}')) {
         const char *key = scan_key(s);
         const Path *at = s->scope->at = path_key(s->scope, path, key);
         int field = json_key(s->scope, key, names, FIELD_COUNT, "a tensor", "field");
         require(s, !fields[field].path, ERR_DUPLICATE, "the field \"%s\" is given twice", key);
-        if (field == DTYPE || field == B64) {
+        if (field == DTYPE || field == B64 || field == IMAGE) {
             require(s, *s->at == '"' || *s->at == '\'', ERR_INVALID_TENSOR, "%s must be a string",
                     key);
             fields[field] = (Payload){*s, 0, at};
             scan_skip_string(s);
             fields[field].length = (size_t)(s->at - fields[field].text.at);
         } else {
-            fields[field] = find_payload(s, at);
+            fields[field] = payload_find(s, at);
         }
         s->scope->at = path;
     }
-    require(s, !fields[DATA].path != !fields[B64].path, ERR_INVALID_TENSOR,
-            "a tensor must have exactly one of data and b64");
+    for (int field = 0; field < FIELD_COUNT; field++)
+        require(s, !fields[field].path || (field >= IMAGE) == (fields[IMAGE].path != NULL),
+                ERR_INVALID_TENSOR, "%s goes only %s an image", names[field],
+                field < IMAGE ? "without" : "with");
 }
 
-static Input read_object(Scanner *s, const Path *path)
+static const Word *read_pair(const Payload *payload, DType dtype)
+{
+    Tensor pair = payload_read(payload, dtype);
+    require(&payload->text, shape_equal(&pair.shape, &SHAPE(2)), ERR_INVALID_TENSOR,
+            "%s must be an array of two numbers", payload->path->key);
+    return pair.data;
+}
+
+static bool is_channel_count(int count)
+{
+    return count == 1 || count == 3 || count == 4;
+}
+
+static ImageOptions image_options(const Payload fields[FIELD_COUNT], const TensorSpec *spec)
+{
+    ImageOptions options = {.channels = 3, .high = 255};
+    if (spec && spec->shape.rank == 4) {
+        const int *size = spec->shape.dim;
+        options.channels_first = is_channel_count(size[1]) && !is_channel_count(size[3]);
+        int channels = size[options.channels_first ? 1 : 3];
+        options.channels = is_channel_count(channels) ? channels : 3;
+        options.height = MAX(size[1 + options.channels_first], 0);
+        options.width = MAX(size[2 + options.channels_first], 0);
+    }
+    const Scanner *s = &fields[IMAGE].text;
+    if (fields[CHANNELS].path) {
+        Tensor count = payload_read(&fields[CHANNELS], DT_INT32);
+        require(s, count.shape.rank == 0 && is_channel_count(count.data->i), ERR_INVALID_TENSOR,
+                "channels must be 1, 3 or 4");
+        options.channels = count.data->i;
+    }
+    if (fields[SIZE].path) {
+        const Word *size = read_pair(&fields[SIZE], DT_INT32);
+        require(s, size[0].i > 0 && size[1].i > 0, ERR_INVALID_TENSOR,
+                "size must be a positive height and width");
+        options.height = size[0].i;
+        options.width = size[1].i;
+    }
+    if (fields[RANGE].path) {
+        const Word *range = read_pair(&fields[RANGE], DT_FLOAT32);
+        options.low = range[0].f;
+        options.high = range[1].f;
+        require(s, isfinite(options.low) && isfinite(options.high), ERR_INVALID_TENSOR,
+                "range must be finite");
+    }
+    return options;
+}
+
+static Input read_image(const Payload fields[FIELD_COUNT], const TensorSpec *spec)
+{
+    ImageOptions options = image_options(fields, spec);
+    ptrdiff_t length;
+    const uint8_t *file = decode(&fields[IMAGE], &length);
+    Tensor image = image_read(fields[IMAGE].text.scope, file, (size_t)length, &options);
+    if (spec && spec->dtype == DT_INT32) {
+        image.dtype = DT_INT32;
+        for (size_t i = 0, count = tensor_words(&image); i < count; i++)
+            image.data[i].i = (int32_t)lrintf(image.data[i].f);
+    }
+    return (Input){.tensor = image};
+}
+
+static Input read_object(Scanner *s, const Path *path, Expected expected)
 {
     Scope *scope = s->scope;
     Payload fields[FIELD_COUNT] = {0};
     find_fields(s, path, fields);
+    if (fields[IMAGE].path)
+        return read_image(fields, expected.spec);
+    bool declared =
+        expected.declaration && fields[SHAPE_FIELD].path && !fields[DATA].path && !fields[B64].path;
+    require(s, declared || !fields[DATA].path != !fields[B64].path, ERR_INVALID_TENSOR,
+            "a tensor must have exactly one of data, b64 and image");
     scope->at = fields[DTYPE].path;
     const char *name = fields[DTYPE].path ? scan_string(&fields[DTYPE].text) : "float32";
     bool bytes = !strcmp(name, "uint8");
     DType dtype = bytes ? DT_INT32 : dtype_named(scope, name);
+    if (declared)
+        return (Input){.tensor = {dtype, read_shape(&fields[SHAPE_FIELD], true), NULL}};
 
     Input input = {0};
     if (fields[B64].path)
@@ -303,7 +236,7 @@ static Input read_object(Scanner *s, const Path *path)
                                    : dtype == DT_COMPLEX64   ? 8
                                                              : 4);
     else if (fields[DTYPE].path)
-        input.tensor = read_payload(&fields[DATA], MIN(dtype, DT_FLOAT32));
+        input.tensor = payload_read(&fields[DATA], MIN(dtype, DT_FLOAT32));
     else
         input = read_untyped(&fields[DATA]);
     if (bytes || dtype == DT_BOOL)
@@ -311,15 +244,15 @@ static Input read_object(Scanner *s, const Path *path)
     if (dtype == DT_COMPLEX64)
         pair_up(scope, &input.tensor);
     if (fields[SHAPE_FIELD].path)
-        impose_shape(scope, &input.tensor, read_shape(&fields[SHAPE_FIELD]));
+        impose_shape(scope, &input.tensor, read_shape(&fields[SHAPE_FIELD], false));
     return input;
 }
 
-Input tensor_read(Scanner *s, const Path *path)
+Input tensor_read(Scanner *s, const Path *path, Expected expected)
 {
     s->scope->at = path;
     if (scan_peek(s) == '{')
-        return read_object(s, path);
-    Payload payload = find_payload(s, path);
+        return read_object(s, path, expected);
+    Payload payload = payload_find(s, path);
     return read_untyped(&payload);
 }

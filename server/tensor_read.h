@@ -4,6 +4,11 @@
 #include "engine/engine.h"
 #include "server/scanner.h"
 
-/* Takes any form: a bare value, {"dtype", "shape", "data"} or {"dtype", "shape", "b64"}.
- * The text must outlive the input. */
-Input tensor_read(Scanner *s, const Path *path);
+typedef struct {
+    const TensorSpec *spec; /* if set, an image takes its size, channels and layout by default */
+    bool declaration;       /* a dtype and a shape, in which -1 is any size, will do without data */
+} Expected;
+
+/* Takes any form: a bare value, {"dtype", "shape", "data"}, {"dtype", "shape", "b64"} or
+ * {"image", "channels", "size", "range"}. The text must outlive the input. */
+Input tensor_read(Scanner *s, const Path *path, Expected expected);

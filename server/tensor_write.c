@@ -1,6 +1,6 @@
 #include "server/tensor_write.h"
 
-#include "server/base64.h"
+#include "engine/base/base64.h"
 #include "server/number.h"
 
 #include <math.h>

@@ -1,7 +1,6 @@
 #include "engine/base/json.h"
 
-#include "engine/base/text.h"
-
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -14,10 +13,47 @@ const cJSON *json_parse(Scope *scope, const char *text)
 {
     cJSON **slot = NEW(scope, cJSON *, 1);
     scope_defer(scope, delete_tree, slot);
-    *slot = cJSON_Parse(text);
+    const char *end = text;
+    *slot = cJSON_ParseWithOpts(text, &end, true);
     if (!*slot)
-        scope_fail(scope, ERR_UNAVAILABLE, "the server ran out of memory while reading JSON");
+        scope_fail(scope, ERR_INVALID_JSON, "the JSON cannot be read past byte %td", end - text);
     return *slot;
+}
+
+/* cJSON's own printer may lose a double's last bit. */
+void json_print(Text *text, const cJSON *value)
+{
+    if (cJSON_IsString(value)) {
+        text_quote(text, value->valuestring);
+    } else if (cJSON_IsNumber(value)) {
+        text_printf(text, "%.17g", fmax(fmin(value->valuedouble, DBL_MAX), -DBL_MAX));
+    } else if (cJSON_IsArray(value) || cJSON_IsObject(value)) {
+        text_add(text, cJSON_IsArray(value) ? "[" : "{");
+        for (const cJSON *item = value->child; item; item = item->next) {
+            if (cJSON_IsObject(value)) {
+                text_quote(text, item->string);
+                text_add(text, ":");
+            }
+            json_print(text, item);
+            text_add(text, item->next ? "," : "");
+        }
+        text_add(text, cJSON_IsArray(value) ? "]" : "}");
+    } else {
+        text_add(text, cJSON_IsBool(value) ? (cJSON_IsTrue(value) ? "true" : "false") : "null");
+    }
+}
+
+const cJSON *json_get(const cJSON *object, const char *key)
+{
+    const cJSON *member =
+        cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
+    return cJSON_IsNull(member) ? NULL : member;
+}
+
+const char *json_text(const cJSON *object, const char *key, const char *fallback)
+{
+    const cJSON *member = json_get(object, key);
+    return cJSON_IsString(member) ? member->valuestring : fallback;
 }
 
 const char *json_kind(const cJSON *value)

@@ -1,12 +1,19 @@
 /* Checked access to cJSON trees. Failures are blamed on the given path. */
 #pragma once
 
-#include "engine/base/scope.h"
+#include "engine/base/text.h"
 
 #include <cjson/cJSON.h>
 
-/* The text must be valid. The tree is freed with the scope. */
+/* The tree is freed with the scope. */
 const cJSON *json_parse(Scope *scope, const char *text);
+
+/* Adds a value as compact JSON. */
+void json_print(Text *text, const cJSON *value);
+/* A member of an object. NULL if it is absent or null, or if `object` is. */
+const cJSON *json_get(const cJSON *object, const char *key);
+/* A member that is a string, or `fallback`. */
+const char *json_text(const cJSON *object, const char *key, const char *fallback);
 
 /* "a string", "an array" and so on, for messages. */
 const char *json_kind(const cJSON *value);

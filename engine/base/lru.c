@@ -40,16 +40,31 @@ Lru *lru_create(size_t budget, void (*drop)(void *value))
     return lru;
 }
 
+static void drop_entry(Lru *lru, Entry *entry)
+{
+    LIST_REMOVE(entry, in_bucket);
+    TAILQ_REMOVE(&lru->oldest_first, entry, by_age);
+    lru->spent -= entry->cost;
+    lru->drop(entry->value);
+    free(entry);
+}
+
+void lru_drop_if(Lru *lru, bool (*unwanted)(const void *value, const void *context),
+                 const void *context)
+{
+    for (Entry *entry = TAILQ_FIRST(&lru->oldest_first), *next; entry; entry = next) {
+        next = TAILQ_NEXT(entry, by_age);
+        if (unwanted(entry->value, context))
+            drop_entry(lru, entry);
+    }
+}
+
 static void shrink_to(Lru *lru, size_t budget)
 {
     for (Entry *entry = TAILQ_FIRST(&lru->oldest_first), *next; entry && lru->spent > budget;
          entry = next) {
         next = TAILQ_NEXT(entry, by_age);
-        LIST_REMOVE(entry, in_bucket);
-        TAILQ_REMOVE(&lru->oldest_first, entry, by_age);
-        lru->spent -= entry->cost;
-        lru->drop(entry->value);
-        free(entry);
+        drop_entry(lru, entry);
     }
 }
 

@@ -64,12 +64,20 @@ void scope_fail(Scope *scope, ErrorCode code, const char *format, ...)
     Error error = {.code = code};
     va_list args;
     va_start(args, format);
-    vsnprintf(error.message, sizeof error.message, format, args);
+    int used = scope->within
+                   ? snprintf(error.message, sizeof error.message, "%.200s: ", scope->within)
+                   : 0;
+    vsnprintf(error.message + used, sizeof error.message - (size_t)used, format, args);
     va_end(args);
-    render_path(scope->at, error.path, sizeof error.path);
+    render_path(scope->within ? NULL : scope->at, error.path, sizeof error.path);
+    scope_fail_with(scope, &error);
+}
+
+void scope_fail_with(Scope *scope, const Error *error)
+{
     while (scope->parent)
         scope = scope->parent;
-    scope->error = error;
+    scope->error = *error;
     assert(scope->exit && "a scope can fail only under scope_try()");
     longjmp(*scope->exit, 1);
 }
@@ -87,6 +95,7 @@ void scope_free(Scope *scope)
     scope->bytes = 0;
     scope->cleanups = NULL;
     scope->at = NULL;
+    scope->within = NULL;
 }
 
 void scope_defer(Scope *scope, void (*cleanup)(void *), void *argument)

@@ -24,13 +24,17 @@ typedef struct Scope {
     struct Cleanup *cleanups;
     struct Scope *parent; /* if set, it takes this scope's failures */
     jmp_buf *exit;
-    const Path *at; /* the place that a failure is blamed on */
+    const Path *at;     /* the place that a failure is blamed on */
+    const char *within; /* if set, it starts a failure's message, in place of a path */
     Error error;
 } Scope;
 
 /* Calls work(argument). Returns false, with scope->error set, if it failed. */
 bool scope_try(Scope *scope, void (*work)(void *), void *argument);
 _Noreturn void scope_fail(Scope *scope, ErrorCode code, const char *format, ...) PRINTF_LIKE(3);
+
+/* Passes on a failure from another scope. */
+_Noreturn void scope_fail_with(Scope *scope, const Error *error);
 
 /* `owner` is any struct with a `scope` member. */
 #define fail(owner, ...) scope_fail((owner)->scope, __VA_ARGS__)

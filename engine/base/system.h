@@ -1,7 +1,19 @@
-/* Facts about the host. */
+/* The host: its cores, its clock and its files. */
 #pragma once
+
+#include "engine/base/scope.h"
 
 /* The cores that this process may use: its affinity, capped by its container's CPU quota. */
 int system_cores(void);
 /* Seconds on a clock that never goes back. */
 double system_seconds(void);
+
+/* A regular file's bytes and a NUL. Fails the scope, calling the file `name`, unless it lies inside
+ * the folder once links are followed. */
+char *system_read_file(Scope *scope, const char *folder, const char *name, size_t *length);
+bool system_has_file(Scope *scope, const char *folder, const char *name);
+/* Replaces a file so that it is whole at every moment, and on disk before this returns. */
+void system_replace_file(Scope *scope, const char *folder, const char *name, const void *bytes,
+                         size_t length);
+/* Puts a folder's list of entries on disk. */
+bool system_sync_folder(const char *folder);

@@ -4,11 +4,23 @@
 #include <sys/auxv.h>
 #include <xxhash.h>
 
+/* The kernel gives every process sixteen random bytes. */
+static uint64_t process_seed(void)
+{
+    uint64_t seed;
+    memcpy(&seed, (const void *)getauxval(AT_RANDOM), sizeof seed); // NOLINT(*-int-to-ptr)
+    return seed;
+}
+
 uint64_t hash_bytes(const void *bytes, size_t length)
 {
-    uint64_t seed; /* the kernel gives every process sixteen random bytes */
-    memcpy(&seed, (const void *)getauxval(AT_RANDOM), sizeof seed); // NOLINT(*-int-to-ptr)
-    return XXH3_64bits_withSeed(bytes, length, seed);
+    return XXH3_64bits_withSeed(bytes, length, process_seed());
+}
+
+Digest digest_bytes(const void *bytes, size_t length)
+{
+    XXH128_hash_t hash = XXH3_128bits_withSeed(bytes, length, process_seed());
+    return (Digest){hash.low64, hash.high64};
 }
 
 static TableEntry *probe(const Table *table, uint64_t hash, const void *key, size_t length)
@@ -49,4 +61,14 @@ TableEntry *table_entry(Table *table, const void *key, size_t length)
 void *table_get(const Table *table, const void *key, size_t length)
 {
     return table->count ? probe(table, hash_bytes(key, length), key, length)->value : NULL;
+}
+
+void table_put(Table *table, const char *name, const void *value)
+{
+    table_entry(table, name, strlen(name))->value = (void *)value;
+}
+
+void *table_named(const Table *table, const char *name)
+{
+    return table_get(table, name, strlen(name));
 }

@@ -24,3 +24,14 @@ uint64_t hash_bytes(const void *bytes, size_t length);
 /* The key's entry, added with a NULL value if it is new. It is valid until the next addition. */
 TableEntry *table_entry(Table *table, const void *key, size_t length);
 void *table_get(const Table *table, const void *key, size_t length);
+
+/* The same for NUL-terminated keys. */
+void table_put(Table *table, const char *name, const void *value);
+void *table_named(const Table *table, const char *name);
+
+/* A hash long enough to stand for its input. */
+typedef struct {
+    uint64_t low, high;
+} Digest;
+
+Digest digest_bytes(const void *bytes, size_t length);

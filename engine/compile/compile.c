@@ -1,5 +1,6 @@
 #include "engine/compile/compile.h"
 
+#include "engine/compile/hoist.h"
 #include "engine/compile/kernels.h"
 #include "engine/compile/legalize.h"
 #include "engine/compile/memory.h"
@@ -23,11 +24,11 @@ static Kernel keep_kernel(Shader *shader, Table *sources, Scope *home)
     return kernel;
 }
 
-Program compile(Graph *g, Node *const *results, int count, CompileOptions options, Scope *home)
+static void schedule(Program *program, Graph *g, Node *const *legal, int count,
+                     CompileOptions options, Scope *home)
 {
     const Target *target = options.target;
-    Program program = {0};
-    Node **legal = legalize(g, results, count, target);
+
     Fusion fusion = fuse(g, legal, count, target, !options.unfused);
     Memory *memory = memory_create(g, target, options.repeated);
     Table sources = {.scope = g->scope};
@@ -39,23 +40,41 @@ Program compile(Graph *g, Node *const *results, int count, CompileOptions option
         Binding *bindings = NEW(home, Binding, kernel.binding_count);
         for (int i = 0; i < kernel.binding_count; i++) {
             const Operand *operand = &shader->operands.at[i];
-            bindings[i] = (Binding){{0}, operand->node->dtype, operand->written, operand->wide};
+            bindings[i] = (Binding){
+                .dtype = operand->node->dtype, .written = operand->written, .wide = operand->wide};
+            bindings[i].resident =
+                operand->node->kind == NODE_RESIDENT ? operand->node->serial + 1 : 0;
             memory_use(memory, operand->node, k, &bindings[i].span);
-            program.traffic += (double)operand->node->size * sizeof(Word);
+            program->traffic += (double)operand->node->size * sizeof(Word);
         }
         kernel.bindings = bindings;
-        PUSH(home, program.kernels, kernel);
-        program.flops += shader->flops;
+        PUSH(home, program->kernels, kernel);
+        program->flops += shader->flops;
         scope_free(scratch);
     }
 
-    program.results.at = NEW(home, Span, count);
-    program.results.count = count;
+    program->results.at = NEW(home, Span, count);
+    program->results.count = count;
     for (int i = 0; i < count; i++)
         if (legal[i]->size)
-            memory_use(memory, storage_of(legal[i]), program.kernels.count, &program.results.at[i]);
-    memory_place(memory, &program, home);
+            memory_use(memory, storage_of(legal[i]), program->kernels.count,
+                       &program->results.at[i]);
+    memory_place(memory, program, home);
     for (int i = 0; i < count; i++)
-        program.results.at[i].bytes = (size_t)legal[i]->size * sizeof(Word);
+        program->results.at[i].bytes = (size_t)legal[i]->size * sizeof(Word);
+}
+
+Program compile(Graph *g, Node *const *results, int count, CompileOptions options, Scope *home)
+{
+    Program program = {.owner = options.model};
+    Node **legal = legalize(g, results, count, options.target);
+    NodeList derived = options.model ? hoist(g, legal, count, &program, home) : (NodeList){0};
+    schedule(&program, g, legal, count, options, home);
+    if (derived.count) {
+        Program *setup = NEW(home, Program, 1);
+        schedule(setup, g, derived.at, derived.count,
+                 (CompileOptions){options.target, options.unfused}, home);
+        program.setup = setup;
+    }
     return program;
 }

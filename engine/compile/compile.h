@@ -1,6 +1,6 @@
 /* From primitives to a program:
  *
- *     legalize -> fuse -> a kernel for each group -> memory plan */
+ *     legalize -> hoist -> fuse -> a kernel for each group -> memory plan */
 #pragma once
 
 #include "engine/compile/program.h"
@@ -8,8 +8,9 @@
 
 typedef struct {
     const Target *target;
-    bool unfused;  /* each node gets a kernel of its own, which tests compare against */
-    bool repeated; /* the kernels will run again, so they must leave their inputs intact */
+    bool unfused;   /* each node gets a kernel of its own, which tests compare against */
+    bool repeated;  /* the kernels will run again, so they must leave their inputs intact */
+    uint64_t model; /* if not 0, what depends only on constants is computed once and kept */
 } CompileOptions;
 
 /* The program, allocated in `home`, computes the results in order. */

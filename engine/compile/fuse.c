@@ -66,7 +66,7 @@ static bool is_indexing(const Node *node)
 
 static bool is_given(const Node *node)
 {
-    return node->kind == NODE_INPUT || node->kind == NODE_CONSTANT;
+    return node->kind == NODE_INPUT || node->kind == NODE_CONSTANT || node->kind == NODE_RESIDENT;
 }
 
 static bool is_anchor(const Node *node)

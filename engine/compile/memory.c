@@ -39,6 +39,9 @@ void memory_use(Memory *memory, const Node *node, int time, Span *span)
     require(memory, bytes <= memory->target->tensor_bytes, ERR_LIMIT_EXCEEDED,
             "a tensor of %d elements passes this device's limit of %lld MiB for one tensor",
             node->size, (long long)(memory->target->tensor_bytes >> 20));
+    *span = (Span){0, ROUND_UP((size_t)bytes, 4 * sizeof(Word))};
+    if (node->kind == NODE_RESIDENT)
+        return;
     PUSH(memory->scope, memory->uses, (Use){node, time, span});
     memory->slots[node->id].uses_left++;
 }
@@ -98,7 +101,8 @@ static void place_uploads(Memory *memory, Program *program, Scope *home)
         memory->slots[node->id].uses_left += memory->keep_uploads;
         Upload upload = {{span->offset, (size_t)node->size * sizeof(Word)}, node->serial, NULL};
         if (node->data)
-            upload.data = scope_copy(home, node->data, upload.span.bytes);
+            upload.data =
+                node->serial ? node->data : scope_copy(home, node->data, upload.span.bytes);
         PUSH(home, program->uploads, upload);
     }
 }
@@ -116,8 +120,7 @@ void memory_place(Memory *memory, Program *program, Scope *home)
         Slot *slot = &memory->slots[uses[i].node->id];
         if (!slot->span.bytes)
             slot->span = take(memory, uses[i].node);
-        *uses[i].span =
-            (Span){slot->span.offset, ROUND_UP((size_t)uses[i].node->size, 4) * sizeof(Word)};
+        uses[i].span->offset = slot->span.offset;
     }
     program->bytes = memory->end;
 }

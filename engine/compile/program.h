@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/base/lru.h"
+#include "engine/base/table.h"
 #include "engine/base/tensor.h"
 
 enum { MAX_BINDINGS = 16 };
@@ -27,6 +28,7 @@ typedef struct {
 typedef struct {
     Span span;
     DType dtype;
+    int resident; /* 0 for the program's own memory, or 1 + an index in its residents */
     bool written;
     bool wide; /* accessed as vectors of four */
 } Binding;
@@ -60,7 +62,18 @@ typedef struct {
     LIST(Copy) traces, carries;
 } Loop;
 
+/* A weight, or a tensor computed from weights alone, that stays on the device between requests. */
 typedef struct {
+    Digest key;
+    size_t bytes;
+    const Word *data; /* or, if NULL, it is result number `result` of the setup program */
+    int result;
+} Resident;
+
+typedef struct Program {
+    LIST(Resident) residents;
+    const struct Program *setup;
+    uint64_t owner; /* the model that the residents belong to */
     LIST(Upload) uploads;
     LIST(Kernel) kernels;
     LIST(Span) results;

@@ -7,13 +7,14 @@ typedef struct Device Device;
 typedef struct Context Context;
 
 typedef struct {
-    uint64_t compiled, dispatched;
+    uint64_t compiled, dispatched, resident_bytes;
 } RunCounts;
 
 /* One execution of a program. */
 typedef struct {
     const Program *program;
     const Word *const *inputs; /* by the serials of the INPUT nodes */
+    void *const *residents;    /* from keep(), in the program's order */
     Word *const *results;
     double deadline; /* by system_seconds() */
     int steps;       /* that a loop ran */
@@ -26,10 +27,15 @@ struct Device {
     char name[128], driver[128];
     bool software;
     Target target;
+    /* If set, the same hardware with less overhead and less power, for small programs. */
+    const Device *light;
     void *handles[2]; /* for the functions below */
 
     Context *(*open)(const Device *device, Error *error);
     bool (*run)(Context *context, Run *run);
+    /* Copies a tensor to memory that all of the device's contexts can read. NULL if it is full. */
+    void *(*keep)(Context *context, const Word *data, size_t bytes);
+    void (*discard)(Context *context, void *kept);
     void (*close)(Context *context);
 };
 

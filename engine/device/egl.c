@@ -11,45 +11,43 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MAIN, THREADLESS, DISPLAY_COUNT };
+/* A device's handles. Every context shares its buffers with the root, which is never current. */
+enum { DISPLAY, ROOT };
 
 struct Context {
-    const Device *device;
-    int current;
-    EGLContext contexts[DISPLAY_COUNT];
-    Gles *gles[DISPLAY_COUNT];
+    EGLDisplay display;
+    EGLContext egl;
+    Gles *gles;
 };
 
-static bool make_current(EGLDisplay display, EGLContext context)
-{
-    return eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, context);
-}
-
-/* Returns a current context, or EGL_NO_CONTEXT. */
-static EGLContext enter(EGLDisplay display)
+static EGLContext create(EGLDisplay display, EGLContext shared)
 {
     static const EGLint version[] = {EGL_CONTEXT_MAJOR_VERSION, 3, EGL_CONTEXT_MINOR_VERSION, 1,
                                      EGL_NONE};
     eglBindAPI(EGL_OPENGL_ES_API);
-    EGLContext context = eglCreateContext(display, EGL_NO_CONFIG_KHR, EGL_NO_CONTEXT, version);
-    if (context == EGL_NO_CONTEXT || make_current(display, context))
-        return context;
-    eglDestroyContext(display, context);
-    return EGL_NO_CONTEXT;
+    return eglCreateContext(display, EGL_NO_CONFIG_KHR, shared, version);
 }
 
-static void leave(EGLDisplay display, EGLContext context)
+static _Thread_local EGLContext current = EGL_NO_CONTEXT;
+
+static bool make_current(EGLDisplay display, EGLContext context)
 {
-    make_current(display, EGL_NO_CONTEXT);
-    eglDestroyContext(display, context);
+    if (context != current && eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, context))
+        current = context;
+    return context == current;
+}
+
+static bool enter(const Context *context)
+{
+    return context->egl != EGL_NO_CONTEXT && make_current(context->display, context->egl);
 }
 
 static void close_context(Context *context)
 {
-    for (int i = 0; i < DISPLAY_COUNT && context->contexts[i] != EGL_NO_CONTEXT; i++) {
-        make_current(context->device->handles[i], context->contexts[i]);
-        gles_destroy(context->gles[i]);
-        leave(context->device->handles[i], context->contexts[i]);
+    if (enter(context)) {
+        gles_destroy(context->gles);
+        make_current(context->display, EGL_NO_CONTEXT);
+        eglDestroyContext(context->display, context->egl);
     }
     eglReleaseThread();
     free(context);
@@ -58,16 +56,13 @@ static void close_context(Context *context)
 static Context *open_context(const Device *device, Error *error)
 {
     Context *context = calloc(1, sizeof *context);
-    bool opened = context;
-    for (int i = 0; opened && i < DISPLAY_COUNT && device->handles[i]; i++) {
-        context->device = device;
-        context->current = i;
-        context->contexts[i] = enter(device->handles[i]);
-        context->gles[i] = context->contexts[i] == EGL_NO_CONTEXT ? NULL : gles_create(device);
-        opened = context->gles[i];
+    if (context) {
+        context->display = device->handles[DISPLAY];
+        context->egl = create(context->display, device->handles[ROOT]);
+        context->gles = enter(context) ? gles_create(device) : NULL;
+        if (context->gles)
+            return context;
     }
-    if (opened)
-        return context;
     error_set(error, ERR_DEVICE, "could not make a context on %s (EGL error 0x%04x)", device->name,
               eglGetError());
     if (context)
@@ -77,27 +72,42 @@ static Context *open_context(const Device *device, Error *error)
 
 static bool run_program(Context *context, Run *run)
 {
-    const double worth_threads = 1e6; /* operations and bytes in a kernel: about 100 us */
-    const Program *program = run->program;
-    bool small = program->flops + program->traffic <= worth_threads * program->kernels.count;
-    int display = small && context->gles[THREADLESS] ? THREADLESS : MAIN;
-    if (display != context->current &&
-        !make_current(context->device->handles[display], context->contexts[display])) {
-        error_set(&run->error, ERR_DEVICE, "could not enter a context (EGL error 0x%04x)",
-                  eglGetError());
-        return false;
-    }
-    context->current = display;
-    return gles_run(context->gles[display], run);
+    if (enter(context))
+        return gles_run(context->gles, run);
+    error_set(&run->error, ERR_DEVICE, "could not enter a context (EGL error 0x%04x)",
+              eglGetError());
+    return false;
+}
+
+static void *keep(Context *context, const Word *data, size_t bytes)
+{
+    return enter(context) ? gles_keep(data, bytes) : NULL;
+}
+
+static void discard(Context *context, void *kept)
+{
+    enter(context);
+    gles_discard(kept);
 }
 
 /* Displays are never terminated: Mesa unloads its driver then, which leaks and races. */
-static EGLDisplay open_display(EGLDeviceEXT device, const EGLAttrib *attributes,
-                               const char *threads)
+static bool open_device(Device *device, EGLDeviceEXT found, const EGLAttrib *attributes,
+                        const char *threads, bool minimum_limits)
 {
     setenv("LP_NUM_THREADS", threads, 1);
-    EGLDisplay display = eglGetPlatformDisplay(EGL_PLATFORM_DEVICE_EXT, device, attributes);
-    return eglInitialize(display, NULL, NULL) ? display : EGL_NO_DISPLAY;
+    EGLDisplay display = eglGetPlatformDisplay(EGL_PLATFORM_DEVICE_EXT, found, attributes);
+    EGLContext root =
+        eglInitialize(display, NULL, NULL) ? create(display, EGL_NO_CONTEXT) : EGL_NO_CONTEXT;
+    if (root == EGL_NO_CONTEXT || !make_current(display, root))
+        return false;
+    *device = (Device){.handles = {display, root},
+                       .open = open_context,
+                       .run = run_program,
+                       .keep = keep,
+                       .discard = discard,
+                       .close = close_context};
+    gles_describe(device, minimum_limits);
+    return make_current(display, EGL_NO_CONTEXT);
 }
 
 int egl_find_devices(Device devices[MAX_DEVICES], bool minimum_limits)
@@ -117,18 +127,14 @@ int egl_find_devices(Device devices[MAX_DEVICES], bool minimum_limits)
                                   : 0);
     int count = 0;
     for (int i = 0; i < found_count; i++) {
-        EGLDisplay display = open_display(found[i], NULL, threads);
-        EGLContext context = display == EGL_NO_DISPLAY ? EGL_NO_CONTEXT : enter(display);
-        if (context == EGL_NO_CONTEXT)
+        if (!open_device(&devices[count], found[i], NULL, threads, minimum_limits))
             continue;
-        Device *device = &devices[count++];
-        *device = (Device){
-            .handles = {display}, .open = open_context, .run = run_program, .close = close_context};
-        gles_describe(device, minimum_limits);
-        leave(display, context);
         /* To Mesa, an empty list of attributes names another display than no list does. */
-        if (device->software)
-            device->handles[THREADLESS] = open_display(found[i], (EGLAttrib[]){EGL_NONE}, "0");
+        static Device threadless;
+        if (devices[count].software &&
+            open_device(&threadless, found[i], (EGLAttrib[]){EGL_NONE}, "0", minimum_limits))
+            devices[count].light = &threadless;
+        count++;
     }
     setenv("LP_NUM_THREADS", threads, 1);
     return count;

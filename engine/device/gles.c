@@ -9,6 +9,7 @@
 #include <GLES3/gl31.h>
 /* After the core header, which it needs. */
 #include <GLES2/gl2ext.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +29,16 @@ typedef struct {
 typedef struct {
     GLuint name;
     size_t bytes;
+    uint64_t identity; /* of its storage. Names are used again. */
 } Buffer;
+
+typedef struct {
+    uint64_t buffer;
+    Span span;
+    uint64_t format;
+} Bound;
+
+static atomic_ullong buffers_made;
 
 struct Gles {
     const Device *device;
@@ -37,7 +47,7 @@ struct Gles {
     Buffer memory, staging;
     GLuint textures[MAX_BINDINGS];
     /* What is bound already. Binding again would make the driver rebuild its views. */
-    Binding bound_textures[MAX_BINDINGS], bound_blocks[MAX_BINDINGS];
+    Bound bound_textures[MAX_BINDINGS], bound_blocks[MAX_BINDINGS];
 };
 
 static void drop_shader(void *value)
@@ -77,27 +87,28 @@ static bool fit_buffer(Buffer *buffer, GLenum target, size_t bytes, GLenum usage
     if (fits && buffer->bytes)
         return false;
     buffer->bytes = ROUND_UP(bytes + bytes / 8 + 1, SMALLEST_BUFFER);
+    buffer->identity = ++buffers_made;
     glBufferData(target, (GLsizeiptr)buffer->bytes, NULL, usage);
     return true;
 }
 
-static void bind(Gles *gles, int slot, const Binding *binding)
+static void bind(Gles *gles, int slot, const Binding *binding, const Buffer *buffer)
 {
     static const GLenum formats[2][2] = {{GL_R32I, GL_RGBA32I}, {GL_R32F, GL_RGBA32F}};
     bool texture = !binding->written && gles->device->target.texel_reads;
-    Binding *bound = texture ? &gles->bound_textures[slot] : &gles->bound_blocks[slot];
     Span span = binding->span;
-    if (bound->span.offset == span.offset && bound->span.bytes == span.bytes &&
-        bound->dtype == binding->dtype && bound->wide == binding->wide)
+    Bound wanted = {buffer->identity, span,
+                    texture ? formats[binding->dtype == DT_FLOAT32][binding->wide] : 0};
+    Bound *bound = texture ? &gles->bound_textures[slot] : &gles->bound_blocks[slot];
+    if (!memcmp(bound, &wanted, sizeof wanted))
         return;
-    *bound = *binding;
+    *bound = wanted;
     if (texture) {
         glActiveTexture(GL_TEXTURE0 + (GLenum)slot);
-        gles->texture_buffer_range(
-            GL_TEXTURE_BUFFER_EXT, formats[binding->dtype == DT_FLOAT32][binding->wide],
-            gles->memory.name, (GLintptr)span.offset, (GLsizeiptr)span.bytes);
+        gles->texture_buffer_range(GL_TEXTURE_BUFFER_EXT, (GLenum)wanted.format, buffer->name,
+                                   (GLintptr)span.offset, (GLsizeiptr)span.bytes);
     } else {
-        glBindBufferRange(GL_SHADER_STORAGE_BUFFER, (GLuint)slot, gles->memory.name,
+        glBindBufferRange(GL_SHADER_STORAGE_BUFFER, (GLuint)slot, buffer->name,
                           (GLintptr)span.offset, (GLsizeiptr)span.bytes);
     }
 }
@@ -114,8 +125,11 @@ static bool dispatch(Gles *gles, const Kernel *kernel, Run *run)
         return false;
     glUseProgram(compiled->program);
     glUniform4iv(compiled->parameters, kernel->parameter_vectors, kernel->parameters);
-    for (int slot = 0; slot < kernel->binding_count; slot++)
-        bind(gles, slot, &kernel->bindings[slot]);
+    for (int slot = 0; slot < kernel->binding_count; slot++) {
+        const Binding *binding = &kernel->bindings[slot];
+        bind(gles, slot, binding,
+             binding->resident ? run->residents[binding->resident - 1] : &gles->memory);
+    }
     int rows = CEIL_DIV(kernel->groups, GROUPS_PER_AXIS);
     glDispatchCompute((GLuint)CEIL_DIV(kernel->groups, rows), (GLuint)rows, 1);
     glMemoryBarrier(GL_SHADER_STORAGE_BARRIER_BIT | GL_TEXTURE_FETCH_BARRIER_BIT |
@@ -203,12 +217,9 @@ static bool check(Gles *gles, Run *run, bool worked)
 bool gles_run(Gles *gles, Run *run)
 {
     const Program *program = run->program;
-    if (fit_buffer(&gles->memory, GL_COPY_READ_BUFFER, program->bytes, GL_DYNAMIC_COPY)) {
-        memset(gles->bound_textures, 0, sizeof gles->bound_textures);
-        memset(gles->bound_blocks, 0, sizeof gles->bound_blocks);
-        if (!check(gles, run, true))
-            return false;
-    }
+    if (fit_buffer(&gles->memory, GL_COPY_READ_BUFFER, program->bytes, GL_DYNAMIC_COPY) &&
+        !check(gles, run, true))
+        return false;
     for (int i = 0; i < program->uploads.count; i++) {
         const Upload *upload = &program->uploads.at[i];
         glBufferSubData(GL_COPY_READ_BUFFER, (GLintptr)upload->span.offset,
@@ -220,10 +231,36 @@ bool gles_run(Gles *gles, Run *run)
                      read_back(gles, program->results.at, program->results.count, run->results));
 }
 
+void *gles_keep(const Word *data, size_t bytes)
+{
+    Buffer *buffer = malloc(sizeof *buffer);
+    if (!buffer)
+        return NULL;
+    *buffer = (Buffer){.bytes = ROUND_UP(bytes, 4 * sizeof(Word)), .identity = ++buffers_made};
+    glGenBuffers(1, &buffer->name);
+    glBindBuffer(GL_COPY_WRITE_BUFFER, buffer->name);
+    glBufferData(GL_COPY_WRITE_BUFFER, (GLsizeiptr)buffer->bytes, NULL, GL_STATIC_DRAW);
+    glBufferSubData(GL_COPY_WRITE_BUFFER, 0, (GLsizeiptr)bytes, data);
+    glFinish(); /* or other contexts need not see the data */
+    if (glGetError() == GL_NO_ERROR)
+        return buffer;
+    gles_discard(buffer);
+    return NULL;
+}
+
+void gles_discard(void *kept)
+{
+    glDeleteBuffers(1, &((Buffer *)kept)->name);
+    free(kept);
+}
+
 void gles_destroy(Gles *gles)
 {
-    if (gles)
+    if (gles) {
         lru_destroy(gles->shaders);
+        glDeleteTextures(MAX_BINDINGS, gles->textures);
+        glDeleteBuffers(2, (GLuint[]){gles->memory.name, gles->staging.name});
+    }
     free(gles);
 }
 

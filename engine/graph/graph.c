@@ -9,7 +9,7 @@ _Static_assert(offsetof(Node, id) == 5 * sizeof(void *) + 7 * sizeof(int) + size
 Graph *graph_create(Scope *scope, int max_nodes)
 {
     Graph *g = NEW(scope, Graph, 1);
-    g->scope = g->shared.scope = g->interned.scope = scope;
+    g->scope = g->shared.scope = g->interned.scope = g->evaluated.scope = scope;
     g->max_nodes = max_nodes;
     return g;
 }
@@ -88,6 +88,18 @@ Node *constant(Graph *g, const Tensor *tensor)
         return splat(g, tensor->dtype, tensor->shape, words ? tensor->data[0] : (Word){0});
     Node node = {.kind = NODE_CONSTANT, .dtype = tensor->dtype, .shape = tensor->shape};
     node.data = intern(g, tensor->data, words * sizeof(Word));
+    return graph_node(g, node, NULL, 0);
+}
+
+Node *weight(Graph *g, const Tensor *tensor, int serial)
+{
+    if (tensor_words(tensor) <= 1)
+        return constant(g, tensor);
+    Node node = {.kind = NODE_CONSTANT,
+                 .dtype = tensor->dtype,
+                 .shape = tensor->shape,
+                 .data = tensor->data,
+                 .serial = serial};
     return graph_node(g, node, NULL, 0);
 }
 
@@ -254,7 +266,7 @@ Node *gather_rows(Graph *g, Node *x, Node *indices)
 {
     assert(x->shape.rank == 3 && indices->shape.rank == 2 && indices->dtype == DT_INT32);
     Shape shape = SHAPE(x->shape.dim[0], indices->shape.dim[1], x->shape.dim[2]);
-    if (x->size == 0 || is_splat(x, (Word){0}))
+    if (x->size == 0)
         return splat(g, x->dtype, shape, (Word){0});
     return graph_node(g, (Node){.kind = NODE_GATHER, .dtype = x->dtype, .shape = shape},
                       (Node *[]){x, indices}, 2);

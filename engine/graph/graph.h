@@ -11,7 +11,7 @@
 
 typedef enum {
     NODE_INPUT,    /* the request's tensor number `serial` */
-    NODE_CONSTANT, /* `data` */
+    NODE_CONSTANT, /* `data`; in a weight, `serial` numbers it within its model from 1 */
     NODE_SPLAT,    /* `value` in every element; every empty tensor is one */
     NODE_IOTA,     /* each element's row-major position */
     NODE_MAP,      /* `function` of one or two operands of the same shape */
@@ -32,6 +32,7 @@ typedef enum {
 
     /* Only the compiler makes these. */
     NODE_PRODUCT,  /* a CONTRACT whose first `serial` loop axes are the result's */
+    NODE_RESIDENT, /* the program's resident tensor number `serial` */
     NODE_SCAN_END, /* the last y of a SCAN, as [outer, inner] */
     NODE_MERGE,    /* [rows, n, 2] keys and places, in sorted runs of `serial`; each two runs
                       become one of at most `value` */
@@ -61,7 +62,7 @@ typedef struct {
     Scope *scope;
     int max_nodes;
     NodeList nodes;
-    Table shared, interned;
+    Table shared, interned, evaluated;
 } Graph;
 
 Graph *graph_create(Scope *scope, int max_nodes);
@@ -72,6 +73,8 @@ Node *graph_rebuild(Graph *g, const Node *node, Node *const *in);
 
 Node *input(Graph *g, int serial, DType dtype, Shape shape);
 Node *constant(Graph *g, const Tensor *tensor);
+/* A constant whose data outlives the plan, and is neither copied nor compared. */
+Node *weight(Graph *g, const Tensor *tensor, int serial);
 Node *splat(Graph *g, DType dtype, Shape shape, Word value);
 Node *positions(Graph *g, Shape shape);
 /* b is NULL for a unary function. */

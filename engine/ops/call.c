@@ -7,6 +7,13 @@ DType value_dtype(Value value)
     return value.imag ? DT_COMPLEX64 : value.real->dtype;
 }
 
+Value value_of_pairs(Graph *g, Node *pairs)
+{
+    int last = pairs->shape.rank - 1;
+    return (Value){squeeze(g, slice_axis(g, pairs, last, 0, 1), AXIS(last)),
+                   squeeze(g, slice_axis(g, pairs, last, 1, 1), AXIS(last))};
+}
+
 Node *output(Call *c, Node *x)
 {
     return output_value(c, (Value){x, NULL});

@@ -1,5 +1,7 @@
 #include "engine/ops/host.h"
 
+#include "engine/graph/evaluate.h"
+
 enum { MAX_STAGE_ELEMENTS = 1 << 26 };
 
 static Node *add_check(Graph *g, Host *host, Node *x, Node *values, Check check)
@@ -8,7 +10,8 @@ static Node *add_check(Graph *g, Host *host, Node *x, Node *values, Check check)
     check.guard = mark(g, x);
     check.greatest = reshape(g, reduce(g, FN_maximum, ordered, AXIS(0)), SCALAR);
     check.path = g->scope->at;
-    if (values->size)
+    const Word *known = evaluate(g, check.greatest);
+    if (!known || (known->bits ^ 0x80000000U) >= (uint32_t)MAX(check.limit, 1))
         PUSH(g->scope, host->checks, check);
     return check.guard;
 }
@@ -42,6 +45,23 @@ Node *const *staged(Call *c, Stage stage, Node *const *inputs, int count)
     stage.path = c->path;
     host->pending = scope_copy(c->scope, &stage, sizeof stage);
     return NULL;
+}
+
+static void reveal(StageCall *s)
+{
+    PUSH(s->scope, *s->out, s->in[0]);
+}
+
+const Word *known_value(Graph *g, Host *host, Node *x)
+{
+    const Word *value = evaluate(g, x);
+    if (value || host->pending)
+        return value;
+    require(g, x->size <= LARGEST_EVALUATED, ERR_LIMIT_EXCEEDED,
+            "a tensor that decides a shape may have at most %d elements", LARGEST_EVALUATED);
+    Call call = {.scope = g->scope, .host = host, .path = g->scope->at};
+    Node *const *found = staged(&call, (Stage){reveal, 1, .keyed = true}, &x, 1);
+    return found ? evaluate(g, found[0]) : NULL;
 }
 
 Word *stage_output(StageCall *s, Shape shape)

@@ -33,6 +33,7 @@ typedef struct {
     void (*function)(StageCall *s);
     int outputs;
     double numbers[MAX_STAGE_NUMBERS];
+    bool keyed; /* the results' values, not just their sizes, select the next plan */
     NodeList inputs;
     const Path *path;
 } Stage;
@@ -54,6 +55,10 @@ Node *checked_that_not(Graph *g, Host *host, Node *x, Node *wrong, const char *m
 
 /* The stage's results, or NULL if it has yet to run. The op then returns NULL too. */
 Node *const *staged(Call *c, Stage stage, Node *const *inputs, int count);
+/* The elements of a node that decides a shape, an axis or a branch. If they depend on the request,
+ * a stage fetches them and they become part of the plan's key; until then this returns NULL. */
+const Word *known_value(Graph *g, Host *host, Node *x);
+
 /* Adds a zeroed result. */
 Word *stage_output(StageCall *s, Shape shape);
 /* A list of this many elements, within the limit on a stage's results. */

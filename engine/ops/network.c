@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const char NOT_TAKEN[] = "this tensor lies on a branch of the model that is not taken";
+
 /* An entry in a node's inputs. */
 typedef struct {
     int input;
@@ -20,8 +22,10 @@ struct Definition {
     Argument given; /* for an input */
     const Op *op;   /* for a node */
     const cJSON *attrs;
+    const ForeignNode *foreign;
     LIST(Reference) references;
 
+    bool lazy, used, skipped;
     bool differentiated; /* something names it as a wrt */
     enum { WAITING, LOWERING, LOWERED } state;
     int next_reference;
@@ -32,14 +36,15 @@ struct Network {
     Scope *scope;
     Graph *g;
     Host *host;
-    Table names;
+    bool checking; /* nodes that the reply does not need */
+    Table names, aliases;
     LIST(Definition *) definitions;
 };
 
 Network *network_create(Graph *g, Host *host)
 {
     Network *network = NEW(g->scope, Network, 1);
-    network->scope = network->names.scope = g->scope;
+    network->scope = network->names.scope = network->aliases.scope = g->scope;
     network->g = g;
     network->host = host;
     return network;
@@ -62,7 +67,9 @@ static Definition *define(Network *network, const char *name, const Path *path)
 void network_add_input(Network *network, const char *name, Argument given)
 {
     network->scope->at = given.path;
-    define(network, name, given.path)->given = given;
+    Definition *definition = define(network, name, given.path);
+    definition->given = given;
+    definition->lazy = true;
 }
 
 static void refer(Network *network, Definition *node, int input, const cJSON *json,
@@ -125,7 +132,7 @@ static void read_inputs(Network *network, Definition *node, const cJSON *inputs,
     }
 }
 
-Definition *network_add_node(Network *network, const cJSON *node, const Path *path)
+Definition *network_add_node(Network *network, const cJSON *node, const Path *path, bool lazy)
 {
     enum { NAME, OP, INPUTS, ATTRS };
     static const char *const names[] = {"name", "op", "inputs", "attrs"};
@@ -138,6 +145,7 @@ Definition *network_add_node(Network *network, const cJSON *node, const Path *pa
     definition->op =
         op_named(scope, json_string(scope, fields[OP], path_key(scope, path, "op"), "a node's op"));
     definition->attrs = fields[ATTRS];
+    definition->lazy = lazy;
     read_inputs(network, definition, fields[INPUTS], path_key(scope, path, "inputs"));
     return definition;
 }
@@ -154,27 +162,70 @@ Definition *network_add_block(Network *network, const char *op, const cJSON *blo
     return definition;
 }
 
-/* An exact name wins over the "name:N" form. */
+void network_add_foreign(Network *network, const ForeignNode *node)
+{
+    Definition *definition = define(network, node->name, NULL);
+    definition->foreign = node;
+    definition->lazy = true;
+}
+
+void network_add_alias(Network *network, const char *alias, const char *name)
+{
+    table_put(&network->aliases, alias, name);
+}
+
+bool network_defines(const Network *network, const char *name)
+{
+    return table_named(&network->names, name);
+}
+
+/* An exact name wins over an alias, and that over the "name:N" form. */
 static Definition *find(const Network *network, const char *name, int *output)
 {
-    Definition *definition = table_get(&network->names, name, strlen(name));
+    const char *target =
+        network_defines(network, name) ? NULL : table_named(&network->aliases, name);
+    name = target ? target : name;
+    Definition *definition = table_named(&network->names, name);
     const char *colon = strrchr(name, ':');
     size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
     *output = 0;
-    if (definition || digits == 0 || digits > 9 || colon[1 + digits])
-        return definition;
-    *output = (int)strtol(colon + 1, NULL, 10);
-    return table_get(&network->names, name, (size_t)(colon - name));
+    if (!definition && digits > 0 && digits <= 9 && !colon[1 + digits]) {
+        *output = (int)strtol(colon + 1, NULL, 10);
+        definition = table_get(&network->names, name, (size_t)(colon - name));
+    }
+    if (definition)
+        definition->used = true;
+    return definition;
 }
 
-static _Noreturn void fail_unknown(Network *network, const char *name)
+bool network_uses(const Network *network, const char *name)
+{
+    return ((const Definition *)table_named(&network->names, name))->used;
+}
+
+void network_fail_unknown(Network *network, const char *name)
 {
     Suggestion suggestion = {.typed = name};
-    for (int i = 0; i < network->definitions.count; i++)
-        if (network->definitions.at[i]->name)
-            suggestion_offer(&suggestion, network->definitions.at[i]->name);
-    fail(network, ERR_UNKNOWN_NAME, "no input or node is named \"%.80s\"%s", name,
+    for (int i = 0; i < network->definitions.count; i++) {
+        const char *other = network->definitions.at[i]->name;
+        if (other && strcmp(other, name) != 0)
+            suggestion_offer(&suggestion, other);
+    }
+    fail(network, ERR_UNKNOWN_NAME, "no input or node %sis named \"%.80s\"%s",
+         network_defines(network, name) ? "of the model " : "", name,
          suggestion_text(network->scope, &suggestion));
+}
+
+static void resolve_foreign(Network *network, Definition *node)
+{
+    for (int i = 0; i < node->foreign->input_count; i++) {
+        const char *name = node->foreign->inputs[i];
+        Reference reference = {.input = i};
+        reference.source = name ? find(network, name, &reference.output) : NULL;
+        require(network, reference.source || !name, ERR_INVALID_MODEL,
+                "\"%.120s\" reads \"%.120s\", which the model lacks", node->name, name);
+        PUSH(network->scope, node->references, reference);
+    }
 }
 
 static void resolve(Network *network, const Definition *node, Reference *reference)
@@ -190,12 +241,14 @@ static void resolve(Network *network, const Definition *node, Reference *referen
     if (reference->source)
         reference->source->differentiated |= wrt;
     else if (wrt || !json_number(reference->json, &number))
-        fail_unknown(network, name);
+        network_fail_unknown(network, name);
 }
 
 static Value output_of(Network *network, const Definition *definition, int output)
 {
     int count = definition->outputs.count;
+    if (definition->skipped)
+        return (Value){0};
     require(network, output < count, ERR_UNKNOWN_NAME,
             "\"%.80s\" has %d output%s, so there is no output %d", definition->name, count,
             count == 1 ? "" : "s", output);
@@ -215,20 +268,60 @@ static Argument argument_of(Network *network, const Reference *reference)
     return argument;
 }
 
+static void lower_node(Network *network, Definition *node)
+{
+    int count = node->references.count;
+    Argument *arguments = NEW(network->scope, Argument, count);
+    for (int i = 0; i < count; i++) {
+        arguments[i] = argument_of(network, &node->references.at[i]);
+        node->skipped |= !arguments[i].literal && !arguments[i].value.real;
+        require(network, !node->skipped || network->checking, ERR_INVALID_REQUEST, "%s", NOT_TAKEN);
+    }
+    if (node->skipped)
+        return;
+    node->outputs =
+        op_call(network->g, network->host, node->op, arguments, count, node->attrs, node->path);
+}
+
+static void lower_foreign(Network *network, Definition *node)
+{
+    Scope *scope = network->scope;
+    Value *in = NEW(scope, Value, node->references.count);
+    scope->within =
+        scope_printf(scope, "in the model's %s \"%.120s\"", node->foreign->kind, node->name);
+    for (int i = 0; i < node->references.count; i++) {
+        const Reference *reference = &node->references.at[i];
+        in[i] = reference->source ? output_of(network, reference->source, reference->output)
+                                  : (Value){0};
+        node->skipped |= reference->source && !in[i].real && !node->foreign->joins;
+    }
+    Lowering lowering = {scope, network->g, network->host, node->foreign, in, {0}};
+    Node *y = node->skipped ? NULL : node->foreign->lower(network->g, &lowering);
+    if (y)
+        PUSH(scope, lowering.outputs, (Value){y, NULL});
+    node->outputs = lowering.outputs;
+    scope->within = NULL;
+}
+
 static void lower_one(Network *network, Definition *definition)
 {
     if (definition->op) {
-        int count = definition->references.count;
-        Argument *arguments = NEW(network->scope, Argument, count);
-        for (int i = 0; i < count; i++)
-            arguments[i] = argument_of(network, &definition->references.at[i]);
-        definition->outputs = op_call(network->g, network->host, definition->op, arguments, count,
-                                      definition->attrs, definition->path);
+        lower_node(network, definition);
+    } else if (definition->foreign) {
+        lower_foreign(network, definition);
     } else {
+        network->scope->at = path_key(network->scope, NULL, "inputs");
+        require(network, definition->given.value.real, ERR_INVALID_REQUEST,
+                "the model needs the input \"%.120s\"", definition->name);
         PUSH(network->scope, definition->outputs, definition->given.value);
     }
+    if (network->checking && network->host->pending) {
+        network->host->pending = NULL;
+        definition->skipped = true;
+    }
     for (int i = 0; i < definition->outputs.count && definition->differentiated; i++)
-        definition->outputs.at[i].real = mark(network->g, definition->outputs.at[i].real);
+        if (definition->outputs.at[i].real)
+            definition->outputs.at[i].real = mark(network->g, definition->outputs.at[i].real);
     definition->state = LOWERED;
 }
 
@@ -240,6 +333,8 @@ static void lower_with_sources(Network *network, Definition *goal)
         PUSH(network->scope, stack, goal);
     while (stack.count && !network->host->pending) {
         Definition *top = stack.at[stack.count - 1];
+        if (top->state == WAITING && top->foreign)
+            resolve_foreign(network, top);
         top->state = LOWERING;
         if (top->next_reference == top->references.count) {
             lower_one(network, top);
@@ -257,29 +352,48 @@ static void lower_with_sources(Network *network, Definition *goal)
     }
 }
 
-void network_lower(Network *network)
+void network_resolve(Network *network)
 {
     for (int i = 0; i < network->definitions.count; i++) {
         Definition *definition = network->definitions.at[i];
         for (int k = 0; k < definition->references.count; k++)
             resolve(network, definition, &definition->references.at[k]);
     }
+}
+
+void network_check_rest(Network *network)
+{
+    network->checking = true;
     for (int i = 0; i < network->definitions.count; i++)
-        lower_with_sources(network, network->definitions.at[i]);
+        if (!network->definitions.at[i]->lazy)
+            lower_with_sources(network, network->definitions.at[i]);
 }
 
 Value network_value(Network *network, const char *name, const Path *path)
 {
     int output;
-    const Definition *definition = find(network, name, &output);
+    Definition *definition = find(network, name, &output);
     network->scope->at = path;
     if (!definition)
-        fail_unknown(network, name);
-    return output_of(network, definition, output);
+        network_fail_unknown(network, name);
+    lower_with_sources(network, definition);
+    if (network->host->pending)
+        return (Value){0};
+    network->scope->at = path;
+    Value value = output_of(network, definition, output);
+    require(network, value.real, ERR_INVALID_REQUEST, "%s", NOT_TAKEN);
+    return value;
 }
 
-ValueList definition_outputs(const Definition *definition)
+ValueList network_peek(const Network *network, const char *name)
 {
+    const Definition *definition = table_named(&network->names, name);
+    return definition ? definition->outputs : (ValueList){0};
+}
+
+ValueList definition_outputs(Network *network, Definition *definition)
+{
+    lower_with_sources(network, definition);
     return definition->outputs;
 }
 

@@ -8,19 +8,58 @@ typedef struct Definition Definition;
 
 Network *network_create(Graph *g, Host *host);
 
-/* `given` has a value, and may have a way to reread it. */
+/* `given` has a value, and may have a way to reread it. Without a value, using the name fails. */
 void network_add_input(Network *network, const char *name, Argument given);
-/* {"name", "op", "inputs", "attrs"} */
-Definition *network_add_node(Network *network, const cJSON *node, const Path *path);
+/* {"name", "op", "inputs", "attrs"}. A `lazy` node is lowered only if something needs it. */
+Definition *network_add_node(Network *network, const cJSON *node, const Path *path, bool lazy);
 /* A node without a name, whose inputs are the members of an object. */
 Definition *network_add_block(Network *network, const char *op, const cJSON *block,
                               const Path *path);
 
-/* Call it after the last addition. It resolves names and lowers every node, unless one
- * leaves a stage pending. */
-void network_lower(Network *network);
+typedef struct Lowering Lowering;
 
-/* "name" or "name:N" */
+/* A node of a model in another format. It is always lazy. */
+typedef struct {
+    const char *name;
+    const char *kind;          /* the op or layer, as its format calls it */
+    const char *const *inputs; /* names; NULL for one that is absent */
+    int input_count;
+    /* Returns the output, or NULL after adding to `outputs` or leaving a stage pending. */
+    Node *(*lower)(Graph *g, Lowering *l);
+    const void *data;
+    /* An output without a value lies on a branch that is not taken, and so does every node that
+     * reads it, unless that `joins` branches. */
+    bool joins;
+} ForeignNode;
+
+struct Lowering {
+    Scope *scope;
+    Graph *g;
+    Host *host;
+    const ForeignNode *node;
+    const Value *in;
+    ValueList outputs;
+};
+
+void network_add_foreign(Network *network, const ForeignNode *node);
+/* Another name for "name" or "name:N". A name that is defined wins over it. */
+void network_add_alias(Network *network, const char *alias, const char *name);
+bool network_defines(const Network *network, const char *name);
+
+/* Call it after the last addition. */
+void network_resolve(Network *network);
+/* Call it last. It lowers the remaining nodes that are not lazy, only to find their mistakes, and
+ * passes over those that would need a stage. */
+void network_check_rest(Network *network);
+
+/* Lowers "name" or "name:N" if need be. It has no value if a stage is pending. */
 Value network_value(Network *network, const char *name, const Path *path);
-ValueList definition_outputs(const Definition *definition);
+/* Whether any resolved node has named the input. */
+bool network_uses(const Network *network, const char *name);
+/* Fails with the nearest other name. */
+_Noreturn void network_fail_unknown(Network *network, const char *name);
+/* The outputs of a node or input if it has been lowered, or none. */
+ValueList network_peek(const Network *network, const char *name);
+/* Lowers it if need be. There are none if a stage is pending. */
+ValueList definition_outputs(Network *network, Definition *definition);
 const char *definition_name(const Definition *definition);

@@ -100,3 +100,5 @@ Node *blame_input(Call *c, int i);
 Node *input_of_rank(Call *c, int i, int least, int most);
 
 DType value_dtype(Value value);
+/* The complex value whose parts lie along the last axis. */
+Value value_of_pairs(Graph *g, Node *pairs);

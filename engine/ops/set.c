@@ -4,6 +4,7 @@
 #include "engine/ops/host.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Gives where each distinct row first stands, and each row's number among those. The two zeros are
  * equal, and a NaN is equal to nothing. */
@@ -12,7 +13,9 @@ static void find_distinct(StageCall *s)
     const Tensor *x = &s->in[0];
     int count = x->shape.dim[1], width = x->shape.dim[2], distinct = 0;
     Word *numbers = stage_list(s, count), *firsts = NEW(s->scope, Word, count);
-    Table seen = {.scope = s->scope};
+    /* Each slot holds 1 + a row's number. That is small enough to stay in the cache. */
+    size_t slots = 2 * (size_t)count + 1, bytes = (size_t)width * sizeof(Word);
+    int *seen = NEW(s->scope, int, slots);
     for (int i = 0; i < count; i++) {
         Word *row = x->data + (size_t)i * (size_t)width;
         bool comparable = true;
@@ -20,12 +23,17 @@ static void find_distinct(StageCall *s)
             row[j].f += 0.0F;
             comparable &= !isnan(row[j].f);
         }
-        TableEntry *entry = table_entry(&seen, row, (size_t)width * sizeof(Word));
-        if (!entry->value || !comparable) {
-            firsts[distinct].i = i;
-            entry->value = &firsts[distinct++];
+        size_t slot = hash_bytes(row, bytes) % slots;
+        while (comparable && seen[slot] &&
+               memcmp(row, x->data + (size_t)firsts[seen[slot] - 1].i * (size_t)width, bytes) != 0)
+            slot = (slot + 1) % slots;
+        if (comparable && seen[slot]) {
+            numbers[i].i = seen[slot] - 1;
+            continue;
         }
-        numbers[i].i = (int32_t)((Word *)entry->value - firsts);
+        firsts[distinct].i = i;
+        numbers[i].i = distinct++;
+        seen[slot] = comparable ? distinct : seen[slot];
     }
     PUSH(s->scope, *s->out, (Tensor){DT_INT32, SHAPE(distinct), firsts});
 }

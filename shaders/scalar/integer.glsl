@@ -113,5 +113,6 @@ FN uint avalanche(uint x)
 FN int fn_scramble(int counter, int key)
 {
     uint spread = avalanche(to_uint(key) + 0x9e3779b9u);
-    return to_int(avalanche(avalanche(to_uint(counter) + spread) ^ avalanche(spread + 0x9e3779b9u)));
+    return to_int(
+        avalanche(avalanche(to_uint(counter) + spread) ^ avalanche(spread + 0x9e3779b9u)));
 }

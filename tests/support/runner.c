@@ -73,7 +73,8 @@ static void wake(Job *job)
 
 const Reply *try_request(const char *json)
 {
-    Exchange exchange = {test_scope, engine, requote(json), strlen(json), {test_scope}};
+    Exchange exchange = {test_scope, engine, .body = requote(json), .body_length = strlen(json),
+                         .reply = {test_scope}};
     test_scope->error = (Error){0};
     if (!scope_try(test_scope, prepare, &exchange))
         return NULL;

@@ -9,7 +9,7 @@
 Tensor tensor_from(const char *json)
 {
     Scanner scanner = scanner_create(test_scope, requote(json), strlen(json));
-    Tensor tensor = tensor_read(&scanner, NULL).tensor;
+    Tensor tensor = tensor_read(&scanner, NULL, (Expected){0}).tensor;
     scan_end(&scanner);
     return tensor;
 }

@@ -1,4 +1,4 @@
-#include "server/base64.h"
+#include "engine/base/base64.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
 

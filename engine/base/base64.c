@@ -1,5 +1,5 @@
 /* On x86-64 with AVX2, the bulk goes 24 bytes at a time, and the plain loops do the ends. */
-#include "server/base64.h"
+#include "engine/base/base64.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,0 +1,10 @@
+/* Takes what depends only on a model's weights out of the work of each request. It runs after
+ * derivatives and legalising, so it also catches what those add, such as packed weights. */
+#pragma once
+
+#include "engine/compile/program.h"
+#include "engine/graph/graph.h"
+
+/* Rewrites the results over RESIDENT nodes, which it adds to the program. Returns the nodes that
+ * the setup program must compute. */
+NodeList hoist(Graph *g, Node **results, int count, Program *program, Scope *home);

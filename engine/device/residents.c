@@ -1,0 +1,189 @@
+#include "engine/device/residents.h"
+
+#include <stdlib.h>
+
+static const size_t BUDGET = (size_t)4 << 30;
+
+typedef struct {
+    Residents *residents;
+    uint64_t model;
+    int holders; /* the cache and the runs that use it */
+    void *handle;
+} Kept;
+
+typedef struct {
+    Scope *scope;
+    Residents *residents;
+    Context *context;
+    Run *run;
+    Kept **held;
+} Acquisition;
+
+/* Call it with the lock. */
+static void release(void *value)
+{
+    Kept *kept = value;
+    if (kept && --kept->holders == 0) {
+        kept->residents->device->discard(kept->residents->context, kept->handle);
+        free(kept);
+    }
+}
+
+static void lock(Residents *residents, Context *context)
+{
+    pthread_mutex_lock(&residents->lock);
+    residents->context = context;
+}
+
+static void unlock(Residents *residents)
+{
+    pthread_mutex_unlock(&residents->lock);
+}
+
+void residents_init(Residents *residents, const Device *device)
+{
+    *residents = (Residents){device, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+}
+
+void residents_clear(Residents *residents, Context *context)
+{
+    lock(residents, context);
+    lru_destroy(residents->kept);
+    residents->kept = NULL;
+    unlock(residents);
+}
+
+void residents_forget(Residents *residents, uint64_t model)
+{
+    lock(residents, NULL);
+    if (residents->forgotten_count < MAX_FORGOTTEN)
+        residents->forgotten[residents->forgotten_count] = model;
+    residents->forgotten_count += residents->kept && residents->forgotten_count <= MAX_FORGOTTEN;
+    unlock(residents);
+}
+
+static bool is_forgotten(const void *value, const void *context)
+{
+    const Residents *residents = context;
+    bool found = residents->forgotten_count > MAX_FORGOTTEN;
+    for (int i = 0; i < residents->forgotten_count && !found; i++)
+        found = residents->forgotten[i] == ((const Kept *)value)->model;
+    return found;
+}
+
+static void sweep(Residents *residents, Context *context)
+{
+    lock(residents, context);
+    if (residents->kept)
+        lru_drop_if(residents->kept, is_forgotten, residents);
+    residents->forgotten_count = 0;
+    unlock(residents);
+}
+
+/* Holds those that are there. Returns whether all are. */
+static bool hold(Acquisition *a)
+{
+    const Program *program = a->run->program;
+    bool all = true;
+    lock(a->residents, a->context);
+    for (int i = 0; i < program->residents.count; i++) {
+        const Digest *key = &program->residents.at[i].key;
+        if (!a->held[i] && a->residents->kept &&
+            (a->held[i] = lru_get(a->residents->kept, (LruKey){key, sizeof *key, key->low})))
+            a->held[i]->holders++;
+        all &= a->held[i] != NULL;
+    }
+    unlock(a->residents);
+    return all;
+}
+
+static Word **run_setup(Acquisition *a)
+{
+    const Program *setup = a->run->program->setup;
+    Word **results = NEW(a->scope, Word *, setup->results.count);
+    for (int i = 0; i < setup->results.count; i++)
+        results[i] = scope_reserve(a->scope, setup->results.at[i].bytes);
+    Run run = {.program = setup, .results = results, .deadline = a->run->deadline};
+    bool worked = a->residents->device->run(a->context, &run);
+    a->run->counts.compiled += run.counts.compiled;
+    if (!worked)
+        scope_fail_with(a->scope, &run.error);
+    return results;
+}
+
+static Kept *make(Acquisition *a, const Resident *resident, const Word *data)
+{
+    Residents *residents = a->residents;
+    Kept *kept = malloc(sizeof *kept);
+    void *handle = kept ? residents->device->keep(a->context, data, resident->bytes) : NULL;
+    if (!handle) {
+        free(kept);
+        fail(a, ERR_UNAVAILABLE, "the device has no memory left for the model's weights");
+    }
+    *kept = (Kept){residents, a->run->program->owner, 1, handle};
+    a->run->counts.resident_bytes += resident->bytes;
+    lock(residents, a->context);
+    residents->kept = residents->kept ? residents->kept : lru_create(BUDGET, release);
+    LruKey key = {&resident->key, sizeof resident->key, resident->key.low};
+    kept->holders += residents->kept && lru_put(residents->kept, key, kept, resident->bytes);
+    unlock(residents);
+    return kept;
+}
+
+static void make_missing(void *argument)
+{
+    Acquisition *a = argument;
+    const Program *program = a->run->program;
+    Word **derived = NULL;
+    hold(a); /* another worker may have made them meanwhile */
+    for (int i = 0; i < program->residents.count; i++) {
+        const Resident *resident = &program->residents.at[i];
+        if (a->held[i])
+            continue;
+        if (!resident->data && !derived)
+            derived = run_setup(a);
+        a->held[i] = make(a, resident, resident->data ? resident->data : derived[resident->result]);
+    }
+}
+
+static bool acquire(Acquisition *a)
+{
+    if (hold(a))
+        return true;
+    Scope scope = {0};
+    a->scope = &scope;
+    pthread_mutex_lock(&a->residents->making);
+    bool made = scope_try(&scope, make_missing, a);
+    pthread_mutex_unlock(&a->residents->making);
+    a->scope = NULL;
+    a->run->error = scope.error;
+    scope_free(&scope);
+    return made;
+}
+
+bool residents_run(Residents *residents, Context *context, Run *run)
+{
+    size_t count = (size_t)run->program->residents.count;
+    if (residents->forgotten_count)
+        sweep(residents, context);
+    if (count == 0)
+        return residents->device->run(context, run);
+
+    void **handles = calloc(2 * count, sizeof(void *));
+    if (!handles) {
+        error_set(&run->error, ERR_UNAVAILABLE, "the server is out of memory");
+        return false;
+    }
+    Acquisition a = {NULL, residents, context, run, (Kept **)handles + count};
+    bool worked = acquire(&a);
+    for (size_t i = 0; worked && i < count; i++)
+        handles[i] = a.held[i]->handle;
+    run->residents = handles;
+    worked = worked && residents->device->run(context, run);
+    lock(residents, context);
+    for (size_t i = 0; i < count; i++)
+        release(a.held[i]);
+    unlock(residents);
+    free(handles);
+    return worked;
+}

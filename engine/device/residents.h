@@ -1,0 +1,27 @@
+/* The tensors that stay on one device between requests, shared by its workers. They are made when
+ * a program first needs them, and dropped with their model or when memory is short. */
+#pragma once
+
+#include "engine/device/device.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum { MAX_FORGOTTEN = 64 };
+
+typedef struct {
+    const Device *device;
+    pthread_mutex_t lock, making;
+    Lru *kept;
+    Context *context; /* of the thread that holds the lock */
+    uint64_t forgotten[MAX_FORGOTTEN];
+    atomic_int forgotten_count; /* past the maximum, every model counts as forgotten */
+} Residents;
+
+void residents_init(Residents *residents, const Device *device);
+void residents_clear(Residents *residents, Context *context);
+/* Any thread may call it. The memory is freed on the next run. */
+void residents_forget(Residents *residents, uint64_t model);
+
+/* Runs a program on the device, with its residents in place. */
+bool residents_run(Residents *residents, Context *context, Run *run);

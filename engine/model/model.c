@@ -1,0 +1,143 @@
+#include "engine/model/model.h"
+
+#include <string.h>
+
+const TensorSpec NO_SPEC;
+
+void model_add_input(Model *model, TensorSpec spec)
+{
+    for (int i = 0; i < model->info.inputs.count; i++) {
+        if (!strcmp(model->info.inputs.at[i].name, spec.name)) {
+            spec.alias = model->info.inputs.at[i].alias;
+            model->info.inputs.at[i] = spec;
+            return;
+        }
+    }
+    PUSH(model->scope, model->info.inputs, spec);
+}
+
+void model_add_weight(Model *model, const char *name, Tensor tensor)
+{
+    Weight *stored = table_named(&model->weight_table, name);
+    if (!stored) {
+        stored = NEW(model->scope, Weight, 1);
+        table_put(&model->weight_table, name, stored);
+        PUSH(model->scope, model->weights, stored);
+    }
+    *stored = (Weight){{name, NULL, tensor.dtype, tensor.shape}, tensor};
+}
+
+const Weight *model_weight(const Model *model, const char *name)
+{
+    return table_named(&model->weight_table, name);
+}
+
+void model_add_node(Model *model, ForeignNode node)
+{
+    node.inputs =
+        scope_copy(model->scope, node.inputs, (size_t)node.input_count * sizeof *node.inputs);
+    PUSH(model->scope, model->nodes, scope_copy(model->scope, &node, sizeof node));
+}
+
+void model_add_output(Model *model, const char *name, const char *alias)
+{
+    PUSH(model->scope, model->info.outputs, (TensorSpec){name, alias, DT_FLOAT32, {.rank = -1}});
+}
+
+void model_add_alias(Model *model, const char *alias, const char *name)
+{
+    PUSH(model->scope, model->aliases, (Alias){alias, name});
+    table_put(&model->real_names, alias, name);
+}
+
+void model_index(Model *model)
+{
+    for (int i = 0; i < model->nodes.count; i++)
+        table_put(&model->names, model->nodes.at[i]->name, &NO_SPEC);
+    for (int i = 0; i < model->node_lists.count; i++) {
+        const cJSON *node;
+        cJSON_ArrayForEach (node, model->node_lists.at[i])
+            table_put(&model->names, json_text(node, "name", ""), &NO_SPEC);
+    }
+    for (int i = 0; i < model->weights.count; i++) {
+        table_put(&model->names, model->weights.at[i]->spec.name, &model->weights.at[i]->spec);
+        model->info.weight_bytes += tensor_words(&model->weights.at[i]->tensor) * sizeof(Word);
+    }
+    for (int i = 0; i < model->info.inputs.count; i++)
+        table_put(&model->names, model->info.inputs.at[i].name, &model->info.inputs.at[i]);
+}
+
+const char *model_real_name(const Model *model, const char *name)
+{
+    const char *real =
+        model && !table_named(&model->names, name) ? table_named(&model->real_names, name) : NULL;
+    return real ? real : name;
+}
+
+const TensorSpec *model_expects(const Model *model, const char *name)
+{
+    const TensorSpec *spec = table_named(&model->names, model_real_name(model, name));
+    return spec == &NO_SPEC ? NULL : spec;
+}
+
+const ModelInfo *model_info(const Model *model)
+{
+    return &model->info;
+}
+
+static Value weight_value(Graph *g, Tensor tensor, int serial)
+{
+    if (tensor.dtype != DT_COMPLEX64)
+        return (Value){weight(g, &tensor, serial), NULL};
+    tensor.dtype = DT_FLOAT32;
+    shape_push(g, &tensor.shape, 2);
+    return value_of_pairs(g, weight(g, &tensor, serial));
+}
+
+static void define_own_nodes(const Model *model, Graph *g, Network *network, bool checking)
+{
+    /* A name that was there before the first of these replaces a node. Later ones collide. */
+    LIST(const cJSON *) nodes = {0};
+    for (int i = 0; i < model->node_lists.count; i++) {
+        const cJSON *node;
+        cJSON_ArrayForEach (node, model->node_lists.at[i])
+            if (!network_defines(network, json_text(node, "name", "")) ||
+                (checking && i == model->node_lists.count - 1))
+                PUSH(g->scope, nodes, node);
+    }
+    int latest =
+        nodes.count -
+        (checking ? cJSON_GetArraySize(model->node_lists.at[model->node_lists.count - 1]) : 0);
+    const Path *root = path_key(g->scope, NULL, checking ? "nodes" : "(model)");
+    for (int i = 0; i < nodes.count; i++)
+        network_add_node(network, nodes.at[i],
+                         path_index(g->scope, root, checking ? i - latest : i), i < latest);
+}
+
+void model_define(const Model *model, Graph *g, Network *network, bool checking)
+{
+    for (int i = 0; i < model->info.inputs.count; i++)
+        if (!network_defines(network, model->info.inputs.at[i].name))
+            network_add_input(network, model->info.inputs.at[i].name, (Argument){0});
+    for (int i = 0; i < model->weights.count; i++) {
+        const Weight *stored = model->weights.at[i];
+        if (!network_defines(network, stored->spec.name))
+            network_add_input(network, stored->spec.name,
+                              (Argument){.value = weight_value(g, stored->tensor, i + 1)});
+    }
+    for (int i = 0; i < model->nodes.count; i++)
+        if (!network_defines(network, model->nodes.at[i]->name))
+            network_add_foreign(network, model->nodes.at[i]);
+    define_own_nodes(model, g, network, checking);
+    for (int i = 0; i < model->aliases.count; i++)
+        network_add_alias(network, model->aliases.at[i].alias, model->aliases.at[i].name);
+}
+
+void tfjs_model_read(Model *model)
+{
+    const cJSON *topology = json_get(model->source, "modelTopology");
+    require(model, cJSON_IsObject(topology), ERR_INVALID_MODEL, "model.json has no modelTopology");
+    bool graph = json_get(topology, "node");
+    model->info.format = graph ? "tfjs-graph" : "tfjs-layers";
+    (graph ? graph_model_read : layers_model_read)(model);
+}

@@ -1,0 +1,71 @@
+/* The inside of a stored model: named inputs, weights and nodes, whatever format they came from.
+ * A loader fills it in once, in the model's own scope. */
+#pragma once
+
+#include "engine/engine.h"
+#include "engine/ops/network.h"
+
+#include <stdatomic.h>
+
+typedef struct {
+    TensorSpec spec;
+    Tensor tensor;
+} Weight;
+
+typedef struct {
+    const char *alias, *name;
+} Alias;
+
+struct Model {
+    Scope memory, *scope;
+    atomic_int holders;
+    uint64_t id;
+    Engine *engine;
+    ModelInfo info;
+
+    /* Where names collide, an input wins over a weight, and that over a node. */
+    LIST(const Weight *) weights;
+    LIST(const cJSON *) node_lists; /* gradserve's own nodes: an array for each PUT */
+    LIST(const ForeignNode *) nodes;
+    LIST(Alias) aliases;
+    const cJSON *source; /* a TensorFlow.js model.json without its manifest, or NULL */
+
+    Table names;      /* of all of the above, each with its TensorSpec or with NO_SPEC */
+    Table real_names; /* by alias */
+    Table weight_table;
+    const char *node_descriptions; /* JSON */
+};
+
+extern const TensorSpec NO_SPEC;
+
+/* For loaders. Adding an input or weight replaces any of that name. */
+void model_add_input(Model *model, TensorSpec spec);
+void model_add_weight(Model *model, const char *name, Tensor tensor);
+/* Copies the node and its list of inputs. */
+void model_add_node(Model *model, ForeignNode node);
+void model_add_output(Model *model, const char *name, const char *alias);
+void model_add_alias(Model *model, const char *alias, const char *name);
+const Weight *model_weight(const Model *model, const char *name);
+/* Call it last. */
+void model_index(Model *model);
+
+/* The name behind an alias. `model` may be NULL. */
+const char *model_real_name(const Model *model, const char *name);
+/* Adds to the network whatever it does not define yet. With `checking`, the latest of the model's
+ * own nodes are treated as a request's: all are lowered, and failures point at them. */
+void model_define(const Model *model, Graph *g, Network *network, bool checking);
+
+/* The formats. Each takes model->source, with the weights already added. */
+void tfjs_model_read(Model *model);
+void graph_model_read(Model *model);
+void layers_model_read(Model *model);
+void weights_read(Model *model, const char *folder, const cJSON *manifest);
+
+/* The format of models stored by PUT. */
+void stored_model_read(Model *model, const char *bytes, size_t length);
+void stored_model_write(Text *file, const Request *request);
+
+/* Lowers the model on made-up inputs, to check it and to learn the dtypes and shapes. */
+void model_infer(Model *model, int max_nodes, bool checking);
+/* Writes "dtype" and "shape" as members of an object. */
+void spec_write(Text *json, const TensorSpec *spec);

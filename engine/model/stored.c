@@ -1,0 +1,210 @@
+/* The file of a model stored by PUT. It stands alone, so its base may change or go.
+ *
+ *     gradserve model 1\n     the format's version
+ *     {...}\n                 one line of JSON
+ *     ...                     the weights in order, as little-endian words
+ *
+ * The JSON holds "source" (the TensorFlow.js model.json at the root of its bases, or null),
+ * "inputs" and "weights" (lists of name, dtype and shape), "nodes" (an array for each PUT),
+ * "outputs" and "labels". */
+#include "engine/model/lowering.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char MAGIC[] = "gradserve model ";
+enum { FORMAT_VERSION = 1 };
+
+typedef struct {
+    Scope *scope;
+    Text inputs, weights; /* the insides of the two lists */
+    LIST(Tensor) data;
+    Table replaced;
+} Contents;
+
+static void list_spec(Text *list, const char *name, DType dtype, Shape shape)
+{
+    text_add(list, list->length ? ",{\"name\":" : "{\"name\":");
+    text_quote(list, name);
+    text_add(list, ",");
+    spec_write(list, &(TensorSpec){.dtype = dtype, .shape = shape});
+    text_add(list, "}");
+}
+
+static void add_weight(Contents *c, const char *name, Tensor tensor)
+{
+    list_spec(&c->weights, name, tensor.dtype, tensor.shape);
+    PUSH(c->scope, c->data, tensor);
+}
+
+static void add_given(Contents *c, const Request *request, const cJSON *inputs)
+{
+    const Input *given = request->inputs;
+    for (const cJSON *member = inputs ? inputs->child : NULL; member;
+         member = member->next, given++) {
+        const char *name = model_real_name(request->model, member->string);
+        c->scope->at = path_key(c->scope, path_key(c->scope, NULL, "inputs"), member->string);
+        require(c, !table_named(&c->replaced, name), ERR_DUPLICATE,
+                "the name \"%.80s\" is used twice", name);
+        table_put(&c->replaced, name, c);
+        Tensor tensor = given->tensor;
+        const Weight *old = request->model ? model_weight(request->model, name) : NULL;
+
+        if (old && given->reread && old->spec.dtype < tensor.dtype)
+            tensor = (Tensor){old->spec.dtype, tensor.shape,
+                              (Word *)given->reread(c->scope, given, old->spec.dtype)};
+        if (tensor.data)
+            add_weight(c, name, tensor);
+        else
+            list_spec(&c->inputs, name, tensor.dtype, tensor.shape);
+    }
+}
+
+static void add_base(Contents *c, const Model *base)
+{
+    for (int i = 0; i < base->info.inputs.count; i++) {
+        const TensorSpec *spec = &base->info.inputs.at[i];
+        if (!table_named(&c->replaced, spec->name))
+            list_spec(&c->inputs, spec->name, spec->dtype, spec->shape);
+    }
+    for (int i = 0; i < base->weights.count; i++)
+        if (!table_named(&c->replaced, base->weights.at[i]->spec.name))
+            add_weight(c, base->weights.at[i]->spec.name, base->weights.at[i]->tensor);
+}
+
+/* By default the last node, or without nodes the base's outputs. */
+static void write_outputs(Text *file, const cJSON *outputs, const cJSON *nodes, const Model *base)
+{
+    const cJSON *last = cJSON_GetArrayItem(nodes, cJSON_GetArraySize(nodes) - 1);
+    text_add(file, cJSON_IsArray(outputs) ? "" : "[");
+    if (outputs)
+        json_print(file, outputs);
+    else if (last)
+        text_quote(file, json_text(last, "name", ""));
+    for (int i = 0; !outputs && !last && base && i < base->info.outputs.count; i++) {
+        text_add(file, i ? "," : "");
+        text_quote(file, base->info.outputs.at[i].name);
+    }
+    text_add(file, cJSON_IsArray(outputs) ? "" : "]");
+}
+
+void stored_model_write(Text *file, const Request *request)
+{
+    enum { INPUTS, NODES, OUTPUTS, BASE, LABELS };
+    static const char *const names[] = {"inputs", "nodes", "outputs", "base", "labels"};
+    Scope *scope = file->scope;
+    const Model *base = request->model;
+    const cJSON *fields[COUNT_OF(names)];
+    json_members(scope, json_parse(scope, request->skeleton), NULL, names, COUNT_OF(names),
+                 "a model", "field", fields);
+    scope->at = path_key(scope, NULL, "nodes");
+    require(file, !fields[NODES] || cJSON_IsArray(fields[NODES]), ERR_INVALID_REQUEST,
+            "nodes must be an array, not %s", json_kind(fields[NODES]));
+    Contents c = {scope, {.scope = scope}, {.scope = scope}, {0}, {.scope = scope}};
+    add_given(&c, request, fields[INPUTS]);
+    if (base)
+        add_base(&c, base);
+
+    text_printf(file, "%s%d\n{\"source\":", MAGIC, FORMAT_VERSION);
+    json_print(file, base ? base->source : NULL);
+    text_printf(file, ",\"inputs\":[%s],\"weights\":[%s],\"nodes\":[", text_string(&c.inputs),
+                text_string(&c.weights));
+    for (int i = 0; base && i < base->node_lists.count; i++) {
+        json_print(file, base->node_lists.at[i]);
+        text_add(file, ",");
+    }
+    json_print(file, fields[NODES] ? fields[NODES] : json_parse(scope, "[]"));
+    text_add(file, "],\"outputs\":");
+    write_outputs(file, fields[OUTPUTS], fields[NODES], base);
+    text_add(file, ",\"labels\":");
+    if (fields[LABELS])
+        json_print(file, fields[LABELS]);
+    for (int i = 0; !fields[LABELS] && i < (base ? base->info.labels.count : 0); i++) {
+        text_add(file, i ? "," : "[");
+        text_quote(file, base->info.labels.at[i]);
+    }
+    text_add(file, fields[LABELS] ? "}\n" : base && base->info.labels.count ? "]}\n" : "[]}\n");
+    for (int i = 0; i < c.data.count; i++)
+        text_append(file, c.data.at[i].data, tensor_words(&c.data.at[i]) * sizeof(Word));
+}
+
+static TensorSpec read_spec(Scope *scope, const cJSON *entry, bool open)
+{
+    const cJSON *shape = json_get(entry, "shape");
+    return (TensorSpec){json_text(entry, "name", ""), NULL,
+                        dtype_named(scope, json_text(entry, "dtype", "")),
+                        shape || !open ? shape_from_json(scope, shape, open) : (Shape){.rank = -1}};
+}
+
+/* The stored lists replace the source's own, but keep its aliases. */
+static const char *alias_of(const Model *model, const char *name)
+{
+    for (int i = 0; i < model->aliases.count; i++)
+        if (!strcmp(model->aliases.at[i].name, name))
+            return model->aliases.at[i].alias;
+    return NULL;
+}
+
+static void read_lists(Model *model, const cJSON *root)
+{
+    Scope *scope = model->scope;
+    const cJSON *item;
+    model->info.inputs.count = model->info.outputs.count = 0;
+    cJSON_ArrayForEach (item, json_get(root, "inputs")) {
+        TensorSpec spec = read_spec(scope, item, true);
+        spec.alias = alias_of(model, spec.name);
+        model_add_input(model, spec);
+    }
+    cJSON_ArrayForEach (item, json_get(root, "nodes"))
+        PUSH(scope, model->node_lists, item);
+    Table listed = {.scope = scope};
+    cJSON_ArrayForEach (item, json_get(root, "outputs")) {
+        const char *name = json_string(
+            scope, item,
+            path_index(scope, path_key(scope, NULL, "outputs"), model->info.outputs.count),
+            "the name of an output");
+        require(model, !table_named(&listed, name), ERR_DUPLICATE, "\"%.80s\" is an output twice",
+                name);
+        table_put(&listed, name, name);
+        model_add_output(model, name, alias_of(model, name));
+    }
+    scope->at = NULL;
+    require(model, model->info.outputs.count && model->node_lists.count, ERR_INVALID_REQUEST,
+            "a model needs nodes or outputs");
+    cJSON_ArrayForEach (item, json_get(root, "labels"))
+        PUSH(scope, model->info.labels,
+             json_string(scope, item, path_key(scope, NULL, "labels"), "a label"));
+    scope->at = NULL;
+}
+
+void stored_model_read(Model *model, const char *bytes, size_t length)
+{
+    const char *end = bytes + length, *line = memchr(bytes, '\n', length);
+    const char *data = line ? memchr(line + 1, '\n', (size_t)(end - line - 1)) : NULL;
+    require(model, data && !strncmp(bytes, MAGIC, strlen(MAGIC)), ERR_INVALID_MODEL,
+            "%s is not a stored model", STORED_MODEL_FILE);
+    long version = strtol(bytes + strlen(MAGIC), NULL, 10);
+    require(model, version == FORMAT_VERSION, ERR_INVALID_MODEL,
+            "%s has format %ld, and this server reads format %d", STORED_MODEL_FILE, version,
+            FORMAT_VERSION);
+    const cJSON *root = json_parse(model->scope,
+                                   scope_printf(model->scope, "%.*s", (int)(data - line), line)),
+                *item;
+
+    data++;
+    cJSON_ArrayForEach (item, json_get(root, "weights")) {
+        TensorSpec spec = read_spec(model->scope, item, false);
+        Tensor tensor = {spec.dtype, spec.shape, NULL};
+        size_t size = tensor_words(&tensor) * sizeof(Word);
+        require(model, size <= (size_t)(end - data), ERR_INVALID_MODEL,
+                "%s ends before the weight \"%.120s\" does", STORED_MODEL_FILE, spec.name);
+        tensor.data = scope_copy(model->scope, data, size);
+        data += size;
+        model_add_weight(model, spec.name, tensor);
+    }
+    model->source = json_get(root, "source");
+    if (model->source)
+        tfjs_model_read(model);
+    read_lists(model, root);
+    model->info.format = "gradserve";
+}

@@ -1,0 +1,201 @@
+#include "server/image.h"
+
+#include <libexif/exif-data.h>
+#include <math.h>
+#include <png.h>
+#include <string.h>
+#include <turbojpeg.h>
+
+enum { MAX_PIXELS = 64 << 20, RGBA = 4 };
+
+/* Pixel (y, x) starts at origin + y * down + x * across, so turning it moves no data. */
+typedef struct {
+    const uint8_t *origin;
+    ptrdiff_t down, across;
+    int height, width;
+} Picture;
+
+static void check_size(Scope *scope, int64_t height, int64_t width)
+{
+    if (height * width > MAX_PIXELS)
+        scope_fail(scope, ERR_LIMIT_EXCEEDED,
+                   "an image of %lld by %lld passes the limit of %d pixels", (long long)width,
+                   (long long)height, MAX_PIXELS);
+}
+
+static Picture blank_picture(Scope *scope, int height, int width)
+{
+    check_size(scope, height, width);
+    return (Picture){scope_reserve(scope, (size_t)height * (size_t)width * RGBA),
+                     (ptrdiff_t)width * RGBA, RGBA, height, width};
+}
+
+static void free_png(void *png)
+{
+    png_image_free(png);
+}
+
+static Picture read_png(Scope *scope, const uint8_t *file, size_t length)
+{
+    png_image *png = NEW(scope, png_image, 1);
+    png->version = PNG_IMAGE_VERSION;
+    scope_defer(scope, free_png, png);
+    if (png_image_begin_read_from_memory(png, file, length)) {
+        Picture picture = blank_picture(scope, (int)png->height, (int)png->width);
+        png->format = PNG_FORMAT_RGBA;
+        png->flags |= PNG_IMAGE_FLAG_16BIT_sRGB; /* or 16 bits would be taken for linear light */
+        if (png_image_finish_read(png, NULL, (void *)picture.origin, 0, NULL))
+            return picture;
+    }
+    scope_fail(scope, ERR_INVALID_TENSOR, "the PNG cannot be read: %s", png->message);
+}
+
+static void free_decoder(void *decoder)
+{
+    if (*(tjhandle *)decoder)
+        tjDestroy(*(tjhandle *)decoder);
+}
+
+static Picture read_jpeg(Scope *scope, const uint8_t *file, size_t length)
+{
+    tjhandle *decoder = NEW(scope, tjhandle, 1);
+    scope_defer(scope, free_decoder, decoder);
+    *decoder = tjInitDecompress();
+    int height = 0, width = 0, sampling, colours;
+    if (*decoder &&
+        !tjDecompressHeader3(*decoder, file, length, &width, &height, &sampling, &colours)) {
+        Picture picture = blank_picture(scope, height, width);
+        bool inks = colours == TJCS_CMYK || colours == TJCS_YCCK;
+        uint8_t *pixels = (uint8_t *)picture.origin;
+        if (!tjDecompress2(*decoder, file, length, pixels, width, 0, height,
+                           inks ? TJPF_CMYK : TJPF_RGBA, TJFLAG_LIMITSCANS)) {
+            /* Inks are stored inverted, so each is already a share of the light. */
+            for (size_t i = 0; inks && i < (size_t)height * (size_t)width * RGBA; i++)
+                pixels[i] =
+                    (uint8_t)(i % RGBA == 3 ? 255 : (pixels[i] * pixels[i | 3] + 127) / 255);
+            return picture;
+        }
+    }
+    scope_fail(scope, ERR_INVALID_TENSOR, "the JPEG cannot be read: %s", tjGetErrorStr2(*decoder));
+}
+
+/* A PNG keeps its Exif data in a chunk, without the header that libexif looks for. */
+static const uint8_t *png_exif(Scope *scope, const uint8_t *file, size_t *length)
+{
+    for (size_t at = 8, size; at + 12 <= *length; at += size + 12) {
+        size = png_get_uint_32(file + at);
+        if (!memcmp(file + at + 4, "eXIf", 4) && size <= *length - at - 12) {
+            uint8_t *exif = scope_reserve(scope, size + 6);
+            memcpy(exif, "Exif\0", 6);
+            memcpy(exif + 6, file + at + 8, size);
+            *length = size + 6;
+            return exif;
+        }
+    }
+    *length = 0;
+    return file;
+}
+
+static int orientation_of(const uint8_t *bytes, size_t length)
+{
+    ExifData *exif = length ? exif_data_new_from_data(bytes, (unsigned)length) : NULL;
+    const ExifEntry *entry =
+        exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : NULL;
+    int orientation =
+        entry && entry->size >= 2 ? exif_get_short(entry->data, exif_data_get_byte_order(exif)) : 1;
+    if (exif)
+        exif_data_unref(exif);
+    return orientation;
+}
+
+static Picture upright(Picture p, int orientation)
+{
+    if (orientation >= 5 && orientation <= 8)
+        p = (Picture){p.origin, p.across, p.down, p.width, p.height};
+    if (orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7) {
+        p.origin += (p.width - 1) * p.across;
+        p.across = -p.across;
+    }
+    if (orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8) {
+        p.origin += (p.height - 1) * p.down;
+        p.down = -p.down;
+    }
+    return p;
+}
+
+/* The source pixels that make up one pixel of the result, along one axis. */
+typedef struct {
+    int first, count;
+    float *weights;
+} Taps;
+
+/* A triangle as wide as the larger of the two pixels, so that shrinking does not alias. */
+static Taps *taps_for(Scope *scope, int from, int to)
+{
+    Taps *taps = NEW(scope, Taps, to);
+    double ratio = (double)from / to, reach = fmax(ratio, 1);
+    for (int i = 0; i < to; i++) {
+        double centre = (i + 0.5) * ratio - 0.5, total = 0;
+        int first = (int)fmax(floor(centre - reach) + 1, 0),
+            count = (int)fmin(ceil(centre + reach), from) - first;
+        taps[i] = (Taps){first, count, NEW(scope, float, count)};
+        for (int k = 0; k < count; k++)
+            total += taps[i].weights[k] = (float)(1 - fabs(first + k - centre) / reach);
+        for (int k = 0; k < count; k++)
+            taps[i].weights[k] /= (float)total;
+    }
+    return taps;
+}
+
+typedef float Pixel __attribute__((vector_size(RGBA * sizeof(float))));
+
+static void blend_rows(const Picture *p, Taps rows, Pixel *line)
+{
+    memset(line, 0, (size_t)p->width * sizeof *line);
+    for (int k = 0; k < rows.count; k++) {
+        const uint8_t *in = p->origin + (rows.first + k) * p->down;
+        for (int x = 0; x < p->width; x++, in += p->across)
+            line[x] += rows.weights[k] * (Pixel){in[0], in[1], in[2], in[3]};
+    }
+}
+
+static Tensor sample(Scope *scope, const Picture *p, const ImageOptions *options)
+{
+    int height = options->height ? options->height : p->height,
+        width = options->width ? options->width : p->width, channels = options->channels;
+    check_size(scope, height, width);
+    size_t pixels = (size_t)height * (size_t)width;
+    Word *data = scope_reserve(scope, pixels * (size_t)channels * sizeof(Word));
+    const Taps *rows = taps_for(scope, p->height, height),
+               *columns = taps_for(scope, p->width, width);
+    Pixel *line = NEW(scope, Pixel, p->width);
+    double step = ((double)options->high - options->low) / 255;
+    for (size_t at = 0; at < pixels; at++) {
+        Taps taps = columns[at % (size_t)width];
+        if (at % (size_t)width == 0)
+            blend_rows(p, rows[at / (size_t)width], line);
+        Pixel pixel = {0};
+        for (int k = 0; k < taps.count; k++)
+            pixel += taps.weights[k] * line[taps.first + k];
+        if (channels == 1) /* the luma of ITU-R BT.601, written so that a grey stays exact */
+            pixel[0] = pixel[1] + 0.299F * (pixel[0] - pixel[1]) + 0.114F * (pixel[2] - pixel[1]);
+        for (size_t c = 0; c < (size_t)channels; c++)
+            data[options->channels_first ? c * pixels + at : at * (size_t)channels + c].f =
+                (float)(options->low + step * pixel[c]);
+    }
+    return (Tensor){DT_FLOAT32,
+                    options->channels_first ? SHAPE(1, channels, height, width)
+                                            : SHAPE(1, height, width, channels),
+                    data};
+}
+
+Tensor image_read(Scope *scope, const uint8_t *file, size_t length, const ImageOptions *options)
+{
+    bool png = length >= 8 && !png_sig_cmp(file, 0, 8);
+    if (!png && (length < 2 || file[0] != 0xff || file[1] != 0xd8))
+        scope_fail(scope, ERR_INVALID_TENSOR, "the image is neither a PNG nor a JPEG");
+    Picture picture = png ? read_png(scope, file, length) : read_jpeg(scope, file, length);
+    const uint8_t *exif = png ? png_exif(scope, file, &length) : file;
+    picture = upright(picture, orientation_of(exif, length));
+    return sample(scope, &picture, options);
+}

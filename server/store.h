@@ -1,0 +1,50 @@
+/* The models in a folder: NAME/model.json, NAME/VERSION/model.json, or one stored by PUT.
+ *
+ * One thread loads them, notices changes and does all writing. A model is replaced only once its
+ * successor has loaded, and requests hold the one that they started with. */
+#pragma once
+
+#include "engine/engine.h"
+
+typedef struct Store Store;
+
+typedef enum { MODEL_LOADING, MODEL_READY, MODEL_FAILED, MODEL_UNLOADED } ModelState;
+
+typedef struct {
+    const char *name;
+    long version; /* 1 for a folder without versions */
+    ModelState state;
+    const char *reason; /* why the latest attempt to load it failed, or NULL */
+    Model *model;       /* if it is ready */
+} ModelStatus;
+
+typedef LIST(ModelStatus) ModelStatusList;
+
+/* Returns NULL when out of resources. The folder need not exist. */
+Store *store_start(Engine *engine, const char *folder);
+/* Finishes the chores first. */
+void store_stop(Store *store);
+
+/* Whether every model found at the start is ready or has failed. */
+bool store_settled(Store *store);
+/* The versions of one model, or with NULL of all, by name and then version. The scope holds the
+ * models. */
+ModelStatusList store_list(Store *store, Scope *scope, const char *name);
+
+typedef struct Chore {
+    struct Chore *next;
+    void (*perform)(struct Chore *chore);
+} Chore;
+
+void store_submit(Store *store, Chore *chore);
+
+/* The rest may be called only from a chore. Failures go to the scope. */
+
+/* Brings one name up to date with the disk. `forced` reloads it even if it is unchanged or
+ * unloaded. */
+void store_refresh(Store *store, const char *name, bool forced);
+/* Stops serving a model until it is forced or its files change. */
+void store_unload(Store *store, const char *name);
+/* Returns whether it replaced a model. */
+bool store_put(Store *store, Scope *scope, const char *name, Model *model, const Text *file);
+void store_delete(Store *store, Scope *scope, const char *name);
