@@ -3,18 +3,7 @@
 #include "tests/support/runner.h"
 #include "tests/support/test.h"
 
-#include <math.h>
-
-enum { BATCHES = 4, SEEDS_PER_BATCH = 6 };
-
-/* A sum that cancels is off by the rounding of its terms, which the largest element stands for. */
-static Tolerance tolerance_for(const Tensor *tensor)
-{
-    double largest = 1;
-    for (size_t i = 0; i < tensor_words(tensor); i++)
-        largest = fmax(largest, fabs(tensor_at(tensor, i)));
-    return (Tolerance){.absolute = 4e-6 * largest};
-}
+enum { BATCHES = 6, SEEDS_PER_BATCH = 6 };
 
 /* A reply's names go with its engine, so only its tensors are compared. */
 static void compare(int seed, const char *request, const Result *wanted)
@@ -24,7 +13,7 @@ static void compare(int seed, const char *request, const Result *wanted)
     for (int i = 0; agrees && i < reply->result_count; i++)
         agrees = expect_tensor(FORMAT("seed %d, result %d (%s)", seed, i, engine_label()),
                                reply->results[i].tensor, wanted[i].tensor,
-                               tolerance_for(&wanted[i].tensor));
+                               relative_to_largest(&wanted[i].tensor, 4e-6));
     EXPECT(agrees, "its nodes: %s", strstr(request, "'nodes'"));
 }
 

@@ -202,13 +202,70 @@ static void multiply(Builder *b, Value x)
          FORMAT("'transposeA': %d, 'transposeB': %d", flip_a, flip_b), x.shape);
 }
 
+static const char *new_indices(Builder *b, int count, int least, int greatest)
+{
+    const char *name = FORMAT("indices%d", b->values.count);
+    draft_input(&b->draft, name, random_indices(SHAPE(count), least, greatest));
+    return name;
+}
+
+static void gather(Builder *b, Value x)
+{
+    int axis = any_axis(x), length = x.shape.dim[axis];
+    x.shape.dim[axis] = random_size();
+    node(b, "GatherV2",
+         FORMAT("%s, '%s'", x.name, new_indices(b, x.shape.dim[axis], 0, length - 1)),
+         FORMAT("'axis': %d", axis), x.shape);
+}
+
+static void scatter(Builder *b, Value x)
+{
+    int count = x.shape.dim[0], segments = x.shape.dim[0] = random_size();
+    node(b, "UnsortedSegmentSum", FORMAT("%s, '%s'", x.name, new_indices(b, count, -1, segments)),
+         FORMAT("'numSegments': %d", segments), x.shape);
+}
+
+static void scan(Builder *b, Value x)
+{
+    int product = random_int(0, 1), axis = any_axis(x), exclusive = random_int(0, 1);
+    x = product ? node(b, "Tanh", x.name, NULL, x.shape) : x;
+    node(b, product ? "Cumprod" : "Cumsum", x.name,
+         FORMAT("'axis': %d, 'exclusive': %d, 'reverse': %d", axis, exclusive, random_int(0, 1)),
+         x.shape);
+}
+
+/* The noise parts equal values, whose order would otherwise be left to rounding. */
+static void sort(Builder *b, Value x)
+{
+    x = node(b, "Add", FORMAT("%s, %s", x.name, new_input(b, x.shape).name), NULL, x.shape);
+    int *length = &x.shape.dim[x.shape.rank - 1];
+    *length = random_int(1, *length);
+    node(b, "TopK", x.name, FORMAT("'k': %d", *length), x.shape);
+}
+
+static void convolve(Builder *b, Value x)
+{
+    if (x.shape.rank < 3) {
+        reshape(b, x);
+        return;
+    }
+    int *sizes = x.shape.dim + x.shape.rank - 3, stride = random_int(1, 2);
+    int height = random_int(1, 3), channels = random_int(1, 4);
+    Value filter = new_input(b, SHAPE(height, 2, sizes[2], channels));
+    sizes[0] = CEIL_DIV(sizes[0], stride);
+    sizes[1] = CEIL_DIV(sizes[1], stride);
+    sizes[2] = channels;
+    node(b, "Conv2D", FORMAT("%s, %s", x.name, filter.name),
+         FORMAT("'pad': 'same', 'strides': %d", stride), x.shape);
+}
+
 const char *random_request(uint64_t seed)
 {
     /* Only the first few cannot make a tensor larger. */
-    enum { NOT_GROWING = 9 };
-    static void (*const steps[])(Builder *, Value) = {unary,     binary,  binary,  unary,  choose,
-                                                      transpose, reshape, slice,   reduce, pad,
-                                                      tile,      concat,  multiply};
+    enum { NOT_GROWING = 11 };
+    static void (*const steps[])(Builder *, Value) = {
+        unary, binary, binary, unary, choose, transpose, reshape, slice,   reduce,
+        scan,  sort,   pad,    tile,  concat, multiply,  gather,  scatter, convolve};
     random_seed(seed);
     Builder b = {draft_create(), .inputs = {test_scope}};
     Shape shape = {.rank = random_int(2, 3)};

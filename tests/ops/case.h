@@ -21,12 +21,18 @@ typedef struct {
     const char *nodes;         /* others, for the arguments to name */
     ErrorCode error;           /* in place of `wanted`: a refusal */
     int output;                /* which of the op's outputs is meant */
-    /* Checks first and second derivatives against finite differences. That needs the float inputs
-     * to be at least 0.1 away from any kink. */
+    const char *more[3];       /* the outputs after that one */
+    double slack;              /* absolute error allowed, where terms that are not exact cancel */
+    /* Checks first and second derivatives against finite differences, and Jvp against Grad. That
+     * needs the float inputs to be at least 0.1 away from any kink. */
     bool smooth;
+    /* Checks Jacobians and Hessians. They take many shaders, and depend only on the primitives, so
+     * a few cases stand for all: at least one for each primitive. */
+    bool batched;
 } Case;
 
 #define SMOOTH .smooth = true
+#define BATCHED SMOOTH, .batched = true
 /* For `nodes`. */
 #define NODE(name, op, ...) "{'name': '" #name "', 'op': '" #op "', 'inputs': [" __VA_ARGS__ "]}"
 

@@ -2,7 +2,8 @@
  * derivatives, which pass through the rules of its gradient's nodes.
  *
  * Each element of each gradient is compared with differences of L, which is summed here from y.
- * Each Hessian block times a random v is compared with differences of the gradient times v. */
+ * Each Hessian block times a random v is compared with differences of the gradient times v.
+ * Jvp must be the transpose of Grad: <dy, Jvp(v)> = <Grad(dy), v>, where dy is that of L. */
 #include "tests/ops/differences.h"
 
 #include "tests/ops/case.h"
@@ -14,6 +15,8 @@
 /* The stencil's own error goes as STEP^4, and that of float32 results as 1e-7 / STEP. */
 #define STEP (1.0 / 128)
 #define RELATIVE_ERROR 1e-4
+/* The two sides differ only by rounding. */
+#define TRANSPOSITION_ERROR 4e-6
 
 typedef struct {
     const char *label, *fields;
@@ -24,16 +27,17 @@ typedef struct {
     Tensor v[CASE_INPUTS];
 } Problem;
 
-/* The results are y, the gradients, and then the rows of Hessian blocks. */
+/* The results are y, the gradients, the rows of Hessian blocks, and Jvp(v). */
 static void add_derivatives(Problem *p, const char *nodes, const char *of)
 {
     Draft draft = draft_create();
-    Text wrt = {.scope = test_scope}, outputs = {.scope = test_scope};
+    Text wrt = {.scope = test_scope}, outputs = wrt, directions = wrt;
     text_add(&draft.nodes, nodes);
     text_printf(&outputs, "'%s'", of);
     for (int i = 0; i < p->count; i++) {
         text_printf(&wrt, "%s'%c'", i ? ", " : "", 'a' + p->varied[i]);
         text_printf(&outputs, ", 'first:%d'", i);
+        text_printf(&directions, "%s'v%d'", i ? ", " : "", i);
     }
     draft_node(&draft, "shifted", "Add", FORMAT("'%s', 'w'", of), NULL);
     draft_node(&draft, "loss", "Square", "'shifted'", NULL);
@@ -44,8 +48,10 @@ static void add_derivatives(Problem *p, const char *nodes, const char *of)
         for (int j = 0; j < p->count; j++)
             text_printf(&outputs, ", 'second%d:%d'", i, j);
     }
+    draft_node(&draft, "tangent", "Jvp",
+               FORMAT("'%s', [%s], [%s]", of, text_string(&wrt), text_string(&directions)), NULL);
     p->nodes = draft.nodes;
-    p->fields = FORMAT("'outputs': [%s]", text_string(&outputs));
+    p->fields = FORMAT("'outputs': [%s, 'tangent']", text_string(&outputs));
 }
 
 static const Result *evaluate(const Problem *p)
@@ -100,6 +106,22 @@ static void check_element(const Problem *p, const Result *exact, int input, size
     }
 }
 
+static void check_transposition(const Problem *p, const Result *exact)
+{
+    const Tensor *y = &exact->tensor, *tangent = &exact[1 + p->count * (1 + p->count)].tensor;
+    if (!EXPECT(shape_equal(&tangent->shape, &y->shape), "%s: Jvp has the wrong shape", p->label))
+        return;
+    Estimate backward = {0};
+    for (int i = 0; i < p->count; i++)
+        accumulate(p, exact, 1 + i, 1, &backward);
+    double forward = 0;
+    for (size_t k = 0; k < tensor_words(y); k++)
+        forward += 2 * (tensor_at(y, k) + tensor_at(&p->w, k)) * tensor_at(tangent, k);
+    EXPECT(fabs(forward - backward.slope) <= TRANSPOSITION_ERROR * (0.1 + backward.size),
+           "%s: <dy, Jvp(v)> is %.7g, but <Grad(dy), v> is %.7g", p->label, forward,
+           backward.slope);
+}
+
 void expect_derivatives(const char *label, const char *nodes, const char *of, Shape shape,
                         Tensor *inputs, int count)
 {
@@ -114,6 +136,7 @@ void expect_derivatives(const char *label, const char *nodes, const char *of, Sh
         return;
     add_derivatives(&p, nodes, of);
     const Result *exact = evaluate(&p);
+    check_transposition(&p, exact);
     for (int i = 0; i < p.count; i++)
         for (size_t element = 0; element < tensor_words(&p.v[i]); element++)
             check_element(&p, exact, i, element);

@@ -2,6 +2,7 @@
 #include "engine/ops/op.h"
 #include "tests/ops/case.h"
 #include "tests/ops/differences.h"
+#include "tests/ops/jacobians.h"
 #include "tests/support/test.h"
 
 static const struct {
@@ -44,43 +45,73 @@ static Tensor wanted_result(const Case *c)
     return y;
 }
 
-static void check_case(const Case *c, const char *label)
+static void check_derivatives(const Case *c, const char *label, Tensor y, bool batched)
 {
     Draft draft = draft_of(c);
-    const char *y = FORMAT("y:%d", c->output);
-    Text wrt = {.scope = test_scope};
+    const char *of = FORMAT("y:%d", c->output);
+    if (y.dtype == DT_COMPLEX64) {
+        draft_node(&draft, "re", "Real", FORMAT("'%s'", of), NULL);
+        draft_node(&draft, "im", "Imag", FORMAT("'%s'", of), NULL);
+        draft_node(&draft, of = "parts", "Pack", "'re', 'im'", "'axis': -1");
+        y.shape.dim[y.shape.rank++] = 2;
+    }
+    Tensor inputs[CASE_INPUTS];
+    for (int i = 0; i < input_count(c); i++)
+        inputs[i] = tensor_from(c->inputs[i]);
+    expect_derivatives(label, text_string(&draft.nodes), of, y.shape, inputs, input_count(c));
+    if (batched)
+        expect_jacobians(label, &draft, of, y.shape, inputs[0].dtype == DT_FLOAT32 ? "a" : "b",
+                         inputs[inputs[0].dtype != DT_FLOAT32].shape);
+}
+
+static const char *requested(const Case *c)
+{
+    Text fields = {.scope = test_scope}, wrt = fields;
+    text_printf(&fields, "'outputs': ['y:%d'", c->output);
+    for (int i = 0; i < COUNT_OF(c->more) && c->more[i]; i++)
+        text_printf(&fields, ", 'y:%d'", c->output + 1 + i);
+    text_add(&fields, "]");
     for (int i = 0; i < CASE_INPUTS; i++)
         if (c->gradients[i])
             text_printf(&wrt, "%s'%c'", wrt.length ? ", " : "", 'a' + i);
-    const char *gradients =
-        wrt.length ? FORMAT(", 'gradients': {'of': '%s', 'wrt': [%s]}", y, text_string(&wrt)) : "";
-    const Reply *reply =
-        try_request(draft_json(&draft, FORMAT("'outputs': ['%s']%s", y, gradients)));
+    if (wrt.length)
+        text_printf(&fields, ", 'gradients': {'of': 'y:%d', 'wrt': [%s]}", c->output,
+                    text_string(&wrt));
+    return text_string(&fields);
+}
+
+static void check_case(const Case *c, const char *label, Variant variant)
+{
+    Draft draft = draft_of(c);
+    const Reply *reply = try_request(draft_json(&draft, requested(c)));
     expect_error(label, &test_scope->error, c->error, NULL, NULL);
     if (!reply || c->error)
         return;
 
     const Result *result = reply->results;
-    expect_tensor(label, result->tensor, wanted_result(c), TO_ROUNDING);
-    Tensor inputs[CASE_INPUTS];
-    for (int i = 0; i < input_count(c); i++) {
-        inputs[i] = tensor_from(c->inputs[i]);
+    Tolerance tolerance = {TO_ROUNDING.relative, c->slack};
+    expect_tensor(label, result->tensor, wanted_result(c), tolerance);
+    for (int i = 0; i < COUNT_OF(c->more) && c->more[i]; i++)
+        expect_tensor(FORMAT("%s, output %d", label, c->output + 1 + i), (++result)->tensor,
+                      tensor_from(c->more[i]), tolerance);
+    for (int i = 0; i < CASE_INPUTS; i++)
         if (c->gradients[i])
             expect_tensor(FORMAT("%s, gradient for %c", label, 'a' + i), (++result)->tensor,
-                          tensor_from(c->gradients[i]), TO_ROUNDING);
-    }
+                          tensor_from(c->gradients[i]), tolerance);
     if (c->smooth)
-        expect_derivatives(label, text_string(&draft.nodes), y, reply->results->tensor.shape,
-                           inputs, input_count(c));
+        check_derivatives(c, label, reply->results->tensor,
+                          c->batched && variant == DEFAULT_ENGINE);
 }
 
 static void check_family(int family, Variant variant)
 {
     use_engine(variant);
     for (const Case *c = FAMILIES[family].rows; c->op; c++)
-        check_case(c, FORMAT("%s_CASES[%td], %s of %s (%s)", FAMILIES[family].name,
-                             c - FAMILIES[family].rows, c->op, c->inputs[0] ? c->inputs[0] : "none",
-                             engine_label()));
+        check_case(c,
+                   FORMAT("%s_CASES[%td], %s of %s (%s)", FAMILIES[family].name,
+                          c - FAMILIES[family].rows, c->op, c->inputs[0] ? c->inputs[0] : "none",
+                          engine_label()),
+                   variant);
 }
 
 TEST_EACH(every_case_of_a_family_holds, COUNT_OF(FAMILIES))
@@ -101,28 +132,61 @@ static bool takes_floats(const Op *op)
     return false;
 }
 
+static bool is_given_floats(const Case *c)
+{
+    for (int i = 0; i < input_count(c); i++)
+        if (tensor_from(c->inputs[i]).dtype >= DT_FLOAT32)
+            return true;
+    return false;
+}
+
+/* The engine is asked, since a case need not state every output. */
+static bool gives_floats(const Case *c)
+{
+    Draft draft = draft_of(c);
+    for (int i = 0;; i++) {
+        const Reply *reply = try_request(draft_json(&draft, FORMAT("'outputs': ['y:%d']", i)));
+        if (!reply || reply->results->tensor.dtype >= DT_FLOAT32)
+            return reply;
+    }
+}
+
 static void check_coverage(const Op *op)
 {
-    bool has_case = false, gives_floats = false, differenced = false;
+    const Case *any = NULL, *with_floats = NULL;
     for (int family = 0; family < COUNT_OF(FAMILIES); family++) {
         for (const Case *c = FAMILIES[family].rows; c->op; c++) {
             if (strcmp(c->op, op->name) != 0 || c->error)
                 continue;
-            has_case = true;
-            gives_floats |= wanted_result(c).dtype == DT_FLOAT32;
-            differenced |= c->smooth;
+            if (c->smooth)
+                return;
+            any = c;
+            with_floats = is_given_floats(c) ? c : with_floats;
         }
     }
-    /* To disagree with finite differences is the purpose of this one. */
-    bool exempt = !strcmp(op->name, "StopGradient");
-    EXPECT(has_case, "%s has no case", op->name);
-    EXPECT(differenced || exempt || !takes_floats(op) || !gives_floats, "%s has no SMOOTH case",
-           op->name);
+    /* To disagree with finite differences is the purpose of StopGradient. */
+    if (!EXPECT(any, "%s has no case", op->name) || !takes_floats(op) ||
+        !strcmp(op->name, "StopGradient"))
+        return;
+    EXPECT(with_floats && !gives_floats(with_floats), "%s has no %s case", op->name,
+           with_floats ? "SMOOTH" : "float32");
 }
 
 TEST(every_op_has_a_case_and_every_differentiable_one_a_smooth_case)
 {
+    use_engine(DEFAULT_ENGINE);
     for (const Op *const *family = OP_FAMILIES; *family; family++)
         for (const Op *op = *family; op->name; op++)
             check_coverage(op);
+}
+
+TEST(a_kernel_that_is_left_out_is_said_to_be)
+{
+    static const char *const names[] = {"StaticRegexReplace",     "StringNGrams", "StringSplit",
+                                        "StringToHashBucketFast", "Draw",         "FromPixels"};
+    use_engine(DEFAULT_ENGINE);
+    for (int i = 0; i < COUNT_OF(names); i++) {
+        try_request(FORMAT("{'nodes': [{'name': 'y', 'op': '%s', 'inputs': [1]}]}", names[i]));
+        expect_error(names[i], &test_scope->error, ERR_UNKNOWN_OP, "/nodes/0/op", "left out");
+    }
 }

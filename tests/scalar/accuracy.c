@@ -8,6 +8,8 @@
 #include "tests/support/tensors.h"
 #include "tests/support/test.h"
 
+#include <math.h>
+
 enum { POINTS = 1 << 17, FUSED_POINTS = 1 << 14, SHARES = 2 };
 
 static Device device;
@@ -32,11 +34,12 @@ static void open_device(bool minimum_limits)
 
 static Word **compute(Graph *g, const Sweep *sweep, Node *const *nodes, int count)
 {
-    Program program = compile(g, nodes, count, &device.target, true, g->scope);
+    Program program = compile(g, nodes, count, (CompileOptions){&device.target, true}, g->scope);
     Word **results = NEW(g->scope, Word *, count);
     for (int i = 0; i < count; i++)
         results[i] = NEW(g->scope, Word, nodes[i]->size);
-    Run run = {&program, (const Word *[]){sweep->a.data, sweep->b.data}, results};
+    Run run = {&program, (const Word *[]){sweep->a.data, sweep->b.data}, results,
+               .deadline = INFINITY};
     ck_assert_msg(device.run(context, &run), "%s", run.error.message);
     return results;
 }

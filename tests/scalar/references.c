@@ -1,5 +1,6 @@
 #include "tests/scalar/references.h"
 
+#include <float.h>
 #include <math.h>
 
 static double wrap(int64_t value)
@@ -50,6 +51,30 @@ static double floored_quotient(double a, double b)
     return floor((double)(float)(a / b));
 }
 
+/* How many floats lie in [0, x). */
+static double floats_below(double x)
+{
+    int exponent = x < FLT_MIN ? FLT_MIN_EXP - 1 : MIN(ilogb(x), FLT_MAX_EXP);
+    return ldexp(fmin(x, 0x1p128), 23 - exponent) + ldexp(exponent - (FLT_MIN_EXP - 1), 23);
+}
+
+static uint32_t mixed(uint64_t x)
+{
+    static const uint64_t rounds[][2] = {{16, 0x7feb352d}, {15, 0x846ca68b}, {16, 1}};
+    for (int i = 0; i < COUNT_OF(rounds); i++) {
+        x &= UINT32_MAX;
+        x = (x ^ x >> rounds[i][0]) * rounds[i][1];
+    }
+    return (uint32_t)x;
+}
+
+/* Any good hash would do, but a seed must give the same numbers on every device and release. */
+static double scrambled(int64_t counter, int64_t key)
+{
+    const int64_t golden = 0x9e3779b9, spread = mixed(key + golden);
+    return wrap(mixed(mixed(counter + spread) ^ mixed(spread + golden)));
+}
+
 /*   SMOOTH(name, ulps, slope ulps, value, derivative by a, derivative by b)
  *   VALUE(name, ulps, value)
  *   EXACT(name, value)
@@ -66,6 +91,8 @@ static double floored_quotient(double a, double b)
     SMOOTH(modulo,           0, 0, floored_rest(a, b), 1, -floored_quotient(a, b))                 \
     SMOOTH(maximum,          0, 0, a >= b || isnan(a) ? a : b, a >= b, a < b)                      \
     SMOOTH(minimum,          0, 0, a <= b || isnan(a) ? a : b, a <= b, a > b)                      \
+    SMOOTH(gate,             0, 0, b == 0 ? 0 : a, b != 0, 0)                                      \
+    SMOOTH(copy,             0, 0, a, 1, 0)                                                        \
     SMOOTH(negate,           0, 0, -a, -1, 0)                                                      \
     SMOOTH(abs,              0, 0, fabs(a), sign_of(a), 0)                                         \
     SMOOTH(sign,             0, 0, sign_of(a), 0, 0)                                               \
@@ -82,6 +109,8 @@ static double floored_quotient(double a, double b)
     EXACT(maximum_int,       fmax(a, b))                                                           \
     EXACT(minimum_int,       fmin(a, b))                                                           \
     EXACT(bitwise_and,       (int32_t)a & (int32_t)b)                                              \
+    EXACT(scramble,          scrambled((int32_t)a, (int32_t)b))                                    \
+    EXACT(copy_int,          a)                                                                    \
     EXACT(negate_int,        wrap(-(int64_t)a))                                                    \
     EXACT(abs_int,           wrap((int64_t)fabs(a)))                                               \
     EXACT(sign_int,          sign_of(a))                                                           \
@@ -95,6 +124,7 @@ static double floored_quotient(double a, double b)
     EXACT(is_inf,            isinf(a) != 0)                                                        \
     EXACT(is_finite,         isfinite(a) != 0)                                                     \
     EXACT(truncate,          isnan(a) ? 0 : fmax(fmin(trunc(a), INT32_MAX), INT32_MIN))            \
+    EXACT(sort_key,          isnan(a) ? INT32_MAX : sign_of(a) * floats_below(fabs(a)))            \
     EXACT(bool_to_int,       a)                                                                    \
     EXACT(int_to_float,      a)                                                                    \
                                                                                                    \

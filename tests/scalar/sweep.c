@@ -115,7 +115,7 @@ static void judge(const char *label, const Sweep *sweep, Formula *formula, doubl
         if (formula != value && !(isfinite(a + b) && is_kept((float)value(a, b))))
             continue;
         double error = error_at(formula, a, b, got, formula == value && info->result == 'f');
-        if (sweep->a.dtype == DT_INT32 && info->result != 'f')
+        if (info->result != 'f' && fabs(flushed(a) - a) + fabs(flushed(b) - b) == 0)
             error = fabs(got - formula(a, b));
         if (!(error <= worst.error)) {
             worst.error = error;

@@ -56,3 +56,11 @@ Tensor random_whole_tensor(DType dtype, Shape shape)
     }
     return tensor;
 }
+
+Tensor random_indices(Shape shape, int least, int greatest)
+{
+    Tensor tensor = {DT_INT32, shape, NEW(test_scope, Word, shape_size(&shape))};
+    for (size_t i = 0, count = tensor_words(&tensor); i < count; i++)
+        tensor.data[i].i = random_int(least, greatest);
+    return tensor;
+}

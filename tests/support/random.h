@@ -14,5 +14,6 @@ float random_float(void);
 Tensor random_tensor(Shape shape);
 /* Whole numbers from -3 to 3, whose sums and products are exact in any order. */
 Tensor random_whole_tensor(DType dtype, Shape shape);
+Tensor random_indices(Shape shape, int least, int greatest);
 
 #define RANDOM_CHOICE(array) ((array)[random_int(0, COUNT_OF(array) - 1)])

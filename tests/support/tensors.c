@@ -33,6 +33,14 @@ double tensor_at(const Tensor *tensor, size_t i)
     return tensor->dtype >= DT_FLOAT32 ? (double)tensor->data[i].f : (double)tensor->data[i].i;
 }
 
+Tolerance relative_to_largest(const Tensor *tensor, double fraction)
+{
+    double largest = 1;
+    for (size_t i = 0, count = tensor_words(tensor); i < count; i++)
+        largest = fmax(largest, fabs(tensor_at(tensor, i)));
+    return (Tolerance){.absolute = fraction * largest};
+}
+
 static bool is_close(double got, double wanted, Tolerance tolerance)
 {
     if (!isfinite(wanted))

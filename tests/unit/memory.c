@@ -21,7 +21,7 @@ static Life life_of(Graph *g, bool uploaded, int size, int first, int last)
 
 static Program place(Graph *g, Life *lives, int count)
 {
-    Memory *memory = memory_create(g, &TARGET);
+    Memory *memory = memory_create(g, &TARGET, false);
     for (int time = 0; time <= KERNELS; time++) {
         for (Life *life = lives; life < lives + count; life++) {
             if (life->first == time)

@@ -23,7 +23,7 @@ const Case LINALG_CASES[] = {
     {"_FusedMatMul", {LEFT, RIGHT}, "[[5, -0.39346934], [-0.63212056, 1]]", "'activation': 'elu'"},
     {"_FusedMatMul", {LEFT, RIGHT}, "[[0.99330715, 0.37754067], [0.26894142, 0.73105858]]", "'activation': 'sigmoid'"},
     {"_FusedMatMul", {LEFT, RIGHT}, "[[5, -0.25], [-0.5, 1]]", "'activation': 'leakyrelu', 'leakyreluAlpha': 0.5"},
-    {"_FusedMatMul", {LEFT, RIGHT, "[-1, 0]", "[0.5, 2]"}, "[[4, -1], [-1, 1]]", "'activation': 'prelu'", SMOOTH},
+    {"_FusedMatMul", {LEFT, RIGHT, "[-1, 0]", "[0.5, 2]"}, "[[4, -1], [-1, 1]]", "'activation': 'prelu'", BATCHED},
     {"_FusedMatMul", {LEFT, RIGHT}, .attrs = "'activation': 'prelu'", .error = ERR_INVALID_REQUEST},
     {"_FusedMatMul", {LEFT, RIGHT, "[1, 2, 3]"}, .error = ERR_SHAPE_MISMATCH},
     {0},
