@@ -165,7 +165,9 @@ static Node *bincount(Graph *g, Call *c)
     bool binary = dense && attr_bool(c, "binaryOutput");
     int batched = dense && x->shape.rank == 2, size = attr_at_least(c, "size", 0);
     Node *rows = around(g, binary ? like(g, weights, 1) : weights, batched, x->shape.rank);
-    Node *bins = reshape(g, checked_indices(g, c, 0, x, INT32_MAX), leading(rows->shape, 2));
+    blame_input(c, 0);
+    x = checked_that_not(g, c->host, x, less(g, x, like(g, x, 0)), "a negative value has no bin");
+    Node *bins = reshape(g, x, leading(rows->shape, 2));
     Node *counts = reshape(g, scatter_rows(g, rows, bins, size),
                            shape_inserting(g, leading(x->shape, batched), batched, size));
     return binary ? minimum(g, counts, like(g, counts, 1)) : counts;

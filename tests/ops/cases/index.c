@@ -48,6 +48,8 @@ const Case INDEX_CASES[] = {
     {"Bincount", {"[1, 3, 1, 0]", EMPTY_INT(0)}, INT([1, 2, 0]), "'size': 3"},
     {"Bincount", {"[]"}, "[0]", "'size': 1"},
     {"Bincount", {"[-1]"}, .attrs = "'size': 1", .error = ERR_INVALID_VALUE},
+    /* The greatest int32 is as far past the last bin as any other. */
+    {"Bincount", {"[2147483647, 0]"}, "[1]", "'size': 1"},
     {"DenseBincount", {INT([[1, 1, 0], [2, 0, 0]]), MATRIX}, "[[3, 3], [11, 0]]", "'size': 2", SMOOTH},
     {"DenseBincount", {"[2, 2, 0]", "[]"}, "[1, 0, 1]", "'size': 3, 'binaryOutput': true"},
     {"DenseBincount", {"[1, 2]", "[1]"}, .attrs = "'size': 3", .error = ERR_SHAPE_MISMATCH},
