@@ -218,3 +218,14 @@ FN int fn_sort_key(float x)
     int size = to_int(bits(magnitude(x)));
     return pick_int(is_nan(x), 2147483647, pick_int(sign_is_set(x), -size, size));
 }
+
+// These two stop at 126 either way, so that a power and its reciprocal are both normal.
+FN int fn_exponent(float x)
+{
+    return clamp_int(exponent_of(x), -126, 126);
+}
+
+FN float fn_power_of_two(int k)
+{
+    return power_of_two(clamp_int(k, -126, 126));
+}

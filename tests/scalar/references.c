@@ -125,6 +125,8 @@ static double scrambled(int64_t counter, int64_t key)
     EXACT(is_finite,         isfinite(a) != 0)                                                     \
     EXACT(truncate,          isnan(a) ? 0 : fmax(fmin(trunc(a), INT32_MAX), INT32_MIN))            \
     EXACT(sort_key,          isnan(a) ? INT32_MAX : sign_of(a) * floats_below(fabs(a)))            \
+    EXACT(exponent,          fmax(fmin(logb(a), 126), -126))                                       \
+    EXACT(power_of_two,      exp2(fmax(fmin(a, 126), -126)))                                       \
     EXACT(bool_to_int,       a)                                                                    \
     EXACT(int_to_float,      a)                                                                    \
                                                                                                    \
