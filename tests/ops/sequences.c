@@ -116,7 +116,8 @@ TEST_EACH(the_gradient_of_a_long_product_is_the_product_of_the_others, BOTH_LIMI
     enum { LENGTH = 300, ZERO = 200 };
     use_engine(row);
     Tensor x = steady_factors(LENGTH), wanted = tensor_zeros(DT_FLOAT32, x.shape);
-    for (int zeros = 0; zeros < 2; zeros++, x.data[ZERO].f = 0) {
+    for (int zeros = 0; zeros < 2; zeros++) {
+        x.data[ZERO].f = zeros ? 0 : x.data[ZERO].f;
         for (int i = 0; i < LENGTH; i++) {
             wanted.data[i].f = 1;
             for (int k = 0; k < LENGTH; k++)

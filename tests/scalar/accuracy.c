@@ -38,7 +38,9 @@ static Word **compute(Graph *g, const Sweep *sweep, Node *const *nodes, int coun
     Word **results = NEW(g->scope, Word *, count);
     for (int i = 0; i < count; i++)
         results[i] = NEW(g->scope, Word, nodes[i]->size);
-    Run run = {&program, (const Word *[]){sweep->a.data, sweep->b.data}, results,
+    Run run = {.program = &program,
+               .inputs = (const Word *[]){sweep->a.data, sweep->b.data},
+               .results = results,
                .deadline = INFINITY};
     ck_assert_msg(device.run(context, &run), "%s", run.error.message);
     return results;

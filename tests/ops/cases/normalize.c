@@ -8,7 +8,7 @@
 const Case NORMALIZE_CASES[] = {
     {"FusedBatchNorm", {"[[1, 2], [3, 5]]", "[2, -1]", "[0.5, 0]", "[1, 3]", "[3, 0]"}, "[[0.5, 1], [2.5, -2]]", "'varianceEpsilon': 1", SMOOTH},
     {"FusedBatchNorm", {"[1, 3]", "1", "0", "1", "3.999"}, "[0, 1]"},
-    {"FusedBatchNorm", {EMPTY(0, 2), "1", "0", "[1, 2]", "1"}, EMPTY(0, 2)},
+    {"FusedBatchNorm", {"[]", "1", "0", "[]", "1"}, "[]"},
     {"FusedBatchNorm", {"[1, 3]", "1", "0", "[1, 2, 3]", "1"}, .error = ERR_SHAPE_MISMATCH},
     {"LRN", {CHANNELS}, SHAPED((1, 1, 1, 3), 0.14285714, 0.18181818, -0.2), NEIGHBOURS, BATCHED},
     {"LRN", {CHANNELS}, SHAPED((1, 1, 1, 3), 0.25, 0.5, -0.5), "'bias': 7"},

@@ -22,7 +22,7 @@ const Case RAGGED_CASES[] = {
     {"RaggedTensorToTensor", {INT(-1), VALUES, "9", SPLITS}, "[[1, 2], [9, 9], [3, 9]]", PARTITIONS("'ROW_SPLITS'"), SMOOTH},
     {"RaggedTensorToTensor", {"[4, 1]", VALUES, "9", SPLITS}, "[[1], [9], [3], [9]]", PARTITIONS("'ROW_SPLITS'")},
     {"RaggedTensorToTensor", {"[-1, -1, 2]", "[[1, 2], [3, 4]]", "[8, 9]", "3", "[0, 2]"}, "[[[1, 2]], [[8, 9]], [[3, 4]]]", PARTITIONS("'FIRST_DIM_SIZE', 'VALUE_ROWIDS'"), .arguments = "'a', 'b', 'c', ['d', 'e']"},
-    {"RaggedTensorToTensor", {"-1", VALUES, "0", "[0, 1, 3]", SPLITS}, "[[[1, 2], [0, 0]], [[0, 0], [3, 0]]]", PARTITIONS("'ROW_SPLITS', 'ROW_SPLITS'"), .arguments = "'a', 'b', 'c', ['d', 'e']"},
+    {"RaggedTensorToTensor", {"-1", VALUES, "0", "[0, 1, 3]", "[0, 2, 2, 3]"}, "[[[1, 2], [0, 0]], [[0, 0], [3, 0]]]", PARTITIONS("'ROW_SPLITS', 'ROW_SPLITS'"), .arguments = "'a', 'b', 'c', ['d', 'e']"},
     {"RaggedTensorToTensor", {"-1", VALUES, "0", "[0, 4]"}, .attrs = PARTITIONS("'ROW_SPLITS'"), .error = ERR_INVALID_VALUE},
     {"RaggedTensorToTensor", {"[1, 1, 1]", VALUES, "0", SPLITS}, .attrs = PARTITIONS("'ROW_SPLITS'"), .error = ERR_SHAPE_MISMATCH},
     {"RaggedTensorToTensor", {"-1", VALUES, "0", SPLITS}, .attrs = PARTITIONS("'VALUE_ROWIDS'"), .error = ERR_INVALID_ATTR},
