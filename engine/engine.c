@@ -2,6 +2,7 @@
 #include "engine/base/system.h"
 #include "engine/state.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,26 +16,48 @@ EngineConfig engine_defaults(void)
                           .timeout = 120};
 }
 
+static bool is_gl_choice(const char *choice, long *index)
+{
+    char *end = NULL;
+    *index = strncmp(choice, "gl:", 3) ? -1 : strtol(choice + 3, &end, 10);
+    return end ? !*end && end > choice + 3 && *index >= 0 : !strcmp(choice, "gl");
+}
+
+/* Hardware GPUs first, then native code, then Mesa's software GPU. */
 static bool choose_devices(Engine *engine, Error *error)
 {
     const char *choice = engine->config.device;
-    char *end = NULL;
-    long index = strncmp(choice, "gl:", 3) ? -1 : strtol(choice + 3, &end, 10);
-    if (end ? *end || end == choice + 3 || index < 0
-            : strcmp(choice, "auto") != 0 && strcmp(choice, "gl") != 0) {
-        error_set(error, ERR_DEVICE, "the device must be auto, gl or gl:N, not \"%.40s\"", choice);
+    bool automatic = !strcmp(choice, "auto"), native = !strcmp(choice, "cpu");
+    long index;
+    if (!is_gl_choice(choice, &index) && !automatic && !native) {
+        error_set(error, ERR_DEVICE, "the device must be auto, gl, gl:N or cpu, not \"%.40s\"",
+                  choice);
         return false;
     }
+    bool minimum = engine->config.minimum_limits;
     Device found[MAX_DEVICES];
-    int count = egl_find_devices(found, engine->config.minimum_limits);
+    int count = native ? 0 : egl_find_devices(found, minimum, !automatic);
     for (int i = 0; i < count; i++)
         if (index < 0 ? !found[i].software : i == index)
             engine->devices[engine->device_count++] = found[i];
-    if (index < 0 && count > 0 && engine->device_count == 0)
+    if (engine->device_count)
+        return true;
+
+    if (native || automatic) {
+        engine->device_count = native_find_device(&engine->devices[0], error);
+        if (automatic)
+            snprintf(engine->reason, sizeof engine->reason, "there is no GPU%s%.200s",
+                     engine->device_count ? "" : ", and ",
+                     engine->device_count ? "" : error->message);
+        if (native || engine->device_count)
+            return engine->device_count;
+        count = egl_find_devices(found, minimum, true);
+    }
+    if (index < 0 && count > 0)
         engine->devices[engine->device_count++] = found[0];
-    if (count == 0)
+    else if (count == 0)
         error_set(error, ERR_DEVICE, "EGL offers no GLES 3.1 device; `make deps` installs Mesa's");
-    else if (engine->device_count == 0)
+    else
         error_set(error, ERR_DEVICE,
                   "there is no device %.40s; --list-devices shows the %d there are", choice, count);
     return engine->device_count > 0;
@@ -79,6 +102,8 @@ void engine_stop(Engine *engine)
 {
     if (engine->device_count)
         pool_stop(&engine->pool);
+    if (engine->devices[0].shut_down)
+        engine->devices[0].shut_down(&engine->devices[0]);
     plan_cache_destroy(&engine->plans);
     free(engine);
 }
@@ -94,9 +119,12 @@ bool engine_device(Engine *engine, int index, DeviceStatus *status)
     if (index >= engine->device_count)
         return false;
     *status = status_of(&engine->devices[index]);
-    for (int i = index; i < engine->pool.worker_count; i += engine->device_count) {
-        Worker *worker = &engine->pool.workers[i];
-        status->workers++;
+    status->reason = engine->reason;
+    for (int i = -1; i < engine->pool.worker_count; i++) {
+        Worker *worker = i < 0 ? &engine->pool.caller : &engine->pool.workers[i];
+        if (worker->device != &engine->devices[index])
+            continue;
+        status->workers += i >= 0;
         status->jobs += worker->runs;
         status->dispatches += worker->dispatched;
         status->shaders_compiled += worker->compiled;
@@ -113,7 +141,7 @@ uint64_t engine_plans_compiled(Engine *engine)
 void engine_list_devices(void (*found)(int index, const DeviceStatus *status))
 {
     Device devices[MAX_DEVICES];
-    int count = egl_find_devices(devices, false);
+    int count = egl_find_devices(devices, false, true);
     for (int i = 0; i < count; i++) {
         DeviceStatus status = status_of(&devices[i]);
         found(i, &status);

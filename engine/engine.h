@@ -9,7 +9,7 @@ typedef struct Engine Engine;
 typedef struct Model Model;
 
 typedef struct {
-    const char *device; /* "auto", "gl" or "gl:N" */
+    const char *device; /* "auto", "gl", "gl:N" or "cpu" */
     int workers;        /* 0 picks a number that suits the devices */
     int max_nodes;      /* primitives in one request, derivatives included */
     int64_t max_memory; /* device bytes for one request */
@@ -54,10 +54,25 @@ typedef struct {
 } Result;
 
 typedef struct {
+    const char *kind;
+    const char *const *nodes; /* a name with ' after it stands for that node's gradient */
+    int node_count;
+    double flops, bytes, seconds;
+} KernelProfile;
+
+/* Times are in seconds. */
+typedef struct {
+    double plan, queue, compile, device;
+    KernelProfile *kernels;
+    int kernel_count;
+} Profile;
+
+typedef struct {
     Result *results; /* ordered by section */
     int result_count;
     bool base64, dry_run;
-    int steps; /* that a loop ran; 0 without one */
+    const Profile *profile; /* if the request asked for one */
+    int steps;              /* that a loop ran; 0 without one */
     int kernels;
     size_t bytes;
     double flops;
@@ -73,13 +88,15 @@ typedef struct Job {
 } Job;
 
 /* Finds or compiles the plan for a request, and fails the scope if the request is bad. The job
- * lives in the scope. Unless it is already complete, as most dry runs are, submit it. */
+ * lives in the scope. Unless it is already complete, as dry runs and the smallest jobs may be,
+ * submit it. */
 Job *engine_prepare(Engine *engine, Scope *scope, const Request *request);
 /* The job's scope and request belong to the engine until it calls `done`. */
 void engine_submit(Engine *engine, Job *job);
 
 typedef struct {
     const char *name, *driver;
+    const char *reason; /* why it was chosen, if that needs saying; else empty */
     bool software;
     int workers;
     uint64_t jobs, dispatches, shaders_compiled, weight_bytes_uploaded;

@@ -14,9 +14,39 @@ typedef struct {
     double started;
     Word entropy; /* the same in every stage, since each computes its values anew */
     int stages;
-    const Plan *plan;
+    Plan *plan;
     Run run;
+    Profile profile;
+    double phase_start;
 } Execution;
+
+/* Adds the time since the last call to a phase of the profile. */
+static void end_phase(Execution *e, double *phase)
+{
+    if (e->plan->profiled) {
+        double now = system_seconds();
+        *phase += now - e->phase_start;
+        e->phase_start = now;
+    }
+}
+
+/* The kernels are those of the last stage. */
+static void list_kernels(Execution *e)
+{
+    const Program *program = &e->plan->program;
+    Profile *profile = &e->profile;
+    profile->kernel_count = program->kernels.count;
+    profile->kernels = NEW(e->scope, KernelProfile, profile->kernel_count);
+    for (int i = 0; i < profile->kernel_count; i++) {
+        const Kernel *kernel = &program->kernels.at[i];
+        double steps = MAX(e->run.steps, 1),
+               seconds = e->job.reply.dry_run ? 0 : e->run.kernel_seconds[i];
+        profile->kernels[i] =
+            (KernelProfile){kernel->kind,          kernel->nodes.at,        kernel->nodes.count,
+                            steps * kernel->flops, steps * kernel->traffic, seconds};
+    }
+    e->job.reply.profile = profile;
+}
 
 static void check_cost(Execution *e)
 {
@@ -50,6 +80,9 @@ static void plan_stage(Execution *e)
     Reply *reply = &e->job.reply;
     *reply = plan->reply;
     e->job.complete = reply->dry_run && !plan->stage;
+    end_phase(e, &e->profile.plan);
+    if (e->job.complete && plan->profiled)
+        list_kernels(e);
     if (e->job.complete)
         return;
     scope->at = NULL;
@@ -71,17 +104,8 @@ static void plan_stage(Execution *e)
               .inputs = inputs,
               .results = results,
               .deadline = e->started + (plan->timeout > 0 ? MIN(plan->timeout, allowed) : allowed)};
-}
-
-Job *engine_prepare(Engine *engine, Scope *scope, const Request *request)
-{
-    Execution *e = NEW(scope, Execution, 1);
-    *e = (Execution){
-        .scope = scope, .engine = engine, .request = *request, .started = system_seconds()};
-    double unique[] = {(double)engine->requests++, e->started};
-    e->entropy.bits = (uint32_t)hash_bytes(unique, sizeof unique);
-    plan_stage(e);
-    return &e->job;
+    e->run.busy = &e->engine->busy;
+    e->run.kernel_seconds = plan->profiled ? NEW(scope, double, plan->program.kernels.count) : NULL;
 }
 
 static void apply_checks(Execution *e)
@@ -131,6 +155,8 @@ static void take_results(Execution *e)
     for (int i = 0; i < reply->result_count; i++)
         if (reply->results[i].section == SECTION_TRACE)
             reply->results[i].tensor.shape.dim[0] = reply->steps;
+    if (e->plan->profiled)
+        list_kernels(e);
     e->job.complete = true;
 }
 
@@ -138,13 +164,46 @@ static void run_stages(void *argument)
 {
     Execution *e = argument;
     while (!e->job.complete) {
+        end_phase(e, &e->profile.queue);
         worker_run(e->worker, e->scope, &e->run);
+        end_phase(e, &e->profile.device);
+        e->profile.compile += e->run.compile_seconds;
+        e->profile.device -= e->run.compile_seconds;
+        if (!e->plan->warm)
+            e->plan->warm = true;
         apply_checks(e);
         if (e->plan->stage)
             begin_next_stage(e);
         else
             take_results(e);
     }
+}
+
+static void leave(void *engine)
+{
+    ((Engine *)engine)->busy--;
+}
+
+Job *engine_prepare(Engine *engine, Scope *scope, const Request *request)
+{
+    Execution *e = NEW(scope, Execution, 1);
+    *e = (Execution){
+        .scope = scope, .engine = engine, .request = *request, .started = system_seconds()};
+    double unique[] = {(double)engine->requests++, e->started};
+    e->entropy.bits = (uint32_t)hash_bytes(unique, sizeof unique);
+    e->phase_start = e->started;
+    scope_defer(scope, leave, engine);
+    engine->busy++;
+    plan_stage(e);
+    /* Handing over to a worker and back costs more than a small program. */
+    Worker *here = e->job.complete || !e->plan->warm || e->plan->stage
+                       ? NULL
+                       : pool_shortcut(&engine->pool, &e->plan->program);
+    if (here) {
+        e->worker = here;
+        run_stages(e);
+    }
+    return &e->job;
 }
 
 static void perform(Task *task, Worker *worker)

@@ -4,9 +4,21 @@
 
 #include <string.h>
 
-enum { INPUTS, NODES, OUTPUTS, GRADIENTS, ITERATE, ENCODING, DRY_RUN, TIMEOUT, FIELD_COUNT };
-static const char *const FIELD_NAMES[FIELD_COUNT] = {"inputs",  "nodes",    "outputs", "gradients",
-                                                     "iterate", "encoding", "dryRun",  "timeoutMs"};
+enum {
+    INPUTS,
+    NODES,
+    OUTPUTS,
+    GRADIENTS,
+    ITERATE,
+    ENCODING,
+    DRY_RUN,
+    PROFILE,
+    TIMEOUT,
+    FIELD_COUNT
+};
+static const char *const FIELD_NAMES[FIELD_COUNT] = {"inputs",    "nodes",   "outputs",
+                                                     "gradients", "iterate", "encoding",
+                                                     "dryRun",    "profile", "timeoutMs"};
 
 static const char STAGE_IN_LOOP[] = "an op whose size depends on the data cannot be in a loop";
 
@@ -74,6 +86,15 @@ void planner_report(Planner *p, Section section, const cJSON *names, const Path 
     }
 }
 
+static bool read_flag(Planner *p, const Fields *fields, int field)
+{
+    const cJSON *value = fields->json[field];
+    p->scope->at = fields->path[field];
+    require(p, !value || cJSON_IsBool(value), ERR_INVALID_REQUEST,
+            "%s must be true or false, not %s", FIELD_NAMES[field], json_kind(value));
+    return cJSON_IsTrue(value);
+}
+
 static void read_options(Planner *p, const Fields *fields)
 {
     static const char *const encodings[] = {"json", "b64"};
@@ -84,11 +105,9 @@ static void read_options(Planner *p, const Fields *fields)
         reply->base64 =
             json_key(p->scope, name, encodings, COUNT_OF(encodings), "encoding", "value");
     }
-    const cJSON *dry_run = fields->json[DRY_RUN], *timeout = fields->json[TIMEOUT];
-    p->scope->at = fields->path[DRY_RUN];
-    require(p, !dry_run || cJSON_IsBool(dry_run), ERR_INVALID_REQUEST,
-            "dryRun must be true or false, not %s", json_kind(dry_run));
-    reply->dry_run = cJSON_IsTrue(dry_run);
+    reply->dry_run = read_flag(p, fields, DRY_RUN);
+    p->plan->profiled = read_flag(p, fields, PROFILE);
+    const cJSON *timeout = fields->json[TIMEOUT];
     p->scope->at = fields->path[TIMEOUT];
     require(p, !timeout || (cJSON_IsNumber(timeout) && timeout->valuedouble > 0),
             ERR_INVALID_REQUEST, "timeoutMs must be a positive number");
@@ -209,10 +228,11 @@ void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineCo
     loop_add_nodes(p);
 
     scope->at = NULL;
-    plan->program = compile(p->g, p->nodes.at, p->nodes.count,
-                            (CompileOptions){target, config->unfused, p->steps > 0,
-                                             request->model ? request->model->id : 0},
-                            &plan->scope);
+    plan->program =
+        compile(p->g, p->nodes.at, p->nodes.count,
+                (CompileOptions){target, config->unfused, p->steps > 0,
+                                 request->model ? request->model->id : 0, plan->profiled},
+                &plan->scope);
     loop_finish(p, target);
     Reply *reply = &plan->reply;
     reply->results = p->results.at;

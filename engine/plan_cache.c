@@ -69,7 +69,7 @@ static void build(PlanCache *cache, Plan *plan, Scope *scope, const Request *req
     pthread_mutex_unlock(&cache->lock);
 }
 
-const Plan *plan_cache_get(PlanCache *cache, Scope *scope, const Request *request)
+Plan *plan_cache_get(PlanCache *cache, Scope *scope, const Request *request)
 {
     LruKey key = key_of(scope, request);
     Plan **held = NEW(scope, Plan *, 1);

@@ -18,4 +18,4 @@ bool plan_cache_init(PlanCache *cache, const EngineConfig *config, const Target 
 void plan_cache_destroy(PlanCache *cache);
 
 /* The plan stays valid until the scope is freed. */
-const Plan *plan_cache_get(PlanCache *cache, Scope *scope, const Request *request);
+Plan *plan_cache_get(PlanCache *cache, Scope *scope, const Request *request);

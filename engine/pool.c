@@ -52,6 +52,8 @@ bool pool_start(Pool *pool, const Device *devices, int device_count, int workers
         residents_init(&pool->residents[i][0], &devices[i]);
         residents_init(&pool->residents[i][1], devices[i].light);
     }
+    pool->caller.device = devices;
+    pool->caller.residents[0] = &pool->residents[0][0];
     pool->workers = calloc((size_t)workers, sizeof(Worker));
     for (int i = 0; pool->workers && i < workers; i++, pool->worker_count++) {
         Worker *worker = &pool->workers[i];
@@ -92,6 +94,14 @@ void pool_submit(Pool *pool, Task *task)
     pool->last = task;
     pthread_mutex_unlock(&pool->lock);
     pthread_cond_signal(&pool->work);
+}
+
+Worker *pool_shortcut(Pool *pool, const Program *program)
+{
+    const double small = 2e6; /* operations and bytes: some tens of microseconds */
+    double cost = (program->flops + program->traffic + 1000.0 * program->kernels.count) *
+                  MAX(program->loop.steps, 1);
+    return pool->caller.device->target.native && cost <= small ? &pool->caller : NULL;
 }
 
 void pool_forget(Pool *pool, uint64_t model)

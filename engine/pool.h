@@ -29,6 +29,7 @@ struct Pool {
     Worker *workers;
     Residents residents[MAX_DEVICES][2];
     int device_count;
+    Worker caller; /* stands for any other thread, on a device that allows it */
     int worker_count, reported;
     bool stopping;
     Error error;
@@ -41,6 +42,8 @@ bool pool_start(Pool *pool, const Device *devices, int device_count, int workers
 void pool_stop(Pool *pool);
 void pool_submit(Pool *pool, Task *task);
 
+/* A worker that the calling thread may act as, if the program is too small to hand over. */
+Worker *pool_shortcut(Pool *pool, const Program *program);
 /* Frees a model's tensors on each device, when that is next used. */
 void pool_forget(Pool *pool, uint64_t model);
 

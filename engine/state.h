@@ -8,8 +8,10 @@ struct Engine {
     EngineConfig config;
     Device devices[MAX_DEVICES];
     int device_count;
-    Target target; /* what every device can do, so that any worker can run any plan */
+    char reason[256]; /* why "auto" did not take a GPU */
+    Target target;    /* what every device can do, so that any worker can run any plan */
     PlanCache plans;
     Pool pool;
+    atomic_int busy; /* requests from their planning until their scope is freed */
     atomic_ullong requests, models;
 };

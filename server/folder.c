@@ -4,7 +4,6 @@
 #include "engine/base/table.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,35 +11,9 @@
 #include <time.h>
 #include <unistd.h>
 
-static void close_listing(void *listing)
-{
-    if (*(DIR **)listing)
-        closedir(*(DIR **)listing);
-    *(DIR **)listing = NULL;
-}
-
-/* Those that start with `prefix`, or without one those that are not hidden. */
-static NameList entries(Scope *scope, const char *folder, const char *prefix)
-{
-    NameList names = {0};
-    DIR **listing = NEW(scope, DIR *, 1);
-    scope_defer(scope, close_listing, listing);
-    *listing = opendir(folder);
-    for (const struct dirent *entry; *listing && (entry = readdir(*listing));)
-        if (prefix ? !strncmp(entry->d_name, prefix, strlen(prefix)) : *entry->d_name != '.')
-            PUSH(scope, names, scope_printf(scope, "%s", entry->d_name));
-    close_listing(listing);
-    return names;
-}
-
-NameList folder_entries(Scope *scope, const char *folder)
-{
-    return entries(scope, folder, NULL);
-}
-
 static uint64_t stamp_of(Scope *scope, const char *folder, int depth)
 {
-    NameList names = folder_entries(scope, folder);
+    NameList names = system_list_folder(scope, folder, NULL);
     uint64_t stamp = 0;
     for (int i = 0; i < names.count; i++) {
         const char *path = scope_printf(scope, "%s/%s", folder, names.at[i]);
@@ -68,7 +41,7 @@ ModelFolders folder_versions(Scope *scope, const char *root, const char *name)
     if (!*name || *name == '.' || strchr(name, '/'))
         return found;
     const char *folder = scope_printf(scope, "%s/%s", root, name);
-    NameList names = folder_entries(scope, folder);
+    NameList names = system_list_folder(scope, folder, NULL);
     for (int i = 0; i < names.count; i++) {
         size_t digits = strspn(names.at[i], "0123456789");
         if (digits <= 18 && !names.at[i][digits])
@@ -98,7 +71,7 @@ static const char *own_folder(Scope *scope, const char *root, const char *name)
 static void remove_stale_drafts(Scope *scope, const char *folder)
 {
     enum { STALE_SECONDS = 600 };
-    NameList drafts = entries(scope, folder, ".draft-");
+    NameList drafts = system_list_folder(scope, folder, ".draft-");
     for (int i = 0; i < drafts.count; i++) {
         const char *path = scope_printf(scope, "%s/%s", folder, drafts.at[i]);
         struct stat s;

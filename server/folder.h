@@ -1,6 +1,7 @@
 /* What the folder of models holds, as far as its listings tell. */
 #pragma once
 
+#include "engine/base/system.h"
 #include "engine/engine.h"
 
 typedef struct {
@@ -10,10 +11,7 @@ typedef struct {
 } ModelFolder;
 
 typedef LIST(ModelFolder) ModelFolders;
-typedef LIST(const char *) NameList;
 
-/* The entries of a folder that are not hidden. None if it cannot be read. */
-NameList folder_entries(Scope *scope, const char *folder);
 /* The versions of a model, which has none if its name could reach outside the folder. */
 ModelFolders folder_versions(Scope *scope, const char *root, const char *name);
 

@@ -18,6 +18,8 @@ static void announce(const Options *options, Engine *engine, const Server *serve
         fprintf(stderr, "gradserve: %d worker%s on %s, %s%s\n", device.workers,
                 device.workers == 1 ? "" : "s", device.name, device.driver,
                 device.software ? " (software, on the CPU)" : "");
+    if (*device.reason)
+        fprintf(stderr, "gradserve: this device was chosen because %s\n", device.reason);
     if (http_made_up_key(server))
         fprintf(stderr, "gradserve: no --api-key is set, so the key is %s\n",
                 http_made_up_key(server));

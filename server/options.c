@@ -23,7 +23,7 @@ static const Flag FLAGS[] = {
     {"host", "ADDRESS", STRING, AT(host), 0, 0, "address to listen on"},
     {"port", "N", INTEGER, AT(port), 0, 65535, "port to listen on; 0 picks a free one"},
     {"models", "DIR", STRING, AT(models), 0, 0, "folder of stored models"},
-    {"device", "NAME", STRING, AT(engine.device), 0, 0, "auto, gl (every GPU, else Mesa's software one) or gl:N"},
+    {"device", "NAME", STRING, AT(engine.device), 0, 0, "auto, gl (every GPU, else Mesa's software one), gl:N or cpu"},
     {"workers", "N", INTEGER, AT(engine.workers), 0, 256, "device workers; 0 picks a number for the device"},
     {"list-devices", "", SWITCH, AT(list_devices), 0, 0, "print the devices and exit"},
     {"api-key", "KEY", STRING, AT(api_key), 0, 0, "bearer key; off loopback one is made up if none is set"},

@@ -4,6 +4,27 @@
 
 #include <string.h>
 
+static void write_profile(Text *json, const Profile *profile)
+{
+    text_printf(json,
+                ",\"profile\":{\"phasesMs\":{\"plan\":%.3f,\"queue\":%.3f,\"compile\":%.3f,"
+                "\"device\":%.3f},\"kernels\":[",
+                1e3 * profile->plan, 1e3 * profile->queue, 1e3 * profile->compile,
+                1e3 * profile->device);
+    for (int i = 0; i < profile->kernel_count; i++) {
+        const KernelProfile *kernel = &profile->kernels[i];
+        text_printf(
+            json, "%s{\"kind\":\"%s\",\"ms\":%.4f,\"flops\":%.0f,\"bytes\":%.0f,\"nodes\":[",
+            i ? "," : "", kernel->kind, 1e3 * kernel->seconds, kernel->flops, kernel->bytes);
+        for (int k = 0; k < kernel->node_count; k++) {
+            text_add(json, k ? "," : "");
+            text_quote(json, kernel->nodes[k]);
+        }
+        text_add(json, "]}");
+    }
+    text_add(json, "]}");
+}
+
 static void write_reply(Text *json, const Reply *reply)
 {
     static const char *const sections[SECTION_COUNT] = {"outputs", "gradients", "trace"};
@@ -28,6 +49,8 @@ static void write_reply(Text *json, const Reply *reply)
         tensor_write(json, &result->tensor, reply->base64);
     }
     text_add(json, "}");
+    if (reply->profile)
+        write_profile(json, reply->profile);
     if (reply->steps)
         text_printf(json, ",\"steps\":%d", reply->steps);
     if (reply->dry_run)

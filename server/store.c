@@ -185,7 +185,7 @@ static bool do_chores(Store *store, const struct timespec *until)
 static void scan(void *argument)
 {
     Refresh *r = argument;
-    NameList names = folder_entries(r->scope, r->store->folder);
+    NameList names = system_list_folder(r->scope, r->store->folder, NULL);
     for (const Entry *entry = r->store->entries; entry; entry = entry->next)
         if (folder_versions(r->scope, r->store->folder, entry->name).count == 0)
             PUSH(r->scope, names, scope_printf(r->scope, "%s", entry->name));

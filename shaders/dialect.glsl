@@ -1,4 +1,4 @@
-// What the scalar functions and the generated code need from GLSL. engine/graph/dialect.h gives
+// What the scalar functions and the generated code need from GLSL. native/dialect.h gives
 // the same names in C.
 
 precision highp float;
@@ -9,6 +9,7 @@ precision highp int;
 uniform ivec4 p[PARAMETER_VECTORS];
 
 #define FN
+#define OPERANDS
 #define flag bool
 #define both(a, b) ((a) && (b))
 #define either(a, b) ((a) || (b))

@@ -5,7 +5,7 @@
 //   int key_at(int i), int place_at(int i)    the two parts of an entry
 //   void put(int i, int key, int place)
 
-void compute(int item)
+FN void compute(OPERANDS int item)
 {
     int pair = item / STRETCHES, row = pair / PAIRS;
     int done = (item - pair * STRETCHES) * STRETCH;
@@ -21,7 +21,7 @@ void compute(int item)
     int low = max(done - (end - right), 0), high = min(done, right - left);
     while (low < high) {
         int middle = (low + high) >> 1;
-        bool before = key_at(left + middle) <= key_at(right + done - 1 - middle);
+        flag before = key_at(left + middle) <= key_at(right + done - 1 - middle);
         low = before ? middle + 1 : low;
         high = before ? high : middle;
     }
@@ -30,13 +30,13 @@ void compute(int item)
     int left_key = key_at(min(i, end - 1)), right_key = key_at(min(j, end - 1));
     int start = row * MERGED_LENGTH + pair * MERGED_RUN;
     do {
-        bool from_left = j >= end || (i < right && left_key <= right_key);
+        flag from_left = j >= end || (i < right && left_key <= right_key);
         int taken = from_left ? i : j;
         put(start + done, from_left ? left_key : right_key, place_at(taken));
         int next_key = key_at(min(taken + 1, end - 1));
         left_key = from_left ? next_key : left_key;
         right_key = from_left ? right_key : next_key;
-        i += int(from_left);
-        j += int(!from_left);
+        i += to_int(from_left);
+        j += to_int(!from_left);
     } while (++done < stop);
 }

@@ -1,5 +1,6 @@
 #include "engine/base/system.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -96,4 +97,24 @@ void system_replace_file(Scope *scope, const char *folder, const char *name, con
         unlink(draft);
         scope_fail(scope, ERR_STORAGE, "cannot write %s: %s", name, strerror(problem));
     }
+}
+
+static void close_listing(void *listing)
+{
+    if (*(DIR **)listing)
+        closedir(*(DIR **)listing);
+    *(DIR **)listing = NULL;
+}
+
+NameList system_list_folder(Scope *scope, const char *folder, const char *prefix)
+{
+    NameList names = {0};
+    DIR **listing = NEW(scope, DIR *, 1);
+    scope_defer(scope, close_listing, listing);
+    *listing = opendir(folder);
+    for (const struct dirent *entry; *listing && (entry = readdir(*listing));)
+        if (prefix ? !strncmp(entry->d_name, prefix, strlen(prefix)) : *entry->d_name != '.')
+            PUSH(scope, names, scope_printf(scope, "%s", entry->d_name));
+    close_listing(listing);
+    return names;
 }

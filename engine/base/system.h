@@ -17,3 +17,9 @@ void system_replace_file(Scope *scope, const char *folder, const char *name, con
                          size_t length);
 /* Puts a folder's list of entries on disk. */
 bool system_sync_folder(const char *folder);
+
+typedef LIST(const char *) NameList;
+
+/* The entries that start with `prefix`, or with NULL those that are not hidden. None if the folder
+ * cannot be read. */
+NameList system_list_folder(Scope *scope, const char *folder, const char *prefix);

@@ -18,6 +18,8 @@ static Kernel keep_kernel(Shader *shader, Table *sources, Scope *home)
         .parameter_vectors = shader->parameters.count / 4,
         .binding_count = shader->operands.count,
         .groups = shader->groups,
+        .kind = shader->kind,
+        .flops = shader->flops,
     };
     kernel.parameters =
         scope_copy(home, shader->parameters.at, (size_t)shader->parameters.count * sizeof(int32_t));
@@ -45,11 +47,14 @@ static void schedule(Program *program, Graph *g, Node *const *legal, int count,
             bindings[i].resident =
                 operand->node->kind == NODE_RESIDENT ? operand->node->serial + 1 : 0;
             memory_use(memory, operand->node, k, &bindings[i].span);
-            program->traffic += (double)operand->node->size * sizeof(Word);
+            kernel.traffic += (double)operand->node->size * sizeof(Word);
         }
         kernel.bindings = bindings;
+        for (int i = 0; i < shader->origins.count && options.named; i++)
+            PUSH(home, kernel.nodes, scope_printf(home, "%s", shader->origins.at[i]));
         PUSH(home, program->kernels, kernel);
-        program->flops += shader->flops;
+        program->flops += kernel.flops;
+        program->traffic += kernel.traffic;
         scope_free(scratch);
     }
 

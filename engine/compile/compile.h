@@ -11,6 +11,7 @@ typedef struct {
     bool unfused;   /* each node gets a kernel of its own, which tests compare against */
     bool repeated;  /* the kernels will run again, so they must leave their inputs intact */
     uint64_t model; /* if not 0, what depends only on constants is computed once and kept */
+    bool named;     /* kernels list their nodes */
 } CompileOptions;
 
 /* The program, allocated in `home`, computes the results in order. */

@@ -1,6 +1,7 @@
 #include "engine/compile/emit.h"
 
 #include <assert.h>
+#include <string.h>
 
 #define PRINT(...) scope_printf(e->scope, __VA_ARGS__)
 
@@ -11,7 +12,10 @@ Emitter *emit_begin(Shader *shader, const char *signature)
         shader->scope;
     e->shader = shader;
     e->code = code_create(shader->scope);
-    text_printf(&e->code.text, "%s\n{\n", signature);
+    const char *arguments = strchr(signature, '(') + 1, *name = strchr(signature, ' ') + 1;
+    text_printf(&e->code.text, "FN %.*sOPERANDS %s\n{\n", (int)(arguments - signature), signature,
+                arguments);
+    e->name = PRINT("%.*s", (int)(arguments - 1 - name), name);
     return e;
 }
 
@@ -20,6 +24,9 @@ void emit_end(Emitter *e, const char *result)
     if (result)
         text_printf(&e->code.text, "    return %s;\n", result);
     text_printf(&e->shader->functions, "%s}\n", text_string(&e->code.text));
+    if (e->shader->target->native)
+        text_printf(&e->shader->functions, "#define %s(...) %s(operands, __VA_ARGS__)\n", e->name,
+                    e->name);
 }
 
 static TableEntry *remembered(Table *table, const void *a, const void *b)
@@ -89,7 +96,7 @@ static const char *address(Emitter *e, const Node *node, const Index *index, int
 {
     const char *text = index_text(&e->code, index);
     int words = ROUND_UP(node->size, 4);
-    if (index_within(index, words >> shift))
+    if (e->shader->target->native || index_within(index, words >> shift))
         return text;
     const char *last = shader_parameter(e->shader, &node->size, words - 1);
     return code_declare(&e->code, "int",
@@ -98,7 +105,7 @@ static const char *address(Emitter *e, const Node *node, const Index *index, int
 
 static const char *load(Emitter *e, const Node *node, const Index *position)
 {
-    int lane = index_lane(position);
+    int lane = e->shader->target->native ? -1 : index_lane(position);
     int slot = shader_operand(e->shader, node, false, lane >= 0);
     if (lane < 0)
         return code_declare(&e->code, scalar_type(node->dtype),
@@ -136,8 +143,14 @@ const char *emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const In
         Division division = index_divide(code, axes[j], map->divisor[j]);
         axes[j] = division.quotient;
         inside = conjoin(e, inside, emit_below(e, division.rest, "1", 1));
-        inside = conjoin(
-            e, inside, emit_below(e, axes[j], PRINT("%d", map->source.dim[j]), map->source.dim[j]));
+        const char *below =
+            emit_below(e, axes[j], PRINT("%d", map->source.dim[j]), map->source.dim[j]);
+        inside = conjoin(e, inside, below);
+        /* Clamping the axis, not the address, leaves the address linear along the other axes. */
+        if (below && e->shader->target->native)
+            axes[j] = index_variable(
+                code, emit_choice(e, DT_INT32, below, index_text(code, axes[j]), "0"),
+                (Range){0, map->source.dim[j] - 1});
     }
     /* Only a load profits from an offset outside the text; a view below needs it for dividing. */
     const Node *source = x->kind == NODE_RESHAPE ? x->in[0] : x;
@@ -194,6 +207,8 @@ static const char *compute(Emitter *e, const Node *node, const Index *position)
     if (node->kind != NODE_VIEW && node->kind != NODE_GATHER)
         for (int i = 0; i < node->inputs; i++)
             in[i] = emit_value(e, node->in[i], position);
+    if (node->kind != NODE_VIEW && node->kind != NODE_RESHAPE)
+        shader_cover(e->shader, node);
     switch (node->kind) {
     case NODE_SPLAT:
         return emit_constant(e, node, node->dtype, node->value);

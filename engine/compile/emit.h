@@ -2,7 +2,8 @@
  *
  * Code is scalar: a kernel asks for several elements, and loads that fall in one vector become one
  * load. Every read is clamped to its tensor unless it provably lies inside, so a kernel may
- * compute elements past the end as long as it does not store them. */
+ * compute elements past the end as long as it does not store them. Native kernels ask for one
+ * element, never one past the end, and leave the vectors to the C compiler. */
 #pragma once
 
 #include "engine/compile/index.h"
@@ -11,6 +12,7 @@
 typedef struct {
     Scope *scope;
     Shader *shader;
+    const char *name;
     Code code;
     Table values, vectors; /* variable names, by node and position */
     Table offsets, lookups;

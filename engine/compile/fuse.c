@@ -38,6 +38,7 @@ typedef struct Draft {
 
 typedef struct Facts {
     bool root, result, light, repeated;
+    bool packed; /* a native product reads it by address, so it must be stored */
     int users;
     const Node *last_user;
     Tree tree;
@@ -50,6 +51,7 @@ typedef struct {
     NodeList order;
     Facts *facts;
     int bindings;
+    bool packs;
     LIST(Draft *) drafts;
     int sequence;
 } Fuser;
@@ -117,13 +119,14 @@ static void pick_roots(Fuser *f, bool fused)
         const Node *node = f->order.at[n];
         Facts *facts = &f->facts[node->id];
         bool shared = facts->users > 1 || facts->repeated;
-        facts->root = facts->result || is_given(node) || is_anchor(node) ||
+        facts->root = facts->result || facts->packed || is_given(node) || is_anchor(node) ||
                       (is_arithmetic(node) && (!fused || (shared && !facts->light)));
         for (int i = 0; i < node->inputs; i++) {
             Facts *source = &f->facts[node->in[i]->id];
             if (source->last_user != node || node->kind == NODE_CONCAT)
                 source->users += facts->root ? 1 : MIN(facts->users, 2);
             source->last_user = node;
+            source->packed |= node->kind == NODE_PRODUCT && i == 1 && f->packs;
             source->repeated |= reads_repeatedly(node, i) || (facts->repeated && !facts->root);
         }
     }
@@ -330,7 +333,9 @@ static int by_sequence(const void *a, const void *b)
 
 Fusion fuse(Graph *g, Node *const *results, int count, const Target *target, bool fused)
 {
-    Fuser f = {.scope = g->scope, .bindings = MIN(target->bindings, MAX_BINDINGS)};
+    Fuser f = {.scope = g->scope,
+               .bindings = MIN(target->bindings, MAX_BINDINGS),
+               .packs = target->native};
     f.facts = NEW(g->scope, Facts, g->nodes.count);
     NodeList stored = {0};
     for (int i = 0; i < count; i++) {

@@ -93,6 +93,7 @@ NodeList hoist(Graph *g, Node **results, int count, Program *program, Scope *hom
     NodeList order = graph_reachable(g, results, count);
     for (int n = 0; n < order.count; n++) {
         const Node *node = order.at[n];
+        g->origin = node->origin;
         learn(&h, node);
         if (!h.facts[node->id].varies)
             continue;

@@ -176,6 +176,10 @@ static Division divide_plainly(Code *code, const Index *index, int divisor)
     if (known)
         return *known;
     Range range = index_within(index, UINT32_MAX) ? index_range(index) : (Range){0, UINT32_MAX};
+    for (int i = 0; i < index->count && code->lane; i++)
+        if (index->terms[i].variable == code->lane->terms[0].variable &&
+            (!code->lane_divisor || divisor < code->lane_divisor))
+            code->lane_divisor = divisor;
     Variable variable = {.dividend = index, .divisor = divisor};
     variable.range = (Range){range.least / divisor, range.greatest / divisor};
     Division division = {.quotient = new_variable(code, variable)};
@@ -187,7 +191,7 @@ static Division divide_plainly(Code *code, const Index *index, int divisor)
     return division;
 }
 
-static int greatest_common_divisor(int64_t a, int64_t b)
+int greatest_common_divisor(int64_t a, int64_t b)
 {
     return b ? greatest_common_divisor(b, a % b) : (int)a;
 }

@@ -17,6 +17,10 @@ typedef struct {
     Text text;
     Table indices, quotients;
     int names, variables;
+    /* Native loops vectorise only if nothing divides their variable. This notes the least
+     * divisor that did. */
+    const Index *lane;
+    int lane_divisor;
 } Code;
 
 typedef struct {
@@ -47,3 +51,5 @@ const char *index_text(Code *code, const Index *index);
  * longer than 1 takes whatever lies beyond the shape. */
 void index_unravel(Code *code, const Index *position, const Shape *shape, const Index **axes);
 const Index *index_ravel(Code *code, const Index *const *axes, const Shape *shape);
+
+int greatest_common_divisor(int64_t a, int64_t b);

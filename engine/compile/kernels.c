@@ -1,11 +1,15 @@
 #include "engine/compile/kernels.h"
 
-#include "engine/compile/emit.h"
+#include "engine/compile/product.h"
 
 /* Each item takes `passes` passes of the loop in the skeleton, if there is one. */
 static void finish_items(Shader *shader, int items, int passes, const char *skeleton)
 {
     const Target *target = shader->target;
+    if (target->native) {
+        shader_finish(shader, 1, items, skeleton, "native/items.inc");
+        return;
+    }
     int steps = MAX(target->steps / passes, 1);
     shader_define_parameter(shader, "ITEMS", items);
     shader_define_parameter(shader, "STEPS", steps);
@@ -23,27 +27,29 @@ static void write_map(Shader *shader)
     finish_items(shader, items, 1, NULL);
 }
 
-/* Computes one piece of a CONCAT straight into its place. */
+const Index *place_piece(Emitter *e, const Index *position)
+{
+    const Group *group = e->shader->group;
+    const Node *whole = group->anchor, *piece = whole->in[group->piece];
+    int outer = whole->shape.dim[0];
+    const Index *to = index_add(
+        &e->code, emit_offset(e, whole, (int64_t)group->begin * whole->shape.dim[2]), 1, position);
+    if (outer > 1)
+        to = index_add(&e->code, to, (whole->size - piece->size) / outer,
+                       index_divide(&e->code, position, piece->size / outer).quotient);
+    emit_bind(e, whole, to, emit_value(e, piece, position));
+    return to;
+}
+
 static void write_piece(Shader *shader)
 {
-    const Group *group = shader->group;
-    const Node *whole = group->anchor, *piece = whole->in[group->piece];
-    int outer = whole->shape.dim[0], items = CEIL_DIV(piece->size, 4);
+    int size = shader->group->anchor->in[shader->group->piece]->size, items = CEIL_DIV(size, 4);
     Emitter *e = emit_begin(shader, "void compute(int item)");
-    Code *code = &e->code;
     Lanes from = emit_item(e, emit_argument(e, "item", items)), to;
-    const Index *start = emit_offset(e, whole, (int64_t)group->begin * whole->shape.dim[2]);
-    const char *size = shader_parameter(shader, NULL, piece->size);
+    const char *size_text = shader_parameter(shader, NULL, size);
     for (int lane = 0; lane < 4; lane++) {
-        const Index *position = from.position[lane];
-        to.position[lane] = index_add(code, start, 1, position);
-        if (outer > 1) {
-            const Index *row = index_divide(code, position, piece->size / outer).quotient;
-            to.position[lane] =
-                index_add(code, to.position[lane], (whole->size - piece->size) / outer, row);
-        }
-        to.guard[lane] = emit_below(e, position, size, piece->size);
-        emit_bind(e, whole, to.position[lane], emit_value(e, piece, position));
+        to.position[lane] = place_piece(e, from.position[lane]);
+        to.guard[lane] = emit_below(e, from.position[lane], size_text, size);
     }
     emit_results(e, &to);
     emit_end(e, NULL);
@@ -67,12 +73,11 @@ static void finish_fold(Shader *shader, int lines, int terms, Word start, bool s
     text_printf(&shader->definitions, "#define VECTOR %s\n#define IDENTITY %s\n",
                 vector_type(node->dtype), emit_constant(e, NULL, node->dtype, start));
     shader_define_parameter(shader, "TERMS", terms);
-    shader->flops += (double)node->in[0]->size * (1 + fusion_cost(shader->fusion, node));
+
     finish_items(shader, CEIL_DIV(lines, 4), terms, "fold.glsl");
 }
 
-/* The position in x [outer, n, inner] of a term of one of its outer * inner lines. */
-static const Index *term_of_line(Emitter *e, const Node *x, const Index *line, const Index *term)
+const Index *term_of_line(Emitter *e, const Node *x, const Index *line, const Index *term)
 {
     const Index *kept[2];
     index_unravel(&e->code, line, &SHAPE(x->shape.dim[0], x->shape.dim[2]), kept);
@@ -104,7 +109,7 @@ static void write_reduce(Shader *shader)
                 true);
 }
 
-static const char *scan_step(Emitter *e, const Node *node, const Index *position, const char *total)
+const char *scan_step(Emitter *e, const Node *node, const Index *position, const char *total)
 {
     const char *a = emit_value(e, node->in[0], position), *b = emit_value(e, node->in[1], position);
     const char *continues = "term > 0";
@@ -165,37 +170,50 @@ static void write_merge(Shader *shader)
     shader_define_parameter(shader, "PAIRS", pairs);
     shader_define_parameter(shader, "STRETCH", stretch);
     shader_define_parameter(shader, "STRETCHES", stretches);
-    shader->flops += 8.0 * node->size;
+
     finish_items(shader, x->shape.dim[0] * pairs * stretches, stretch, "merge.glsl");
+}
+
+static double anchor_flops(const Fusion *fusion, const Node *anchor)
+{
+    switch (anchor->kind) {
+    case NODE_CONCAT:
+        return 0;
+    case NODE_MERGE:
+        return 8.0 * anchor->size;
+    case NODE_PRODUCT:
+        return 2.0 * anchor->shape.dim[1] *
+               (double)product_shape(anchor->map[0], anchor->map[1], anchor->serial).depth.size;
+    default:
+        return (double)anchor->in[0]->size * (1 + fusion_cost(fusion, anchor));
+    }
 }
 
 Shader *kernel_write(Scope *scope, const Target *target, const Fusion *fusion, const Group *group)
 {
+    static const struct {
+        const char *kind;
+        void (*glsl)(Shader *), (*native)(Shader *);
+    } writers[] = {
+        [NODE_MAP] = {"map", write_map, native_kernel_write},
+        [NODE_CONCAT] = {"concat", write_piece, native_kernel_write},
+        [NODE_REDUCE] = {"reduce", write_reduce, native_kernel_write},
+        [NODE_SCAN] = {"scan", write_scan, native_kernel_write},
+        [NODE_SCAN_END] = {"scan", write_scan, native_kernel_write},
+        [NODE_MERGE] = {"sort", write_merge, write_merge},
+        [NODE_PRODUCT] = {"product", product_kernel_write, native_product_write},
+    };
     Shader *shader = shader_create(scope, target, fusion, group);
+    NodeKind kind = group->anchor ? group->anchor->kind : NODE_MAP;
+    if (group->anchor)
+        shader_cover(shader, group->anchor);
+    (target->native ? writers[kind].native : writers[kind].glsl)(shader);
+    shader->kind = writers[kind].kind;
     for (int i = 0; i < group->members.count; i++) {
         const Node *member = group->members.at[i];
-        if (member != group->anchor)
-            shader->flops += (double)member->size * fusion_cost(fusion, member);
-    }
-    switch (group->anchor ? group->anchor->kind : NODE_MAP) {
-    case NODE_CONCAT:
-        write_piece(shader);
-        break;
-    case NODE_REDUCE:
-        write_reduce(shader);
-        break;
-    case NODE_SCAN:
-    case NODE_SCAN_END:
-        write_scan(shader);
-        break;
-    case NODE_MERGE:
-        write_merge(shader);
-        break;
-    case NODE_PRODUCT:
-        product_kernel_write(shader);
-        break;
-    default:
-        write_map(shader);
+        shader->flops += member == group->anchor
+                             ? anchor_flops(fusion, member)
+                             : (double)member->size * fusion_cost(fusion, member);
     }
     return shader;
 }

@@ -12,10 +12,33 @@ enum {
     PARTIAL_SUMS = 1 << 20, /* elements that cutting a product may spend when it need not */
 };
 
+/* Padding would keep a native loop from vectorising. So runs divide the length if any can, and
+ * otherwise the last terms are folded apart. A row is summed in many lanes, so it may be longer. */
+static Node *reduce_natively(Graph *g, Function function, Node *x)
+{
+    int outer = x->shape.dim[0], length = x->shape.dim[1], inner = x->shape.dim[2];
+    int longest = inner == 1 ? 16 * LONGEST_REDUCTION : LONGEST_REDUCTION, run = longest;
+    if (length <= 2 * longest)
+        return reduce_middle(g, function, x);
+    while (run > longest / 4 && length % run)
+        run--;
+    run = length % run ? longest : run;
+    int runs = length / run;
+    Node *whole = reshape(g, slice_axis(g, x, 1, 0, runs * run), SHAPE(outer * runs, run, inner));
+    Node *total = reduce_natively(
+        g, function, reshape(g, reduce_middle(g, function, whole), SHAPE(outer, runs, inner)));
+    if (length % run == 0)
+        return total;
+    return map_node(g, function, total,
+                    reduce_middle(g, function, slice_axis(g, x, 1, runs * run, length % run)));
+}
+
 /* Each round folds runs of terms. With few inner elements, a run takes every `width`th term, so
  * that neighbouring invocations still read neighbouring memory. */
 static Node *reduce_in_rounds(Graph *g, Function function, Node *x, const Target *target)
 {
+    if (target->native)
+        return reduce_natively(g, function, x);
     int outer = x->shape.dim[0], inner = x->shape.dim[2];
     Word identity = function_identity(function_for(function, x->dtype), x->dtype);
     for (;;) {
@@ -65,21 +88,6 @@ static Node *gather_unview(Graph *g, Node *x, const IndexMap *map, const Target 
     return sum_and_place(g, view(g, x, terms), &solution, terms, target);
 }
 
-ProductShape product_shape(const IndexMap *map_a, const IndexMap *map_b, int kept)
-{
-    ProductShape shape = {{0, 1}, {0, 1}, {0, 1}, {0, 1}};
-    for (int i = 0; i < map_a->loop.rank; i++) {
-        bool in_a = map_uses(map_a, i), in_b = map_uses(map_b, i);
-        AxisClass *role = i >= kept      ? &shape.depth
-                          : in_a == in_b ? &shape.batch
-                          : in_a         ? &shape.rows
-                                         : &shape.columns;
-        role->axes |= AXIS(i);
-        role->size = MIN(role->size * map_a->loop.dim[i], INT32_MAX);
-    }
-    return shape;
-}
-
 static int depth_parts(const ProductShape *shape, int64_t results, const Target *target)
 {
     int64_t depth = shape->depth.size;
@@ -114,7 +122,13 @@ static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const 
     shape_push(g, &product.shape, shape_span(loop, 0, kept));
     product.map[0] = graph_map(g, map[a]);
     product.map[1] = graph_map(g, map[b]);
-    Node *sums = graph_node(g, product, (Node *[]){in[a], in[b]}, 2);
+    Node *operands[] = {in[a], in[b]};
+    if (target->native) {
+        shape = product_shape(&map[a], &map[b], kept);
+        operands[1] = product_pack(g, in[b], &map[b], &shape,
+                                   native_tile(&shape, target).vectors * target->vector_lanes);
+    }
+    Node *sums = graph_node(g, product, operands, 2);
     return place(g, reduce_in_rounds(g, FN_add, around(g, sums, 0, 1), target), &solution);
 }
 
@@ -162,6 +176,7 @@ Node **legalize(Graph *g, Node *const *results, int count, const Target *target)
     Node **legal = NEW(g->scope, Node *, g->nodes.count);
     for (int n = 0; n < order.count; n++) {
         const Node *node = order.at[n];
+        g->origin = node->origin;
         in.count = 0;
         for (int i = 0; i < node->inputs; i++)
             PUSH(g->scope, in, legal[node->in[i]->id]);

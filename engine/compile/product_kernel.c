@@ -1,7 +1,7 @@
 /* A contraction as a tiled matrix product. Rows, columns, depth and batch each stand for any
  * number of loop axes and the operands are read through their index maps, so a convolution needs
  * no copy of its windows. */
-#include "engine/compile/emit.h"
+
 #include "engine/compile/kernels.h"
 #include "engine/compile/product.h"
 
@@ -53,28 +53,6 @@ static Tiling choose_tiling(const Product *p)
     return tiling;
 }
 
-/* Sets the indices of a class's loop axes from a position within the role. */
-static void spread(const Product *p, Emitter *e, AxisClass role, const Index *position,
-                   const Index **point)
-{
-    Shape shape = shape_without(*p->loop, ~role.axes);
-    const Index *axes[MAX_AXES];
-    index_unravel(&e->code, position, &shape, axes);
-    for (int i = 0, next = 0; i < p->loop->rank; i++)
-        if (role.axes & AXIS(i))
-            point[i] = axes[next++];
-}
-
-/* The skeleton's batch also counts the parts. Sets the batch axes and returns the part. */
-static const Index *enter_batch(const Product *p, Emitter *e, const Index **point)
-{
-    Shape shape = SHAPE(p->parts, (int)p->shape.batch.size);
-    const Index *axes[2];
-    index_unravel(&e->code, emit_argument(e, "batch", shape_size(&shape)), &shape, axes);
-    spread(p, e, p->shape.batch, axes[1], point);
-    return axes[0];
-}
-
 static void write_block(const Product *p, int operand)
 {
     Emitter *e = emit_begin(p->shader, operand ? "Block block_b(int batch, int k, int n)"
@@ -82,7 +60,7 @@ static void write_block(const Product *p, int operand)
     Code *code = &e->code;
     const Node *node = p->node;
     const Index *point[MAX_AXES];
-    const Index *part = enter_batch(p, e, point);
+    const Index *part = product_enter_batch(e, p->node, &p->shape, point);
     const Index *k = index_add(code, emit_argument(e, "k", p->part_blocks), p->part_blocks, part);
     int64_t across_blocks =
         p->tiling.group_side * (operand ? p->tiles_n * p->tiling.n : p->tiles_m * p->tiling.m);
@@ -93,9 +71,9 @@ static void write_block(const Product *p, int operand)
         const char *lanes[4];
         for (int lane = 0; lane < 4; lane++) {
             const Index *term = index_affine(code, 4, k, operand ? row : lane);
-            spread(p, e, p->shape.depth, term, point);
-            spread(p, e, operand ? p->shape.columns : p->shape.rows,
-                   index_affine(code, 4, across, operand ? lane : row), point);
+            product_spread(e, p->loop, p->shape.depth, term, point);
+            product_spread(e, p->loop, operand ? p->shape.columns : p->shape.rows,
+                           index_affine(code, 4, across, operand ? lane : row), point);
             const char *value =
                 emit_mapped(e, node->in[operand], node->map[operand], point, (Word){0}, node);
             lanes[lane] = emit_choice(e, node->dtype,
@@ -114,12 +92,12 @@ static void write_finish(const Product *p)
     int columns = (int)p->shape.columns.size;
     Shape kept = shape_without(*p->loop, p->shape.depth.axes);
     const Index *point[MAX_AXES];
-    const Index *part = enter_batch(p, e, point);
-    spread(p, e, p->shape.rows, emit_argument(e, "row", p->shape.rows.size), point);
+    const Index *part = product_enter_batch(e, p->node, &p->shape, point);
+    product_spread(e, p->loop, p->shape.rows, emit_argument(e, "row", p->shape.rows.size), point);
     Lanes lanes = emit_item(e, emit_argument(e, "n", CEIL_DIV(columns, 4)));
     for (int lane = 0; lane < 4; lane++) {
         const Index *column = lanes.position[lane];
-        spread(p, e, p->shape.columns, column, point);
+        product_spread(e, p->loop, p->shape.columns, column, point);
         lanes.guard[lane] = emit_below(e, column, scope_printf(e->scope, "%d", columns), columns);
         lanes.position[lane] =
             index_add(code, index_ravel(code, point, &kept), shape_size(&kept), part);
@@ -159,7 +137,6 @@ void product_kernel_write(Shader *shader)
     shader_define_parameter(shader, "TILES_M", (int)p.tiles_m);
     shader_define_parameter(shader, "DEPTH_BLOCKS", p.part_blocks);
     shader_define_parameter(shader, "ITEMS", (int)items);
-    shader->flops += 2.0 * node->shape.dim[1] * (double)p.shape.depth.size;
 
     bool shares = p.tiling.group_side > 1;
     int group_size =

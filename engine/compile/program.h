@@ -9,15 +9,17 @@ enum { MAX_BINDINGS = 16 };
 
 /* All that the compiler knows about a device. */
 typedef struct {
-    int bindings;         /* tensors that one kernel may read or write */
-    int alignment;        /* of a tensor's offset, in bytes */
-    int64_t tensor_bytes; /* the largest tensor */
-    int group_size;       /* invocations in a work group */
-    int steps;            /* loop passes that make an invocation worth starting */
-    int lanes;            /* invocations that it takes to keep the device busy */
-    bool texel_reads;     /* buffer textures are faster to read than storage buffers */
-    bool shared_tiles;    /* products should go through shared memory */
-    bool exact_division;  /* division and square roots are correctly rounded */
+    bool native;                        /* kernels are C for the host's cores, not GLSL */
+    int vector_lanes, vector_registers; /* of a native device */
+    int bindings;                       /* tensors that one kernel may read or write */
+    int alignment;                      /* of a tensor's offset, in bytes */
+    int64_t tensor_bytes;               /* the largest tensor */
+    int group_size;                     /* invocations in a work group */
+    int steps;                          /* loop passes that make an invocation worth starting */
+    int lanes;                          /* invocations that it takes to keep the device busy */
+    bool texel_reads;    /* buffer textures are faster to read than storage buffers */
+    bool shared_tiles;   /* products should go through shared memory */
+    bool exact_division; /* division and square roots are correctly rounded */
 } Target;
 
 typedef struct {
@@ -34,12 +36,16 @@ typedef struct {
 } Binding;
 
 typedef struct {
-    LruKey source; /* NUL-terminated GLSL */
+    LruKey source; /* NUL-terminated */
     const int32_t *parameters;
     int parameter_vectors;
     const Binding *bindings;
     int binding_count;
-    int groups;
+    int groups; /* work groups, or for native code items that threads may share out */
+
+    const char *kind;
+    double flops, traffic;
+    LIST(const char *) nodes; /* the origins of what it computes, if the compiler was asked */
 } Kernel;
 
 typedef struct {

@@ -1,9 +1,10 @@
-/* All that is particular to GLSL in the compiler is here and in shaders/. */
+/* All that the compiler knows of the two dialects is here and in shaders/. */
 #include "engine/compile/shader.h"
 
 #include "engine/compile/library.h"
 
 #include <assert.h>
+#include <string.h>
 
 const char *scalar_type(DType dtype)
 {
@@ -47,6 +48,15 @@ const char *shader_parameter(Shader *shader, const void *owner, int32_t value)
     return entry->value;
 }
 
+void shader_cover(Shader *shader, const Node *node)
+{
+    bool known = !node->origin || node->inputs == 0;
+    for (int i = 0; i < shader->origins.count && !known; i++)
+        known = !strcmp(shader->origins.at[i], node->origin);
+    if (!known)
+        PUSH(shader->scope, shader->origins, node->origin);
+}
+
 void shader_define(Shader *shader, const char *name, int value)
 {
     text_printf(&shader->definitions, "#define %s %d\n", name, value);
@@ -83,6 +93,35 @@ static void declare_operand(const Shader *shader, Text *text, int slot)
         text_printf(text, "#define read_%d(i) read4_%d((i) >> 2)[(i) & 3]\n", slot, slot);
 }
 
+static void open_glsl(Shader *shader, Text *text)
+{
+    shader_define(shader, "EXACT_DIVISION", shader->target->exact_division);
+    text_add(text, "#version 310 es\n");
+    if (shader->target->texel_reads)
+        text_add(text, "#extension GL_EXT_texture_buffer : require\n");
+    text_add(text, text_string(&shader->definitions));
+    text_add(text, "layout(local_size_x = GROUP_SIZE) in;\n");
+    text_add(text, library_file("dialect.glsl"));
+    for (int slot = 0; slot < shader->operands.count; slot++)
+        declare_operand(shader, text, slot);
+}
+
+static void open_native(Shader *shader, Text *text)
+{
+    shader_define(shader, "OPERAND_COUNT", shader->operands.count);
+    shader_define(shader, "VECTOR_LANES", shader->target->vector_lanes);
+    text_add(text, text_string(&shader->definitions));
+    text_add(text, library_file("native/dialect.h"));
+    text_add(text, library_file("native/kernel.inc"));
+    for (int slot = 0; slot < shader->operands.count; slot++) {
+        const Operand *operand = &shader->operands.at[slot];
+        text_printf(text,
+                    operand->written ? "#define write_%d(i, x) ((%s *)operands.t[%d])[i] = (x)\n"
+                                     : "#define read_%d(i) ((const %s *)operands.t[%d])[i]\n",
+                    slot, scalar_type(operand->node->dtype), slot);
+    }
+}
+
 void shader_finish(Shader *shader, int group_size, int64_t groups, const char *skeleton,
                    const char *entry)
 {
@@ -90,17 +129,9 @@ void shader_finish(Shader *shader, int group_size, int64_t groups, const char *s
         shader_parameter(shader, NULL, 0);
     shader_define(shader, "GROUP_SIZE", group_size);
     shader_define(shader, "PARAMETER_VECTORS", shader->parameters.count / 4);
-    shader_define(shader, "EXACT_DIVISION", shader->target->exact_division);
 
     Text text = {.scope = shader->scope};
-    text_add(&text, "#version 310 es\n");
-    if (shader->target->texel_reads)
-        text_add(&text, "#extension GL_EXT_texture_buffer : require\n");
-    text_add(&text, text_string(&shader->definitions));
-    text_add(&text, "layout(local_size_x = GROUP_SIZE) in;\n");
-    text_add(&text, library_file("dialect.glsl"));
-    for (int slot = 0; slot < shader->operands.count; slot++)
-        declare_operand(shader, &text, slot);
+    (shader->target->native ? open_native : open_glsl)(shader, &text);
     library_add_functions(&text, text_string(&shader->functions));
     text_add(&text, text_string(&shader->functions));
     text_add(&text, skeleton ? library_file(skeleton) : "");

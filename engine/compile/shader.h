@@ -22,6 +22,8 @@ typedef struct {
     Table named_parameters;
     Text definitions, functions;
 
+    LIST(const char *) origins;
+    const char *kind;
     const char *source;
     int groups;
     double flops;
@@ -35,6 +37,8 @@ int shader_operand(Shader *shader, const Node *node, bool written, bool wide);
 /* An int expression for a value that stays out of the text. Asking again with the same `owner`
  * gives the same parameter, unless that is NULL. */
 const char *shader_parameter(Shader *shader, const void *owner, int32_t value);
+/* Notes that the kernel computes this node. */
+void shader_cover(Shader *shader, const Node *node);
 /* A macro for the skeleton, with its value in the text or in a parameter. */
 void shader_define(Shader *shader, const char *name, int value);
 void shader_define_parameter(Shader *shader, const char *name, int value);

@@ -3,6 +3,8 @@
 
 #include "engine/compile/program.h"
 
+#include <stdatomic.h>
+
 typedef struct Device Device;
 typedef struct Context Context;
 
@@ -16,8 +18,14 @@ typedef struct {
     const Word *const *inputs; /* by the serials of the INPUT nodes */
     void *const *residents;    /* from keep(), in the program's order */
     Word *const *results;
-    double deadline; /* by system_seconds() */
-    int steps;       /* that a loop ran */
+    const atomic_int *busy; /* if set, counts the requests that are keeping a core busy */
+    double deadline;        /* by system_seconds() */
+    /* Compiles the kernels from this share of the way through them, and round, but runs none. */
+    bool only_compile;
+    double first_share;
+    double *kernel_seconds; /* if set, each kernel is waited for and its time is added */
+    double compile_seconds;
+    int steps; /* that a loop ran */
     RunCounts counts;
     Error error;
 } Run;
@@ -32,15 +40,30 @@ struct Device {
     void *handles[2]; /* for the functions below */
 
     Context *(*open)(const Device *device, Error *error);
-    bool (*run)(Context *context, Run *run);
+    bool (*run)(const Device *device, Context *context, Run *run);
     /* Copies a tensor to memory that all of the device's contexts can read. NULL if it is full. */
     void *(*keep)(Context *context, const Word *data, size_t bytes);
     void (*discard)(Context *context, void *kept);
     void (*close)(Context *context);
+    void (*shut_down)(Device *device); /* if set, after the last context is closed */
 };
+
+/* What a device does for run_steps(). */
+typedef struct {
+    bool (*dispatch)(void *self, int kernel);
+    void (*copy)(void *self, Span from, size_t to);
+    bool (*read)(void *self, const Span *spans, int count, Word *const *destinations);
+    void (*wait)(void *self); /* for all that was dispatched */
+} Backend;
+
+/* Runs the kernels, in a loop if the program is one, and reads the results. */
+bool run_steps(Run *run, const Backend *backend, void *self);
 
 enum { MAX_DEVICES = 16 };
 
 /* Finds the devices that offer GLES 3.1 through EGL. With `minimum_limits`, they report no more
  * than the specification guarantees. Call it before other threads start. */
-int egl_find_devices(Device devices[MAX_DEVICES], bool minimum_limits);
+int egl_find_devices(Device devices[MAX_DEVICES], bool minimum_limits, bool software_too);
+/* The host's own cores, if it has a C compiler that works. Any thread may run a program on this
+ * device with a NULL context. */
+bool native_find_device(Device *device, Error *error);

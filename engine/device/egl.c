@@ -10,6 +10,7 @@
 #include <EGL/eglext.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A device's handles. Every context shares its buffers with the root, which is never current. */
 enum { DISPLAY, ROOT };
@@ -70,8 +71,9 @@ static Context *open_context(const Device *device, Error *error)
     return NULL;
 }
 
-static bool run_program(Context *context, Run *run)
+static bool run_program(const Device *device, Context *context, Run *run)
 {
+    (void)device;
     if (enter(context))
         return gles_run(context->gles, run);
     error_set(&run->error, ERR_DEVICE, "could not enter a context (EGL error 0x%04x)",
@@ -110,7 +112,16 @@ static bool open_device(Device *device, EGLDeviceEXT found, const EGLAttrib *att
     return make_current(display, EGL_NO_CONTEXT);
 }
 
-int egl_find_devices(Device devices[MAX_DEVICES], bool minimum_limits)
+/* Telling by the extension avoids loading llvmpipe, which takes 0.2 s and 60 MB. */
+static bool is_software(EGLDeviceEXT device)
+{
+    PFNEGLQUERYDEVICESTRINGEXTPROC query =
+        (PFNEGLQUERYDEVICESTRINGEXTPROC)eglGetProcAddress("eglQueryDeviceStringEXT");
+    const char *extensions = query ? query(device, EGL_EXTENSIONS) : NULL;
+    return extensions && strstr(extensions, "EGL_MESA_device_software");
+}
+
+int egl_find_devices(Device devices[MAX_DEVICES], bool minimum_limits, bool software_too)
 {
     PFNEGLQUERYDEVICESEXTPROC query_devices =
         (PFNEGLQUERYDEVICESEXTPROC)eglGetProcAddress("eglQueryDevicesEXT");
@@ -127,7 +138,8 @@ int egl_find_devices(Device devices[MAX_DEVICES], bool minimum_limits)
                                   : 0);
     int count = 0;
     for (int i = 0; i < found_count; i++) {
-        if (!open_device(&devices[count], found[i], NULL, threads, minimum_limits))
+        if ((!software_too && is_software(found[i])) ||
+            !open_device(&devices[count], found[i], NULL, threads, minimum_limits))
             continue;
         /* To Mesa, an empty list of attributes names another display than no list does. */
         static Device threadless;

@@ -43,6 +43,7 @@ static atomic_ullong buffers_made;
 struct Gles {
     const Device *device;
     PFNGLTEXBUFFERRANGEEXTPROC texture_buffer_range;
+    Run *run; /* under way */
     Lru *shaders;
     Buffer memory, staging;
     GLuint textures[MAX_BINDINGS];
@@ -113,28 +114,36 @@ static void bind(Gles *gles, int slot, const Binding *binding, const Buffer *buf
     }
 }
 
-static bool dispatch(Gles *gles, const Kernel *kernel, Run *run)
+static bool dispatch(void *self, int index)
 {
-    if (system_seconds() > run->deadline) {
-        error_set(&run->error, ERR_DEADLINE,
-                  "the request ran past its deadline (timeoutMs or --timeout)");
-        return false;
-    }
+    Gles *gles = self;
+    Run *run = gles->run;
+    const Kernel *kernel = &run->program->kernels.at[index];
+    uint64_t known = run->counts.compiled;
+    double start = system_seconds();
     const Compiled *compiled = shader_for(gles, kernel, run);
     if (!compiled)
         return false;
     glUseProgram(compiled->program);
-    glUniform4iv(compiled->parameters, kernel->parameter_vectors, kernel->parameters);
+
     for (int slot = 0; slot < kernel->binding_count; slot++) {
         const Binding *binding = &kernel->bindings[slot];
         bind(gles, slot, binding,
              binding->resident ? run->residents[binding->resident - 1] : &gles->memory);
     }
+    /* Drivers generate code at the first dispatch. With no parameters it has no items. */
+    if (run->counts.compiled != known) {
+        glDispatchCompute(1, 1, 1);
+        run->compile_seconds += system_seconds() - start;
+    }
+    if (run->only_compile)
+        return true;
+    glUniform4iv(compiled->parameters, kernel->parameter_vectors, kernel->parameters);
     int rows = CEIL_DIV(kernel->groups, GROUPS_PER_AXIS);
     glDispatchCompute((GLuint)CEIL_DIV(kernel->groups, rows), (GLuint)rows, 1);
     glMemoryBarrier(GL_SHADER_STORAGE_BARRIER_BIT | GL_TEXTURE_FETCH_BARRIER_BIT |
                     GL_BUFFER_UPDATE_BARRIER_BIT);
-    run->counts.dispatched++;
+
     return true;
 }
 
@@ -147,8 +156,9 @@ static void copy(GLenum destination, Span from, size_t to)
 
 /* Mapping the working buffer would make a GPU's driver move it to host memory, so there the spans
  * are first gathered in a staging buffer. */
-static bool read_back(Gles *gles, const Span *spans, int count, Word *const *destinations)
+static bool read_back(void *self, const Span *spans, int count, Word *const *destinations)
 {
+    Gles *gles = self;
     bool staged = !gles->device->software;
     size_t total = 0;
     for (int i = 0; i < count; i++)
@@ -170,31 +180,16 @@ static bool read_back(Gles *gles, const Span *spans, int count, Word *const *des
     return glUnmapBuffer(source);
 }
 
-static void copy_all(const Copy *copies, int count, int step)
+static void copy_within(void *self, Span from, size_t to)
 {
-    for (int i = 0; i < count; i++)
-        copy(GL_COPY_READ_BUFFER, copies[i].from, copies[i].to + (size_t)step * copies[i].stride);
+    (void)self;
+    copy(GL_COPY_READ_BUFFER, from, to);
 }
 
-static bool run_steps(Gles *gles, Run *run)
+static void finish(void *self)
 {
-    enum { STEPS_AHEAD = 256 }; /* of a GPU, whose queue would otherwise outlive any deadline */
-    const Program *program = run->program;
-    const Loop *loop = &program->loop;
-    for (;;) {
-        for (int i = 0; i < program->kernels.count; i++)
-            if (!dispatch(gles, &program->kernels.at[i], run))
-                return false;
-        copy_all(loop->traces.at, loop->traces.count, run->steps++);
-        Word done = {0};
-        if (!read_back(gles, &loop->until, 1, &(Word *){&done}))
-            return false;
-        if (done.i || run->steps >= loop->steps)
-            return true;
-        copy_all(loop->carries.at, loop->carries.count, 0);
-        if (run->steps % STEPS_AHEAD == 0)
-            glFinish();
-    }
+    (void)self;
+    glFinish();
 }
 
 /* Reports a GL error since the last call, or else the failure that `worked` denies. */
@@ -226,9 +221,9 @@ bool gles_run(Gles *gles, Run *run)
                         (GLsizeiptr)upload->span.bytes,
                         upload->data ? upload->data : run->inputs[upload->input]);
     }
-    return check(gles, run,
-                 run_steps(gles, run) &&
-                     read_back(gles, program->results.at, program->results.count, run->results));
+    static const Backend backend = {dispatch, copy_within, read_back, finish};
+    gles->run = run;
+    return check(gles, run, run_steps(run, &backend, gles));
 }
 
 void *gles_keep(const Word *data, size_t bytes)

@@ -104,8 +104,9 @@ static Word **run_setup(Acquisition *a)
     for (int i = 0; i < setup->results.count; i++)
         results[i] = scope_reserve(a->scope, setup->results.at[i].bytes);
     Run run = {.program = setup, .results = results, .deadline = a->run->deadline};
-    bool worked = a->residents->device->run(a->context, &run);
+    bool worked = a->residents->device->run(a->residents->device, a->context, &run);
     a->run->counts.compiled += run.counts.compiled;
+    a->run->compile_seconds += run.compile_seconds;
     if (!worked)
         scope_fail_with(a->scope, &run.error);
     return results;
@@ -167,7 +168,7 @@ bool residents_run(Residents *residents, Context *context, Run *run)
     if (residents->forgotten_count)
         sweep(residents, context);
     if (count == 0)
-        return residents->device->run(context, run);
+        return residents->device->run(residents->device, context, run);
 
     void **handles = calloc(2 * count, sizeof(void *));
     if (!handles) {
@@ -179,7 +180,7 @@ bool residents_run(Residents *residents, Context *context, Run *run)
     for (size_t i = 0; worked && i < count; i++)
         handles[i] = a.held[i]->handle;
     run->residents = handles;
-    worked = worked && residents->device->run(context, run);
+    worked = worked && residents->device->run(residents->device, context, run);
     lock(residents, context);
     for (size_t i = 0; i < count; i++)
         release(a.held[i]);

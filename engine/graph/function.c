@@ -1,6 +1,6 @@
 #include "engine/graph/function.h"
 
-#include "engine/graph/dialect.h"
+#include "shaders/native/dialect.h"
 
 #include <assert.h>
 

@@ -113,14 +113,19 @@ static void walk_back(Graph *g, Node *of, Cotangent dy, Node *const *wrt, int co
                 activate(&walk, node);
     }
 
+    const char *origin = g->origin;
     Cotangent *seed = cotangent_of(&walk, of);
     if (seed)
         *seed = dy;
     for (int n = order.count - 1; n >= 0; n--) {
         const Cotangent *cotangent = cotangent_of(&walk, order.at[n]);
-        if (cotangent && cotangent->value)
-            pass_down(&walk, order.at[n], *cotangent);
+        if (!cotangent || !cotangent->value)
+            continue;
+        g->origin =
+            order.at[n]->origin ? scope_printf(g->scope, "%.200s'", order.at[n]->origin) : origin;
+        pass_down(&walk, order.at[n], *cotangent);
     }
+    g->origin = origin;
     for (int i = 0; i < count; i++) {
         Cotangent total = *cotangent_of(&walk, wrt[i]);
         gradients[i] = total.value ? settle(g, total) : like(g, wrt[i], 0);

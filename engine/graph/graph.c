@@ -64,6 +64,7 @@ Node *graph_node(Graph *g, Node node, Node *const *in, int inputs)
                 "the graph and its derivatives pass the limit (--max-nodes) of %d primitives",
                 g->max_nodes);
         node.id = g->nodes.count;
+        node.origin = g->origin;
         entry->value = scope_copy(g->scope, &node, sizeof node);
         PUSH(g->scope, g->nodes, entry->value);
     }

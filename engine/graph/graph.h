@@ -53,7 +53,8 @@ struct Node {
     int size; /* elements */
     Shape shape;
 
-    int id; /* its place in Graph.nodes, which is after those of its inputs */
+    int id;             /* its place in Graph.nodes, which is after those of its inputs */
+    const char *origin; /* the name of the request's or the model's node that first made it */
 };
 
 typedef LIST(Node *) NodeList;
@@ -61,6 +62,7 @@ typedef LIST(Node *) NodeList;
 typedef struct {
     Scope *scope;
     int max_nodes;
+    const char *origin; /* for the nodes being made */
     NodeList nodes;
     Table shared, interned, evaluated;
 } Graph;

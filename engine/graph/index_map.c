@@ -59,25 +59,22 @@ bool map_uses(const IndexMap *map, int loop_axis)
     return false;
 }
 
-bool map_divides(const IndexMap *map)
+int64_t map_stride(const IndexMap *map, int loop_axis)
 {
+    int64_t stride = 0;
     for (int j = 0; j < map->source.rank; j++)
-        if (map->divisor[j] != 1)
-            return true;
-    return false;
+        stride += map->step[j][loop_axis] * shape_span(&map->source, j + 1, map->source.rank);
+    return stride;
 }
 
 bool map_is_reshape(const IndexMap *map)
 {
     if (shape_size(&map->loop) != shape_size(&map->source) || !map_in_range(map))
         return false;
-    for (int i = 0; i < map->loop.rank; i++) {
-        int64_t stride = 0;
-        for (int j = 0; j < map->source.rank; j++)
-            stride += map->step[j][i] * shape_span(&map->source, j + 1, map->source.rank);
-        if (map->loop.dim[i] > 1 && stride != shape_span(&map->loop, i + 1, map->loop.rank))
+    for (int i = 0; i < map->loop.rank; i++)
+        if (map->loop.dim[i] > 1 &&
+            map_stride(map, i) != shape_span(&map->loop, i + 1, map->loop.rank))
             return false;
-    }
     return true;
 }
 

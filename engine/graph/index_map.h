@@ -33,7 +33,8 @@ Range map_range(const IndexMap *map, int axis);
 bool map_axis_in_range(const IndexMap *map, int axis);
 bool map_in_range(const IndexMap *map);
 bool map_uses(const IndexMap *map, int loop_axis);
-bool map_divides(const IndexMap *map);
+/* How far a step along a loop axis moves in the source's memory. */
+int64_t map_stride(const IndexMap *map, int loop_axis);
 /* Whether the points visit the elements once each, in order. */
 bool map_is_reshape(const IndexMap *map);
 /* Whether several points may reach one element. */

@@ -305,6 +305,7 @@ static void lower_foreign(Network *network, Definition *node)
 
 static void lower_one(Network *network, Definition *definition)
 {
+    network->g->origin = definition->name;
     if (definition->op) {
         lower_node(network, definition);
     } else if (definition->foreign) {

@@ -24,7 +24,7 @@ static void close_device(void *unused)
 static void open_device(bool minimum_limits)
 {
     Device found[MAX_DEVICES];
-    ck_assert_int_gt(egl_find_devices(found, minimum_limits), 0);
+    ck_assert_int_gt(egl_find_devices(found, minimum_limits, true), 0);
     device = found[0];
     Error error;
     context = device.open(&device, &error);
@@ -34,7 +34,7 @@ static void open_device(bool minimum_limits)
 
 static Word **compute(Graph *g, const Sweep *sweep, Node *const *nodes, int count)
 {
-    Program program = compile(g, nodes, count, (CompileOptions){&device.target, true}, g->scope);
+    Program program = compile(g, nodes, count, (CompileOptions){&device.target}, g->scope);
     Word **results = NEW(g->scope, Word *, count);
     for (int i = 0; i < count; i++)
         results[i] = NEW(g->scope, Word, nodes[i]->size);
@@ -42,7 +42,7 @@ static Word **compute(Graph *g, const Sweep *sweep, Node *const *nodes, int coun
                .inputs = (const Word *[]){sweep->a.data, sweep->b.data},
                .results = results,
                .deadline = INFINITY};
-    ck_assert_msg(device.run(context, &run), "%s", run.error.message);
+    ck_assert_msg(device.run(&device, context, &run), "%s", run.error.message);
     return results;
 }
 

@@ -97,7 +97,7 @@ static void stop_server(void *unused)
 
 void start_server(const char *arguments)
 {
-    spawn(FORMAT("--port 0 GRADSERVE_WORKERS=1 %s", arguments));
+    spawn(FORMAT("--port 0 GRADSERVE_WORKERS=1 GRADSERVE_DEVICE=gl %s", arguments));
     const char *port = read_until("listening on http://127.0.0.1:");
     ck_assert_msg(port, "the server did not start: %.2000s", child.log);
     child.port = (int)strtol(port, NULL, 10);

@@ -20,6 +20,7 @@ void use_engine(Variant variant)
 {
     stop_engine(NULL);
     EngineConfig config = engine_defaults();
+    config.device = "gl";
     config.workers = 1;
     config.minimum_limits = variant == MINIMUM_LIMITS;
     config.shared_tiles = variant == SHARED_TILES;

@@ -1,18 +1,16 @@
 /* What the scalar functions in shaders/scalar need from C. shaders/dialect.glsl gives the same
- * names in GLSL. Selection goes by bit masks, which lets the compiler vectorise loops. */
-#pragma once
-
-#include <stdint.h>
+ * names in GLSL. Selection goes by bit masks, which lets the compiler vectorise loops.
+ * It includes nothing, because it is also the start of every native kernel. */
 
 #define FN static inline __attribute__((always_inline))
 #define EXACT_DIVISION 1
 #define flag int
-#define uint uint32_t
+#define uint unsigned
 #define both(a, b) ((a) & (b))
 #define either(a, b) ((a) | (b))
 #define to_float(i) ((float)(i))
-#define to_int(x) ((int32_t)(x))
-#define to_uint(i) ((uint32_t)(i))
+#define to_int(x) ((int)(x))
+#define to_uint(i) ((unsigned)(i))
 #define builtin_sqrt(x) __builtin_sqrtf(x)
 #define keep(x) (x)
 #define keep_int(i) (i)
@@ -50,5 +48,5 @@ FN float pick(flag condition, float a, float b)
 
 FN uint multiply_high(uint a, uint b)
 {
-    return (uint)((uint64_t)a * b >> 32);
+    return (uint)((unsigned long long)a * b >> 32);
 }

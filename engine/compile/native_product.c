@@ -1,0 +1,147 @@
+/* A contraction as a register-tiled product in C. Legalising has packed operand b. */
+#include "engine/compile/kernels.h"
+#include "engine/compile/product.h"
+
+enum {
+    BLOCK_BYTES = 192 << 10, /* of b, which should stay in the second cache */
+    ALIASING_STRIDE = 512,   /* rows this many elements apart fall on the same cache sets */
+};
+
+typedef struct {
+    Shader *shader;
+    const Node *node;
+    const Shape *loop;
+    ProductShape shape;
+    int width, panels, part_depth;
+} Product;
+
+/* Returns the least divisor of the lane, or 0. */
+static int write_a(const Product *p, Shader *shader, int run)
+{
+    Emitter *e = emit_begin(shader, "SCALAR a_at(int batch, int row, int run, int lane)");
+    Code *code = &e->code;
+    const Index *point[MAX_AXES], *part = product_enter_batch(e, p->node, &p->shape, point);
+    code->lane = emit_argument(e, "lane", run);
+    const Index *k = index_add(code, code->lane, p->part_depth, part);
+    if (run < p->part_depth)
+        k = index_add(code, k, run, emit_argument(e, "run", p->part_depth / run));
+    product_spread(e, p->loop, p->shape.depth, k, point);
+    product_spread(e, p->loop, p->shape.rows, emit_argument(e, "row", p->shape.rows.size), point);
+    const char *value = emit_mapped(e, p->node->in[0], p->node->map[0], point, (Word){0}, p->node);
+    emit_end(e, value);
+    return code->lane_divisor;
+}
+
+static void write_panel_start(const Product *p)
+{
+    Emitter *e = emit_begin(p->shader, "int panel_start(int batch, int panel)");
+    const Node *packed = p->node->in[1];
+    Shape both = SHAPE(p->node->shape.dim[0], packed->shape.dim[0]);
+    const Index *axes[2];
+    index_unravel(&e->code, emit_argument(e, "batch", shape_size(&both)), &both, axes);
+    const Index *point[] = {axes[1], emit_argument(e, "panel", p->panels),
+                            index_affine(&e->code, p->part_depth, axes[0], 0),
+                            index_constant(&e->code, 0)};
+    emit_end(e, index_text(&e->code, index_ravel(&e->code, point, &packed->shape)));
+    shader_define(p->shader, "B_SLOT", shader_operand(p->shader, packed, false, false));
+}
+
+static void write_finish(const Product *p)
+{
+    Emitter *e =
+        emit_begin(p->shader, "void finish(int batch, int row, int panel, int lane, SCALAR sum)");
+    Code *code = &e->code;
+    Shape kept = shape_without(*p->loop, p->shape.depth.axes);
+    const Index *point[MAX_AXES], *part = product_enter_batch(e, p->node, &p->shape, point);
+    product_spread(e, p->loop, p->shape.rows, emit_argument(e, "row", p->shape.rows.size), point);
+    const Index *column;
+    if (p->shape.columns.size % p->width)
+        column = emit_argument(e, "(panel * (TILE_VECTORS * VECTOR_LANES) + lane)",
+                               p->shape.columns.size);
+    else
+        column = index_add(code, emit_argument(e, "lane", p->width), p->width,
+                           emit_argument(e, "panel", p->panels));
+    product_spread(e, p->loop, p->shape.columns, column, point);
+    Lanes lanes = {{index_add(code, index_ravel(code, point, &kept), shape_size(&kept), part)}};
+    emit_bind(e, p->node, lanes.position[0], "sum");
+    emit_results(e, &lanes);
+    emit_end(e, NULL);
+}
+
+/* The longest run along the depth in which a's address is linear. */
+static int longest_run(const Product *p)
+{
+    for (int run = p->part_depth;;) {
+        const Shader *shader = p->shader;
+        int divisor = write_a(
+            p, shader_create(shader->scope, shader->target, shader->fusion, shader->group), run);
+        int shorter = divisor ? greatest_common_divisor(greatest_common_divisor(run, divisor),
+                                                        p->shape.depth.size)
+                              : run;
+        if (shorter == run)
+            return run;
+        run = shorter;
+    }
+}
+
+/* Whether a is stored as [batch, rows, depth], so that a tile can read it where it lies. */
+static bool a_is_row_major(const Product *p)
+{
+    const Node *a = p->node->in[0];
+    const IndexMap *map = p->node->map[0];
+    if (!fusion_is_root(p->shader->fusion, a->kind == NODE_RESHAPE ? a->in[0] : a) ||
+        !map_in_range(map))
+        return false;
+    int64_t stride = 1;
+    for (int i = p->loop->rank - 1; i >= 0; i--) {
+        if ((p->shape.depth.axes | p->shape.rows.axes) & AXIS(i) && p->loop->dim[i] > 1) {
+            if (map_stride(map, i) != stride)
+                return false;
+            stride *= p->loop->dim[i];
+        }
+    }
+    return true;
+}
+
+void native_product_write(Shader *shader)
+{
+    const Node *node = shader->group->anchor;
+    Product p = {shader, node, &node->map[0]->loop,
+                 product_shape(node->map[0], node->map[1], node->serial)};
+    NativeTile tile = native_tile(&p.shape, shader->target);
+    int parts = node->shape.dim[0], depth = (int)p.shape.depth.size;
+    p.width = node->in[1]->shape.dim[3];
+    p.panels = node->in[1]->shape.dim[1];
+    /* Parts end where the last axis of the depth does, if that is short. */
+    int last = p.loop->dim[p.loop->rank - 1];
+    p.part_depth = ROUND_UP(CEIL_DIV(depth, parts), last <= depth / parts / 4 ? last : 1);
+
+    int run = longest_run(&p);
+    write_a(&p, shader, run);
+    write_panel_start(&p);
+    write_finish(&p);
+
+    int blocks =
+        (int)CEIL_DIV(p.panels, MAX(BLOCK_BYTES / (4 * (int64_t)p.width * p.part_depth), 2));
+    int tiles = (int)CEIL_DIV(p.shape.rows.size, tile.rows);
+    bool direct = a_is_row_major(&p) && run == p.part_depth && p.shape.rows.size >= tile.rows &&
+                  (depth % ALIASING_STRIDE || tile.rows <= 6);
+    text_printf(&shader->definitions, "#define SCALAR %s\n",
+                node->dtype == DT_FLOAT32 ? "float" : "unsigned");
+    shader_define(shader, "COPIES_A", !direct);
+    shader_define(shader, "A_RUN", run);
+    shader_define(shader, "TILE_ROWS", tile.rows);
+    shader_define(shader, "TILE_VECTORS", tile.vectors);
+    shader_define(shader, "COLUMNS", (int)p.shape.columns.size);
+    shader_define(shader, "PANELS", p.panels);
+    shader_define(shader, "BLOCKS", blocks);
+    shader_define(shader, "BLOCK_PANELS", CEIL_DIV(p.panels, blocks));
+    shader_define(shader, "DEPTH", depth);
+    shader_define(shader, "PART_DEPTH", p.part_depth);
+    text_printf(&shader->definitions, "#define BATCHES %s\n",
+                parts > 1 ? shader_parameter(shader, NULL, (int)p.shape.batch.size) : "2147483647");
+    shader_define_parameter(shader, "ROWS", (int)p.shape.rows.size);
+    shader_define_parameter(shader, "TILES_M", tiles);
+    shader_finish(shader, 1, parts * p.shape.batch.size * blocks * tiles, NULL,
+                  "native/product.inc");
+}

@@ -1,0 +1,284 @@
+/* A cached library is named by a hash of its source, the compiler and the processor, and ends in a
+ * hash of its own bytes: loading a damaged one could crash the process. */
+#include "engine/device/compiler.h"
+
+#include "engine/base/system.h"
+#include "engine/base/table.h"
+#include "engine/base/text.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+enum { MOST_FILES = 16384, TRIM_EVERY = 256, SECONDS_PER_KERNEL = 60, MOST_PROCESSES = 64 };
+
+/* -O2 with these two vectorises as -O3 does, in two thirds of the time. Without -fno-math-errno a
+ * square root keeps its loop scalar. */
+#define FLAGS                                                                                      \
+    "-O2", "-ftree-vectorize", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=fast",      \
+        "-fno-stack-protector", "-fno-asynchronous-unwind-tables", "-w", "-pipe", "-fPIC",         \
+        "-shared", "-nostdlib", "-s", HOST_FLAGS
+#ifdef __x86_64__
+#define HOST_FLAGS "-march=native", "-mprefer-vector-width=512"
+#else
+#define HOST_FLAGS "-mcpu=native"
+#endif
+
+typedef struct {
+    pid_t pid;
+    int index;
+    const char *draft;
+    double deadline;
+} Process;
+
+/* The child gets `input` on its standard input, no other file of ours and no blocked signals, and
+ * leads a group, so that all of it can be stopped. Returns 0 on failure. */
+static pid_t spawn(const char *const *arguments, const char *input, int output)
+{
+    int source = memfd_create("kernel.c", MFD_CLOEXEC);
+    size_t length = strlen(input);
+    pid_t pid = 0;
+    if (source >= 0 && pwrite(source, input, length, 0) == (ssize_t)length) {
+        posix_spawn_file_actions_t actions;
+        posix_spawnattr_t attributes;
+        sigset_t none;
+        sigemptyset(&none);
+        posix_spawn_file_actions_init(&actions);
+        posix_spawn_file_actions_adddup2(&actions, source, STDIN_FILENO);
+        if (output >= 0)
+            posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+        posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+        posix_spawnattr_init(&attributes);
+        posix_spawnattr_setsigmask(&attributes, &none);
+        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+        if (posix_spawnp(&pid, arguments[0], &actions, &attributes, (char *const *)arguments,
+                         environ))
+            pid = 0;
+        posix_spawnattr_destroy(&attributes);
+        posix_spawn_file_actions_destroy(&actions);
+    }
+    if (source >= 0)
+        close(source);
+    return pid;
+}
+
+static const char *hash_text(Scope *scope, const char *text)
+{
+    XXH128_hash_t hash = XXH3_128bits(text, strlen(text));
+    return scope_printf(scope, "%016llx%016llx", (unsigned long long)hash.high64,
+                        (unsigned long long)hash.low64);
+}
+
+/* The macros that the compiler predefines name its version and every feature of this processor. */
+static void identify(Compiler *compiler, Scope *scope)
+{
+    const char *arguments[] = {compiler->command, FLAGS, "-dM", "-E", "-x", "c", "-", NULL};
+    enum { ROOM = 1 << 17 };
+    char *macros = scope_alloc(scope, ROOM);
+    int output = memfd_create("macros", MFD_CLOEXEC), status = -1;
+    pid_t pid = output < 0 ? 0 : spawn(arguments, "", output);
+    bool worked = pid && waitpid(pid, &status, 0) == pid && status == 0 &&
+                  pread(output, macros, ROOM - 1, 0) > 0;
+    if (output >= 0)
+        close(output);
+    if (!worked)
+        scope_fail(scope, ERR_DEVICE, "the C compiler \"%.80s\" does not run", compiler->command);
+    const char *version = strstr(macros, "__VERSION__ \"");
+    version = version ? strchr(version, '"') + 1 : "\"";
+    snprintf(compiler->version, sizeof compiler->version, "%.20s %.*s", compiler->command,
+             (int)strcspn(version, "\""), version);
+    Text all = {.scope = scope};
+    for (const char *const *argument = arguments; *argument; argument++)
+        text_add(&all, *argument);
+    text_add(&all, macros);
+    snprintf(compiler->identity, sizeof compiler->identity, "%s",
+             hash_text(scope, text_string(&all)));
+}
+
+static bool is_private(const char *folder)
+{
+    struct stat status;
+    return !stat(folder, &status) && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+           !(status.st_mode & 077) && !access(folder, W_OK);
+}
+
+/* Whoever can write to the folder can run code here, so one that is not private is not used. */
+static void choose_folder(Compiler *compiler, Scope *scope)
+{
+    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME"),
+               *temporary = getenv("TMPDIR");
+    cache = cache && *cache == '/' ? cache
+                                   : scope_printf(scope, "%s/.cache", home ? home : "/nonexistent");
+    snprintf(compiler->folder, sizeof compiler->folder, "%s/gradserve", cache);
+    mkdir(cache, 0700);
+    mkdir(compiler->folder, 0700);
+    compiler->temporary = !is_private(compiler->folder);
+    if (compiler->temporary)
+        snprintf(compiler->folder, sizeof compiler->folder, "%s/gradserve-XXXXXX",
+                 temporary ? temporary : "/tmp");
+    if (compiler->temporary && !mkdtemp(compiler->folder))
+        scope_fail(scope, ERR_DEVICE, "there is no folder to compile kernels in: %s",
+                   strerror(errno));
+}
+
+typedef struct {
+    time_t used;
+    const char *path;
+} CachedFile;
+
+static int newest_first(const void *a, const void *b)
+{
+    time_t first = ((const CachedFile *)a)->used, second = ((const CachedFile *)b)->used;
+    return (first < second) - (first > second);
+}
+
+static void trim(const Compiler *compiler, Scope *scope, int kept)
+{
+    NameList names = system_list_folder(scope, compiler->folder, "");
+    if (names.count <= kept)
+        return;
+    CachedFile *files = NEW(scope, CachedFile, names.count);
+    for (int i = 0; i < names.count; i++) {
+        struct stat status;
+        files[i].path = scope_printf(scope, "%s/%s", compiler->folder, names.at[i]);
+        files[i].used = stat(files[i].path, &status) ? 0 : status.st_mtime;
+    }
+    qsort(files, (size_t)names.count, sizeof *files, newest_first);
+    for (int i = kept - kept / 8; i < names.count; i++)
+        unlink(files[i].path);
+}
+
+void compiler_open(Compiler *compiler, Scope *scope)
+{
+    const char *command = getenv("GRADSERVE_CC");
+    *compiler = (Compiler){.command = command && *command ? command : "cc"};
+    identify(compiler, scope);
+    choose_folder(compiler, scope);
+}
+
+static void remove_folder(void *argument)
+{
+    const struct {
+        const Compiler *compiler;
+        Scope *scope;
+    } *both = argument;
+    trim(both->compiler, both->scope, 0);
+    rmdir(both->compiler->folder);
+}
+
+void compiler_close(Compiler *compiler)
+{
+    Scope scope = {0};
+    if (compiler->temporary)
+        scope_try(&scope, remove_folder, (const void *[]){compiler, &scope});
+    scope_free(&scope);
+}
+
+/* Appends the hash of a file's bytes, or checks it and marks the file as used. */
+static bool checksum(const char *path, bool append)
+{
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    off_t size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
+    uint64_t hash;
+    size_t length = (size_t)size - (append ? 0 : sizeof hash);
+    char *bytes = size > (off_t)sizeof hash ? malloc((size_t)size) : NULL;
+    bool sound = bytes && pread(fd, bytes, (size_t)size, 0) == size;
+    if (sound) {
+        hash = XXH3_64bits(bytes, length);
+        sound = append ? write(fd, &hash, sizeof hash) == sizeof hash
+                       : !memcmp(bytes + length, &hash, sizeof hash);
+        futimens(fd, NULL);
+    }
+    free(bytes);
+    if (fd >= 0)
+        close(fd);
+    return sound;
+}
+
+static void *open_library(const char *path)
+{
+    return checksum(path, false) ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+}
+
+/* Returns false while it is still running. A late compiler is stopped. */
+static bool collect(const Process *process, const char *path, void **library)
+{
+    int status = -1;
+    bool late = system_seconds() > process->deadline;
+    if (late)
+        kill(-process->pid, SIGKILL);
+    if (waitpid(process->pid, &status, late ? 0 : WNOHANG) == 0)
+        return false;
+    if (status == 0 && checksum(process->draft, true) && !rename(process->draft, path))
+        *library = open_library(path);
+    else
+        unlink(process->draft);
+    return true;
+}
+
+int compiler_load(const Compiler *compiler, Scope *scope, const char *const *sources, int count,
+                  double deadline, void **libraries)
+{
+    static atomic_uint drafts_made;
+    const char **paths = NEW(scope, const char *, count);
+    LIST(Process) waiting = {0};
+    bool due = false;
+    for (int i = 0; i < count; i++) {
+        paths[i] = scope_printf(
+            scope, "%s/%s.so", compiler->folder,
+            hash_text(scope, scope_printf(scope, "%s%s", compiler->identity, sources[i])));
+        libraries[i] = open_library(paths[i]);
+        if (libraries[i])
+            continue;
+        unsigned serial = drafts_made++;
+        due |= serial % TRIM_EVERY == 1;
+        PUSH(scope, waiting,
+             (Process){0, i,
+                       scope_printf(scope, "%s.%llx.%u", paths[i],
+                                    (unsigned long long)hash_bytes("", 0), serial),
+                       0});
+    }
+    /* Nothing may fail the scope while processes run. */
+    Process *running[MOST_PROCESSES];
+    int active = 0, started = 0, most = MIN(system_cores(), MOST_PROCESSES);
+    while (active > 0 || (started < waiting.count && system_seconds() < deadline)) {
+        if (active < most && started < waiting.count && system_seconds() < deadline) {
+            Process *process = &waiting.at[started++];
+            process->deadline = system_seconds() + SECONDS_PER_KERNEL;
+            process->pid = spawn((const char *[]){compiler->command, FLAGS, "-x", "c", "-", "-o",
+                                                  process->draft, NULL},
+                                 sources[process->index], -1);
+            running[active] = process;
+            active += process->pid != 0;
+            continue;
+        }
+        usleep(500);
+        for (int i = 0; i < active; i++)
+            if (collect(running[i], paths[running[i]->index], &libraries[running[i]->index]))
+                running[i--] = running[--active];
+    }
+    if (started < waiting.count)
+        scope_fail(scope, ERR_DEADLINE,
+                   "the request ran past its deadline (timeoutMs or --timeout) while its kernels "
+                   "were compiled");
+    for (int i = 0; i < count; i++)
+        if (!libraries[i])
+            scope_fail(scope, ERR_DEVICE,
+                       "the C compiler could not build a kernel that loads from %.200s",
+                       compiler->folder);
+    if (due)
+        trim(compiler, scope, MOST_FILES);
+    return waiting.count;
+}

@@ -1,0 +1,53 @@
+#include "engine/base/system.h"
+#include "engine/device/device.h"
+
+enum { STEPS_AHEAD = 256 }; /* of a GPU, whose queue would otherwise outlive any deadline */
+
+static bool run_kernels(Run *run, const Backend *backend, void *self)
+{
+    int count = run->program->kernels.count, first = (int)(run->first_share * count);
+    for (int n = 0; n < count; n++) {
+        int kernel = (first + n) % count;
+        double start = system_seconds(), compiling = run->compile_seconds;
+        if (start > run->deadline) {
+            error_set(&run->error, ERR_DEADLINE,
+                      "the request ran past its deadline (timeoutMs or --timeout)");
+            return false;
+        }
+        if (!backend->dispatch(self, kernel))
+            return false;
+        run->counts.dispatched += !run->only_compile;
+        if (run->kernel_seconds) {
+            backend->wait(self);
+            run->kernel_seconds[kernel] +=
+                system_seconds() - start - (run->compile_seconds - compiling);
+        }
+    }
+    return true;
+}
+
+static void copy_all(const Backend *backend, void *self, const Copy *copies, int count, int step)
+{
+    for (int i = 0; i < count; i++)
+        backend->copy(self, copies[i].from, copies[i].to + (size_t)step * copies[i].stride);
+}
+
+bool run_steps(Run *run, const Backend *backend, void *self)
+{
+    const Program *program = run->program;
+    const Loop *loop = &program->loop;
+    if (run->only_compile)
+        return run_kernels(run, backend, self);
+    for (;;) {
+        Word done = {0};
+        if (!run_kernels(run, backend, self) ||
+            !backend->read(self, &loop->until, 1, &(Word *){&done}))
+            return false;
+        copy_all(backend, self, loop->traces.at, loop->traces.count, run->steps++);
+        if (done.i || run->steps >= loop->steps)
+            return backend->read(self, program->results.at, program->results.count, run->results);
+        copy_all(backend, self, loop->carries.at, loop->carries.count, 0);
+        if (run->steps % STEPS_AHEAD == 0)
+            backend->wait(self);
+    }
+}

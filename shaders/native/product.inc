@@ -1,0 +1,54 @@
+// A matrix product in tiles of TILE_ROWS by TILE_VECTORS vectors, which stay in registers for the
+// whole depth. b is packed in panels of a tile's width. An item is one row of tiles across a block
+// of panels, and consecutive items share the block, so that stays in the cache.
+//
+//   SCALAR a_at(int batch, int row, int run, int lane)    the depth is run * A_RUN + lane
+//   int panel_start(int batch, int panel)                 where it lies in operand B_SLOT
+//   void finish(int batch, int row, int panel, int lane, SCALAR sum)
+
+#define WIDTH (TILE_VECTORS * VECTOR_LANES)
+
+typedef SCALAR Vector __attribute__((vector_size(4 * VECTOR_LANES), aligned(4)));
+
+KERNEL
+{
+    for (int item = begin; item < end; item++) {
+        int strip = item / TILES_M, first_row = item % TILES_M * TILE_ROWS;
+        int batch = strip / BLOCKS, first_panel = strip % BLOCKS * BLOCK_PANELS;
+        int rows = min(TILE_ROWS, ROWS - first_row);
+        int depth = min(PART_DEPTH, DEPTH - batch / BATCHES * PART_DEPTH);
+
+#if COPIES_A
+        // Windows, padding and transposes are dealt with once, for all the panels.
+        SCALAR copy[TILE_ROWS][PART_DEPTH + VECTOR_LANES];
+        for (int i = 0; i < TILE_ROWS; i++)
+            for (int run = 0; run * A_RUN < depth; run++)
+                VECTORISED for (int lane = 0; lane < (A_RUN == PART_DEPTH ? depth : A_RUN); lane++)
+                    copy[i][run * A_RUN + lane] = a_at(batch, first_row + min(i, rows - 1), run, lane);
+        int skipped = 0;
+#define A(i, k) copy[i][k]
+#else
+        // The last tile moves up to overlap the one before, so all its rows can be read.
+        int skipped = TILE_ROWS - rows;
+#define A(i, k) a_at(batch, first_row - skipped + (i), 0, k)
+#endif
+
+        for (int panel = first_panel; panel < min(first_panel + BLOCK_PANELS, PANELS); panel++) {
+            const Vector *b = (const Vector *)((const SCALAR *)operands.t[B_SLOT] + panel_start(batch, panel));
+            Vector sums[TILE_ROWS][TILE_VECTORS];
+            UNROLLED for (int i = 0; i < TILE_ROWS; i++)
+                UNROLLED for (int j = 0; j < TILE_VECTORS; j++) sums[i][j] = (Vector){0};
+            _Pragma("GCC unroll 2") for (int k = 0; k < depth; k++, b += TILE_VECTORS)
+                UNROLLED for (int i = 0; i < TILE_ROWS; i++)
+                    UNROLLED for (int j = 0; j < TILE_VECTORS; j++) sums[i][j] += A(i, k) * b[j];
+
+            SCALAR tile[TILE_ROWS][WIDTH];
+            UNROLLED for (int i = 0; i < TILE_ROWS; i++)
+                UNROLLED for (int j = 0; j < TILE_VECTORS; j++) *(Vector *)&tile[i][j * VECTOR_LANES] = sums[i][j];
+            int columns = COLUMNS % WIDTH ? min(WIDTH, COLUMNS - panel * WIDTH) : WIDTH;
+            _Pragma("GCC unroll 1") for (int i = 0; i < rows; i++)
+                VECTORISED for (int lane = 0; lane < columns; lane++)
+                    finish(batch, first_row + i, panel, lane, tile[i + skipped][lane]);
+        }
+    }
+}
