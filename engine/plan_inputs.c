@@ -113,13 +113,14 @@ void planner_add_inputs(Planner *p, const cJSON *inputs)
     }
 }
 
+/* `names` is a name, or an array or object of them. */
 static bool lists(const cJSON *names, const char *name)
 {
-    for (const cJSON *item = cJSON_IsArray(names) ? names->child : names; item;
-         item = cJSON_IsArray(names) ? item->next : NULL)
-        if (cJSON_IsString(item) && !strcmp(item->valuestring, name))
+    const cJSON *item;
+    cJSON_ArrayForEach (item, names)
+        if (lists(item, name))
             return true;
-    return false;
+    return cJSON_IsString(names) && !strcmp(names->valuestring, name);
 }
 
 void planner_check_inputs(Planner *p, const cJSON *inputs, const cJSON *outputs)
@@ -129,7 +130,8 @@ void planner_check_inputs(Planner *p, const cJSON *inputs, const cJSON *outputs)
          member = member->next) {
         const char *name = model_real_name(model, member->string);
         if (table_named(&model->names, name) || network_uses(p->network, name) ||
-            table_named(&p->carried, name) || lists(outputs, name))
+            table_named(&p->carried, name) || lists(outputs, name) || lists(p->carry, name) ||
+            lists(p->trace, name) || lists(p->until, name))
             continue;
         p->scope->at = path_key(p->scope, path_key(p->scope, NULL, "inputs"), member->string);
         network_fail_unknown(p->network, name);

@@ -11,9 +11,19 @@
 #include <time.h>
 #include <unistd.h>
 
+/* To call a folder empty for want of descriptors would unload models when the server is busiest. */
+static NameList entries(Scope *scope, const char *folder)
+{
+    errno = 0;
+    NameList names = system_list_folder(scope, folder, NULL);
+    if (names.count == 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+        scope_fail(scope, ERR_UNAVAILABLE, "cannot list the models: %s", strerror(errno));
+    return names;
+}
+
 static uint64_t stamp_of(Scope *scope, const char *folder, int depth)
 {
-    NameList names = system_list_folder(scope, folder, NULL);
+    NameList names = entries(scope, folder);
     uint64_t stamp = 0;
     for (int i = 0; i < names.count; i++) {
         const char *path = scope_printf(scope, "%s/%s", folder, names.at[i]);
@@ -28,11 +38,20 @@ static uint64_t stamp_of(Scope *scope, const char *folder, int depth)
     return stamp;
 }
 
+/* Of two spellings of a version, such as 01 and 1, the first in the alphabet always wins. */
 static void add_if_model(Scope *scope, ModelFolders *found, long version, const char *path)
 {
-    if (system_has_file(scope, path, "model.json") ||
-        system_has_file(scope, path, STORED_MODEL_FILE))
-        PUSH(scope, *found, (ModelFolder){version, path, stamp_of(scope, path, 2)});
+    if (!system_has_file(scope, path, "model.json") &&
+        !system_has_file(scope, path, STORED_MODEL_FILE))
+        return;
+    ModelFolder folder = {version, path, stamp_of(scope, path, 2)};
+    for (int i = 0; i < found->count; i++) {
+        if (found->at[i].version == version) {
+            found->at[i] = strcmp(path, found->at[i].path) < 0 ? folder : found->at[i];
+            return;
+        }
+    }
+    PUSH(scope, *found, folder);
 }
 
 ModelFolders folder_versions(Scope *scope, const char *root, const char *name)
@@ -41,7 +60,7 @@ ModelFolders folder_versions(Scope *scope, const char *root, const char *name)
     if (!*name || *name == '.' || strchr(name, '/'))
         return found;
     const char *folder = scope_printf(scope, "%s/%s", root, name);
-    NameList names = system_list_folder(scope, folder, NULL);
+    NameList names = entries(scope, folder);
     for (int i = 0; i < names.count; i++) {
         size_t digits = strspn(names.at[i], "0123456789");
         if (digits <= 18 && !names.at[i][digits])

@@ -6,7 +6,9 @@
 #include <string.h>
 #include <turbojpeg.h>
 
-enum { MAX_PIXELS = 64 << 20, RGBA = 4 };
+enum { MAX_PIXELS = 64 << 20, MAX_SIDE = 1 << 20, RGBA = 4 };
+/* A small body can hold many images that each unpack to the limit. */
+static const size_t MAX_REQUEST_BYTES = (size_t)2 << 30;
 
 /* Pixel (y, x) starts at origin + y * down + x * across, so turning it moves no data. */
 typedef struct {
@@ -21,6 +23,10 @@ static void check_size(Scope *scope, int64_t height, int64_t width)
         scope_fail(scope, ERR_LIMIT_EXCEEDED,
                    "an image of %lld by %lld passes the limit of %d pixels", (long long)width,
                    (long long)height, MAX_PIXELS);
+    if (MAX(height, width) > MAX_SIDE)
+        scope_fail(scope, ERR_LIMIT_EXCEEDED,
+                   "an image of %lld by %lld passes the limit of %d pixels on a side",
+                   (long long)width, (long long)height, MAX_SIDE);
 }
 
 static Picture blank_picture(Scope *scope, int height, int width)
@@ -30,24 +36,65 @@ static Picture blank_picture(Scope *scope, int height, int width)
                      (ptrdiff_t)width * RGBA, RGBA, height, width};
 }
 
-static void free_png(void *png)
+typedef struct {
+    Scope *scope;
+    const uint8_t *next, *end;
+    png_structp png;
+    png_infop info;
+} PngReader;
+
+static void free_png(void *argument)
 {
-    png_image_free(png);
+    PngReader *reader = argument;
+    png_destroy_read_struct(&reader->png, &reader->info, NULL);
 }
 
+static void refuse_png(png_structp png, const char *message)
+{
+    scope_fail(png_get_error_ptr(png), ERR_INVALID_TENSOR, "the PNG cannot be read: %s", message);
+}
+
+static void ignore_warning(png_structp png, const char *message)
+{
+    (void)png;
+    (void)message;
+}
+
+static void feed_png(png_structp png, uint8_t *bytes, size_t count)
+{
+    PngReader *reader = png_get_io_ptr(png);
+    if (count > (size_t)(reader->end - reader->next))
+        png_error(png, "it ends too early");
+    memcpy(bytes, reader->next, count);
+    reader->next += count;
+}
+
+/* Models are trained on the stored values, and libpng's simplified interface would apply gamma. */
 static Picture read_png(Scope *scope, const uint8_t *file, size_t length)
 {
-    png_image *png = NEW(scope, png_image, 1);
-    png->version = PNG_IMAGE_VERSION;
-    scope_defer(scope, free_png, png);
-    if (png_image_begin_read_from_memory(png, file, length)) {
-        Picture picture = blank_picture(scope, (int)png->height, (int)png->width);
-        png->format = PNG_FORMAT_RGBA;
-        png->flags |= PNG_IMAGE_FLAG_16BIT_sRGB; /* or 16 bits would be taken for linear light */
-        if (png_image_finish_read(png, NULL, (void *)picture.origin, 0, NULL))
-            return picture;
-    }
-    scope_fail(scope, ERR_INVALID_TENSOR, "the PNG cannot be read: %s", png->message);
+    PngReader *reader =
+        scope_copy(scope, &(PngReader){scope, file, file + length}, sizeof(PngReader));
+    scope_defer(scope, free_png, reader);
+    png_structp png = reader->png =
+        png_create_read_struct(PNG_LIBPNG_VER_STRING, scope, refuse_png, ignore_warning);
+    png_infop info = reader->info = png_create_info_struct(png);
+    require(reader, info, ERR_UNAVAILABLE, "the server is out of memory");
+    png_set_read_fn(png, reader, feed_png);
+    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);         /* check_size() has ours */
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1); /* text is not unpacked */
+    png_read_info(png, info);
+    Picture picture = blank_picture(scope, (int)png_get_image_height(png, info),
+                                    (int)png_get_image_width(png, info));
+    png_set_expand(png);
+    png_set_scale_16(png);
+    png_set_gray_to_rgb(png);
+    png_set_add_alpha(png, 255, PNG_FILLER_AFTER);
+    int passes = png_set_interlace_handling(png);
+    png_read_update_info(png, info);
+    for (int pass = 0; pass < passes; pass++)
+        for (int y = 0; y < picture.height; y++)
+            png_read_row(png, (uint8_t *)picture.origin + y * picture.down, NULL);
+    return picture;
 }
 
 static void free_decoder(void *decoder)
@@ -159,16 +206,21 @@ static void blend_rows(const Picture *p, Taps rows, Pixel *line)
     }
 }
 
-static Tensor sample(Scope *scope, const Picture *p, const ImageOptions *options)
+static Tensor sample(Scope *scope, Scope *scratch, const Picture *p, const ImageOptions *options)
 {
     int height = options->height ? options->height : p->height,
         width = options->width ? options->width : p->width, channels = options->channels;
     check_size(scope, height, width);
     size_t pixels = (size_t)height * (size_t)width;
-    Word *data = scope_reserve(scope, pixels * (size_t)channels * sizeof(Word));
-    const Taps *rows = taps_for(scope, p->height, height),
-               *columns = taps_for(scope, p->width, width);
-    Pixel *line = NEW(scope, Pixel, p->width);
+    size_t bytes = pixels * (size_t)channels * sizeof(Word);
+    if (scope->bytes + bytes > MAX_REQUEST_BYTES)
+        scope_fail(scope, ERR_LIMIT_EXCEEDED,
+                   "with this image the request would pass the limit of %zu MiB once decoded",
+                   MAX_REQUEST_BYTES >> 20);
+    Word *data = scope_reserve(scope, bytes);
+    const Taps *rows = taps_for(scratch, p->height, height),
+               *columns = taps_for(scratch, p->width, width);
+    Pixel *line = NEW(scratch, Pixel, p->width);
     double step = ((double)options->high - options->low) / 255;
     for (size_t at = 0; at < pixels; at++) {
         Taps taps = columns[at % (size_t)width];
@@ -194,8 +246,12 @@ Tensor image_read(Scope *scope, const uint8_t *file, size_t length, const ImageO
     bool png = length >= 8 && !png_sig_cmp(file, 0, 8);
     if (!png && (length < 2 || file[0] != 0xff || file[1] != 0xd8))
         scope_fail(scope, ERR_INVALID_TENSOR, "the image is neither a PNG nor a JPEG");
-    Picture picture = png ? read_png(scope, file, length) : read_jpeg(scope, file, length);
-    const uint8_t *exif = png ? png_exif(scope, file, &length) : file;
+    Scope *scratch = scope_child(scope); /* a photograph is far larger than its tensor */
+    scratch->at = scope->at;
+    Picture picture = png ? read_png(scratch, file, length) : read_jpeg(scratch, file, length);
+    const uint8_t *exif = png ? png_exif(scratch, file, &length) : file;
     picture = upright(picture, orientation_of(exif, length));
-    return sample(scope, &picture, options);
+    Tensor tensor = sample(scope, scratch, &picture, options);
+    scope_free(scratch);
+    return tensor;
 }

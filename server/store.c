@@ -133,7 +133,7 @@ static void refresh(Refresh r)
 {
     Scope scope = {0};
     r.scope = &scope;
-    scope_try(&scope, refresh_versions, &r); /* it fails only for memory, and comes round again */
+    scope_try(&scope, refresh_versions, &r); /* if resources are short, it comes round again */
     scope_free(&scope);
 }
 

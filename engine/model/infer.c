@@ -1,5 +1,5 @@
-/* Shapes are static, so a model with free sizes has no shapes of its own. It is lowered twice, with
- * different sizes, and whatever differs between the two is free. */
+/* Shapes are static, so a model with free sizes has no shapes of its own. It is lowered with
+ * made-up sizes until two sets have worked, and whatever differs between the two is free. */
 #include "engine/model/model.h"
 
 typedef struct {
@@ -10,14 +10,13 @@ typedef struct {
     int batch, side; /* for a free first axis, and for any other */
     Network *network;
     Value *outputs;
-    bool free_sizes, worked;
+    bool worked;
 } Trial;
 
 static Value made_up_input(Trial *trial, Graph *g, const TensorSpec *spec, int serial)
 {
     Shape shape = spec->shape.rank < 0 ? SHAPE(-1) : spec->shape;
     for (int axis = 0; axis < shape.rank; axis++) {
-        trial->free_sizes |= shape.dim[axis] < 0;
         shape.dim[axis] = shape.dim[axis] >= 0 ? shape.dim[axis]
                           : axis               ? trial->side
                                                : trial->batch;
@@ -62,6 +61,8 @@ static void merge(TensorSpec *spec, Value first, Value second)
         return;
     spec->dtype = value_dtype(first);
     spec->shape = first.real->shape;
+    if (second.real && second.real->shape.rank != spec->shape.rank)
+        spec->shape = (Shape){.rank = -1};
     for (int axis = 0; second.real && axis < spec->shape.rank; axis++)
         if (second.real->shape.dim[axis] != spec->shape.dim[axis])
             spec->shape.dim[axis] = -1;
@@ -117,33 +118,97 @@ static const char *describe_nodes(Model *model, const Trial trials[2])
     return text_string(&json);
 }
 
+enum { KEPT_TRIALS = 2, MOST_SIZES = 12 };
+
+typedef struct {
+    struct {
+        int batch, side;
+    } at[MOST_SIZES];
+    int count;
+    bool any_free;
+    bool doubtful; /* that any of these is a size that the model was made for */
+} Sizes;
+
+static void offer_sizes(Sizes *sizes, const Shape *shape)
+{
+    for (int axis = 0; axis < shape->rank && sizes->count < MOST_SIZES; axis++) {
+        bool skip = shape->dim[axis] < 1;
+        for (int i = 0; i < sizes->count; i++)
+            skip |= sizes->at[i].batch == shape->dim[axis] && sizes->at[i].side == shape->dim[axis];
+        if (!skip) {
+            sizes->at[sizes->count].batch = sizes->at[sizes->count].side = shape->dim[axis];
+            sizes->count++;
+        }
+    }
+}
+
+/* Small ones, then some with many divisors, then the model's own, which a free size may have to
+ * match. */
+static Sizes sizes_to_try(const Model *model)
+{
+    Sizes sizes = {{{1, 128}, {2, 160}, {840, 12}, {1680, 24}, {1, 840}}, 5};
+    for (int i = 0; i < model->info.inputs.count; i++) {
+        const Shape *shape = &model->info.inputs.at[i].shape;
+        sizes.doubtful |= shape->rank < 0;
+        sizes.any_free |= shape->rank < 0;
+        for (int axis = 0; axis < shape->rank; axis++) {
+            sizes.any_free |= shape->dim[axis] < 0;
+            sizes.doubtful |= shape->dim[axis] < 0 && axis > 0 && model->source;
+        }
+        offer_sizes(&sizes, shape);
+    }
+    for (int i = 0; i < model->weights.count; i++)
+        offer_sizes(&sizes, &model->weights.at[i]->spec.shape);
+    sizes.count = sizes.any_free ? sizes.count : 1;
+    return sizes;
+}
+
 static void free_trials(void *trials)
 {
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < MOST_SIZES; i++)
         scope_free(&((Trial *)trials)[i].scope);
+}
+
+/* Keeps two trials: those that worked, or else the first, for the nodes that they got through. */
+static void run_trials(Trial *all, const Sizes *sizes, Trial kept[KEPT_TRIALS])
+{
+    int worked = 0;
+    for (int i = 0; i < sizes->count && worked < KEPT_TRIALS; i++) {
+        if (i == KEPT_TRIALS && all[0].worked)
+            break; /* it was exported for a batch of one */
+        all[i].batch = sizes->at[i].batch;
+        all[i].side = sizes->at[i].side;
+        all[i].worked = scope_try(&all[i].scope, lower_model, &all[i]);
+        worked += all[i].worked;
+        if (i < KEPT_TRIALS || all[i].worked)
+            kept[i < KEPT_TRIALS ? i : kept[0].worked] = all[i];
+        else
+            scope_free(&all[i].scope);
+    }
 }
 
 void model_infer(Model *model, int max_nodes, bool checking)
 {
-    Trial *trials = NEW(model->scope, Trial, 2);
-    scope_defer(model->scope, free_trials, trials);
-    for (int i = 0; i < (trials[0].free_sizes ? 2 : 1); i++) {
-        trials[i] = (Trial){model, .max_nodes = max_nodes, .checking = checking, .batch = 1 + i,
-                            .side = 128 + 32 * i};
-        trials[i].worked = scope_try(&trials[i].scope, lower_model, &trials[i]);
-    }
-    /* With free sizes, a complaint about shapes may be about the made-up ones. */
-    const Error *error = &trials[0].scope.error;
-    bool excused = trials[0].free_sizes &&
+    Trial *all = NEW(model->scope, Trial, MOST_SIZES), trials[KEPT_TRIALS] = {0};
+    for (int i = 0; i < MOST_SIZES; i++)
+        all[i] = (Trial){model, .max_nodes = max_nodes, .checking = checking};
+    scope_defer(model->scope, free_trials, all);
+    Sizes sizes = sizes_to_try(model);
+    run_trials(all, &sizes, trials);
+
+    /* A complaint may still be about the made-up sizes. The author of a PUT can declare the real
+     * ones, so only other models get the benefit of the doubt. */
+    const Error *error = &all[0].scope.error;
+    bool excused = sizes.any_free && (!checking || sizes.doubtful) &&
                    (error->code == ERR_SHAPE_MISMATCH || error->code == ERR_LIMIT_EXCEEDED);
-    if (error->code && !excused && !trials[1].worked)
+    if (!trials[0].worked && !trials[1].worked && !excused)
         scope_fail_with(model->scope, error);
 
     for (int i = 0; i < model->info.outputs.count; i++)
-        merge(&model->info.outputs.at[i], trials[0].outputs[i],
+        merge(&model->info.outputs.at[i], trials[0].outputs ? trials[0].outputs[i] : (Value){0},
               trials[1].outputs ? trials[1].outputs[i] : (Value){0});
     model->node_descriptions = describe_nodes(model, trials);
-    free_trials(trials);
+    free_trials(all);
 }
 
 void spec_write(Text *json, const TensorSpec *spec)

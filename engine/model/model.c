@@ -1,5 +1,8 @@
 #include "engine/model/model.h"
 
+#include "engine/ops/attrs.h"
+
+#include <math.h>
 #include <string.h>
 
 const TensorSpec NO_SPEC;
@@ -94,6 +97,36 @@ static Value weight_value(Graph *g, Tensor tensor, int serial)
     return value_of_pairs(g, weight(g, &tensor, serial));
 }
 
+typedef struct {
+    Graph *g;
+    const Weight *weight;
+} BareWeight;
+
+static Node *reread_weight(void *source, DType dtype)
+{
+    const BareWeight *bare = source;
+    const Tensor *numbers = &bare->weight->tensor;
+    Tensor tensor = {dtype, numbers->shape, NEW(bare->g->scope, Word, tensor_words(numbers))};
+    for (size_t i = 0; i < tensor_words(numbers); i++) {
+        float number = numbers->data[i].f; /* from 2^24 on, it may have been rounded */
+        require(bare->g, dtype_holds(dtype, number) && fabsf(number) < 0x1p24F, ERR_DTYPE_MISMATCH,
+                "the weight \"%.80s\" is float32, and its %.9g cannot serve as %s",
+                bare->weight->spec.name, number, dtype_name(dtype));
+        tensor.data[i] = word_of(dtype, number);
+    }
+    return constant(bare->g, &tensor);
+}
+
+static void define_weight(Graph *g, Network *network, const Weight *stored, int serial)
+{
+    Argument argument = {.value = weight_value(g, stored->tensor, serial)};
+    if (stored->bare) {
+        argument.reread = reread_weight;
+        argument.source = scope_copy(g->scope, &(BareWeight){g, stored}, sizeof(BareWeight));
+    }
+    network_add_input(network, stored->spec.name, argument);
+}
+
 static void define_own_nodes(const Model *model, Graph *g, Network *network, bool checking)
 {
     /* A name that was there before the first of these replaces a node. Later ones collide. */
@@ -122,8 +155,7 @@ void model_define(const Model *model, Graph *g, Network *network, bool checking)
     for (int i = 0; i < model->weights.count; i++) {
         const Weight *stored = model->weights.at[i];
         if (!network_defines(network, stored->spec.name))
-            network_add_input(network, stored->spec.name,
-                              (Argument){.value = weight_value(g, stored->tensor, i + 1)});
+            define_weight(g, network, stored, i + 1);
     }
     for (int i = 0; i < model->nodes.count; i++)
         if (!network_defines(network, model->nodes.at[i]->name))

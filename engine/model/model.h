@@ -10,6 +10,7 @@
 typedef struct {
     TensorSpec spec;
     Tensor tensor;
+    bool bare; /* written as numbers without a dtype, so that whole ones can serve as int32 */
 } Weight;
 
 typedef struct {

@@ -6,7 +6,7 @@
  *
  * The JSON holds "source" (the TensorFlow.js model.json at the root of its bases, or null),
  * "inputs" and "weights" (lists of name, dtype and shape), "nodes" (an array for each PUT),
- * "outputs" and "labels". */
+ * "outputs" and "labels". A weight that was written without a dtype has "bare": true. */
 #include "engine/model/lowering.h"
 
 #include <stdlib.h>
@@ -22,19 +22,35 @@ typedef struct {
     Table replaced;
 } Contents;
 
-static void list_spec(Text *list, const char *name, DType dtype, Shape shape)
+static void list_spec(Text *list, const char *name, DType dtype, Shape shape, bool bare)
 {
     text_add(list, list->length ? ",{\"name\":" : "{\"name\":");
     text_quote(list, name);
     text_add(list, ",");
     spec_write(list, &(TensorSpec){.dtype = dtype, .shape = shape});
-    text_add(list, "}");
+    text_add(list, bare ? ",\"bare\":true}" : "}");
 }
 
-static void add_weight(Contents *c, const char *name, Tensor tensor)
+static void add_weight(Contents *c, const char *name, Tensor tensor, bool bare)
 {
-    list_spec(&c->weights, name, tensor.dtype, tensor.shape);
+    list_spec(&c->weights, name, tensor.dtype, tensor.shape, bare);
     PUSH(c->scope, c->data, tensor);
+}
+
+/* Values that replace some of the base's take that dtype if they can, as they do in a run. */
+static Tensor as_declared(Scope *scope, const Input *given, const TensorSpec *old)
+{
+    Tensor tensor = given->tensor;
+    if (!old || old->dtype == tensor.dtype || old->dtype == DT_COMPLEX64)
+        return tensor;
+    if (old->dtype < tensor.dtype)
+        return given->reread ? (Tensor){old->dtype, tensor.shape,
+                                        (Word *)given->reread(scope, given, old->dtype)}
+                             : tensor;
+    Word *wider = NEW(scope, Word, tensor_words(&tensor));
+    for (size_t i = 0; i < tensor_words(&tensor); i++)
+        wider[i] = word_of(old->dtype, tensor.data[i].i);
+    return (Tensor){old->dtype, tensor.shape, wider};
 }
 
 static void add_given(Contents *c, const Request *request, const cJSON *inputs)
@@ -47,16 +63,46 @@ static void add_given(Contents *c, const Request *request, const cJSON *inputs)
         require(c, !table_named(&c->replaced, name), ERR_DUPLICATE,
                 "the name \"%.80s\" is used twice", name);
         table_put(&c->replaced, name, c);
-        Tensor tensor = given->tensor;
-        const Weight *old = request->model ? model_weight(request->model, name) : NULL;
+        const TensorSpec *old = request->model ? model_expects(request->model, name) : NULL;
+        if (given->tensor.data) {
+            Tensor tensor = as_declared(c->scope, given, old);
+            add_weight(c, name, tensor, given->reread && tensor.dtype == DT_FLOAT32);
+        } else {
+            list_spec(&c->inputs, name, given->tensor.dtype, given->tensor.shape, false);
+        }
+    }
+}
 
-        if (old && given->reread && old->spec.dtype < tensor.dtype)
-            tensor = (Tensor){old->spec.dtype, tensor.shape,
-                              (Word *)given->reread(c->scope, given, old->spec.dtype)};
-        if (tensor.data)
-            add_weight(c, name, tensor);
-        else
-            list_spec(&c->inputs, name, tensor.dtype, tensor.shape);
+static void note_names(Table *names, const cJSON *json)
+{
+    if (cJSON_IsString(json))
+        table_put(names, json->valuestring, json);
+    const cJSON *item;
+    cJSON_ArrayForEach (item, json)
+        note_names(names, item);
+}
+
+/* A misspelt name would otherwise store the base with its old weight, and the new one unused. */
+static void refuse_strays(Scope *scope, const Model *base, const cJSON *inputs, const cJSON *nodes,
+                          const cJSON *outputs)
+{
+    Table used = {.scope = scope};
+    const cJSON *item;
+    note_names(&used, outputs);
+    cJSON_ArrayForEach (item, nodes)
+        note_names(&used, json_get(item, "inputs"));
+    cJSON_ArrayForEach (item, inputs) {
+        const char *name = item->string;
+        if (table_named(&base->names, model_real_name(base, name)) || table_named(&used, name) ||
+            table_named(&used, scope_printf(scope, "%s:0", name)))
+            continue;
+        Suggestion suggestion = {.typed = name};
+        for (int i = 0; i < base->weights.count; i++)
+            suggestion_offer(&suggestion, base->weights.at[i]->spec.name);
+        scope->at = path_key(scope, path_key(scope, NULL, "inputs"), name);
+        scope_fail(scope, ERR_UNKNOWN_NAME,
+                   "\"%.80s\" replaces nothing in the base, and no node reads it%s", name,
+                   suggestion_text(scope, &suggestion));
     }
 }
 
@@ -65,11 +111,12 @@ static void add_base(Contents *c, const Model *base)
     for (int i = 0; i < base->info.inputs.count; i++) {
         const TensorSpec *spec = &base->info.inputs.at[i];
         if (!table_named(&c->replaced, spec->name))
-            list_spec(&c->inputs, spec->name, spec->dtype, spec->shape);
+            list_spec(&c->inputs, spec->name, spec->dtype, spec->shape, false);
     }
     for (int i = 0; i < base->weights.count; i++)
         if (!table_named(&c->replaced, base->weights.at[i]->spec.name))
-            add_weight(c, base->weights.at[i]->spec.name, base->weights.at[i]->tensor);
+            add_weight(c, base->weights.at[i]->spec.name, base->weights.at[i]->tensor,
+                       base->weights.at[i]->bare);
 }
 
 /* By default the last node, or without nodes the base's outputs. */
@@ -100,10 +147,15 @@ void stored_model_write(Text *file, const Request *request)
     scope->at = path_key(scope, NULL, "nodes");
     require(file, !fields[NODES] || cJSON_IsArray(fields[NODES]), ERR_INVALID_REQUEST,
             "nodes must be an array, not %s", json_kind(fields[NODES]));
+    scope->at = path_key(scope, NULL, "labels");
+    require(file, !fields[LABELS] || cJSON_IsArray(fields[LABELS]), ERR_INVALID_REQUEST,
+            "labels must be an array, not %s", json_kind(fields[LABELS]));
     Contents c = {scope, {.scope = scope}, {.scope = scope}, {0}, {.scope = scope}};
     add_given(&c, request, fields[INPUTS]);
-    if (base)
+    if (base) {
+        refuse_strays(scope, base, fields[INPUTS], fields[NODES], fields[OUTPUTS]);
         add_base(&c, base);
+    }
 
     text_printf(file, "%s%d\n{\"source\":", MAGIC, FORMAT_VERSION);
     json_print(file, base ? base->source : NULL);
@@ -201,6 +253,8 @@ void stored_model_read(Model *model, const char *bytes, size_t length)
         tensor.data = scope_copy(model->scope, data, size);
         data += size;
         model_add_weight(model, spec.name, tensor);
+        ((Weight *)model_weight(model, spec.name))->bare =
+            spec.dtype == DT_FLOAT32 && cJSON_IsTrue(json_get(item, "bare"));
     }
     model->source = json_get(root, "source");
     if (model->source)

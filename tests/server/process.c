@@ -77,6 +77,7 @@ static int await_exit(void)
     read_until(NULL);
     fclose(child.output);
     ck_assert_int_eq(waitpid(child.pid, &status, 0), child.pid);
+    child.pid = 0;
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
@@ -90,6 +91,8 @@ int run_binary(const char *arguments, const char **printed)
 static void stop_server(void *unused)
 {
     (void)unused;
+    if (!child.pid)
+        return;
     kill(child.pid, SIGTERM);
     int status = await_exit();
     EXPECT(status == 0, "the server exited with %d:\n%s", status, child.log);
@@ -97,7 +100,9 @@ static void stop_server(void *unused)
 
 void start_server(const char *arguments)
 {
-    spawn(FORMAT("--port 0 GRADSERVE_WORKERS=1 GRADSERVE_DEVICE=gl %s", arguments));
+    stop_server(NULL);
+    spawn(FORMAT("--port 0 --models /dev/null GRADSERVE_WORKERS=1 GRADSERVE_DEVICE=gl %s",
+                 arguments));
     const char *port = read_until("listening on http://127.0.0.1:");
     ck_assert_msg(port, "the server did not start: %.2000s", child.log);
     child.port = (int)strtol(port, NULL, 10);

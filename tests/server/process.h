@@ -8,7 +8,8 @@
 /* Runs it to its end. Returns its exit status and sets what it printed. */
 int run_binary(const char *arguments, const char **printed);
 /* Starts a server with one worker on a free port of loopback, and returns once it listens. When the
- * test ends it is stopped, and must exit with 0: so a crash or a leak fails any test. */
+ * test ends it is stopped, and must exit with 0: so a crash or a leak fails any test. It has no
+ * models unless --models names some. A second call stops the first server. */
 void start_server(const char *arguments);
 
 int server_port(void);
