@@ -135,6 +135,9 @@ Model *model_load(Engine *engine, const char *folder, Error *error);
 /* Makes a model from the body of a PUT, whose inputs without data are declarations, and with
  * `request->model` as its base. Returns it, held by the scope, with the bytes of its file. */
 Model *model_compose(Engine *engine, Scope *scope, const Request *request, Text *file);
+/* Compiles a model with fixed sizes, taking a free batch as 1, on every worker, and puts its
+ * weights on the devices. It waits for that. One thread at a time may call it. */
+void model_warm_up(const Model *model);
 Model *model_retain(Model *model);
 void model_release(Model *model);
 /* Takes over one hold, and releases it when the scope is freed. */

@@ -4,22 +4,44 @@
 #include <stdlib.h>
 
 /* Returns NULL once the pool is stopping and the queue is empty. */
-static Task *next_task(Pool *pool)
+static Task *next_task(Worker *worker)
 {
+    Pool *pool = worker->pool;
     pthread_mutex_lock(&pool->lock);
-    while (!pool->first && !pool->stopping)
+    while (!worker->own && !pool->first && !pool->stopping)
         pthread_cond_wait(&pool->work, &pool->lock);
-    Task *task = pool->first;
-    if (task)
+    Task *task = worker->own ? worker->own : pool->first;
+    if (task && !worker->own)
         pool->first = task->next;
     pthread_mutex_unlock(&pool->lock);
     return task;
 }
 
+/* Tells the thread that waits for all workers that this one is through. */
+static void report(Worker *worker, const Error *error)
+{
+    Pool *pool = worker->pool;
+    pthread_mutex_lock(&pool->lock);
+    if (error->code)
+        pool->error = *error;
+    worker->own = NULL;
+    pool->reported++;
+    pthread_cond_signal(&pool->reports);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static void await_reports(Pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    while (pool->reported < pool->worker_count)
+        pthread_cond_wait(&pool->reports, &pool->lock);
+    pool->reported = 0;
+    pthread_mutex_unlock(&pool->lock);
+}
+
 static void *work(void *argument)
 {
     Worker *worker = argument;
-    Pool *pool = worker->pool;
     /* A batch thread does not preempt the one that woke it. Under load it then finds several
      * tasks waiting, where it would have been switched in and out for each. */
     pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
@@ -28,15 +50,14 @@ static void *work(void *argument)
     for (int i = 0; i < 2 && devices[i] && !error.code; i++)
         worker->contexts[i] = devices[i]->open(devices[i], &error);
 
-    pthread_mutex_lock(&pool->lock);
-    if (error.code)
-        pool->error = error;
-    pool->reported++;
-    pthread_cond_signal(&pool->started);
-    pthread_mutex_unlock(&pool->lock);
+    report(worker, &error);
 
-    for (Task *task; !error.code && (task = next_task(pool));)
+    for (Task *task; !error.code && (task = next_task(worker));) {
+        bool own = task->for_all;
         task->perform(task, worker);
+        if (own)
+            report(worker, &error);
+    }
     for (int i = 0; i < 2 && worker->contexts[i]; i++) {
         residents_clear(worker->residents[i], worker->contexts[i]);
         devices[i]->close(worker->contexts[i]);
@@ -64,10 +85,7 @@ bool pool_start(Pool *pool, const Device *devices, int device_count, int workers
         if (pthread_create(&worker->thread, NULL, work, worker))
             break;
     }
-    pthread_mutex_lock(&pool->lock);
-    while (pool->reported < pool->worker_count)
-        pthread_cond_wait(&pool->started, &pool->lock);
-    pthread_mutex_unlock(&pool->lock);
+    await_reports(pool);
     if (pool->worker_count < workers)
         error_set(&pool->error, ERR_UNAVAILABLE, "could start only %d of %d workers",
                   pool->worker_count, workers);
@@ -96,6 +114,17 @@ void pool_submit(Pool *pool, Task *task)
     pthread_cond_signal(&pool->work);
 }
 
+void pool_broadcast(Pool *pool, Task *task)
+{
+    task->for_all = true;
+    pthread_mutex_lock(&pool->lock);
+    for (int i = 0; i < pool->worker_count; i++)
+        pool->workers[i].own = task;
+    pthread_cond_broadcast(&pool->work);
+    pthread_mutex_unlock(&pool->lock);
+    await_reports(pool);
+}
+
 Worker *pool_shortcut(Pool *pool, const Program *program)
 {
     const double small = 2e6; /* operations and bytes: some tens of microseconds */
@@ -118,7 +147,7 @@ void worker_run(Worker *worker, Scope *scope, Run *run)
     int twin = worker->contexts[1] &&
                program->flops + program->traffic <= light_kernel * program->kernels.count;
     bool worked = residents_run(worker->residents[twin], worker->contexts[twin], run);
-    worker->runs++;
+    worker->runs += !run->only_compile;
     worker->dispatched += run->counts.dispatched;
     worker->compiled += run->counts.compiled;
     worker->uploaded += run->counts.resident_bytes;

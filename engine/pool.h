@@ -11,6 +11,7 @@ typedef struct Pool Pool;
 typedef struct {
     Pool *pool;
     pthread_t thread;
+    struct Task *own; /* for this worker alone */
     const Device *device;
     Context *contexts[2];    /* on the device, and on its light twin if it has one */
     Residents *residents[2]; /* shared with the device's other workers */
@@ -20,11 +21,12 @@ typedef struct {
 typedef struct Task {
     struct Task *next;
     void (*perform)(struct Task *task, Worker *worker);
+    bool for_all;
 } Task;
 
 struct Pool {
     pthread_mutex_t lock;
-    pthread_cond_t work, started;
+    pthread_cond_t work, reports;
     Task *first, *last;
     Worker *workers;
     Residents residents[MAX_DEVICES][2];
@@ -42,6 +44,8 @@ bool pool_start(Pool *pool, const Device *devices, int device_count, int workers
 void pool_stop(Pool *pool);
 void pool_submit(Pool *pool, Task *task);
 
+/* Has every worker perform the task, and waits for them. One thread at a time may call it. */
+void pool_broadcast(Pool *pool, Task *task);
 /* A worker that the calling thread may act as, if the program is too small to hand over. */
 Worker *pool_shortcut(Pool *pool, const Program *program);
 /* Frees a model's tensors on each device, when that is next used. */

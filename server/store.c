@@ -85,6 +85,8 @@ static void load(Refresh *r, Entry *entry, const ModelFolder *folder)
     Error error = {0};
     Model *model =
         r->ready ? model_retain(r->ready) : model_load(r->store->engine, folder->path, &error);
+    if (model)
+        model_warm_up(model);
     Text line = {.scope = r->scope};
     entry->stamp = folder->stamp;
     set_state(r->store, entry, model || entry->model ? MODEL_READY : MODEL_FAILED,

@@ -9,7 +9,7 @@ Emitter *emit_begin(Shader *shader, const char *signature)
 {
     Emitter *e = NEW(shader->scope, Emitter, 1);
     e->scope = e->values.scope = e->vectors.scope = e->offsets.scope = e->lookups.scope =
-        shader->scope;
+        e->mapped.scope = shader->scope;
     e->shader = shader;
     e->code = code_create(shader->scope);
     const char *arguments = strchr(signature, '(') + 1, *name = strchr(signature, ' ') + 1;
@@ -119,17 +119,41 @@ static const char *load(Emitter *e, const Node *node, const Index *position)
     return PRINT("%s.%c", (const char *)entry->value, "xyzw"[lane]);
 }
 
+static bool is_in_memory(const Emitter *e, const Node *node)
+{
+    const NodeList *members = &e->shader->group->members;
+    for (int i = 0; i < members->count; i++)
+        if (members->at[i] == node)
+            return false;
+    return fusion_is_root(e->shader->fusion, node);
+}
+
 static const char *conjoin(Emitter *e, const char *a, const char *b)
 {
     return a && b ? PRINT("both(%s, %s)", a, b) : a ? a : b;
+}
+
+/* Extends the condition that a point is in range by one axis, and returns that axis's index. */
+static const Index *bound_axis(Emitter *e, const Index *index, int divisor, int size, bool clamp,
+                               const char **inside)
+{
+    Code *code = &e->code;
+    Division division = index_divide(code, index, divisor);
+    const char *below = emit_below(e, division.quotient, PRINT("%d", size), size);
+    *inside = conjoin(e, conjoin(e, *inside, emit_below(e, division.rest, "1", 1)), below);
+    if (!below || !clamp)
+        return division.quotient;
+    /* Clamping the axis, not the address, leaves the address linear along the other axes. */
+    const char *clamped = emit_choice(e, DT_INT32, below, index_text(code, division.quotient), "0");
+    return index_variable(code, clamped, (Range){0, size - 1});
 }
 
 const char *emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const Index *const *point,
                         Word fill, const void *owner)
 {
     Code *code = &e->code;
+    const void *key[3 + MAX_AXES] = {x, map, owner};
     const Index *axes[MAX_AXES];
-    const char *inside = NULL;
     int64_t offset = 0; /* of the axes that are never out of range, such as a slice's */
     for (int j = 0; j < map->source.rank; j++) {
         bool safe = map_axis_in_range(map, j);
@@ -138,28 +162,38 @@ const char *emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const In
         for (int i = 0; i < map->loop.rank; i++)
             if (map->step[j][i])
                 axes[j] = index_add(code, axes[j], map->step[j][i], point[i]);
-        if (safe)
-            continue;
-        Division division = index_divide(code, axes[j], map->divisor[j]);
-        axes[j] = division.quotient;
-        inside = conjoin(e, inside, emit_below(e, division.rest, "1", 1));
-        const char *below =
-            emit_below(e, axes[j], PRINT("%d", map->source.dim[j]), map->source.dim[j]);
-        inside = conjoin(e, inside, below);
-        /* Clamping the axis, not the address, leaves the address linear along the other axes. */
-        if (below && e->shader->target->native)
-            axes[j] = index_variable(
-                code, emit_choice(e, DT_INT32, below, index_text(code, axes[j]), "0"),
-                (Range){0, map->source.dim[j] - 1});
+        key[3 + j] = axes[j];
     }
-    /* Only a load profits from an offset outside the text; a view below needs it for dividing. */
+    const char *value = table_get(&e->mapped, key, sizeof key), *inside = NULL;
+    if (value)
+        return value;
+
+    /* Where only some lanes of a native loop are in range, a conditional load vectorises. */
     const Node *source = x->kind == NODE_RESHAPE ? x->in[0] : x;
-    const Index *start = fusion_is_root(e->shader->fusion, source) ? emit_offset(e, map, offset)
-                                                                   : index_constant(code, offset);
-    const char *value =
-        emit_value(e, x, index_add(code, index_ravel(code, axes, &map->source), 1, start));
-    return inside ? emit_choice(e, x->dtype, inside, value, emit_constant(e, owner, x->dtype, fill))
-                  : value;
+    bool stored = is_in_memory(e, source), native = e->shader->target->native, conditional = false;
+    for (int j = 0; j < map->source.rank; j++)
+        conditional |=
+            native && stored && !map_axis_in_range(map, j) && index_follows_lane(code, axes[j]);
+    for (int j = 0; j < map->source.rank; j++)
+        if (!map_axis_in_range(map, j))
+            axes[j] = bound_axis(e, axes[j], map->divisor[j], map->source.dim[j],
+                                 native && !conditional, &inside);
+
+    /* Only a load profits from an offset outside the text; a view below needs it for dividing. */
+    const Index *start = stored ? emit_offset(e, map, offset) : index_constant(code, offset);
+    const Index *position = index_add(code, index_ravel(code, axes, &map->source), 1, start);
+    const char *outside =
+        inside && fill.bits ? emit_constant(e, owner, x->dtype, fill) : emit_zero(x->dtype);
+    if (conditional && inside) {
+        int slot = shader_operand(e->shader, source, false, false);
+        value = code_declare(
+            code, scalar_type(x->dtype),
+            PRINT("%s ? read_%d(%s) : %s", inside, slot, index_text(code, position), outside));
+    } else {
+        value = emit_choice(e, x->dtype, inside, emit_value(e, x, position), outside);
+    }
+    table_entry(&e->mapped, key, sizeof key)->value = (void *)value;
+    return value;
 }
 
 /* Each result passes through keep(), so that fused nodes round as they would alone. */
@@ -194,7 +228,8 @@ static const char *gather(Emitter *e, const Node *node, const Index *position)
 {
     const Index *point[3];
     index_unravel(&e->code, position, &node->shape, point);
-    const Lookup *lookup = look_up(e, node, index_ravel(&e->code, point, &node->in[1]->shape));
+    const Lookup *lookup =
+        look_up(e, node, index_divide(&e->code, position, node->shape.dim[2]).quotient);
     point[1] = lookup->row;
     const char *value =
         emit_value(e, node->in[0], index_ravel(&e->code, point, &node->in[0]->shape));
@@ -233,21 +268,11 @@ static const char *compute(Emitter *e, const Node *node, const Index *position)
     }
 }
 
-static bool is_member(const Group *group, const Node *node)
-{
-    for (int i = 0; i < group->members.count; i++)
-        if (group->members.at[i] == node)
-            return true;
-    return false;
-}
-
 const char *emit_value(Emitter *e, const Node *node, const Index *position)
 {
     const char *value = remembered(&e->values, node, position)->value;
     if (!value) {
-        bool in_memory =
-            fusion_is_root(e->shader->fusion, node) && !is_member(e->shader->group, node);
-        value = in_memory ? load(e, node, position) : compute(e, node, position);
+        value = is_in_memory(e, node) ? load(e, node, position) : compute(e, node, position);
         emit_bind(e, node, position, value);
     }
     return value;

@@ -15,7 +15,7 @@ typedef struct {
     const char *name;
     Code code;
     Table values, vectors; /* variable names, by node and position */
-    Table offsets, lookups;
+    Table offsets, lookups, mapped;
 } Emitter;
 
 Emitter *emit_begin(Shader *shader, const char *signature);

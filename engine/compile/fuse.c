@@ -51,7 +51,7 @@ typedef struct {
     NodeList order;
     Facts *facts;
     int bindings;
-    bool packs;
+    bool native;
     LIST(Draft *) drafts;
     int sequence;
 } Fuser;
@@ -96,7 +96,8 @@ static bool reads_repeatedly(const Node *node, int input)
 {
     if (node->kind == NODE_GATHER)
         return !reads_aligned(node, input);
-    return node->kind == NODE_PRODUCT || (node->kind == NODE_VIEW && map_repeats(node->map[0]));
+    return node->kind == NODE_PRODUCT || node->kind == NODE_STENCIL ||
+           (node->kind == NODE_VIEW && map_repeats(node->map[0]));
 }
 
 static void find_light_nodes(Fuser *f)
@@ -126,7 +127,7 @@ static void pick_roots(Fuser *f, bool fused)
             if (source->last_user != node || node->kind == NODE_CONCAT)
                 source->users += facts->root ? 1 : MIN(facts->users, 2);
             source->last_user = node;
-            source->packed |= node->kind == NODE_PRODUCT && i == 1 && f->packs;
+            source->packed |= node->kind == NODE_PRODUCT && i == 1 && f->native;
             source->repeated |= reads_repeatedly(node, i) || (facts->repeated && !facts->root);
         }
     }
@@ -227,6 +228,15 @@ static bool has_leaf(const Tree *tree, const Node *node)
     return false;
 }
 
+/* A native product's epilogue runs along its innermost axis, and is scalar if that is short. */
+static bool takes_epilogue(const Fuser *f, const Node *anchor)
+{
+    if (anchor->kind == NODE_PRODUCT && f->native)
+        return anchor->serial == 0 || anchor->map[0]->loop.dim[anchor->serial - 1] >= 8 ||
+               anchor->size <= 1024;
+    return anchor->kind != NODE_CONCAT;
+}
+
 static bool can_join(const Fuser *f, const Draft *draft, const Node *root, const Tree *tree)
 {
     if (!draft || draft->size != root->size || draft->tree.nodes + tree->nodes > MAX_NODES ||
@@ -249,7 +259,7 @@ static bool can_join(const Fuser *f, const Draft *draft, const Node *root, const
         bindings += facts->result || facts->readers > has_leaf(tree, member);
     }
     const Node *anchor = draft->group.anchor;
-    return bindings <= f->bindings && (!anchor || (continues && anchor->kind != NODE_CONCAT));
+    return bindings <= f->bindings && (!anchor || (continues && takes_epilogue(f, anchor)));
 }
 
 static Draft *find_group(const Fuser *f, const Node *root, const Tree *tree)
@@ -335,7 +345,7 @@ Fusion fuse(Graph *g, Node *const *results, int count, const Target *target, boo
 {
     Fuser f = {.scope = g->scope,
                .bindings = MIN(target->bindings, MAX_BINDINGS),
-               .packs = target->native};
+               .native = target->native};
     f.facts = NEW(g->scope, Facts, g->nodes.count);
     NodeList stored = {0};
     for (int i = 0; i < count; i++) {

@@ -94,6 +94,14 @@ int index_lane(const Index *index)
     return (int)(index->constant & 3);
 }
 
+bool index_follows_lane(const Code *code, const Index *index)
+{
+    for (int i = 0; i < index->count && code->lane; i++)
+        if (index->terms[i].variable == code->lane->terms[0].variable)
+            return true;
+    return false;
+}
+
 /* A bound on the index, on every partial sum of it, and on its factors. */
 static double reach(const Index *index)
 {
@@ -176,10 +184,8 @@ static Division divide_plainly(Code *code, const Index *index, int divisor)
     if (known)
         return *known;
     Range range = index_within(index, UINT32_MAX) ? index_range(index) : (Range){0, UINT32_MAX};
-    for (int i = 0; i < index->count && code->lane; i++)
-        if (index->terms[i].variable == code->lane->terms[0].variable &&
-            (!code->lane_divisor || divisor < code->lane_divisor))
-            code->lane_divisor = divisor;
+    if (index_follows_lane(code, index) && (!code->lane_divisor || divisor < code->lane_divisor))
+        code->lane_divisor = divisor;
     Variable variable = {.dividend = index, .divisor = divisor};
     variable.range = (Range){range.least / divisor, range.greatest / divisor};
     Division division = {.quotient = new_variable(code, variable)};

@@ -44,6 +44,7 @@ Range index_range(const Index *index);
 bool index_within(const Index *index, int64_t size);
 /* The index modulo 4 if that is always the same, or else -1. */
 int index_lane(const Index *index);
+bool index_follows_lane(const Code *code, const Index *index);
 /* An expression for it. Declares the quotients that it needs. */
 const char *index_text(Code *code, const Index *index);
 

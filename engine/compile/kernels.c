@@ -2,8 +2,7 @@
 
 #include "engine/compile/product.h"
 
-/* Each item takes `passes` passes of the loop in the skeleton, if there is one. */
-static void finish_items(Shader *shader, int items, int passes, const char *skeleton)
+void finish_items(Shader *shader, int items, int passes, const char *skeleton)
 {
     const Target *target = shader->target;
     if (target->native) {
@@ -181,6 +180,7 @@ static double anchor_flops(const Fusion *fusion, const Node *anchor)
         return 0;
     case NODE_MERGE:
         return 8.0 * anchor->size;
+    case NODE_STENCIL:
     case NODE_PRODUCT:
         return 2.0 * anchor->shape.dim[1] *
                (double)product_shape(anchor->map[0], anchor->map[1], anchor->serial).depth.size;
@@ -201,6 +201,7 @@ Shader *kernel_write(Scope *scope, const Target *target, const Fusion *fusion, c
         [NODE_SCAN] = {"scan", write_scan, native_kernel_write},
         [NODE_SCAN_END] = {"scan", write_scan, native_kernel_write},
         [NODE_MERGE] = {"sort", write_merge, write_merge},
+        [NODE_STENCIL] = {"stencil", stencil_kernel_write, stencil_kernel_write},
         [NODE_PRODUCT] = {"product", product_kernel_write, native_product_write},
     };
     Shader *shader = shader_create(scope, target, fusion, group);

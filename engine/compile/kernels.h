@@ -5,11 +5,18 @@
 
 Shader *kernel_write(Scope *scope, const Target *target, const Fusion *fusion, const Group *group);
 
+void stencil_kernel_write(Shader *shader);
 /* For GLSL. */
 void product_kernel_write(Shader *shader);
 /* For C. The first takes every kind of group that the second and MERGE leave. */
 void native_kernel_write(Shader *shader);
 void native_product_write(Shader *shader);
+
+/* Completes a kernel on items.comp. Each item takes `passes` passes of the loop in the skeleton, if
+ * there is one. */
+void finish_items(Shader *shader, int items, int passes, const char *skeleton);
+/* Completes a native kernel that has compute(row, lane). */
+void native_finish_rows(Shader *shader, int rows, int run);
 
 /* The arithmetic that both dialects' kernels share. */
 

@@ -6,6 +6,7 @@
 
 enum {
     LONGEST_REDUCTION = 256,
+    LONGEST_STENCIL = 49,
     SHORTEST_PART = 16,
     ACCURATE_DEPTH = 512, /* of a product, where cutting it this short costs little */
     LONGEST_DEPTH = 16384,
@@ -97,6 +98,16 @@ static int depth_parts(const ProductShape *shape, int64_t results, const Target 
     return (int)MAX(MIN(wanted, PARTIAL_SUMS / results), CEIL_DIV(depth, LONGEST_DEPTH));
 }
 
+static Node *solved_node(Graph *g, NodeKind kind, Node *const *in, const IndexMap *map, int kept,
+                         int parts)
+{
+    Node node = {.kind = kind, .dtype = in[0]->dtype, .shape = SHAPE(parts), .serial = kept};
+    shape_push(g, &node.shape, shape_span(&map[0].loop, 0, kept));
+    node.map[0] = graph_map(g, map[0]);
+    node.map[1] = graph_map(g, map[1]);
+    return graph_node(g, node, in, 2);
+}
+
 static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const Target *target)
 {
     Solution solution = solve(g, node->map[2]);
@@ -108,8 +119,13 @@ static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const 
     require(g, shape.depth.size <= MAX_ELEMENTS, ERR_LIMIT_EXCEEDED,
             "a sum would have more terms than the limit of %d", MAX_ELEMENTS);
 
-    /* Tiles pay by using each operand several times. Without that, this is a plain reduction. */
-    bool reuses = shape.rows.size > 1 && shape.columns.size > 1 && shape.depth.size > 1;
+    /* Tiles pay by using each operand several times, and by storing whole rows. */
+    int width = kept > 0 && (shape.batch.axes & AXIS(kept - 1)) ? loop->dim[kept - 1] : 0;
+    if (width >= 4 && (target->native || width % 4 == 0) && shape.depth.size <= LONGEST_STENCIL &&
+        node->dtype == DT_FLOAT32)
+        return place(g, solved_node(g, NODE_STENCIL, in, map, kept, 1), &solution);
+    bool reuses = shape.rows.size > 1 && shape.columns.size > 1 && shape.depth.size > 1 &&
+                  (width < 4 || shape.columns.size >= 8);
     if (!reuses && shape_size(loop) <= MAX_ELEMENTS / 2) {
         Node *terms = mul(g, view(g, in[0], &map[0]), view(g, in[1], &map[1]));
         return sum_and_place(g, terms, &solution, &map[in[1]->size > in[0]->size], target);
@@ -117,18 +133,14 @@ static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const 
     /* The result's innermost axis should be a column, which is stored in vectors. */
     int a = kept > 0 && (shape.rows.axes & AXIS(kept - 1)), b = 1 - a;
     int parts = depth_parts(&shape, shape_span(loop, 0, kept), target);
-    Node product = {
-        .kind = NODE_PRODUCT, .dtype = node->dtype, .shape = SHAPE(parts), .serial = kept};
-    shape_push(g, &product.shape, shape_span(loop, 0, kept));
-    product.map[0] = graph_map(g, map[a]);
-    product.map[1] = graph_map(g, map[b]);
     Node *operands[] = {in[a], in[b]};
     if (target->native) {
         shape = product_shape(&map[a], &map[b], kept);
+        operands[0] = product_pad(g, in[a], &map[a]);
         operands[1] = product_pack(g, in[b], &map[b], &shape,
                                    native_tile(&shape, target).vectors * target->vector_lanes);
     }
-    Node *sums = graph_node(g, product, operands, 2);
+    Node *sums = solved_node(g, NODE_PRODUCT, operands, (IndexMap[]){map[a], map[b]}, kept, parts);
     return place(g, reduce_in_rounds(g, FN_add, around(g, sums, 0, 1), target), &solution);
 }
 

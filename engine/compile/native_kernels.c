@@ -37,7 +37,7 @@ static void store(Emitter *e, const Index *position)
     emit_results(e, &(Lanes){{position}});
 }
 
-/* A short reduction, such as a depthwise window, is written out as one expression. */
+/* A short reduction, such as a pool's window, is written out as one expression. */
 static void write_compute(Sweep *loop)
 {
     Emitter *e = emit_begin(loop->shader, "void compute(int row, int lane)");
@@ -99,17 +99,21 @@ static int longest_run(const Shader *shader, int size, void (*write)(Sweep *))
     }
 }
 
-static void finish_loop(Shader *shader, int size, int run, int stretch, void (*write)(Sweep *),
-                        const char *skeleton)
+/* An `open` run stays out of the text. */
+static void finish_stretches(Shader *shader, int rows, int run, int stretch, bool open,
+                             const char *skeleton)
 {
-    write(&(Sweep){shader, size, run, 0});
-    /* One long row is the usual elementwise kernel, which then serves every size. */
-    bool open = run == size && write == write_compute;
     stretch = open ? stretch : MIN(stretch, run);
     (open ? shader_define_parameter : shader_define)(shader, "RUN", run);
     (open ? shader_define_parameter : shader_define)(shader, "STRETCHES", CEIL_DIV(run, stretch));
     shader_define(shader, "STRETCH", stretch);
-    shader_finish(shader, 1, (int64_t)size / run * CEIL_DIV(run, stretch), NULL, skeleton);
+    shader_finish(shader, 1, (int64_t)rows * CEIL_DIV(run, stretch), NULL, skeleton);
+}
+
+/* One long row is the usual elementwise kernel, which then serves every size. */
+void native_finish_rows(Shader *shader, int rows, int run)
+{
+    finish_stretches(shader, rows, run, LONGEST_STRETCH, rows == 1, "native/map.inc");
 }
 
 static void define_start(Shader *shader, const Node *node)
@@ -156,15 +160,18 @@ void native_kernel_write(Shader *shader)
         int count =
             anchor && !reduces ? anchor->in[group->piece]->size : group->members.at[0]->size;
         int run = longest_run(shader, count, write_compute);
-        finish_loop(shader, count, run < SHORTEST_RUN && !reduces ? count : run, LONGEST_STRETCH,
-                    write_compute, "native/map.inc");
+        run = run < SHORTEST_RUN && !reduces ? count : run;
+        write_compute(&(Sweep){shader, count, run, 0});
+        native_finish_rows(shader, count / run, run);
     } else if (reduces && size[2] == 1) {
         write_rows(shader);
     } else {
         int lines = size[0] * size[2];
         define_start(shader, anchor);
         shader_define_parameter(shader, "TERMS", size[1]);
-        finish_loop(shader, lines, longest_run(shader, lines, write_fold),
-                    size[2] > 1 ? FOLDED_STRETCH : SHORTEST_RUN, write_fold, "native/fold.inc");
+        int run = longest_run(shader, lines, write_fold);
+        write_fold(&(Sweep){shader, lines, run, 0});
+        finish_stretches(shader, lines / run, run, size[2] > 1 ? FOLDED_STRETCH : SHORTEST_RUN,
+                         false, "native/fold.inc");
     }
 }

@@ -2,9 +2,12 @@
 #include "engine/compile/kernels.h"
 #include "engine/compile/product.h"
 
+#include <stdlib.h>
+
 enum {
     BLOCK_BYTES = 192 << 10, /* of b, which should stay in the second cache */
-    ALIASING_STRIDE = 512,   /* rows this many elements apart fall on the same cache sets */
+    FAR_STRIDE = 128,
+    ALIASING_STRIDE = 1024, /* rows this many elements apart fall on the same cache sets */
 };
 
 typedef struct {
@@ -56,10 +59,10 @@ static void write_finish(const Product *p)
     product_spread(e, p->loop, p->shape.rows, emit_argument(e, "row", p->shape.rows.size), point);
     const Index *column;
     if (p->shape.columns.size % p->width)
-        column = emit_argument(e, "(panel * (TILE_VECTORS * VECTOR_LANES) + lane)",
-                               p->shape.columns.size);
+        column = code->lane = emit_argument(e, "(panel * (TILE_VECTORS * VECTOR_LANES) + lane)",
+                                            p->shape.columns.size);
     else
-        column = index_add(code, emit_argument(e, "lane", p->width), p->width,
+        column = index_add(code, code->lane = emit_argument(e, "lane", p->width), p->width,
                            emit_argument(e, "panel", p->panels));
     product_spread(e, p->loop, p->shape.columns, column, point);
     Lanes lanes = {{index_add(code, index_ravel(code, point, &kept), shape_size(&kept), part)}};
@@ -84,23 +87,15 @@ static int longest_run(const Product *p)
     }
 }
 
-/* Whether a is stored as [batch, rows, depth], so that a tile can read it where it lies. */
-static bool a_is_row_major(const Product *p)
+/* Whether a tile can read a where it lies. Far strides along the depth waste the cache, which is
+ * worth a copy if several panels will read it. */
+static bool reads_a_in_place(const Product *p)
 {
     const Node *a = p->node->in[0];
     const IndexMap *map = p->node->map[0];
-    if (!fusion_is_root(p->shader->fusion, a->kind == NODE_RESHAPE ? a->in[0] : a) ||
-        !map_in_range(map))
-        return false;
-    int64_t stride = 1;
-    for (int i = p->loop->rank - 1; i >= 0; i--) {
-        if ((p->shape.depth.axes | p->shape.rows.axes) & AXIS(i) && p->loop->dim[i] > 1) {
-            if (map_stride(map, i) != stride)
-                return false;
-            stride *= p->loop->dim[i];
-        }
-    }
-    return true;
+    return fusion_is_root(p->shader->fusion, a->kind == NODE_RESHAPE ? a->in[0] : a) &&
+           map_in_range(map) &&
+           (llabs(map_stride(map, p->loop->rank - 1)) < FAR_STRIDE || p->panels == 1);
 }
 
 void native_product_write(Shader *shader)
@@ -124,8 +119,7 @@ void native_product_write(Shader *shader)
     int blocks =
         (int)CEIL_DIV(p.panels, MAX(BLOCK_BYTES / (4 * (int64_t)p.width * p.part_depth), 2));
     int tiles = (int)CEIL_DIV(p.shape.rows.size, tile.rows);
-    bool direct = a_is_row_major(&p) && run == p.part_depth && p.shape.rows.size >= tile.rows &&
-                  (depth % ALIASING_STRIDE || tile.rows <= 6);
+    bool direct = reads_a_in_place(&p) && (depth % ALIASING_STRIDE || tile.rows <= 6);
     text_printf(&shader->definitions, "#define SCALAR %s\n",
                 node->dtype == DT_FLOAT32 ? "float" : "unsigned");
     shader_define(shader, "COPIES_A", !direct);
@@ -138,8 +132,7 @@ void native_product_write(Shader *shader)
     shader_define(shader, "BLOCK_PANELS", CEIL_DIV(p.panels, blocks));
     shader_define(shader, "DEPTH", depth);
     shader_define(shader, "PART_DEPTH", p.part_depth);
-    text_printf(&shader->definitions, "#define BATCHES %s\n",
-                parts > 1 ? shader_parameter(shader, NULL, (int)p.shape.batch.size) : "2147483647");
+    shader_define_parameter(shader, "BATCHES", (int)p.shape.batch.size);
     shader_define_parameter(shader, "ROWS", (int)p.shape.rows.size);
     shader_define_parameter(shader, "TILES_M", tiles);
     shader_finish(shader, 1, parts * p.shape.batch.size * blocks * tiles, NULL,

@@ -79,3 +79,31 @@ Node *product_pack(Graph *g, Node *b, const IndexMap *map, const ProductShape *s
     panels.step[2][1] = width;
     return apply(g, FN_copy, view(g, reshape(g, view(g, b, &ordered), matrices), &panels));
 }
+
+/* The axes after the last padded one are merged into it, which gives the copy long rows. */
+Node *product_pad(Graph *g, Node *a, IndexMap *map)
+{
+    Shape padded = map->source;
+    int before[MAX_AXES] = {0}, last = -1;
+    for (int j = 0; j < padded.rank; j++) {
+        Range range = map_range(map, j);
+        if (map->divisor[j] != 1)
+            return a;
+        before[j] = (int)MAX(-range.least, 0);
+        padded.dim[j] = (int)MIN(before[j] + MAX(range.greatest + 1, padded.dim[j]), MAX_ELEMENTS);
+        last = padded.dim[j] == map->source.dim[j] ? last : j;
+    }
+    if (last < 0 || shape_size(&padded) > MIN(4 * (int64_t)a->size + 1024, MAX_ELEMENTS))
+        return a;
+    int inner = (int)shape_span(&padded, last + 1, padded.rank);
+    IndexMap copy = map_aligned(shape_without(padded, ~(AXIS(last + 1) - 1)),
+                                shape_without(map->source, ~(AXIS(last + 1) - 1)));
+    copy.loop.dim[last] *= inner;
+    copy.source.dim[last] *= inner;
+    for (int j = 0; j <= last; j++) {
+        copy.offset[j] = -before[j] * (j == last ? inner : 1);
+        map->offset[j] += before[j];
+    }
+    map->source = padded;
+    return reshape(g, apply(g, FN_copy, view(g, reshape(g, a, copy.source), &copy)), padded);
+}

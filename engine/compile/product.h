@@ -33,3 +33,5 @@ typedef struct {
 NativeTile native_tile(const ProductShape *shape, const Target *target);
 /* Operand b as [batch, panels, depth, width], so that a tile reads it in order. */
 Node *product_pack(Graph *g, Node *b, const IndexMap *map, const ProductShape *shape, int width);
+/* A padded copy of operand a, within which the changed map stays, so that it needs no checks. */
+Node *product_pad(Graph *g, Node *a, IndexMap *map);

@@ -215,7 +215,7 @@ bool gles_run(Gles *gles, Run *run)
     if (fit_buffer(&gles->memory, GL_COPY_READ_BUFFER, program->bytes, GL_DYNAMIC_COPY) &&
         !check(gles, run, true))
         return false;
-    for (int i = 0; i < program->uploads.count; i++) {
+    for (int i = 0; i < program->uploads.count && !run->only_compile; i++) {
         const Upload *upload = &program->uploads.at[i];
         glBufferSubData(GL_COPY_READ_BUFFER, (GLintptr)upload->span.offset,
                         (GLsizeiptr)upload->span.bytes,

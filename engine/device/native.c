@@ -220,7 +220,8 @@ static void get_ready(void *argument)
         load_missing(e);
         e->run->compile_seconds += system_seconds() - start;
     }
-    e->memory = memory_for(e, ((Start *)argument)->context);
+    if (!e->run->only_compile)
+        e->memory = memory_for(e, ((Start *)argument)->context);
 }
 
 static void execute(Execution *e)

@@ -32,6 +32,7 @@ typedef enum {
 
     /* Only the compiler makes these. */
     NODE_PRODUCT,  /* a CONTRACT whose first `serial` loop axes are the result's */
+    NODE_STENCIL,  /* the same, with few terms and an innermost axis that both operands share */
     NODE_RESIDENT, /* the program's resident tensor number `serial` */
     NODE_SCAN_END, /* the last y of a SCAN, as [outer, inner] */
     NODE_MERGE,    /* [rows, n, 2] keys and places, in sorted runs of `serial`; each two runs

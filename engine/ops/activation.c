@@ -2,15 +2,15 @@
 
 #include "engine/ops/attrs.h"
 
-/* The constants come first, so that they win ties and the slope at a kink is 0. */
+/* The float rows take their slope from the result, so a gradient need not keep x in memory. */
 Node *relu(Graph *g, Node *x)
 {
-    return maximum(g, like(g, x, 0), x);
+    return x->dtype == DT_FLOAT32 ? apply(g, FN_relu, x) : clip(g, x, 0, INT32_MAX);
 }
 
 Node *relu6(Graph *g, Node *x)
 {
-    return minimum(g, like(g, x, 6), relu(g, x));
+    return x->dtype == DT_FLOAT32 ? apply(g, FN_relu6, x) : clip(g, x, 0, 6);
 }
 
 Node *prelu(Graph *g, Node *x, Node *alpha)

@@ -7,6 +7,8 @@
 //   void finish(int batch, int row, int panel, int lane, SCALAR sum)
 
 #define WIDTH (TILE_VECTORS * VECTOR_LANES)
+#define RUNS (A_RUN == PART_DEPTH ? 1 : depth / A_RUN)
+#define LANES (A_RUN == PART_DEPTH ? depth : A_RUN)
 
 typedef SCALAR Vector __attribute__((vector_size(4 * VECTOR_LANES), aligned(4)));
 
@@ -16,21 +18,21 @@ KERNEL
         int strip = item / TILES_M, first_row = item % TILES_M * TILE_ROWS;
         int batch = strip / BLOCKS, first_panel = strip % BLOCKS * BLOCK_PANELS;
         int rows = min(TILE_ROWS, ROWS - first_row);
-        int depth = min(PART_DEPTH, DEPTH - batch / BATCHES * PART_DEPTH);
+        int depth = DEPTH == PART_DEPTH ? DEPTH : min(PART_DEPTH, DEPTH - batch / BATCHES * PART_DEPTH);
 
 #if COPIES_A
-        // Windows, padding and transposes are dealt with once, for all the panels.
+        // Views and far strides are dealt with once, for all the panels.
         SCALAR copy[TILE_ROWS][PART_DEPTH + VECTOR_LANES];
         for (int i = 0; i < TILE_ROWS; i++)
-            for (int run = 0; run * A_RUN < depth; run++)
-                VECTORISED for (int lane = 0; lane < (A_RUN == PART_DEPTH ? depth : A_RUN); lane++)
+            for (int run = 0; run < RUNS; run++)
+                VECTORISED for (int lane = 0; lane < LANES; lane++)
                     copy[i][run * A_RUN + lane] = a_at(batch, first_row + min(i, rows - 1), run, lane);
         int skipped = 0;
-#define A(i, k) copy[i][k]
+#define A(i) copy[i][run * A_RUN + lane]
 #else
         // The last tile moves up to overlap the one before, so all its rows can be read.
         int skipped = TILE_ROWS - rows;
-#define A(i, k) a_at(batch, first_row - skipped + (i), 0, k)
+#define A(i) a_at(batch, first_row - skipped + (i), run, lane)
 #endif
 
         for (int panel = first_panel; panel < min(first_panel + BLOCK_PANELS, PANELS); panel++) {
@@ -38,9 +40,10 @@ KERNEL
             Vector sums[TILE_ROWS][TILE_VECTORS];
             UNROLLED for (int i = 0; i < TILE_ROWS; i++)
                 UNROLLED for (int j = 0; j < TILE_VECTORS; j++) sums[i][j] = (Vector){0};
-            _Pragma("GCC unroll 2") for (int k = 0; k < depth; k++, b += TILE_VECTORS)
-                UNROLLED for (int i = 0; i < TILE_ROWS; i++)
-                    UNROLLED for (int j = 0; j < TILE_VECTORS; j++) sums[i][j] += A(i, k) * b[j];
+            for (int run = 0; run < RUNS; run++)
+                _Pragma("GCC unroll 2") for (int lane = 0; lane < LANES; lane++, b += TILE_VECTORS)
+                    UNROLLED for (int i = 0; i < TILE_ROWS; i++)
+                        UNROLLED for (int j = 0; j < TILE_VECTORS; j++) sums[i][j] += A(i) * b[j];
 
             SCALAR tile[TILE_ROWS][WIDTH];
             UNROLLED for (int i = 0; i < TILE_ROWS; i++)

@@ -80,6 +80,16 @@ FN float fn_minimum(float a, float b)
     return pick(either(a <= b, is_nan(a)), a, b);
 }
 
+FN float fn_relu(float x)
+{
+    return pick(x <= keep(0.0f), 0.0f, x);
+}
+
+FN float fn_relu6(float x)
+{
+    return pick(x >= keep(6.0f), 6.0f, fn_relu(x));
+}
+
 // From 2^23 on, every float is whole.
 FN flag may_have_fraction(float x)
 {

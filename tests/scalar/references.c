@@ -91,6 +91,8 @@ static double scrambled(int64_t counter, int64_t key)
     SMOOTH(modulo,           0, 0, floored_rest(a, b), 1, -floored_quotient(a, b))                 \
     SMOOTH(maximum,          0, 0, a >= b || isnan(a) ? a : b, a >= b, a < b)                      \
     SMOOTH(minimum,          0, 0, a <= b || isnan(a) ? a : b, a <= b, a > b)                      \
+    SMOOTH(relu,             0, 0, a <= 0 ? 0 : a, a > 0, 0)                                       \
+    SMOOTH(relu6,            0, 0, a <= 0 ? 0 : a >= 6 ? 6 : a, a > 0 && a < 6, 0)                 \
     SMOOTH(gate,             0, 0, b == 0 ? 0 : a, b != 0, 0)                                      \
     SMOOTH(copy,             0, 0, a, 1, 0)                                                        \
     SMOOTH(negate,           0, 0, -a, -1, 0)                                                      \

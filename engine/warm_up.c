@@ -1,0 +1,77 @@
+/* Compiles a model before its first request. */
+#include "engine/base/system.h"
+#include "engine/model/model.h"
+#include "engine/state.h"
+
+typedef struct {
+    Task task;
+    Scope *scope;
+    const Model *model;
+    const Plan *plan;
+} WarmUp;
+
+typedef struct {
+    Scope scope;
+    const WarmUp *warm_up;
+    Worker *worker;
+} Share;
+
+/* Workers start at different kernels, so each finds the others' in the driver's cache on disk.
+ * Native kernels are shared, and compiled in parallel by one worker. */
+static void compile_share(void *argument)
+{
+    Share *share = argument;
+    const Pool *pool = share->worker->pool;
+    const Program *program = &share->warm_up->plan->program;
+    int index = (int)(share->worker - pool->workers);
+    Run run = {.program = program,
+               .only_compile = true,
+               .first_share = (double)index / pool->worker_count,
+               .deadline = system_seconds() + share->warm_up->model->engine->config.timeout};
+    if (index == 0 || !share->worker->device->target.native)
+        worker_run(share->worker, &share->scope, &run);
+}
+
+static void perform(Task *task, Worker *worker)
+{
+    Share share = {.warm_up = (WarmUp *)task, .worker = worker};
+    scope_try(&share.scope, compile_share, &share);
+    scope_free(&share.scope);
+}
+
+static void plan_and_compile(void *argument)
+{
+    WarmUp *w = argument;
+    const ModelInfo *info = &w->model->info;
+    Engine *engine = w->model->engine;
+    Input *inputs = NEW(w->scope, Input, info->inputs.count);
+    Text skeleton = {.scope = w->scope};
+    text_add(&skeleton, "{\"inputs\":{");
+    for (int i = 0; i < info->inputs.count; i++) {
+        const TensorSpec *spec = &info->inputs.at[i];
+        Shape shape = spec->shape;
+        shape.dim[0] = shape.dim[0] < 0 ? 1 : shape.dim[0];
+        for (int axis = 0; axis < MAX_RANK; axis++)
+            if (shape.rank < 0 || shape.dim[axis] < 0)
+                return;
+        inputs[i].tensor = (Tensor){spec->dtype, shape, NULL};
+        text_add(&skeleton, i ? "," : "");
+        text_quote(&skeleton, spec->name);
+        text_add(&skeleton, ":0");
+    }
+    text_add(&skeleton, "}}");
+    w->plan =
+        plan_cache_get(&engine->plans, w->scope,
+                       &(Request){text_string(&skeleton), inputs, info->inputs.count, w->model});
+    if (w->plan->program.bytes <= (size_t)engine->config.max_memory &&
+        w->plan->program.flops <= engine->config.max_flops)
+        pool_broadcast(&engine->pool, &w->task);
+}
+
+/* Whatever fails here fails again in a request, which has someone to tell. */
+void model_warm_up(const Model *model)
+{
+    Scope scope = {0};
+    scope_try(&scope, plan_and_compile, &(WarmUp){{.perform = perform}, &scope, model});
+    scope_free(&scope);
+}
