@@ -3,7 +3,9 @@
 # make test         runs the tests
 # make sanitize     runs them under ASan and UBSan
 # make conformance  posts the cases in the folder CASES to a server (ARGS: flags of its run.py)
-# make example      checks the replies that the docs quote, and trains the Iris classifier
+# make check-models fetches the public models listed in the folder MODEL_CASES, and checks them
+# make example      checks the replies that the docs quote, and runs the examples
+# make emotion      fetches a small image classifier into the folder MODELS, with npm
 # make docs         writes docs/ops.md from the op table (ARGS=--check: fails if it is stale)
 # make bench        measures a server (ARGS=--help lists the options)
 # make lint         runs the linters; make format lays out the C and GLSL
@@ -13,6 +15,8 @@ VERSION := 0.1.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 CASES ?= ../shared/conformance
+MODEL_CASES ?= ../shared/models
+MODELS ?= models
 LIBRARIES := libmicrohttpd libcjson egl glesv2 libxxhash libpng libturbojpeg libexif zlib
 
 # Rows of tables leave out the fields that they do not need.
@@ -28,7 +32,7 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 ENGINE := $(call objects,$(wildcard engine/*.c engine/*/*.c))
 SERVER := $(call objects,$(filter-out server/main.c,$(wildcard server/*.c)))
 
-.PHONY: all clean deps run test sanitize conformance example docs bench
+.PHONY: all clean deps run test sanitize conformance check-models example emotion docs bench
 all: $(BUILD)/gradserve
 
 $(BUILD)/gradserve: $(BUILD)/server/main.o $(SERVER) $(BUILD)/libgradserve.a
@@ -73,10 +77,23 @@ conformance:
 	+$(call install_and_build,scripts)
 	tools/serve.py $(BUILD)/gradserve python3 '$(CASES)/run.py' $(ARGS)
 
+check-models:
+	@test -f '$(MODEL_CASES)/check.py' || \
+		{ echo 'There is no $(MODEL_CASES)/check.py: set MODEL_CASES.' >&2; exit 2; }
+	+$(call install_and_build,scripts)
+	node '$(MODEL_CASES)/fetch.mjs' $(BUILD)/models
+	tools/serve.py --models $(BUILD)/models $(BUILD)/gradserve \
+		python3 '$(MODEL_CASES)/check.py' $(ARGS)
+
+emotion:
+	@tools/deps scripts
+	tools/fetch_emotion.py '$(MODELS)'
+
 example:
 	+$(call install_and_build,scripts)
 	tools/serve.py $(BUILD)/gradserve tools/check_examples.py
 	tools/serve.py $(BUILD)/gradserve examples/iris.py
+	tools/serve.py $(BUILD)/gradserve tools/check_classifier_examples.py
 
 docs:
 	+$(call install_and_build,scripts)

@@ -8,17 +8,14 @@ The server's key, if it has one, is read from GRADSERVE_API_KEY.
 
 import argparse
 import csv
-import json
-import os
 import random
 import statistics
 import sys
-import urllib.error
-import urllib.request
 from pathlib import Path
 from typing import Any
 
-Json = dict[str, Any]
+from client import DEFAULT_URL, Json, call
+
 Flower = tuple[list[float], int]  # measurements and species
 
 SPECIES = ["setosa", "versicolor", "virginica"]
@@ -57,18 +54,7 @@ def load() -> tuple[list[Flower], list[Flower]]:
 
 def run(url: str, flowers: list[Flower], model: Json, **fields: Any) -> Json:
     inputs = {"x": [x for x, _ in flowers], "species": [species for _, species in flowers], **model}
-    body = json.dumps({"inputs": inputs, "nodes": NODES, **fields}).encode()
-    request = urllib.request.Request(url.rstrip("/") + "/v1/run", body)
-    if key := os.environ.get("GRADSERVE_API_KEY"):
-        request.add_header("Authorization", f"Bearer {key}")
-    try:
-        with urllib.request.urlopen(request, timeout=60) as response:
-            reply: Json = json.load(response)
-    except urllib.error.HTTPError as error:
-        sys.exit(f"HTTP {error.code}: {error.read().decode().strip()}")
-    except OSError as error:
-        sys.exit(f"no reply from {url}: {error}")
-    return reply
+    return call(url, "POST", "/v1/run", {"inputs": inputs, "nodes": NODES, **fields})
 
 
 def train(url: str, flowers: list[Flower]) -> Json:
@@ -98,7 +84,7 @@ def accuracy(url: str, flowers: list[Flower], model: Json) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("url", nargs="?", default="http://127.0.0.1:8080", help="%(default)s")
+    parser.add_argument("url", nargs="?", default=DEFAULT_URL, help="%(default)s")
     url = parser.parse_args().url
     training, held_out = load()
     model = train(url, training)

@@ -24,7 +24,8 @@ lint-shell:
 
 lint-python:
 	flake8 $(call sources,*.py)
-	mypy --strict --explicit-package-bases --cache-dir $(BUILD)/mypy $(call sources,*.py)
+	MYPYPATH=examples mypy --strict --explicit-package-bases --cache-dir $(BUILD)/mypy \
+		$(call sources,*.py)
 
 lint-lua:
 	luacheck --quiet --no-color $(call sources,*.lua)

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Run a command against a server of its own: serve.py BINARY COMMAND [ARGUMENT]...
+"""Run a command against a server of its own: serve.py [--models DIR] BINARY COMMAND [ARGUMENT]...
 
 The server's URL becomes the command's last argument. The exit status is the command's, unless the
-server fails to start or to stop cleanly.
+server fails to start or to stop cleanly. Without --models it gets an empty, temporary folder.
 """
 
 import re
@@ -39,10 +39,12 @@ def stop(server: subprocess.Popen[bytes]) -> int:
 def serving(binary: str, flags: Sequence[str] = ()) -> Iterator[str]:
     """Yield the URL of a server on a free loopback port. Its log is shown only if it fails."""
     # Flags win over the GRADSERVE_ variables that the caller may have set for another server.
-    command = [binary, "--host", "127.0.0.1", "--port", "0", "--no-auth", *flags]
-    with tempfile.NamedTemporaryFile(prefix="gradserve-", suffix=".log") as output:
-        log = Path(output.name)
-        server = subprocess.Popen(command, stdout=output, stderr=output)
+    command = [binary, "--host", "127.0.0.1", "--port", "0", "--no-auth"]
+    with tempfile.TemporaryDirectory(prefix="gradserve-") as scratch:
+        log = Path(scratch, "log")
+        with log.open("wb") as output:
+            server = subprocess.Popen([*command, "--models", f"{scratch}/models", *flags],
+                                      stdout=output, stderr=output)
         try:
             yield wait_for_url(server, log)
         finally:
@@ -51,10 +53,12 @@ def serving(binary: str, flags: Sequence[str] = ()) -> Iterator[str]:
 
 
 def main() -> int:
-    if len(sys.argv) < 3:
+    flags = sys.argv[1:3] if sys.argv[1:2] == ["--models"] else []
+    words = sys.argv[1 + len(flags):]
+    if len(words) < 2:
         sys.exit(__doc__)
-    with serving(sys.argv[1]) as url:
-        return subprocess.call([*sys.argv[2:], url])
+    with serving(words[0], flags) as url:
+        return subprocess.call([*words[1:], url])
 
 
 if __name__ == "__main__":

@@ -1,0 +1,55 @@
+#!/usr/bin/env python3
+"""Find a nearly identical picture that the classifier takes for something else, in one request.
+
+A loop moves each pixel by one of its 256 levels along the gradient's sign until the class changes.
+"""
+
+import sys
+
+from classifier import Classifier, picture_parser_for, values
+from client import Graph
+from pictures import write_png
+
+
+def main() -> None:
+    parser = picture_parser_for(__doc__, "adversarial.png", "to reach (any other)")
+    parser.add_argument("--epsilon", type=int, default=8, help="levels that a pixel may move (8)")
+    parser.add_argument("--steps", type=int, default=100, help="at most (100)")
+    options = parser.parse_args()
+    model, g = Classifier(options), Graph()
+    image = g.inputs[model.input] = model.image(options.image)
+    level = (model.white - model.black) / 255
+
+    # The chosen class's lead over its best rival must turn positive if it is the goal, and
+    # negative if it is the original.
+    chosen, asked = model.choose(g, options.label)
+    hidden = g.add("OneHot", chosen, depth=model.classes, onValue=1e30, dtype="float32")
+    rival = g.add("Max", g.add("Sub", model.logits, hidden))
+    lead = g.add("Sum", g.add("Sub", model.logit_of(g, chosen), rival))
+    progress = lead if options.label else g.add("Neg", lead)
+    done = g.add("Greater", progress, 0)
+
+    # Whole levels, so that the PNG is exactly the picture that fooled the model.
+    original = g.add("Round", g.input("original", {**image, "range": [0, 255]}))
+    levels = g.add("Round", g.add("Div", g.add("Sub", model.input, model.black), level))
+    direction = g.add("Sign", g.add("Mul", g.add("Grad", progress, model.input), level))
+    change = g.add("ClipByValue", g.add("Sub", g.add("Add", levels, direction), original),
+                   clipValueMin=-options.epsilon, clipValueMax=options.epsilon)
+    moved = g.add("ClipByValue", g.add("Add", original, change), clipValueMin=0, clipValueMax=255)
+    carry = {model.input: g.add("Add", g.add("Mul", moved, level), model.black), asked: chosen}
+    distance = g.add("Max", g.add("Abs", g.add("Sub", levels, original)))
+
+    loop = {"steps": options.steps, "carry": carry, "until": done, "trace": [model.scores]}
+    reply = model.run(g, [done, distance, model.input], iterate=loop)
+    trace = values(reply, model.scores, "trace")
+    for when, scores in ("before", trace[:model.classes]), ("after", trace[-model.classes:]):
+        print(f"{when}: {model.verdict(scores, scores.index(max(scores)))}")
+    if not values(reply, done)[0]:
+        sys.exit("none was found; raise --epsilon or --steps")
+    write_png(options.out, model.shades(values(reply, model.input)), *model.shape[2:])
+    print(f"wrote {options.out}; after {reply['steps'] - 1} steps no pixel has moved by more than "
+          f"{values(reply, distance)[0]:.0f} of 255")
+
+
+if __name__ == "__main__":
+    main()
