@@ -25,7 +25,7 @@ def main() -> None:
     chosen, asked = model.choose(g, options.label)
     hidden = g.add("OneHot", chosen, depth=model.classes, onValue=1e30, dtype="float32")
     rival = g.add("Max", g.add("Sub", model.logits, hidden))
-    lead = g.add("Sum", g.add("Sub", model.logit_of(g, chosen), rival))
+    lead = g.add("Sub", model.logit_of(g, chosen), rival)
     progress = lead if options.label else g.add("Neg", lead)
     done = g.add("Greater", progress, 0)
 

@@ -102,14 +102,15 @@ class Classifier:
         return graph.add("Select", graph.add("Less", asked, 0), likeliest, asked), asked
 
     def logit_of(self, graph: Graph, chosen: str) -> str:
-        return graph.add("Gather", self.logits, chosen, axis=1)
+        mask = graph.add("OneHot", chosen, depth=self.classes)
+        return graph.add("Sum", graph.add("Mul", self.logits, mask))
 
     def shades(self, values: list[float]) -> list[float]:
         """Pixel values as 0 for black to 1 for white."""
         return [(value - self.black) / (self.white - self.black) for value in values]
 
     def run(self, graph: Graph, outputs: list[str], **fields: object) -> Json:
-        body = {"inputs": graph.inputs, "nodes": graph.nodes, "outputs": outputs, **fields}
+        body: Json = {"inputs": graph.inputs, "nodes": graph.nodes, "outputs": outputs, **fields}
         return call(self.url, "POST", f"{self.path}:run", body)
 
     def verdict(self, scores: list[float], number: int) -> str:

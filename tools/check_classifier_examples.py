@@ -48,7 +48,8 @@ def expect(holds: bool, claim: str) -> None:
 
 def check(url: str, scratch: Path) -> None:
     def example(name: str, *arguments: str | Path) -> str:
-        return subprocess.check_output([EXAMPLES / f"{name}.py", *arguments], cwd=scratch, text=True)
+        script = EXAMPLES / f"{name}.py"
+        return subprocess.check_output([script, *arguments], cwd=scratch, text=True)
 
     example("draw_faces", scratch, "--count", "2")
     face = scratch / "happy/0.png"
