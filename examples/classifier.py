@@ -8,7 +8,7 @@ from pathlib import Path
 
 from client import DEFAULT_URL, Graph, Json, call
 
-PASSES_ON = {"Identity", "IdentityN"}
+PASSES_ON = {"Identity", "IdentityN", "Functional", "Model", "Sequential"}
 SQUASHES = {"Softmax", "Sigmoid", "Activation"}
 
 
