@@ -74,6 +74,7 @@ static Target common_target(const Engine *engine)
         target.shared_tiles &= other->shared_tiles;
     }
     target.shared_tiles |= engine->config.shared_tiles;
+    target.distant |= engine->config.distant && !target.native;
     return target;
 }
 
@@ -126,6 +127,7 @@ bool engine_device(Engine *engine, int index, DeviceStatus *status)
             continue;
         status->workers += i >= 0;
         status->jobs += worker->runs;
+        status->batched += worker->batched;
         status->dispatches += worker->dispatched;
         status->shaders_compiled += worker->compiled;
         status->weight_bytes_uploaded += worker->uploaded;

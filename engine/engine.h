@@ -19,6 +19,7 @@ typedef struct {
     /* For tests: */
     bool minimum_limits; /* use no more than GLES 3.1 guarantees */
     bool shared_tiles;   /* use the products meant for hardware on any device */
+    bool distant;        /* batch and overlap requests on any GLES device, as on hardware */
     bool unfused;
 } EngineConfig;
 
@@ -43,6 +44,7 @@ typedef struct {
     const Input *inputs; /* in the order of those members */
     int input_count;
     const Model *model; /* if set, the caller holds it until the job's scope is freed */
+    int lanes; /* for the engine's own use: above 1, the plan serves that many requests at once */
 } Request;
 
 typedef enum { SECTION_OUTPUTS, SECTION_GRADIENTS, SECTION_TRACE, SECTION_COUNT } Section;
@@ -100,6 +102,7 @@ typedef struct {
     bool software;
     int workers;
     uint64_t jobs, dispatches, shaders_compiled, weight_bytes_uploaded;
+    uint64_t batched; /* requests that shared a run */
 } DeviceStatus;
 
 /* Returns false past the last device in use. */

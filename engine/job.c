@@ -1,24 +1,8 @@
 /* One request on its way through the engine: a plan and a run for each of its stages. */
 #include "engine/base/system.h"
-#include "engine/state.h"
+#include "engine/execution.h"
 
 enum { MAX_STAGES = 64 };
-
-typedef struct {
-    Job job;
-    Task task;
-    Scope *scope;
-    Engine *engine;
-    Worker *worker;
-    Request request;
-    double started;
-    Word entropy; /* the same in every stage, since each computes its values anew */
-    int stages;
-    Plan *plan;
-    Run run;
-    Profile profile;
-    double phase_start;
-} Execution;
 
 /* Adds the time since the last call to a phase of the profile. */
 static void end_phase(Execution *e, double *phase)
@@ -160,6 +144,18 @@ static void take_results(Execution *e)
     e->job.complete = true;
 }
 
+static void after_run(void *argument)
+{
+    Execution *e = argument;
+    if (e->plan->runs < INT16_MAX) /* past that, threads need not fight over the count */
+        e->plan->runs++;
+    apply_checks(e);
+    if (e->plan->stage)
+        begin_next_stage(e);
+    else
+        take_results(e);
+}
+
 static void run_stages(void *argument)
 {
     Execution *e = argument;
@@ -169,13 +165,7 @@ static void run_stages(void *argument)
         end_phase(e, &e->profile.device);
         e->profile.compile += e->run.compile_seconds;
         e->profile.device -= e->run.compile_seconds;
-        if (!e->plan->warm)
-            e->plan->warm = true;
-        apply_checks(e);
-        if (e->plan->stage)
-            begin_next_stage(e);
-        else
-            take_results(e);
+        after_run(e);
     }
 }
 
@@ -196,7 +186,7 @@ Job *engine_prepare(Engine *engine, Scope *scope, const Request *request)
     engine->busy++;
     plan_stage(e);
     /* Handing over to a worker and back costs more than a small program. */
-    Worker *here = e->job.complete || !e->plan->warm || e->plan->stage
+    Worker *here = e->job.complete || !e->plan->runs || e->plan->stage
                        ? NULL
                        : pool_shortcut(&engine->pool, &e->plan->program);
     if (here) {
@@ -206,18 +196,24 @@ Job *engine_prepare(Engine *engine, Scope *scope, const Request *request)
     return &e->job;
 }
 
-static void perform(Task *task, Worker *worker)
+void execution_finish(Execution *e, Worker *worker, bool ran)
 {
-    Execution *e = (Execution *)((char *)task - offsetof(Execution, task));
     e->worker = worker;
-    if (!scope_try(e->scope, run_stages, e))
+    if (!scope_try(e->scope, ran ? after_run : run_stages, e))
         e->job.error = e->scope->error;
     e->job.done(&e->job);
+}
+
+static void perform(Task *task, Worker *worker)
+{
+    worker_settle(worker);
+    execution_finish(execution_of(task), worker, false);
 }
 
 void engine_submit(Engine *engine, Job *job)
 {
     Execution *e = (Execution *)job;
-    e->task.perform = perform;
+    if (!flight_accepts(e))
+        e->task.perform = perform;
     pool_submit(&engine->pool, &e->task);
 }

@@ -1,5 +1,6 @@
 /* Reads the fields of a request, lowers its nodes and compiles what the reply needs. */
 #include "engine/compile/compile.h"
+#include "engine/graph/vmap.h"
 #include "engine/planner.h"
 
 #include <string.h>
@@ -203,6 +204,23 @@ static void add_checks(Planner *p)
     }
 }
 
+/* Gives every input and every result a leading axis with a lane for each request. */
+static void add_lanes(Planner *p)
+{
+    NodeList order = graph_reachable(p->g, p->nodes.at, p->nodes.count), inputs = {0},
+             stacked = {0};
+    for (int i = 0; i < order.count; i++) {
+        Node *x = order.at[i];
+        if (x->kind == NODE_INPUT) {
+            PUSH(p->scope, inputs, x);
+            PUSH(p->scope, stacked,
+                 input(p->g, x->serial, x->dtype,
+                       shape_inserting(p->g, x->shape, 0, p->request->lanes)));
+        }
+    }
+    vmap(p->g, p->request->lanes, p->nodes, inputs, stacked.at);
+}
+
 void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineConfig *config,
                 const Target *target)
 {
@@ -226,6 +244,8 @@ void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineCo
     lower_request(p, &fields);
     add_checks(p);
     loop_add_nodes(p);
+    if (request->lanes > 1)
+        add_lanes(p);
 
     scope->at = NULL;
     plan->program =

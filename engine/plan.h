@@ -1,5 +1,5 @@
-/* A compiled request. But for `warm` it is immutable, and it is shared by every request with the
- * same skeleton and the same dtypes and shapes. */
+/* A compiled request. But for its atomics it is immutable, and it is shared by every request with
+ * the same skeleton and the same dtypes and shapes. */
 #pragma once
 
 #include "engine/compile/program.h"
@@ -28,8 +28,9 @@ typedef struct {
     LIST(Check) checks;
     const Stage *stage; /* if set, the results are its inputs */
     bool profiled;
-    atomic_bool warm; /* it has run, so its kernels are compiled */
-    double timeout;   /* in seconds; 0 if the request set none */
+    atomic_int runs; /* so far, up to some thousands; after one its kernels are compiled */
+    atomic_bool refuses_lanes;
+    double timeout; /* in seconds; 0 if the request set none */
 } Plan;
 
 /* Fills in a zeroed plan. The request's inputs end with the results of the stages run so far.

@@ -36,8 +36,8 @@ void plan_cache_destroy(PlanCache *cache)
 static LruKey key_of(Scope *scope, const Request *request)
 {
     Text key = {.scope = scope};
-    uint64_t model = request->model ? request->model->id : 0;
-    text_append(&key, &model, sizeof model);
+    uint64_t setting[] = {request->model ? request->model->id : 0, (uint64_t)request->lanes};
+    text_append(&key, setting, sizeof setting);
     text_append(&key, request->skeleton, strlen(request->skeleton) + 1);
     for (int i = 0; i < request->input_count; i++) {
         const Tensor *tensor = &request->inputs[i].tensor;

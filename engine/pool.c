@@ -8,6 +8,11 @@ static Task *next_task(Worker *worker)
 {
     Pool *pool = worker->pool;
     pthread_mutex_lock(&pool->lock);
+    if (worker->unfinished && !pool->first) {
+        pthread_mutex_unlock(&pool->lock);
+        worker_settle(worker);
+        pthread_mutex_lock(&pool->lock);
+    }
     while (!worker->own && !pool->first && !pool->stopping)
         pthread_cond_wait(&pool->work, &pool->lock);
     Task *task = worker->own ? worker->own : pool->first;
@@ -114,6 +119,27 @@ void pool_submit(Pool *pool, Task *task)
     pthread_cond_signal(&pool->work);
 }
 
+int pool_take_alike(Pool *pool, const Task *task, Task **taken, int least, int most)
+{
+    if (!task->kin)
+        return 0;
+    int count = 0;
+    pthread_mutex_lock(&pool->lock);
+    for (Task *other = pool->first; other && count < most; other = other->next)
+        if (other->kin == task->kin)
+            taken[count++] = other;
+    count = count >= least ? count : 0;
+    Task **link = &pool->first, *before = NULL;
+    for (int i = 0; i < count; i++) {
+        for (; *link != taken[i]; link = &before->next)
+            before = *link;
+        *link = taken[i]->next;
+        pool->last = pool->last == taken[i] ? before : pool->last;
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return count;
+}
+
 void pool_broadcast(Pool *pool, Task *task)
 {
     task->for_all = true;
@@ -140,12 +166,16 @@ void pool_forget(Pool *pool, uint64_t model)
             residents_forget(&pool->residents[i][twin], model);
 }
 
-void worker_run(Worker *worker, Scope *scope, Run *run)
+static int twin_for(const Worker *worker, const Program *program)
 {
     const double light_kernel = 1e6; /* operations and bytes: about 100 us */
-    const Program *program = run->program;
-    int twin = worker->contexts[1] &&
-               program->flops + program->traffic <= light_kernel * program->kernels.count;
+    return worker->contexts[1] &&
+           program->flops + program->traffic <= light_kernel * program->kernels.count;
+}
+
+void worker_run(Worker *worker, Scope *scope, Run *run)
+{
+    int twin = twin_for(worker, run->program);
     bool worked = residents_run(worker->residents[twin], worker->contexts[twin], run);
     worker->runs += !run->only_compile;
     worker->dispatched += run->counts.dispatched;
@@ -153,4 +183,17 @@ void worker_run(Worker *worker, Scope *scope, Run *run)
     worker->uploaded += run->counts.resident_bytes;
     if (!worked)
         scope_fail_with(scope, &run->error);
+}
+
+bool worker_collect(Worker *worker, Run *run)
+{
+    return worker->device->collect(worker->contexts[twin_for(worker, run->program)], run);
+}
+
+void worker_settle(Worker *worker)
+{
+    Task *task = worker->unfinished;
+    worker->unfinished = NULL;
+    if (task)
+        task->perform(task, worker);
 }

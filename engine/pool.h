@@ -11,16 +11,18 @@ typedef struct Pool Pool;
 typedef struct {
     Pool *pool;
     pthread_t thread;
-    struct Task *own; /* for this worker alone */
+    struct Task *unfinished; /* to perform after starting another, or when there is none */
+    struct Task *own;        /* for this worker alone */
     const Device *device;
     Context *contexts[2];    /* on the device, and on its light twin if it has one */
     Residents *residents[2]; /* shared with the device's other workers */
-    atomic_ullong runs, dispatched, compiled, uploaded;
+    atomic_ullong runs, dispatched, compiled, uploaded, batched;
 } Worker;
 
 typedef struct Task {
     struct Task *next;
     void (*perform)(struct Task *task, Worker *worker);
+    const void *kin; /* if set, tasks with the same may be performed together */
     bool for_all;
 } Task;
 
@@ -44,6 +46,8 @@ bool pool_start(Pool *pool, const Device *devices, int device_count, int workers
 void pool_stop(Pool *pool);
 void pool_submit(Pool *pool, Task *task);
 
+/* Takes up to `most` waiting tasks of the same kin, unless there are fewer than `least`. */
+int pool_take_alike(Pool *pool, const Task *task, Task **taken, int least, int most);
 /* Has every worker perform the task, and waits for them. One thread at a time may call it. */
 void pool_broadcast(Pool *pool, Task *task);
 /* A worker that the calling thread may act as, if the program is too small to hand over. */
@@ -53,3 +57,7 @@ void pool_forget(Pool *pool, uint64_t model);
 
 /* Fails the scope if the run does. */
 void worker_run(Worker *worker, Scope *scope, Run *run);
+/* Reads the results of a deferred run. */
+bool worker_collect(Worker *worker, Run *run);
+/* Performs the unfinished task, if there is one. */
+void worker_settle(Worker *worker);

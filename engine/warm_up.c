@@ -34,6 +34,7 @@ static void compile_share(void *argument)
 
 static void perform(Task *task, Worker *worker)
 {
+    worker_settle(worker);
     Share share = {.warm_up = (WarmUp *)task, .worker = worker};
     scope_try(&share.scope, compile_share, &share);
     scope_free(&share.scope);

@@ -19,6 +19,7 @@ typedef struct {
     int lanes;                          /* invocations that it takes to keep the device busy */
     bool texel_reads;    /* buffer textures are faster to read than storage buffers */
     bool shared_tiles;   /* products should go through shared memory */
+    bool distant;        /* each run has a fixed cost and leaves the host waiting */
     bool exact_division; /* division and square roots are correctly rounded */
 } Target;
 

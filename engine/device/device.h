@@ -23,6 +23,9 @@ typedef struct {
     /* Compiles the kernels from this share of the way through them, and round, but runs none. */
     bool only_compile;
     double first_share;
+    /* The results are left on their way, for collect(). Only one other run may start meanwhile. */
+    bool deferred;
+    int ticket;
     double *kernel_seconds; /* if set, each kernel is waited for and its time is added */
     double compile_seconds;
     int steps; /* that a loop ran */
@@ -41,6 +44,7 @@ struct Device {
 
     Context *(*open)(const Device *device, Error *error);
     bool (*run)(const Device *device, Context *context, Run *run);
+    bool (*collect)(Context *context, Run *run);
     /* Copies a tensor to memory that all of the device's contexts can read. NULL if it is full. */
     void *(*keep)(Context *context, const Word *data, size_t bytes);
     void (*discard)(Context *context, void *kept);

@@ -81,6 +81,11 @@ static bool run_program(const Device *device, Context *context, Run *run)
     return false;
 }
 
+static bool collect(Context *context, Run *run)
+{
+    return enter(context) && gles_collect(context->gles, run);
+}
+
 static void *keep(Context *context, const Word *data, size_t bytes)
 {
     return enter(context) ? gles_keep(data, bytes) : NULL;
@@ -105,6 +110,7 @@ static bool open_device(Device *device, EGLDeviceEXT found, const EGLAttrib *att
     *device = (Device){.handles = {display, root},
                        .open = open_context,
                        .run = run_program,
+                       .collect = collect,
                        .keep = keep,
                        .discard = discard,
                        .close = close_context};

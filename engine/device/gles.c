@@ -45,7 +45,8 @@ struct Gles {
     PFNGLTEXBUFFERRANGEEXTPROC texture_buffer_range;
     Run *run; /* under way */
     Lru *shaders;
-    Buffer memory, staging;
+    Buffer memory, staging[2];
+    int next_staging;
     GLuint textures[MAX_BINDINGS];
     /* What is bound already. Binding again would make the driver rebuild its views. */
     Bound bound_textures[MAX_BINDINGS], bound_blocks[MAX_BINDINGS];
@@ -154,30 +155,48 @@ static void copy(GLenum destination, Span from, size_t to)
                             (GLsizeiptr)from.bytes);
 }
 
-/* Mapping the working buffer would make a GPU's driver move it to host memory, so there the spans
- * are first gathered in a staging buffer. */
-static bool read_back(void *self, const Span *spans, int count, Word *const *destinations)
+static size_t total_bytes(const Span *spans, int count)
 {
-    Gles *gles = self;
-    bool staged = !gles->device->software;
     size_t total = 0;
     for (int i = 0; i < count; i++)
         total += spans[i].bytes;
+    return total;
+}
+
+/* Reads spans that lie in the buffer where they say, or else `packed` one after the other. */
+static bool read_mapped(const Buffer *buffer, bool packed, const Span *spans, int count,
+                        Word *const *destinations)
+{
+    size_t total = total_bytes(spans, count);
     if (total == 0)
         return true;
-    if (staged) {
-        fit_buffer(&gles->staging, GL_COPY_WRITE_BUFFER, total, GL_STREAM_READ);
-        for (size_t i = 0, at = 0; i < (size_t)count; at += spans[i++].bytes)
-            copy(GL_COPY_WRITE_BUFFER, spans[i], at);
-    }
-    GLenum source = staged ? GL_COPY_WRITE_BUFFER : GL_COPY_READ_BUFFER;
+    glBindBuffer(GL_COPY_WRITE_BUFFER, buffer->name);
     const char *mapped = glMapBufferRange(
-        source, 0, (GLsizeiptr)(staged ? total : gles->memory.bytes), GL_MAP_READ_BIT);
+        GL_COPY_WRITE_BUFFER, 0, (GLsizeiptr)(packed ? total : buffer->bytes), GL_MAP_READ_BIT);
     if (!mapped)
         return false;
     for (size_t i = 0, at = 0; i < (size_t)count; at += spans[i++].bytes)
-        memcpy(destinations[i], mapped + (staged ? at : spans[i].offset), spans[i].bytes);
-    return glUnmapBuffer(source);
+        memcpy(destinations[i], mapped + (packed ? at : spans[i].offset), spans[i].bytes);
+    return glUnmapBuffer(GL_COPY_WRITE_BUFFER);
+}
+
+/* Mapping the working buffer would make a GPU's driver move it to host memory, so there the spans
+ * are first gathered in one of two staging buffers, which also frees it for the next run. */
+static bool read_back(void *self, const Span *spans, int count, Word *const *destinations)
+{
+    Gles *gles = self;
+    Run *run = gles->run;
+    size_t total = total_bytes(spans, count);
+    if (total == 0 || (gles->device->software && !run->deferred))
+        return read_mapped(&gles->memory, false, spans, count, destinations);
+    run->ticket = gles->next_staging;
+    gles->next_staging ^= run->deferred;
+    Buffer *staging = &gles->staging[run->ticket];
+    fit_buffer(staging, GL_COPY_WRITE_BUFFER, total, GL_STREAM_READ);
+    for (size_t i = 0, at = 0; i < (size_t)count; at += spans[i++].bytes)
+        copy(GL_COPY_WRITE_BUFFER, spans[i], at);
+    glFlush();
+    return run->deferred || read_mapped(staging, true, spans, count, destinations);
 }
 
 static void copy_within(void *self, Span from, size_t to)
@@ -198,7 +217,8 @@ static bool check(Gles *gles, Run *run, bool worked)
     GLenum code = glGetError();
     if (code == GL_NO_ERROR && worked)
         return true;
-    gles->memory.bytes = gles->staging.bytes = 0; /* their contents are now undefined */
+    gles->memory.bytes = gles->staging[0].bytes = gles->staging[1].bytes =
+        0; /* their contents are now undefined */
     if (code == GL_OUT_OF_MEMORY)
         error_set(&run->error, ERR_UNAVAILABLE, "the device could not allocate %zu MiB",
                   run->program->bytes >> 20);
@@ -224,6 +244,15 @@ bool gles_run(Gles *gles, Run *run)
     static const Backend backend = {dispatch, copy_within, read_back, finish};
     gles->run = run;
     return check(gles, run, run_steps(run, &backend, gles));
+}
+
+bool gles_collect(Gles *gles, Run *run)
+{
+    const Buffer *staging = &gles->staging[run->ticket];
+    const Program *program = run->program;
+    return check(gles, run,
+                 staging->bytes && read_mapped(staging, true, program->results.at,
+                                               program->results.count, run->results));
 }
 
 void *gles_keep(const Word *data, size_t bytes)
@@ -254,7 +283,8 @@ void gles_destroy(Gles *gles)
     if (gles) {
         lru_destroy(gles->shaders);
         glDeleteTextures(MAX_BINDINGS, gles->textures);
-        glDeleteBuffers(2, (GLuint[]){gles->memory.name, gles->staging.name});
+        glDeleteBuffers(
+            3, (GLuint[]){gles->memory.name, gles->staging[0].name, gles->staging[1].name});
     }
     free(gles);
 }
@@ -268,7 +298,8 @@ Gles *gles_create(const Device *device)
     }
     gles->device = device;
     glGenBuffers(1, &gles->memory.name);
-    glGenBuffers(1, &gles->staging.name);
+    glGenBuffers(1, &gles->staging[0].name);
+    glGenBuffers(1, &gles->staging[1].name);
     if (device->target.texel_reads) {
         gles->texture_buffer_range =
             (PFNGLTEXBUFFERRANGEEXTPROC)eglGetProcAddress("glTexBufferRangeEXT");
@@ -307,6 +338,7 @@ void gles_describe(Device *device, bool minimum_limits)
     target->alignment = (int)MAX(limit(GL_SHADER_STORAGE_BUFFER_OFFSET_ALIGNMENT), 64);
     target->tensor_bytes = limit(GL_MAX_SHADER_STORAGE_BLOCK_SIZE);
     if (!device->software) {
+        target->distant = true;
         target->shared_tiles = limit(GL_MAX_COMPUTE_WORK_GROUP_INVOCATIONS) >= 256;
         return;
     }

@@ -12,6 +12,7 @@ void gles_describe(Device *device, bool minimum_limits);
 /* Returns NULL when out of memory. */
 Gles *gles_create(const Device *device);
 bool gles_run(Gles *gles, Run *run);
+bool gles_collect(Gles *gles, Run *run);
 void *gles_keep(const Word *data, size_t bytes);
 void gles_discard(void *kept);
 void gles_destroy(Gles *gles);

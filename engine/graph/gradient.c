@@ -169,7 +169,8 @@ static Cotangent unit_vector(Graph *g, const Node *x, Node *lane)
 
 static Node *over_lanes(Graph *g, Node *y, Node *lane, int lanes)
 {
-    return vmap(g, y, lane, positions(g, SHAPE(lanes)));
+    vmap(g, lanes, (NodeList){&y, 1}, (NodeList){&lane, 1}, (Node *[]){positions(g, SHAPE(lanes))});
+    return y;
 }
 
 void jacobian(Graph *g, Node *of, Node *const *wrt, int count, Node **jacobians)

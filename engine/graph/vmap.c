@@ -104,20 +104,22 @@ static Node *batch_node(const Batcher *b, const Node *node)
     return graph_rebuild(g, &wider, operands);
 }
 
-Node *vmap(Graph *g, Node *y, Node *x, Node *values)
+void vmap(Graph *g, int lanes, NodeList ys, NodeList xs, Node *const *values)
 {
-    Batcher b = {g, values->shape.dim[0], {.scope = g->scope}};
-    table_entry(&b.batched, &x->id, sizeof x->id)->value = values;
-    NodeList order = graph_reachable(g, &y, 1);
+    Batcher b = {g, lanes, {.scope = g->scope}};
+    for (int i = 0; i < xs.count; i++)
+        table_entry(&b.batched, &xs.at[i]->id, sizeof(int))->value = values[i];
+    NodeList order = graph_reachable(g, ys.at, ys.count);
     for (int n = 0; n < order.count; n++) {
         const Node *node = order.at[n];
         bool varies = false;
-        for (int i = 0; i < node->inputs && node != x; i++)
+        for (int i = 0; i < node->inputs; i++)
             varies |= batched_of(&b, node->in[i]) != NULL;
-        if (varies) {
+        if (varies && !batched_of(&b, node)) {
             Node *batched = reshape(g, batch_node(&b, node), with_lanes(&b, node->shape));
             table_entry(&b.batched, &node->id, sizeof node->id)->value = batched;
         }
     }
-    return in_every_lane(&b, y);
+    for (int i = 0; i < ys.count; i++)
+        ys.at[i] = in_every_lane(&b, ys.at[i]);
 }
