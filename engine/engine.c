@@ -9,7 +9,8 @@
 EngineConfig engine_defaults(void)
 {
     return (EngineConfig){.device = "auto",
-                          .max_nodes = 500000,
+                          .max_nodes = 200000,
+                          .max_result = (int64_t)256 << 20,
                           .max_memory = (int64_t)1536 << 20,
                           .max_flops = 1e13,
                           .max_steps = 1000000,

@@ -13,6 +13,7 @@ typedef struct {
     int workers;        /* 0 picks a number that suits the devices */
     int max_nodes;      /* primitives in one request, derivatives included */
     int64_t max_memory; /* device bytes for one request */
+    int64_t max_result; /* bytes of the tensors in one reply */
     double max_flops;   /* estimated work of one request */
     int max_steps;      /* of a loop */
     double timeout;     /* seconds from planning a request to its last dispatch */

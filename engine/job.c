@@ -39,7 +39,10 @@ static void check_cost(Execution *e)
     size_t returned = 0;
     for (int i = 0; i < reply->result_count; i++)
         returned += tensor_words(&reply->results[i].tensor) * sizeof(Word);
-    size_t bytes = MAX(reply->bytes, returned);
+    require(e, returned <= (size_t)config->max_result, ERR_LIMIT_EXCEEDED,
+            "the results would take %zu MiB, and the limit (--max-result) is %lld MiB",
+            returned >> 20, (long long)(config->max_result >> 20));
+    size_t bytes = reply->bytes;
     require(e, bytes <= (size_t)config->max_memory, ERR_LIMIT_EXCEEDED,
             "the request needs %zu MiB, and the limit (--max-memory) is %lld MiB", bytes >> 20,
             (long long)(config->max_memory >> 20));

@@ -31,6 +31,7 @@ static const Flag FLAGS[] = {
     {"allow-host", "NAMES", STRING, AT(allow_host), 0, 0, "further host names to answer to on loopback, with commas"},
     {"max-body", "MIB", MEBIBYTES, AT(max_body), 1, 1024, "largest request body"},
     {"max-memory", "MIB", MEBIBYTES, AT(engine.max_memory), 1, 1 << 20, "device memory for one request"},
+    {"max-result", "MIB", MEBIBYTES, AT(engine.max_result), 1, 1 << 20, "tensors in one reply, before encoding"},
     {"max-nodes", "N", INTEGER, AT(engine.max_nodes), 1, 1e8, "primitives in one request, derivatives included"},
     {"max-flops", "N", REAL, AT(engine.max_flops), 1, 1e30, "estimated operations in one request"},
     {"max-steps", "N", INTEGER, AT(engine.max_steps), 1, 1e9, "steps of one loop"},

@@ -72,6 +72,7 @@ static void schedule(Program *program, Graph *g, Node *const *legal, int count,
 Program compile(Graph *g, Node *const *results, int count, CompileOptions options, Scope *home)
 {
     Program program = {.owner = options.model};
+    g->spare_nodes = 4 * MIN(g->max_nodes, INT32_MAX / 8);
     Node **legal = legalize(g, results, count, options.target);
     NodeList derived = options.model ? hoist(g, legal, count, &program, home) : (NodeList){0};
     schedule(&program, g, legal, count, options, home);

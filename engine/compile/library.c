@@ -1,5 +1,7 @@
 #include "engine/compile/library.h"
 
+#include "engine/base/table.h"
+
 #include <assert.h>
 #include <ctype.h>
 #include <pthread.h>
@@ -40,13 +42,25 @@ static size_t word_length(const char *text)
     return length;
 }
 
+/* Holds 1 + the number of the definition with this name, or 0. */
+static int *slot_of(const char *name, size_t length)
+{
+    static int slots[4 * MAX_DEFINITIONS];
+    for (size_t i = hash_bytes(name, length);; i++) {
+        int *slot = &slots[i % COUNT_OF(slots)];
+        if (!*slot || (definitions[*slot - 1].name_length == length &&
+                       !memcmp(definitions[*slot - 1].name, name, length)))
+            return slot;
+    }
+}
+
 static void mark_named(const char *text, size_t length, bool *named)
 {
     for (const char *end = text + length; text < end;) {
         size_t word = word_length(text);
-        for (int i = 0; i < definition_count && word > 2; i++)
-            if (definitions[i].name_length == word && !memcmp(definitions[i].name, text, word))
-                named[i] = true;
+        int found = word > 2 ? *slot_of(text, word) : 0;
+        if (found)
+            named[found - 1] = true;
         text += word + 1;
     }
 }
@@ -65,6 +79,7 @@ static void index_paragraph(const char *text, const char *end)
     mark_named(text, (size_t)(end - text), uses[definition_count]);
     definitions[definition_count++] =
         (Definition){text, name, (size_t)(end - text), word_length(name)};
+    *slot_of(name, word_length(name)) = definition_count;
 }
 
 static void index_library(void)

@@ -195,7 +195,7 @@ static void wait_for_nothing(void *self)
 static char *memory_for(Execution *e, Context *context)
 {
     size_t bytes = e->run->program->bytes + ALIGNMENT;
-    if (context && (context->bytes < bytes || context->bytes > MAX(4 * bytes, RETAINED_MEMORY))) {
+    if (context && context->bytes < bytes) {
         free(context->memory);
         context->memory = malloc(bytes);
         context->bytes = context->memory ? bytes : 0;
@@ -250,6 +250,10 @@ static bool run_program(const Device *device, Context *context, Run *run)
         execute(&e);
     for (int i = 0; e.kernels && i < run->program->kernels.count; i++)
         release(e.kernels[i]);
+    if (context && context->bytes > RETAINED_MEMORY) {
+        free(context->memory);
+        *context = (Context){0};
+    }
     scope_free(&scope);
     return !run->error.code;
 }

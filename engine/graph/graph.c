@@ -58,9 +58,9 @@ Node *graph_node(Graph *g, Node node, Node *const *in, int inputs)
 
     TableEntry *entry = table_entry(&g->shared, &node, offsetof(Node, id));
     if (!entry->value) {
-        if (g->nodes.count == g->max_nodes)
+        if (g->nodes.count - g->spare_nodes == g->max_nodes)
             g->scope->at = NULL; /* no one node is to blame */
-        require(g, g->nodes.count < g->max_nodes, ERR_LIMIT_EXCEEDED,
+        require(g, g->nodes.count - g->spare_nodes < g->max_nodes, ERR_LIMIT_EXCEEDED,
                 "the graph and its derivatives pass the limit (--max-nodes) of %d primitives",
                 g->max_nodes);
         node.id = g->nodes.count;

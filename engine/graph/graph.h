@@ -63,6 +63,7 @@ typedef LIST(Node *) NodeList;
 typedef struct {
     Scope *scope;
     int max_nodes;
+    int spare_nodes;    /* for the compiler, which rebuilds the graph in several passes */
     const char *origin; /* for the nodes being made */
     NodeList nodes;
     Table shared, interned, evaluated;
