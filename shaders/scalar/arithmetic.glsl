@@ -118,9 +118,12 @@ FN float fn_round(float x)
     return pick(may_have_fraction(x), times_sign(to_float(whole + pick_int(up, 1, 0)), x), x);
 }
 
+// A negative quotient that underflows, or is flushed, still lies below zero.
 FN float fn_floor_divide(float a, float b)
 {
-    return fn_floor(fn_divide(a, b));
+    float q = keep(fn_divide(a, b));
+    flag underflows = both(bits(q) == SIGN_BIT, both(is_normal(a), is_finite(b)));
+    return pick(underflows, -1.0f, fn_floor(q));
 }
 
 // a * b mod m, for numbers below 2^24 and m of at least 2^23. Floats estimate the quotient, and
@@ -145,11 +148,12 @@ FN float fn_modulo(float a, float b)
     power = multiply_modulo(power << ((shift >> 2) & 1u), power, m);
     power = multiply_modulo(power << ((shift >> 1) & 1u), power, m);
     power = multiply_modulo(power << (shift & 1u), power, m);
-    float rest = to_float(to_int(multiply_modulo(digits_of(a), power, m)));
-    rest = pick(magnitude(a) < magnitude(b), magnitude(a), scale_by(rest, exponent_of(b) - 23));
-    rest = keep(times_sign(rest, a));
-    rest = pick(rest == 0.0f, times_sign(0.0f, b),
-                pick(sign_is_set(a) != sign_is_set(b), rest + b, rest));
+    uint digits = multiply_modulo(digits_of(a), power, m);
+    flag opposed = sign_is_set(a) != sign_is_set(b);
+    digits = pick_uint(both(opposed, digits != 0u), m - digits, digits);
+    float rest = scale_by(to_float(to_int(digits)), exponent_of(b) - 23);
+    float near = pick(a == 0.0f, 0.0f, pick(opposed, a + b, a));
+    rest = times_sign(magnitude(pick(magnitude(a) < magnitude(b), near, rest)), b);
     return pick(both(is_finite(a), either(is_normal(b), is_inf(b))), rest, QUIET_NAN);
 }
 

@@ -14,11 +14,11 @@ FN int nearest_doubling(float x)
     return to_int(x * 1.44269504f + 256.5f) - 256;
 }
 
-// exp(x + tail - k ln 2) - 1, by the Taylor series.
+// exp(x + tail - k ln 2) - 1, by the Taylor series, with its eighth term folded into the sixth.
 FN float expm1_reduced(float x, float tail, int k)
 {
     float r = keep(x - to_float(k) * LN2_HEAD) + keep(tail - to_float(k) * LN2_TAIL);
-    float s = 1.0f / 720.0f + r * (1.0f / 5040.0f);
+    float s = 1.39162e-3f + r * (1.0f / 5040.0f);
     s = 1.0f / 24.0f + r * (1.0f / 120.0f + r * s);
     s = 0.5f + r * (1.0f / 6.0f + r * s);
     return keep(r + r * keep(r * s));
@@ -160,6 +160,13 @@ FN float fn_sigmoid_slope(float x)
 {
     float e = keep(fn_exp(fn_negate(magnitude(x))));
     return e / ((1.0f + e) * (1.0f + e));
+}
+
+// Four times the sigmoid's slope would be flushed to zero before it is scaled.
+FN float fn_tanh_slope(float x)
+{
+    float e = keep(exp_scaled(-2.0f * magnitude(x), 0.0f, 2)), root = 1.0f + 0.25f * e;
+    return e / (root * root);
 }
 
 FN float fn_softplus(float x)

@@ -48,7 +48,7 @@ static double power_slope(double a, double b)
 /* As in TensorFlow, the quotient is rounded to a float first. */
 static double floored_quotient(double a, double b)
 {
-    return floor((double)(float)(a / b));
+    return floor(fabs(a / b) < FLT_MIN ? a / b : (double)(float)(a / b));
 }
 
 /* How many floats lie in [0, x). */
@@ -153,6 +153,7 @@ static double scrambled(int64_t counter, int64_t key)
     SMOOTH(asinh_slope,      2, 7, 1 / hypot(1, a), -a / pow(hypot(1, a), 3), 0)                   \
     SMOOTH(sine_of_slope,    2, 4, sin(atan(a)), 1 / pow(hypot(1, a), 3), 0)                       \
     SMOOTH(acosh,            3, 4, acosh(a), 1 / sqrt((a - 1) * (a + 1)), 0)                       \
+    SMOOTH(tanh_slope,       4, 6, pow(cosh(a), -2), -2 * tanh(a) * pow(cosh(a), -2), 0)           \
     SMOOTH(atanh,            2, 2, atanh(a), 1 / ((1 - a) * (1 + a)), 0)                           \
     SMOOTH(erf,              2, 3, erf(a), M_2_SQRTPI * exp(-a * a), 0)                            \
     SMOOTH(erf_slope, 2, 2, M_2_SQRTPI * exp(-a * a), -2 * a * M_2_SQRTPI * exp(-a * a), 0)        \
