@@ -57,6 +57,7 @@ static Node *range(Graph *g, Call *c)
     double start = finite_attr(c, "start", dtype), stop = finite_attr(c, "stop", DT_FLOAT32);
     double step = finite_attr(c, "step", dtype);
     require(c, step != 0, ERR_INVALID_ATTR, "step must not be 0");
+    step = step == 1 && stop < start ? -1 : step; /* as in TensorFlow.js */
     double count = fmax(ceil((stop - start) / step), 0);
     if (dtype == DT_FLOAT32)
         return progression(g, count, start, step);

@@ -13,6 +13,7 @@ const Case CREATE_CASES[] = {
     {"OnesLike", {"[3, 4]"}, "[1, 1]", SMOOTH},
     {"OnesLike", {COMPLEX64([5, 6])}, COMPLEX64([1, 0])},
     {"Range", .wanted = "[0, 1, 2]", "'start': 0, 'stop': 3"},
+    {"Range", .wanted = "[3, 2, 1]", "'start': 3, 'stop': 0"},
     {"Range", .wanted = "[1, 0.5, 0, -0.5]", "'start': 1, 'stop': -0.75, 'step': -0.5"},
     {"Range", .wanted = "[]", "'start': 2, 'stop': 2"},
     {"Range", .wanted = INT([16777217, 16777220]), "'start': 16777217, 'stop': 16777221, 'step': 3, 'dtype': 'int32'"},
