@@ -7,13 +7,15 @@
 # make example      checks the replies that the docs quote, and runs the examples
 # make emotion      fetches a small image classifier into the folder MODELS, with npm
 # make docs         writes docs/ops.md from the op table (ARGS=--check: fails if it is stale)
-# make bench        measures a server (ARGS=--help lists the options)
+# make bench        measures the server beside its peers (ARGS=--help lists the options)
+# make peers        installs those peers in the folder PEERS; needs micromamba and npm
 # make lint         runs the linters; make format lays out the C and GLSL
 # make deps         installs missing packages; all the others but make and make check do so too
 
 VERSION := 0.1.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
+PEERS ?= build/peers
 CASES ?= ../shared/conformance
 MODEL_CASES ?= ../shared/models
 MODELS ?= models
@@ -32,7 +34,7 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 ENGINE := $(call objects,$(wildcard engine/*.c engine/*/*.c))
 SERVER := $(call objects,$(filter-out server/main.c,$(wildcard server/*.c)))
 
-.PHONY: all clean deps run test sanitize conformance check-models example emotion docs bench
+.PHONY: all clean deps run test sanitize conformance check-models example emotion docs bench peers
 all: $(BUILD)/gradserve
 
 $(BUILD)/gradserve: $(BUILD)/server/main.o $(SERVER) $(BUILD)/libgradserve.a
@@ -101,7 +103,10 @@ docs:
 
 bench:
 	+$(call install_and_build,scripts bench)
-	python3 -m tests.bench --binary $(BUILD)/gradserve $(ARGS)
+	python3 -m tests.bench --binary $(BUILD)/gradserve --peers '$(PEERS)' $(ARGS)
+
+peers:
+	tests/bench/peers/install '$(PEERS)'
 
 -include tests/tests.mk
 include tools/lint.mk

@@ -5,41 +5,13 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from tests.bench.measure import fetch
+from tests.bench.client import fetch
+from tests.bench.graph import Graph
 from tests.bench.tensors import Json
 
 WARM_RUNS = 5
 TOLERATED = 2  # times the allowed ratio, since the larger size also outgrows the caches
 ROW = "{:<22} {:>9} {:>9} {:>9} {:>9} {:>6} {:>8}  {}"
-
-
-class Graph:
-    """A request whose operands are made on the device and whose outputs are scalars."""
-
-    def __init__(self) -> None:
-        self.nodes: list[Json] = []
-        self.outputs: list[str] = []
-        self.fields: Json = {}
-
-    def op(self, op: str, *inputs: str | float, **attrs: object) -> str:
-        name = f"n{len(self.nodes)}"
-        self.nodes.append({"name": name, "op": op, "inputs": inputs, "attrs": attrs})
-        return name
-
-    def stored(self, x: str) -> str:
-        """Give x a second reader. With one, it would be inlined and never read from memory."""
-        self.outputs.append(self.op("Slice", self.op("Reshape", x, shape=[-1]), begin=0, size=1))
-        return x
-
-    def uniform(self, *shape: int) -> str:
-        return self.op("RandomUniform", shape=shape, seed=len(self.nodes))
-
-    def random(self, *shape: int) -> str:
-        return self.stored(self.uniform(*shape))
-
-    def indices(self, limit: int, *shape: int) -> str:
-        scaled = self.op("Multiply", self.uniform(*shape), limit - 1)
-        return self.stored(self.op("Cast", scaled, dtype="int32"))
 
 
 def linear(n: int) -> float:

@@ -1,78 +1,110 @@
-"""One job against one server: first that its answer is right, then how fast it comes."""
+"""One job against one server: first that its answers are right, then how fast they come."""
 
 import json
 import math
-import os
-import random
 import subprocess
-import sys
 import tempfile
-import urllib.error
-import urllib.request
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.bench.jobs import Case, Job
-from tests.bench.tensors import Json, decode
+from tests.bench.checks import Referee
+from tests.bench.client import PATIENCE_SECONDS, Failure, send
+from tests.bench.job import Job
+from tests.bench.processes import CORES, peak_megabytes
+from tests.bench.servers import Server, Setup
 
-SAMPLES = 200  # elements checked in each tensor
-TOLERANCE = 1e-4
+LEAST_WAVES = 3  # requests on each connection, however short the run is meant to be
+WARM_SECONDS = 0.2
+QUICK_SECONDS = 0.002  # Below this for a request, a JIT needs more of them than Python can send.
 
 
-@dataclass(frozen=True)
+@dataclass
 class Result:
-    """The last line that post.lua prints."""
-
-    requests: int
-    failures: int
-    seconds: float
-    median_ms: float
-    p99_ms: float
-
-    @property
-    def rate(self) -> float:
-        return self.requests / self.seconds
-
-
-def fetch(url: str, body: Json | None = None) -> Json:
-    request = urllib.request.Request(url, json.dumps(body).encode() if body else None)
-    if key := os.environ.get("GRADSERVE_API_KEY"):
-        request.add_header("Authorization", f"Bearer {key}")
-    try:
-        with urllib.request.urlopen(request, timeout=60) as response:
-            reply: Json = json.load(response)
-    except urllib.error.HTTPError as error:
-        sys.exit(f"{url}: HTTP {error.code}: {error.read().decode().strip()}")
-    except OSError as error:
-        sys.exit(f"{url}: {error}")
-    return reply
+    job: str
+    server: str
+    setup: str = ""
+    connections: int = 0
+    rate: float | None = None
+    p50_ms: float | None = None
+    p99_ms: float | None = None
+    peak_mb: float | None = None
+    first_answer_s: float | None = None
+    agrees_with: str = ""
+    error: str = ""
 
 
-def verify(job: Job, case: Case, reply: Json, rng: random.Random) -> None:
-    for (section, name), expected in case.expected.items():
-        values = decode(reply[section][name])
-        for i in [len(values) - 1, *rng.sample(range(len(values)), min(SAMPLES, len(values)))]:
-            if not math.isclose(values[i], expected(i), rel_tol=TOLERANCE, abs_tol=TOLERANCE):
-                sys.exit(f"{job.name}: {section}.{name}[{i}] is {values[i]}, not {expected(i)}")
+def post(url: str, job: Job, turn: int) -> bytes:
+    case = job.cases[turn % len(job.cases)]
+    return send(url, case.body, case.headers)
 
 
-def load(url: str, cases: list[Case], connections: int, seconds: int) -> Result:
+def warm(url: str, job: Job, connections: int) -> float:
+    """Send waves that reach every worker until they get no faster. Return the last one's time."""
+    began, previous = time.perf_counter(), math.inf
+    with ThreadPoolExecutor(connections) as pool:
+        while True:
+            start = time.perf_counter()
+            list(pool.map(lambda turn: post(url, job, turn), range(connections)))
+            end = time.perf_counter()
+            if end - start > 0.8 * previous and end - began > WARM_SECONDS:
+                return min(previous, end - start)
+            previous = end - start
+
+
+def load(url: str, job: Job, connections: int, seconds: int) -> tuple[float, float, float]:
+    """Return the rate, and the median and 99th percentile of the latency."""
+    headers = [f"-H{name}: {value}" for name, value in job.cases[0].headers.items()]
     with tempfile.TemporaryDirectory() as folder:
-        files = [Path(folder, f"{i}.json") for i in range(len(cases))]
-        for file, case in zip(files, cases):
-            file.write_text(json.dumps(case.body, separators=(",", ":")))
-        output = subprocess.check_output(
-            ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "60s",
-             "-s", Path(__file__).with_name("post.lua"), url, "--", *files], text=True)
-    return Result(**json.loads(output.splitlines()[-1]))
+        files = {Path(folder, str(i)): case.body for i, case in enumerate(job.cases) if case.body}
+        for file, body in files.items():
+            file.write_bytes(body)
+        wrk = subprocess.run(
+            ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout",
+             f"{min(seconds + 1, PATIENCE_SECONDS)}s", *headers,
+             "-s", Path(__file__).with_name("post.lua"), url, "--", *files],
+            capture_output=True, text=True)
+    if wrk.returncode:
+        raise Failure(f"wrk: {wrk.stderr}")
+    summary = json.loads(wrk.stdout.splitlines()[-1])
+    if summary["failures"] or not summary["requests"]:
+        raise Failure("under load, {requests} replies and {failures} failures".format(**summary))
+    return summary["requests"] / summary["seconds"], summary["p50_ms"], summary["p99_ms"]
 
 
-def measure(job: Job, server: str, seconds: int) -> Result:
-    url = server + job.path
-    rng = random.Random(job.name)
-    cases = [job.make(rng) for _ in range(job.bodies)] if job.make else []
-    for case in cases:
-        verify(job, case, fetch(url, case.body), rng)
-    # Each worker compiles its own shaders, so only a load warms them all.
-    load(url, cases, job.connections, 1)
-    return load(url, cases, job.connections, seconds)
+def measure(job: Job, server: Server, setup: Setup, referee: Referee, seconds: int) -> Result:
+    result = Result(job.name, server.name, setup.label)
+    try:
+        with server.serve(job, setup) as running:
+            url = running.url + job.path
+            replies = [post(url, job, 0)]
+            if running.pid:
+                result.first_answer_s = time.perf_counter() - running.started
+            replies += [post(url, job, turn) for turn in range(1, len(job.cases))]
+            result.agrees_with = referee.check(server.name, [job.read(each) for each in replies])
+            if not job.starts:
+                count = 1 if job.alone else max(job.connections, 2 * len(CORES))
+                wave = warm(url, job, count)
+                if wave / count < QUICK_SECONDS and not job.brief:
+                    load(url, job, count, 1)
+                seconds = max(seconds // 2 if job.brief else seconds, math.ceil(LEAST_WAVES * wave))
+                result.rate, result.p50_ms, result.p99_ms = load(url, job, count, seconds)
+                result.connections = count
+            if running.pid:
+                result.peak_mb = peak_megabytes(running.pid)
+    except Failure as failure:
+        result.error = str(failure)
+    return result
+
+
+def measure_best(job: Job, server: Server, referee: Referee, seconds: int) -> list[Result]:
+    """Return the result of the server's fastest setup, and those of any that failed."""
+    setups = server.setups(job)
+    if setups and job.starts:
+        with tempfile.TemporaryDirectory() as cache:
+            return [measure(job, server, Setup(label, cache=cache), referee, seconds)
+                    for label in ("cold cache", "warm cache")]
+    results = [measure(job, server, setup, referee, seconds) for setup in setups]
+    best = max(results, key=lambda result: result.rate or 0, default=None)
+    return [result for result in results if result is best or result.error]

@@ -1,35 +1,44 @@
 """Tensors in the forms that they take on the wire."""
 
 import base64
+import math
 import random
-import struct
+from array import array
 from collections.abc import Sequence
 from typing import Any
 
 Json = dict[str, Any]
+Values = Sequence[float]
+TYPECODES = {"float32": "f", "int32": "i", "bool": "B"}
 
 
-def pack(values: Sequence[float]) -> bytes:
-    return struct.pack(f"<{len(values)}f", *values)
+def pack(values: Values) -> bytes:
+    return array("f", values).tobytes()
 
 
-def unpack(raw: bytes) -> Sequence[float]:
-    return struct.unpack(f"<{len(raw) // 4}f", raw)
+def unpack(raw: bytes, dtype: str = "float32") -> Values:
+    return array(TYPECODES[dtype], raw)
 
 
-def uniform(rng: random.Random, count: int, bound: float) -> Sequence[float]:
+def uniform(rng: random.Random, count: int, bound: float) -> Values:
     """Return numbers within the bound, rounded to float32 as the server will see them."""
-    return unpack(pack([rng.uniform(-bound, bound) for _ in range(count)]))
+    return array("f", [bound * (2 * rng.random() - 1) for _ in range(count)])
 
 
-def encode(values: Sequence[float], shape: list[int], b64: bool) -> Json:
-    if b64:
-        return {"dtype": "float32", "shape": shape, "b64": base64.b64encode(pack(values)).decode()}
-    # Nine digits name any float32; Python would write the seventeen of a double.
-    return {"shape": shape, "data": [float(f"{value:.9g}") for value in values]}
+def packed(raw: bytes, shape: Sequence[int], dtype: str = "float32") -> Json:
+    return {"dtype": dtype, "shape": shape, "b64": base64.b64encode(raw).decode()}
 
 
-def decode(tensor: Json) -> Sequence[float]:
+def encode(values: Values, shape: Sequence[int], b64: bool) -> Json:
+    """In JSON the numbers have the seventeen digits that a Python client sends."""
+    return packed(pack(values), shape) if b64 else {"shape": shape, "data": list(values)}
+
+
+def noise(rng: random.Random, shape: Sequence[int], bound: float = 1) -> Json:
+    return encode(uniform(rng, math.prod(shape), bound), shape, b64=True)
+
+
+def decode(tensor: Json) -> Values:
     if "b64" in tensor:
-        return unpack(base64.b64decode(tensor["b64"]))
+        return unpack(base64.b64decode(tensor["b64"]), tensor["dtype"])
     return [float(value) for value in tensor["data"]]
