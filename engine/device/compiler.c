@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
@@ -22,7 +23,13 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-enum { MOST_FILES = 16384, TRIM_EVERY = 256, SECONDS_PER_KERNEL = 60, MOST_PROCESSES = 64 };
+enum {
+    MOST_FILES = 16384,
+    TRIM_EVERY = 256,
+    SECONDS_PER_KERNEL = 60,
+    MOST_PROCESSES = 64,
+    POLL_MICROSECONDS = 500,
+};
 
 /* -O2 with these two vectorises as -O3 does, in two thirds of the time. Without -fno-math-errno a
  * square root keeps its loop scalar. */
@@ -43,9 +50,22 @@ typedef struct {
     double deadline;
 } Process;
 
+/* The compiler's own temporary files go to our folder, which may be the only one it can write. */
+static char *const *environment_for(const Compiler *compiler, Scope *scope)
+{
+    LIST(char *) variables = {0};
+    PUSH(scope, variables, scope_printf(scope, "TMPDIR=%s", compiler->folder));
+    for (char **variable = environ; *variable; variable++)
+        if (strncmp(*variable, "TMPDIR=", strlen("TMPDIR=")) != 0)
+            PUSH(scope, variables, *variable);
+    PUSH(scope, variables, NULL);
+    return variables.at;
+}
+
 /* The child gets `input` on its standard input, no other file of ours and no blocked signals, and
  * leads a group, so that all of it can be stopped. Returns 0 on failure. */
-static pid_t spawn(const char *const *arguments, const char *input, int output)
+static pid_t spawn(const char *const *arguments, char *const *environment, const char *input,
+                   int output)
 {
     int source = memfd_create("kernel.c", MFD_CLOEXEC);
     size_t length = strlen(input);
@@ -64,7 +84,7 @@ static pid_t spawn(const char *const *arguments, const char *input, int output)
         posix_spawnattr_setsigmask(&attributes, &none);
         posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
         if (posix_spawnp(&pid, arguments[0], &actions, &attributes, (char *const *)arguments,
-                         environ))
+                         environment))
             pid = 0;
         posix_spawnattr_destroy(&attributes);
         posix_spawn_file_actions_destroy(&actions);
@@ -72,6 +92,15 @@ static pid_t spawn(const char *const *arguments, const char *input, int output)
     if (source >= 0)
         close(source);
     return pid;
+}
+
+/* Returns false while it is still running. A late compiler is stopped. */
+static bool has_ended(const Process *process, int *status)
+{
+    bool late = system_seconds() > process->deadline;
+    if (late)
+        kill(-process->pid, SIGKILL);
+    return waitpid(process->pid, status, late ? 0 : WNOHANG) != 0;
 }
 
 static const char *hash_text(Scope *scope, const char *text)
@@ -88,9 +117,11 @@ static void identify(Compiler *compiler, Scope *scope)
     enum { ROOM = 1 << 17 };
     char *macros = scope_alloc(scope, ROOM);
     int output = memfd_create("macros", MFD_CLOEXEC), status = -1;
-    pid_t pid = output < 0 ? 0 : spawn(arguments, "", output);
-    bool worked = pid && waitpid(pid, &status, 0) == pid && status == 0 &&
-                  pread(output, macros, ROOM - 1, 0) > 0;
+    Process process = {.pid = output < 0 ? 0 : spawn(arguments, environ, "", output),
+                       .deadline = system_seconds() + SECONDS_PER_KERNEL};
+    while (process.pid && !has_ended(&process, &status))
+        usleep(POLL_MICROSECONDS);
+    bool worked = status == 0 && pread(output, macros, ROOM - 1, 0) > 0;
     if (output >= 0)
         close(output);
     if (!worked)
@@ -107,8 +138,11 @@ static void identify(Compiler *compiler, Scope *scope)
              hash_text(scope, text_string(&all)));
 }
 
-static bool is_private(const char *folder)
+/* Makes the folder if it is missing, and the one that holds it. */
+static bool make_private(const char *folder, Scope *scope)
 {
+    mkdir(dirname(scope_printf(scope, "%s", folder)), 0700);
+    mkdir(folder, 0700);
     struct stat status;
     return !stat(folder, &status) && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
            !(status.st_mode & 077) && !access(folder, W_OK);
@@ -122,9 +156,7 @@ static void choose_folder(Compiler *compiler, Scope *scope)
     cache = cache && *cache == '/' ? cache
                                    : scope_printf(scope, "%s/.cache", home ? home : "/nonexistent");
     snprintf(compiler->folder, sizeof compiler->folder, "%s/gradserve", cache);
-    mkdir(cache, 0700);
-    mkdir(compiler->folder, 0700);
-    compiler->temporary = !is_private(compiler->folder);
+    compiler->temporary = !make_private(compiler->folder, scope);
     if (compiler->temporary)
         snprintf(compiler->folder, sizeof compiler->folder, "%s/gradserve-XXXXXX",
                  temporary ? temporary : "/tmp");
@@ -212,14 +244,11 @@ static void *open_library(const char *path)
     return checksum(path, false) ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
 }
 
-/* Returns false while it is still running. A late compiler is stopped. */
+/* Returns false while it is still running. */
 static bool collect(const Process *process, const char *path, void **library)
 {
     int status = -1;
-    bool late = system_seconds() > process->deadline;
-    if (late)
-        kill(-process->pid, SIGKILL);
-    if (waitpid(process->pid, &status, late ? 0 : WNOHANG) == 0)
+    if (!has_ended(process, &status))
         return false;
     if (status == 0 && checksum(process->draft, true) && !rename(process->draft, path))
         *library = open_library(path);
@@ -232,6 +261,12 @@ int compiler_load(const Compiler *compiler, Scope *scope, const char *const *sou
                   double deadline, void **libraries)
 {
     static atomic_uint drafts_made;
+    /* Caches get cleared while servers run, and then someone else could take the name. */
+    if (!make_private(compiler->folder, scope))
+        scope_fail(scope, ERR_DEVICE,
+                   "the folder of kernels, %.200s, is no longer private and writable",
+                   compiler->folder);
+    char *const *environment = environment_for(compiler, scope);
     const char **paths = NEW(scope, const char *, count);
     LIST(Process) waiting = {0};
     bool due = false;
@@ -243,11 +278,12 @@ int compiler_load(const Compiler *compiler, Scope *scope, const char *const *sou
         if (libraries[i])
             continue;
         unsigned serial = drafts_made++;
-        due |= serial % TRIM_EVERY == 1;
+        due |= serial % TRIM_EVERY == 0;
+        /* Containers that share the folder may have equal pids, and forks have equal hashes. */
         PUSH(scope, waiting,
              (Process){0, i,
-                       scope_printf(scope, "%s.%llx.%u", paths[i],
-                                    (unsigned long long)hash_bytes("", 0), serial),
+                       scope_printf(scope, "%s.%llx.%d.%u", paths[i],
+                                    (unsigned long long)hash_bytes("", 0), getpid(), serial),
                        0});
     }
     /* Nothing may fail the scope while processes run. */
@@ -259,12 +295,12 @@ int compiler_load(const Compiler *compiler, Scope *scope, const char *const *sou
             process->deadline = system_seconds() + SECONDS_PER_KERNEL;
             process->pid = spawn((const char *[]){compiler->command, FLAGS, "-x", "c", "-", "-o",
                                                   process->draft, NULL},
-                                 sources[process->index], -1);
+                                 environment, sources[process->index], -1);
             running[active] = process;
             active += process->pid != 0;
             continue;
         }
-        usleep(500);
+        usleep(POLL_MICROSECONDS);
         for (int i = 0; i < active; i++)
             if (collect(running[i], paths[running[i]->index], &libraries[running[i]->index]))
                 running[i--] = running[--active];

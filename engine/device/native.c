@@ -101,12 +101,17 @@ static bool hold(Execution *e)
     return all;
 }
 
+static void close_library(void *library)
+{
+    if (library)
+        dlclose(library);
+}
+
 static void close_libraries(void *libraries)
 {
     for (void **library = (void **)libraries + 1, **end = *(void ***)libraries; library < end;
          library++)
-        if (*library)
-            dlclose(*library);
+        close_library(*library);
 }
 
 static void load_missing(void *argument)
@@ -322,7 +327,9 @@ static void describe(void *argument)
     void *library;
     compiler_load(&native->compiler, search->scope, (const char *[]){PROBE}, 1,
                   system_seconds() + 60, &library);
+    scope_defer(search->scope, close_library, library);
     const int *shape = dlsym(library, "shape");
+    require(search, shape, ERR_DEVICE, "the C compiler builds libraries that export nothing");
     device->target = (Target){.native = true,
                               .vector_lanes = shape[0],
                               .vector_registers = shape[1],
@@ -334,7 +341,6 @@ static void describe(void *argument)
     snprintf(device->name, sizeof device->name, "cpu (%d cores, %d-bit vectors)", native->cores,
              32 * shape[0]);
     snprintf(device->driver, sizeof device->driver, "%s", native->compiler.version);
-    dlclose(library);
 }
 
 bool native_find_device(Device *device, Error *error)
