@@ -1,4 +1,5 @@
-/* However a graph is cut into kernels, its results are the same to rounding. */
+/* However a graph is cut into kernels, and on either device, its results are the same to rounding.
+ */
 #include "tests/graphs/generate.h"
 #include "tests/support/runner.h"
 #include "tests/support/test.h"
@@ -17,14 +18,14 @@ static void compare(int seed, const char *request, const Result *wanted)
     EXPECT(agrees, "its nodes: %s", strstr(request, "'nodes'"));
 }
 
-TEST_EACH(random_graphs_agree_unfused_fused_and_at_the_minimum_limits, BATCHES)
+TEST_EACH(random_graphs_agree_unfused_fused_natively_and_at_the_minimum_limits, BATCHES)
 {
     const char *requests[SEEDS_PER_BATCH];
     const Result *unfused[SEEDS_PER_BATCH];
     int first = row * SEEDS_PER_BATCH;
     use_engine(UNFUSED);
     for (int i = 0; i < SEEDS_PER_BATCH; i++) {
-        requests[i] = random_request((uint64_t)first + i);
+        requests[i] = random_request((uint64_t)first + i, 0);
         unfused[i] = run_request(requests[i]);
     }
     for (Variant variant = DEFAULT_ENGINE; variant <= MINIMUM_LIMITS; variant++) {

@@ -18,6 +18,7 @@ typedef struct {
     Draft draft;
     LIST(Value) values;
     Text inputs;
+    int shift;
 } Builder;
 
 static int random_size(void)
@@ -52,9 +53,17 @@ static Value node(Builder *b, const char *op, const char *inputs, const char *at
     return record(b, shape);
 }
 
+static void add_input(Builder *b, const char *name, Tensor tensor)
+{
+    Tensor moved = tensor_zeros(tensor.dtype, tensor.shape);
+    for (size_t i = 0, count = tensor_words(&tensor); i < count; i++)
+        moved.data[i] = tensor.data[(i + b->shift) % count];
+    draft_input(&b->draft, name, moved);
+}
+
 static Value new_input(Builder *b, Shape shape)
 {
-    draft_input(&b->draft, next_name(b), random_tensor(shape));
+    add_input(b, next_name(b), random_tensor(shape));
     text_printf(&b->inputs, "%s'%s'", b->inputs.length ? ", " : "", next_name(b));
     return record(b, shape);
 }
@@ -205,7 +214,7 @@ static void multiply(Builder *b, Value x)
 static const char *new_indices(Builder *b, int count, int least, int greatest)
 {
     const char *name = FORMAT("indices%d", b->values.count);
-    draft_input(&b->draft, name, random_indices(SHAPE(count), least, greatest));
+    add_input(b, name, random_indices(SHAPE(count), least, greatest));
     return name;
 }
 
@@ -259,7 +268,7 @@ static void convolve(Builder *b, Value x)
          FORMAT("'pad': 'same', 'strides': %d", stride), x.shape);
 }
 
-const char *random_request(uint64_t seed)
+const char *random_request(uint64_t seed, int shift)
 {
     /* Only the first few cannot make a tensor larger. */
     enum { NOT_GROWING = 11 };
@@ -267,7 +276,7 @@ const char *random_request(uint64_t seed)
         unary, binary, binary, unary, choose, transpose, reshape, slice,   reduce,
         scan,  sort,   pad,    tile,  concat, multiply,  gather,  scatter, convolve};
     random_seed(seed);
-    Builder b = {draft_create(), .inputs = {test_scope}};
+    Builder b = {draft_create(), .inputs = {test_scope}, shift};
     Shape shape = {.rank = random_int(2, 3)};
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dim[axis] = random_size();

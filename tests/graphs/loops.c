@@ -56,15 +56,15 @@ static const RequestRow LOOPS[] = {
     THEN(rate_next, Mul, "'rate', 0.995") THEN(w_next, Sub, "'w', 'step'")
 // clang-format on
 
-TEST_EACH(every_loop_gives_its_answer_or_refusal, MINIMUM_LIMITS + 1)
+TEST_EACH(every_loop_gives_its_answer_or_refusal, DEVICES_AND_LIMITS)
 {
     use_engine(row);
     expect_requests(LOOPS, COUNT_OF(LOOPS));
 }
 
-TEST(adam_fits_a_line_in_one_request)
+TEST_EACH(adam_fits_a_line_in_one_request, BOTH_DEVICES)
 {
-    use_engine(DEFAULT_ENGINE);
+    use_engine(row);
     const Result *w = run_request(
         "{'inputs': {'points': [[0, 1], [1, 1], [2, 1]], 'targets': [[-1], [1], [3]], 'rate': 0.1,"
         "'w': [[0], [0]], 'm': [[0], [0]], 'v': [[0], [0]]}, 'nodes': [" ADAM "], 'iterate': {"

@@ -29,7 +29,7 @@ static const RequestRow STAGES[] = {
 };
 // clang-format on
 
-TEST_EACH(every_staged_request_gives_its_answer_or_refusal, MINIMUM_LIMITS + 1)
+TEST_EACH(every_staged_request_gives_its_answer_or_refusal, DEVICES_AND_LIMITS)
 {
     use_engine(row);
     expect_requests(STAGES, COUNT_OF(STAGES));

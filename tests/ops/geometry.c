@@ -5,6 +5,12 @@
 
 enum { VALID, SAME, UNIFORM, PAIRS };
 
+/* What "same" pads an axis with, in all. */
+static int same_padding(int length, int reach, int stride)
+{
+    return MAX(reach - 1 - (length - 1) % stride, 0);
+}
+
 /* Returns the padding after the axis. */
 static int choose_axis(Geometry *g, int axis, int padding, bool dilates)
 {
@@ -14,7 +20,7 @@ static int choose_axis(Geometry *g, int axis, int padding, bool dilates)
     int reach = (g->size[axis] - 1) * g->dilation[axis] + 1;
     int length = g->length[axis] = reach + random_int(0, g->rank == 2 ? 9 : 4);
     if (padding == SAME) {
-        int total = MAX(reach - 1 - (length - 1) % stride, 0);
+        int total = same_padding(length, reach, stride);
         g->before[axis] = total / 2;
         after = total - total / 2;
     } else if (padding != VALID) {
@@ -46,6 +52,18 @@ Geometry geometry_create(int rank, int freedoms)
     if (g.channels_first)
         text_printf(&attrs, ", 'dataFormat': '%s'", rank == 2 ? "NCHW" : "NCDHW");
     g.attrs = text_string(&attrs);
+    return g;
+}
+
+Geometry geometry_same(int height, int width, int size, int stride, int dilation)
+{
+    Geometry g = {
+        2, 2, false, {height, width}, {size, size}, {stride, stride}, {dilation, dilation}};
+    for (int axis = 0; axis < 2; axis++) {
+        g.before[axis] = same_padding(g.length[axis], (size - 1) * dilation + 1, stride) / 2;
+        g.out[axis] = CEIL_DIV(g.length[axis], stride);
+    }
+    g.attrs = FORMAT("'pad': 'same', 'strides': %d, 'dilations': %d", stride, dilation);
     return g;
 }
 

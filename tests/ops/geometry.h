@@ -15,6 +15,8 @@ enum { MAY_DILATE = 1, MAY_PUT_CHANNELS_FIRST = 2 };
 
 /* Every window covers at least one pixel. */
 Geometry geometry_create(int rank, int freedoms);
+/* Two images, a square window and "same" padding. */
+Geometry geometry_same(int height, int width, int size, int stride, int dilation);
 /* The product of one of its arrays of sizes, and that array as JSON. */
 int geometry_count(const Geometry *g, const int *sizes);
 const char *geometry_list(const Geometry *g, const int *sizes);

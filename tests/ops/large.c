@@ -3,8 +3,6 @@
 #include "tests/support/runner.h"
 #include "tests/support/test.h"
 
-enum { BOTH_LIMITS = MINIMUM_LIMITS + 1 };
-
 /* Along the middle axis of x. The greatest element is planted, so that each run has its own. */
 static void check_reductions(int outer, int length, int inner)
 {
@@ -31,7 +29,7 @@ static void check_reductions(int outer, int length, int inner)
                       results[i].tensor, wanted[i], EXACTLY);
 }
 
-TEST_EACH(long_reductions_lose_no_term, BOTH_LIMITS)
+TEST_EACH(long_reductions_lose_no_term, DEVICES_AND_LIMITS)
 {
     use_engine(row);
     check_reductions(1, 300007, 1);
@@ -40,8 +38,47 @@ TEST_EACH(long_reductions_lose_no_term, BOTH_LIMITS)
     check_reductions(1001, 68, 1);
 }
 
+/* Written out, in rows of every width, folded in several stretches, and cut with a remainder. */
+TEST(native_reductions_of_every_form_lose_no_term)
+{
+    static const int sizes[][3] = {{5, 3, 1},   {3, 27, 5},   {7, 5, 1},    {3, 63, 1},
+                                   {2, 129, 1}, {2, 28, 3},   {2, 31, 515}, {3, 8209, 1},
+                                   {2, 521, 7}, {2, 12300, 1}};
+    use_engine(NATIVE);
+    for (int i = 0; i < COUNT_OF(sizes); i++)
+        check_reductions(sizes[i][0], sizes[i][1], sizes[i][2]);
+}
+
+/* y = x + a column + the transpose of z, whose addresses are linear only within a row. */
+static void check_rows(int rows, int length)
+{
+    Tensor x = random_whole_tensor(DT_FLOAT32, SHAPE(rows, length));
+    Tensor column = random_whole_tensor(DT_FLOAT32, SHAPE(rows, 1));
+    Tensor z = random_whole_tensor(DT_FLOAT32, SHAPE(length, rows));
+    Draft draft = draft_create();
+    draft_input(&draft, "x", x);
+    draft_input(&draft, "column", column);
+    draft_input(&draft, "z", z);
+    draft_node(&draft, "turned", "Transpose", "'z'", NULL);
+    draft_node(&draft, "shifted", "Add", "'x', 'column'", NULL);
+    draft_node(&draft, "y", "Add", "'shifted', 'turned'", NULL);
+    for (int i = 0; i < rows * length; i++)
+        x.data[i].f += column.data[i / length].f + z.data[i % length * rows + i / length].f;
+    expect_tensor(FORMAT("%d rows of %d (%s)", rows, length, engine_label()),
+                  run_request(draft_json(&draft, "'outputs': ['y']"))->tensor, x, EXACTLY);
+}
+
+TEST_EACH(elementwise_rows_of_any_length_are_covered, BOTH_DEVICES)
+{
+    use_engine(row);
+    check_rows(1, 4099);
+    check_rows(1367, 3);
+    check_rows(37, 17);
+    check_rows(3, 4099);
+}
+
 /* Adding one term after another would be off by a hundredth. */
-TEST_EACH(a_sum_of_a_million_equal_terms_stays_accurate, BOTH_LIMITS)
+TEST_EACH(a_sum_of_a_million_equal_terms_stays_accurate, DEVICES_AND_LIMITS)
 {
     use_engine(row);
     const Result *result = run_request(
@@ -52,7 +89,7 @@ TEST_EACH(a_sum_of_a_million_equal_terms_stays_accurate, BOTH_LIMITS)
     expect_tensor("gradient", result[1].tensor, tensor_from("[1000000]"), EXACTLY);
 }
 
-TEST_EACH(more_inputs_and_outputs_than_bindings_are_served, BOTH_LIMITS)
+TEST_EACH(more_inputs_and_outputs_than_bindings_are_served, DEVICES_AND_LIMITS)
 {
     enum { COUNT = 41, ROWS = 3, COLUMNS = 5, SIZE = ROWS * COLUMNS };
     Tensor total = tensor_zeros(DT_FLOAT32, SHAPE(ROWS, COLUMNS)), doubled[COUNT];
@@ -99,7 +136,7 @@ TEST(more_work_groups_than_one_axis_holds_are_all_dispatched)
         EXPECT(y.data[i].i == i + 1, "element %d is %d", i, y.data[i].i);
 }
 
-TEST(a_chain_of_thousands_of_nodes_in_reverse_order_runs)
+TEST_EACH(a_chain_of_thousands_of_nodes_in_reverse_order_runs, BOTH_DEVICES)
 {
     enum { LENGTH = 3000 };
     Draft draft = draft_create();
@@ -107,7 +144,7 @@ TEST(a_chain_of_thousands_of_nodes_in_reverse_order_runs)
     draft_input(&draft, "step", tensor_from("[1, 2]"));
     for (int i = LENGTH; i > 0; i--)
         draft_node(&draft, FORMAT("n%d", i), "Add", FORMAT("'n%d', 'step'", i - 1), NULL);
-    use_engine(DEFAULT_ENGINE);
+    use_engine(row);
     const Result *results = run_request(
         draft_json(&draft, "'outputs': ['n3000'], 'gradients': {'of': 'n3000', 'wrt': 'step'}"));
     expect_tensor("value", results[0].tensor, tensor_from("[3000, 6001]"), EXACTLY);

@@ -20,6 +20,13 @@ static const Product PRODUCTS[] = {
     {66, 19, 70, .integers = true},
     {255, 131, 258},
     {512, 256, 256},
+    /* Natively: a far stride that is copied, rows that would alias, more than one block of panels,
+     * a depth whose last part is short, and batches of integers. */
+    {131, 23, 83, .flip_a = true},
+    {23, 1024, 17},
+    {5, 509, 401, .flip_b = true},
+    {11, 1543, 35, .batch_a = 2, .batch_b = 3},
+    {13, 1031, 3, .batch_b = 2, .flip_a = true, .integers = true},
     /* Past the 65535 loop passes that llvmpipe allows an invocation. */
     {3, 70001, 5},
     {2, 270001, 2, .flip_a = true},

@@ -101,7 +101,7 @@ TEST_EACH(the_moments_are_right_across_elements_and_for_the_first_across_steps, 
     check_moments("steps", &x, MOMENTS[row]);
 }
 
-TEST_EACH(classes_are_drawn_as_often_as_they_are_likely, MINIMUM_LIMITS + 1)
+TEST_EACH(classes_are_drawn_as_often_as_they_are_likely, DEVICES_AND_LIMITS)
 {
     static const double chances[][4] = {{0.125, 0, 0.375, 0.5}, {0.5, 0.25, 0.25, 0}};
     Tensor logits = tensor_zeros(DT_FLOAT32, SHAPE(2, 4));

@@ -119,6 +119,11 @@ TEST_EACH(every_case_of_a_family_holds, COUNT_OF(FAMILIES))
     check_family(row, DEFAULT_ENGINE);
 }
 
+TEST_EACH(every_case_of_a_family_holds_natively, COUNT_OF(FAMILIES))
+{
+    check_family(row, NATIVE);
+}
+
 TEST_EACH(every_case_of_a_family_holds_at_the_minimum_limits, COUNT_OF(FAMILIES))
 {
     check_family(row, MINIMUM_LIMITS);

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { BOTH_LIMITS = MINIMUM_LIMITS + 1, TEN_MILLION = 10000000 };
+enum { TEN_MILLION = 10000000 };
 
 static const Result *run_on(Tensor x, const char *op, const char *attrs, const char *fields)
 {
@@ -42,7 +42,7 @@ static void check_scan(Tensor x, bool product, bool reverse, Tolerance tolerance
         wanted, tolerance);
 }
 
-TEST_EACH(long_running_sums_lose_no_term, BOTH_LIMITS)
+TEST_EACH(long_running_sums_lose_no_term, DEVICES_AND_LIMITS)
 {
     use_engine(row);
     check_scan(random_whole_tensor(DT_FLOAT32, SHAPE(2, 129, 3)), false, true, EXACTLY);
@@ -61,7 +61,7 @@ static Tensor steady_factors(int length)
     return x;
 }
 
-TEST_EACH(long_running_products_carry_zeros_and_infinities, BOTH_LIMITS)
+TEST_EACH(long_running_products_carry_zeros_and_infinities, DEVICES_AND_LIMITS)
 {
     enum { LENGTH = 9000 };
     /* Two planted factors for each run: in the first chunk, in later ones, and in both. */
@@ -102,16 +102,16 @@ TEST_EACH(long_running_products_carry_zeros_and_infinities, BOTH_LIMITS)
     }
 }
 
-TEST(a_long_running_product_of_fractions_is_accurate)
+TEST_EACH(a_long_running_product_of_fractions_is_accurate, BOTH_DEVICES)
 {
     Tensor x = random_tensor(SHAPE(2, 500, 3));
     for (size_t i = 0; i < tensor_words(&x); i++)
         x.data[i].f = expf(x.data[i].f);
-    use_engine(DEFAULT_ENGINE);
+    use_engine(row);
     check_scan(x, true, true, (Tolerance){.relative = 4e-6});
 }
 
-TEST_EACH(the_gradient_of_a_long_product_is_the_product_of_the_others, BOTH_LIMITS)
+TEST_EACH(the_gradient_of_a_long_product_is_the_product_of_the_others, DEVICES_AND_LIMITS)
 {
     enum { LENGTH = 300, ZERO = 200 };
     use_engine(row);
@@ -161,7 +161,7 @@ static void check_top(Tensor x, int k, float least)
     expect_tensor(label_of("the indices of TopK", &x), results[1].tensor, indices, EXACTLY);
 }
 
-TEST_EACH(long_sorts_keep_ties_in_order, BOTH_LIMITS)
+TEST_EACH(long_sorts_keep_ties_in_order, DEVICES_AND_LIMITS)
 {
     static const int sizes[][3] = {{3, 301, 301}, {2, 1025, 5}, {1, 97, 1}, {1, 200, 67}};
     use_engine(row);
@@ -190,14 +190,14 @@ static void check_segments(int count, int inner, int segments)
                   run_request(draft_json(&draft, "'outputs': ['y']"))->tensor, wanted, EXACTLY);
 }
 
-TEST_EACH(long_scatters_restart_their_sums_at_each_place, BOTH_LIMITS)
+TEST_EACH(long_scatters_restart_their_sums_at_each_place, DEVICES_AND_LIMITS)
 {
     use_engine(row);
     check_segments(1000, 3, 700);
     check_segments(20000, 1, 5);
 }
 
-TEST_EACH(the_last_of_many_updates_to_a_place_wins, BOTH_LIMITS)
+TEST_EACH(the_last_of_many_updates_to_a_place_wins, DEVICES_AND_LIMITS)
 {
     enum { COUNT = 300, PLACES = 200 };
     Tensor x = random_tensor(SHAPE(PLACES)), updates = random_tensor(SHAPE(COUNT));
@@ -223,32 +223,32 @@ static Tensor ten_million_fractions(Shape shape)
     return x;
 }
 
-TEST(a_sum_of_ten_million_elements_is_accurate)
+TEST_EACH(a_sum_of_ten_million_elements_is_accurate, BOTH_DEVICES)
 {
     Tensor x = ten_million_fractions(SHAPE(TEN_MILLION));
     double total = 0;
     for (int i = 0; i < TEN_MILLION; i++)
         total += x.data[i].f;
-    use_engine(DEFAULT_ENGINE);
+    use_engine(row);
     expect_tensor("Sum", run_on(x, "Sum", NULL, "'outputs': ['y']")->tensor,
                   tensor_from(FORMAT("%.9g", total)), TO_ROUNDING);
 }
 
-TEST(a_running_sum_of_ten_million_elements_is_accurate)
+TEST_EACH(a_running_sum_of_ten_million_elements_is_accurate, BOTH_DEVICES)
 {
-    use_engine(DEFAULT_ENGINE);
+    use_engine(row);
     check_scan(ten_million_fractions(SHAPE(1, TEN_MILLION, 1)), false, false,
                (Tolerance){.relative = 2e-6});
 }
 
-TEST(the_greatest_of_ten_million_elements_are_found)
+TEST_EACH(the_greatest_of_ten_million_elements_are_found, BOTH_DEVICES)
 {
-    use_engine(DEFAULT_ENGINE);
+    use_engine(row);
     check_top(ten_million_fractions(SHAPE(1, TEN_MILLION)), 100, 0.999F);
 }
 
-TEST(a_scatter_of_ten_million_elements_is_exact)
+TEST_EACH(a_scatter_of_ten_million_elements_is_exact, BOTH_DEVICES)
 {
-    use_engine(DEFAULT_ENGINE);
+    use_engine(row);
     check_segments(TEN_MILLION, 1, 100000);
 }

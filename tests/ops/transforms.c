@@ -44,7 +44,7 @@ static void check_transform(int n, bool inverse)
 }
 
 /* The directions share all but a last division, so each engine takes half of each. */
-TEST_EACH(transforms_of_prime_composite_and_power_of_two_lengths_are_right, MINIMUM_LIMITS + 1)
+TEST_EACH(transforms_of_prime_composite_and_power_of_two_lengths_are_right, DEVICES_AND_LIMITS)
 {
     use_engine(row);
     for (int i = 0; i < COUNT_OF(LENGTHS); i++)

@@ -73,28 +73,38 @@ static void convolve(Problem *p, int image, int place, int channel, size_t y)
     }
 }
 
-static void check_convolution(int kind)
+typedef enum { PLAIN, GROUPED, DEPTHWISE, VOLUMETRIC, KINDS } Kind;
+
+static const struct {
+    const char *op, *version;
+} CONVOLUTIONS[KINDS] = {
+    {"Conv2D", ""}, {"Conv2D", ""}, {"DepthwiseConv2dNative", ""}, {"Conv3D", "V2"}};
+
+static void check_convolution(Problem *p, Kind kind)
 {
-    enum { PLAIN, GROUPED, DEPTHWISE, VOLUMETRIC };
-    static const char *const ops[][2] = {
-        {"Conv2D", ""}, {"Conv2D", ""}, {"DepthwiseConv2dNative", ""}, {"Conv3D", "V2"}};
+    const Geometry *g = &p->g;
+    Shape filter = {g->rank + 2, {g->size[0], g->size[1], g->size[2]}};
+    filter.dim[g->rank] = kind == DEPTHWISE ? p->groups : p->in;
+    filter.dim[g->rank + 1] = kind == DEPTHWISE ? p->out : p->groups * p->out;
+    solve(p, filter, convolve);
+
+    const char *op = CONVOLUTIONS[kind].op, *version = CONVOLUTIONS[kind].version;
+    Draft draft = draft_of(p);
+    draft_node(&draft, "y", op, "'x', 'filter'", g->attrs);
+    draft_node(&draft, "dx", FORMAT("%sBackpropInput%s", op, version), "'dy', 'filter'",
+               FORMAT("%s, 'inputShape': %s", g->attrs, shape_text(test_scope, &p->x.shape)));
+    draft_node(&draft, "dfilter", FORMAT("%sBackpropFilter%s", op, version), "'x', 'dy'",
+               FORMAT("%s, 'filterShape': %s", g->attrs, shape_text(test_scope, &filter)));
+    compare(p, op, g->attrs, &draft, ", 'dx', 'dfilter'", EXACTLY);
+}
+
+static void check_random_convolution(Kind kind)
+{
     Problem p = {geometry_create(kind == VOLUMETRIC ? 3 : 2, MAY_DILATE | MAY_PUT_CHANNELS_FIRST)};
     p.groups = kind == GROUPED || kind == DEPTHWISE ? random_int(2, 4) : 1;
     p.in = kind == DEPTHWISE ? 1 : random_int(1, 5);
     p.out = random_int(1, kind == PLAIN ? 9 : 4);
-    Shape filter = {p.g.rank + 2, {p.g.size[0], p.g.size[1], p.g.size[2]}};
-    filter.dim[p.g.rank] = kind == DEPTHWISE ? p.groups : p.in;
-    filter.dim[p.g.rank + 1] = kind == DEPTHWISE ? p.out : p.groups * p.out;
-    solve(&p, filter, convolve);
-
-    const char *op = ops[kind][0], *version = ops[kind][1];
-    Draft draft = draft_of(&p);
-    draft_node(&draft, "y", op, "'x', 'filter'", p.g.attrs);
-    draft_node(&draft, "dx", FORMAT("%sBackpropInput%s", op, version), "'dy', 'filter'",
-               FORMAT("%s, 'inputShape': %s", p.g.attrs, shape_text(test_scope, &p.x.shape)));
-    draft_node(&draft, "dfilter", FORMAT("%sBackpropFilter%s", op, version), "'x', 'dy'",
-               FORMAT("%s, 'filterShape': %s", p.g.attrs, shape_text(test_scope, &filter)));
-    compare(&p, op, p.g.attrs, &draft, ", 'dx', 'dfilter'", EXACTLY);
+    check_convolution(&p, kind);
 }
 
 TEST_EACH(convolutions_of_any_geometry_are_exact, ENGINES)
@@ -102,7 +112,52 @@ TEST_EACH(convolutions_of_any_geometry_are_exact, ENGINES)
     use_engine(row);
     random_seed(row);
     for (int i = 0; i < CONVOLUTIONS_PER_ENGINE; i++)
-        check_convolution(i % 4);
+        check_random_convolution(i % KINDS);
+}
+
+/* A bias, a residual and an activation, of a problem that is solved. */
+static void check_epilogue(const Problem *p, Kind kind, const char *label)
+{
+    int channels = p->groups * p->out;
+    Tensor bias = random_whole_tensor(DT_FLOAT32, SHAPE(channels)), z = p->wanted[Y];
+    for (size_t i = 0; i < tensor_words(&z); i++)
+        z.data[i].f = fmaxf(z.data[i].f + bias.data[i % channels].f + p->dy.data[i].f, 0);
+    Draft draft = draft_of(p);
+    draft_input(&draft, "bias", bias);
+    draft_node(&draft, "y", CONVOLUTIONS[kind].op, "'x', 'filter'", p->g.attrs);
+    draft_node(&draft, "biased", "Add", "'y', 'bias'", NULL);
+    draft_node(&draft, "sum", "Add", "'biased', 'dy'", NULL);
+    draft_node(&draft, "z", "Relu", "'sum'", NULL);
+    expect_tensor(label, run_request(draft_json(&draft, "'outputs': ['z']"))->tensor, z, EXACTLY);
+}
+
+// clang-format off
+static const struct Layer {
+    const char *what;
+    Kind kind;
+    int height, width, size, stride, dilation, groups, in, out;
+} LAYERS[] = {
+    {"stencil tiles that are ragged both ways", DEPTHWISE, 7, 13, 3, 1, 1, 20, 1, 1},
+    {"a strided stencil over an odd number of channels", DEPTHWISE, 13, 7, 3, 2, 1, 19, 1, 1},
+    {"a dilated stencil with a multiplier", DEPTHWISE, 7, 13, 2, 1, 2, 8, 1, 2},
+    {"a stencil that is wider than its image", DEPTHWISE, 7, 3, 5, 1, 1, 4, 1, 1},
+    {"a first layer", PLAIN, 29, 31, 3, 2, 1, 1, 3, 35},
+    {"a depth that is split between taps", PLAIN, 5, 7, 3, 1, 1, 1, 131, 18},
+    {"more padding than image", PLAIN, 3, 2, 3, 1, 6, 1, 37, 9},
+    {"a strided pointwise layer", PLAIN, 7, 9, 1, 2, 1, 1, 33, 70},
+    {"groups as a batch of products", GROUPED, 7, 6, 3, 2, 1, 3, 9, 17},
+};
+// clang-format on
+
+TEST_EACH(layers_with_many_channels_are_exact_and_so_are_their_epilogues, BOTH_DEVICES)
+{
+    use_engine(row);
+    for (const struct Layer *l = LAYERS; l < LAYERS + COUNT_OF(LAYERS); l++) {
+        Problem p = {geometry_same(l->height, l->width, l->size, l->stride, l->dilation), l->groups,
+                     l->in, l->out};
+        check_convolution(&p, l->kind);
+        check_epilogue(&p, l->kind, FORMAT("%s (%s)", l->what, engine_label()));
+    }
 }
 
 static void average(Problem *p, int image, int place, int channel, size_t y)
@@ -174,7 +229,7 @@ static void check_pool(const struct Pool *pool)
             pool->element == average ? relative_to_largest(&p.wanted[DX], 1e-6) : EXACTLY);
 }
 
-TEST_EACH(pools_of_any_geometry_are_right, MINIMUM_LIMITS + 1)
+TEST_EACH(pools_of_any_geometry_are_right, DEVICES_AND_LIMITS)
 {
     use_engine(row);
     random_seed(row);
@@ -183,14 +238,14 @@ TEST_EACH(pools_of_any_geometry_are_right, MINIMUM_LIMITS + 1)
 }
 
 /* Ten million elements of x. The sums stay far below 2^24, so they are exact in any order. */
-TEST(a_filter_gradient_over_ten_million_elements_is_exact)
+TEST_EACH(a_filter_gradient_over_ten_million_elements_is_exact, BOTH_DEVICES)
 {
     Problem p = {{2, 10, false, {500, 500}, {3, 3}, {2, 2}, {1, 1}, {0, 0}, {250, 250}}, 1, 4, 4};
     solve(&p, SHAPE(3, 3, 4, 4), convolve);
     Draft draft = draft_of(&p);
     draft_node(&draft, "dfilter", "Conv2DBackpropFilter", "'x', 'dy'",
                "'pad': 'same', 'strides': 2, 'filterShape': [3, 3, 4, 4]");
-    use_engine(DEFAULT_ENGINE);
+    use_engine(row);
     expect_tensor("dfilter", run_request(draft_json(&draft, "'outputs': ['dfilter']"))->tensor,
                   p.wanted[DFILTER], EXACTLY);
 }

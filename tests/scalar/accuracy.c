@@ -1,11 +1,11 @@
-/* Every scalar function in both dialects. Some have no op of their own, so the shaders are built
+/* Every scalar function in both dialects. Some have no op of their own, so the kernels are built
  * from primitives and given straight to the compiler and a device. */
 #include "engine/compile/compile.h"
 #include "engine/device/device.h"
 #include "engine/graph/build.h"
 #include "engine/graph/gradient.h"
 #include "tests/scalar/sweep.h"
-#include "tests/support/tensors.h"
+#include "tests/support/runner.h"
 #include "tests/support/test.h"
 
 #include <math.h>
@@ -19,14 +19,19 @@ static void close_device(void *unused)
 {
     (void)unused;
     device.close(context);
+    if (device.shut_down)
+        device.shut_down(&device);
 }
 
-static void open_device(bool minimum_limits)
+static void open_device(Variant variant)
 {
     Device found[MAX_DEVICES];
-    ck_assert_int_gt(egl_find_devices(found, minimum_limits, true), 0);
-    device = found[0];
     Error error;
+    if (variant == NATIVE)
+        ck_assert_msg(native_find_device(found, &error), "%s", error.message);
+    else
+        ck_assert_int_gt(egl_find_devices(found, variant == MINIMUM_LIMITS, true), 0);
+    device = found[0];
     context = device.open(&device, &error);
     ck_assert_msg(context, "%s", error.message);
     scope_defer(test_scope, close_device, NULL);
@@ -86,9 +91,15 @@ TEST_EACH(functions_are_accurate_in_c, SHARES)
     for_share(row, POINTS, check_in_c);
 }
 
-static void check_in_shader(const Sweep *sweep)
+static const char *kernel_label(void)
 {
-    const char *label = device.target.exact_division ? "shader" : "shader with inexact division";
+    return device.target.native           ? "native kernel"
+           : device.target.exact_division ? "shader"
+                                          : "shader with inexact division";
+}
+
+static void check_in_kernel(const Sweep *sweep)
+{
     int slopes = reference_for(sweep->function)->slopes[0] ? FUNCTIONS[sweep->function].arity : 0;
     Graph *g = graph_create(scope_child(test_scope), 1000);
     Node *operands[] = {mark(g, input(g, 0, sweep->a.dtype, sweep->a.shape)),
@@ -97,22 +108,16 @@ static void check_in_shader(const Sweep *sweep)
     if (slopes)
         vjp(g, nodes[0], like(g, nodes[0], 1), operands, slopes, nodes + 1);
     Word **got = compute(g, sweep, nodes, 1 + slopes);
-    expect_values(label, sweep, got[0]);
+    expect_values(kernel_label(), sweep, got[0]);
     for (int i = 0; i < slopes; i++)
-        expect_slopes(label, sweep, i, got[1 + i]);
+        expect_slopes(kernel_label(), sweep, i, got[1 + i]);
     scope_free(g->scope);
 }
 
-TEST_EACH(functions_and_their_derivatives_are_accurate_in_shaders, SHARES)
+TEST_EACH(functions_and_their_derivatives_are_accurate_in_kernels, DEVICES_AND_LIMITS *SHARES)
 {
-    open_device(false);
-    for_share(row, POINTS, check_in_shader);
-}
-
-TEST_EACH(functions_and_their_derivatives_are_accurate_at_the_minimum_limits, SHARES)
-{
-    open_device(true);
-    for_share(row, POINTS, check_in_shader);
+    open_device(row / SHARES);
+    for_share(row % SHARES, POINTS, check_in_kernel);
 }
 
 /* An operand that a driver can see into. */
@@ -142,6 +147,14 @@ static Tensor operand_values(Operand operand, const Tensor *x)
     return values;
 }
 
+/* Native code fuses a product into the sum that follows, and so may see 3 a unrounded. Here it is
+ * exact: a loses its last two bits, or all of them if it is subnormal and so may be read as 0. */
+static void make_triples_exact(const Tensor *x)
+{
+    for (size_t i = 0, count = tensor_words(x); i < count; i++)
+        x->data[i].bits &= fpclassify(x->data[i].f) == FP_SUBNORMAL ? 0 : ~3U;
+}
+
 /* Mesa simplifies across calls as if there were no rounding and no NaN: 1 + (x - 1) becomes x. */
 static void check_with_constants(const Sweep *sweep)
 {
@@ -156,6 +169,8 @@ static void check_with_constants(const Sweep *sweep)
     };
     if (sweep->a.dtype != DT_FLOAT32)
         return;
+    if (device.target.native)
+        make_triples_exact(&sweep->a);
     int count = FUNCTIONS[sweep->function].arity == 1 ? UNARY_FORMS : COUNT_OF(forms);
     Graph *g = graph_create(scope_child(test_scope), 1000);
     Node *nodes[COUNT_OF(forms)];
@@ -166,14 +181,15 @@ static void check_with_constants(const Sweep *sweep)
     for (int i = 0; i < count; i++) {
         Sweep seen = {sweep->function, operand_values(forms[i][0], &sweep->a),
                       operand_values(forms[i][1], &sweep->b)};
-        expect_values(FORMAT("fused with (%s, %s)", forms[i][0].text, forms[i][1].text), &seen,
-                      got[i]);
+        expect_values(
+            FORMAT("%s fused with (%s, %s)", kernel_label(), forms[i][0].text, forms[i][1].text),
+            &seen, got[i]);
     }
     scope_free(g->scope);
 }
 
-TEST_EACH(functions_stay_accurate_when_fused_with_constants, SHARES)
+TEST_EACH(functions_stay_accurate_when_fused_with_constants, BOTH_DEVICES *SHARES)
 {
-    open_device(false);
-    for_share(row, FUSED_POINTS, check_with_constants);
+    open_device(row / SHARES);
+    for_share(row % SHARES, FUSED_POINTS, check_with_constants);
 }

@@ -72,7 +72,7 @@ static void check_orders(const struct Row *function)
     }
 }
 
-TEST_EACH(smooth_functions_are_accurate_to_third_order, MINIMUM_LIMITS + 1)
+TEST_EACH(smooth_functions_are_accurate_to_third_order, DEVICES_AND_LIMITS)
 {
     use_engine(row);
     for (int i = 0; i < COUNT_OF(ROWS); i++)

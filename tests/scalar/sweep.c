@@ -85,14 +85,15 @@ static double flushed(double x)
     return fabs(x) < FLT_MIN ? copysign(0, x) : x;
 }
 
-/* The least error over the ways to read subnormal operands. Flushing may lose a zero's sign. */
+/* The least error over the ways to read subnormal operands. Flushing may lose a zero's sign, and
+ * an operand that compares as zero may still be passed on as it is. */
 static double error_at(Formula *formula, double a, double b, double got, bool signed_zero)
 {
     double error = ulps_between(got, formula(a, b), signed_zero);
     if (fabs(flushed(a) - a) > 0)
-        error = fmin(error, error_at(formula, flushed(a), b, got, false));
+        error = fmin(error, error_at(formula, flushed(a), b, got == a ? 0 : got, false));
     if (fabs(flushed(b) - b) > 0)
-        error = fmin(error, error_at(formula, a, flushed(b), got, false));
+        error = fmin(error, error_at(formula, a, flushed(b), got == b ? 0 : got, false));
     return error;
 }
 

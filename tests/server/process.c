@@ -18,18 +18,17 @@ static struct {
     int port;
 } child;
 
-/* The server is built beside the tests, with the same flags. */
-static char *binary_path(void)
+char *build_path(const char *name)
 {
     char self[PATH_MAX] = "";
     ck_assert_int_gt(readlink("/proc/self/exe", self, sizeof self - 1), 0);
-    return FORMAT("%.*s/gradserve", (int)(strrchr(self, '/') - self), self);
+    return FORMAT("%.*s/%s", (int)(strrchr(self, '/') - self), self, name);
 }
 
 static void spawn(const char *arguments)
 {
     LIST(char *) flags = {0}, variables = {0};
-    PUSH(test_scope, flags, binary_path());
+    PUSH(test_scope, flags, build_path("gradserve"));
     for (char *rest = FORMAT("%s", arguments), *word; (word = strtok_r(rest, " ", &rest));) {
         if (!strncmp(word, "GRADSERVE_", 10))
             PUSH(test_scope, variables, word);
@@ -107,6 +106,11 @@ void start_server(const char *arguments)
     ck_assert_msg(port, "the server did not start: %.2000s", child.log);
     child.port = (int)strtol(port, NULL, 10);
     scope_defer(test_scope, stop_server, NULL);
+}
+
+const char *server_log(void)
+{
+    return child.log;
 }
 
 int server_port(void)

@@ -3,6 +3,9 @@
 
 #include <sys/types.h>
 
+/* A path beside the tests, where the server is built with the same flags. */
+char *build_path(const char *name);
+
 /* Both take flags, and NAME=VALUE for the environment, with spaces between. */
 
 /* Runs it to its end. Returns its exit status and sets what it printed. */
@@ -12,6 +15,8 @@ int run_binary(const char *arguments, const char **printed);
  * models unless --models names some. A second call stops the first server. */
 void start_server(const char *arguments);
 
+/* What it printed before it listened. */
+const char *server_log(void);
 int server_port(void);
 /* Sends SIGTERM, and returns once the server says that it is stopping. */
 void begin_stopping(void);

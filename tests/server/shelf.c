@@ -31,7 +31,7 @@ static void remove_root(void *unused)
 const char *shelf_path(const char *relative)
 {
     if (!root) {
-        root = mkdtemp(FORMAT("%s/gradserve-models-XXXXXX", P_tmpdir));
+        root = mkdtemp(build_path("shelf-XXXXXX"));
         ck_assert_ptr_nonnull(root);
         scope_defer(test_scope, remove_root, NULL);
     }

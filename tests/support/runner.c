@@ -1,6 +1,6 @@
 #include "tests/support/runner.h"
 
-#include "server/exchange.h"
+#include "server/request_read.h"
 #include "tests/support/test.h"
 
 #include <semaphore.h>
@@ -16,26 +16,36 @@ static void stop_engine(void *unused)
     engine = NULL;
 }
 
-void use_engine(Variant variant)
+Engine *use_engine(Variant variant)
 {
     stop_engine(NULL);
     EngineConfig config = engine_defaults();
-    config.device = "gl";
+    config.device = variant == NATIVE ? "cpu" : "gl";
     config.workers = 1;
     config.minimum_limits = variant == MINIMUM_LIMITS;
     config.shared_tiles = variant == SHARED_TILES;
     config.unfused = variant == UNFUSED;
+    config.distant = variant == DISTANT;
     Error error;
     engine = engine_start(&config, &error);
     ck_assert_msg(engine, "%s", error.message);
     current = variant;
     scope_defer(test_scope, stop_engine, NULL);
+    return engine;
 }
 
 const char *engine_label(void)
 {
-    static const char *const labels[] = {"default", "minimum limits", "shared tiles", "unfused"};
+    static const char *const labels[] = {"default",      "native",  "minimum limits",
+                                         "shared tiles", "unfused", "distant"};
     return labels[current];
+}
+
+DeviceStatus device_status(void)
+{
+    DeviceStatus status;
+    ck_assert(engine_device(engine, 0, &status));
+    return status;
 }
 
 Draft draft_create(void)
@@ -62,29 +72,67 @@ const char *draft_json(Draft *draft, const char *fields)
                   text_string(&draft->nodes), fields);
 }
 
-static void prepare(void *exchange)
+Job *prepare_job(Model *model, const char *json)
 {
-    route_run(exchange);
+    Exchange exchange = {test_scope, engine, .body = requote(json), .body_length = strlen(json)};
+    return engine_prepare(engine, test_scope, request_read(&exchange, model, false));
 }
 
-static void wake(Job *job)
+static sem_t finished, queued;
+
+static void report(Job *job)
 {
-    sem_post(job->owner);
+    (void)job;
+    sem_post(&finished);
+}
+
+static void hold_worker(Job *job)
+{
+    report(job);
+    sem_wait(&queued);
+}
+
+static void submit(Job *job, void (*done)(Job *))
+{
+    job->done = done;
+    engine_submit(engine, job);
+}
+
+void run_together(Job *const *jobs, int count)
+{
+    sem_init(&finished, 0, 0);
+    sem_init(&queued, 0, 0);
+    if (count > 1) {
+        submit(prepare_job(NULL, "{'inputs': {'x': 1}, 'outputs': ['x']}"), hold_worker);
+        sem_wait(&finished);
+    }
+    for (int i = 0; i < count; i++)
+        submit(jobs[i], report);
+    sem_post(&queued);
+    for (int i = 0; i < count; i++)
+        sem_wait(&finished);
+}
+
+typedef struct {
+    const char *json;
+    Job *job;
+} Attempt;
+
+static void prepare(void *argument)
+{
+    Attempt *attempt = argument;
+    attempt->job = prepare_job(NULL, attempt->json);
 }
 
 const Reply *try_request(const char *json)
 {
-    Exchange exchange = {test_scope, engine, .body = requote(json), .body_length = strlen(json),
-                         .reply = {test_scope}};
+    Attempt attempt = {json};
     test_scope->error = (Error){0};
-    if (!scope_try(test_scope, prepare, &exchange))
+    if (!scope_try(test_scope, prepare, &attempt))
         return NULL;
-    Job *job = exchange.job;
-    job->done = wake;
-    job->owner = NEW(test_scope, sem_t, 1);
-    sem_init(job->owner, 0, 0);
-    engine_submit(engine, job);
-    sem_wait(job->owner);
+    Job *job = attempt.job;
+    if (!job->complete)
+        run_together(&job, 1);
     test_scope->error = job->error;
     return job->error.code ? NULL : &job->reply;
 }

@@ -4,12 +4,15 @@
 #include "engine/engine.h"
 #include "tests/support/tensors.h"
 
-typedef enum { DEFAULT_ENGINE, MINIMUM_LIMITS, SHARED_TILES, UNFUSED } Variant;
+/* All but NATIVE use GLES. A test takes the first few as its rows. */
+typedef enum { DEFAULT_ENGINE, NATIVE, MINIMUM_LIMITS, SHARED_TILES, UNFUSED, DISTANT } Variant;
+enum { BOTH_DEVICES = NATIVE + 1, DEVICES_AND_LIMITS = MINIMUM_LIMITS + 1 };
 
 /* Starts the engine for the calls below, in place of any earlier one. It stops with the test.
  * EGL does not survive a fork, so this cannot be done once for all tests. */
-void use_engine(Variant variant);
+Engine *use_engine(Variant variant);
 const char *engine_label(void);
+DeviceStatus device_status(void);
 
 /* The two halves of a request, as JSON with single quotes. */
 typedef struct {
@@ -23,6 +26,11 @@ void draft_node(Draft *draft, const char *name, const char *op, const char *inpu
                 const char *attrs);
 /* `fields` are the request's other members, such as its outputs. */
 const char *draft_json(Draft *draft, const char *fields);
+
+/* A job that is yet to be submitted, on a model if that is not NULL. A refusal fails the scope. */
+Job *prepare_job(Model *model, const char *json);
+/* Waits for them all. They are queued before the worker takes the first. */
+void run_together(Job *const *jobs, int count);
 
 /* Returns NULL, with test_scope->error set, if the request is refused. */
 const Reply *try_request(const char *json);
