@@ -14,7 +14,7 @@ RUN make -j"$(nproc)" LDFLAGS=-s
 
 FROM ${BASE}
 COPY tools/deps tools/packages /tmp/tools/
-RUN /tmp/tools/deps libraries drivers \
+RUN /tmp/tools/deps libraries drivers compiler \
     && apt-get clean \
     && rm -rf /tmp/tools /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --no-log-init --shell /usr/sbin/nologin gradserve \
@@ -22,7 +22,7 @@ RUN /tmp/tools/deps libraries drivers \
 COPY --from=build /src/build/gradserve /usr/local/bin/
 COPY LICENSE /usr/share/doc/gradserve/
 
-# The driver keeps compiled shaders under XDG_CACHE_HOME: a volume there spares a restart the work.
+# Compiled kernels are kept under XDG_CACHE_HOME: a volume there spares a restart the work.
 # NVIDIA's container toolkit (1.12 or later) mounts its EGL driver only if asked for "graphics".
 ENV GRADSERVE_HOST=0.0.0.0 \
     GRADSERVE_MODELS=/models \
