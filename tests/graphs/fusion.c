@@ -6,7 +6,6 @@
 
 enum { BATCHES = 6, SEEDS_PER_BATCH = 6 };
 
-/* A reply's names go with its engine, so only its tensors are compared. */
 static void compare(int seed, const char *request, const Result *wanted)
 {
     const Reply *reply = try_request(request);

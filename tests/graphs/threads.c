@@ -29,8 +29,6 @@ static void keep_to_one_core(void)
     ck_assert_int_eq(sched_setaffinity(0, sizeof one, &one), 0);
 }
 
-/* Only the first request of a test finds the cores idle, since none is freed before the test ends.
- */
 TEST(results_are_the_same_on_all_cores_as_on_one)
 {
     const char *request = large_request();

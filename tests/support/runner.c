@@ -72,10 +72,15 @@ const char *draft_json(Draft *draft, const char *fields)
                   text_string(&draft->nodes), fields);
 }
 
+static Job *prepare_in(Scope *scope, Model *model, const char *json)
+{
+    Exchange exchange = {scope, engine, .body = requote(json), .body_length = strlen(json)};
+    return engine_prepare(engine, scope, request_read(&exchange, model, false));
+}
+
 Job *prepare_job(Model *model, const char *json)
 {
-    Exchange exchange = {test_scope, engine, .body = requote(json), .body_length = strlen(json)};
-    return engine_prepare(engine, test_scope, request_read(&exchange, model, false));
+    return prepare_in(test_scope, model, json);
 }
 
 static sem_t finished, queued;
@@ -114,6 +119,7 @@ void run_together(Job *const *jobs, int count)
 }
 
 typedef struct {
+    Scope scope;
     const char *json;
     Job *job;
 } Attempt;
@@ -121,20 +127,37 @@ typedef struct {
 static void prepare(void *argument)
 {
     Attempt *attempt = argument;
-    attempt->job = prepare_job(NULL, attempt->json);
+    attempt->job = prepare_in(&attempt->scope, NULL, attempt->json);
 }
 
+static const Reply *copy_reply(const Reply *reply)
+{
+    Reply *copy = scope_copy(test_scope, reply, sizeof *reply);
+    copy->profile = NULL;
+    copy->results = NEW(test_scope, Result, reply->result_count);
+    for (int i = 0; i < reply->result_count; i++) {
+        Result result = reply->results[i];
+        result.name = FORMAT("%s", result.name);
+        if (result.tensor.data)
+            result.tensor.data = scope_copy(test_scope, result.tensor.data,
+                                            tensor_words(&result.tensor) * sizeof(Word));
+        copy->results[i] = result;
+    }
+    return copy;
+}
+
+/* Until its scope is freed, a job counts as keeping a core busy, and needs its engine. */
 const Reply *try_request(const char *json)
 {
-    Attempt attempt = {json};
-    test_scope->error = (Error){0};
-    if (!scope_try(test_scope, prepare, &attempt))
-        return NULL;
-    Job *job = attempt.job;
-    if (!job->complete)
-        run_together(&job, 1);
-    test_scope->error = job->error;
-    return job->error.code ? NULL : &job->reply;
+    Attempt attempt = {.json = json};
+    bool prepared = scope_try(&attempt.scope, prepare, &attempt);
+    if (prepared && !attempt.job->complete)
+        run_together(&attempt.job, 1);
+    test_scope->error = prepared ? attempt.job->error : attempt.scope.error;
+    const Reply *reply =
+        prepared && !attempt.job->error.code ? copy_reply(&attempt.job->reply) : NULL;
+    scope_free(&attempt.scope);
+    return reply;
 }
 
 const Result *run_request(const char *json)

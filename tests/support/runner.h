@@ -27,12 +27,14 @@ void draft_node(Draft *draft, const char *name, const char *op, const char *inpu
 /* `fields` are the request's other members, such as its outputs. */
 const char *draft_json(Draft *draft, const char *fields);
 
-/* A job that is yet to be submitted, on a model if that is not NULL. A refusal fails the scope. */
+/* A job that is yet to be submitted, on a model if that is not NULL. A refusal fails the scope.
+ * It lasts as long as the test, so no other engine may follow. */
 Job *prepare_job(Model *model, const char *json);
 /* Waits for them all. They are queued before the worker takes the first. */
 void run_together(Job *const *jobs, int count);
 
-/* Returns NULL, with test_scope->error set, if the request is refused. */
+/* Returns NULL, with test_scope->error set, if the request is refused. The reply outlives the
+ * engine, and has no profile. */
 const Reply *try_request(const char *json);
 /* The results in order: outputs, then gradients. A refusal ends the test. */
 const Result *run_request(const char *json);
