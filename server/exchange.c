@@ -50,3 +50,13 @@ const ModelStatus *exchange_model(Exchange *exchange, const char *name, long ver
             "the model \"%.100s\" did not load: %.280s", name, found->reason);
     fail(exchange, ERR_NOT_FOUND, "the model \"%.100s\" is not loaded", name);
 }
+
+const ModelStatus *exchange_named_model(Exchange *exchange)
+{
+    return exchange_model(exchange, exchange->model_name, exchange->model_version);
+}
+
+bool exchange_names_version(const Exchange *exchange, const ModelStatus *status)
+{
+    return exchange->model_version < 0 || exchange->model_version == status->version;
+}

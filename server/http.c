@@ -25,6 +25,7 @@ struct Server {
     Engine *engine;
     Store *store;
     Access access;
+    Statistics statistics;
     struct MHD_Daemon *daemon;
     int socket;
     atomic_bool stopping;
@@ -44,12 +45,16 @@ typedef struct {
     const char *piece; /* of the body, being received */
     size_t piece_length;
     bool late; /* it began after the server was told to stop */
-
 } Call;
 
 static const char *header(const Call *call, const char *name)
 {
     return MHD_lookup_connection_value(call->connection, MHD_HEADER_KIND, name);
+}
+
+const char *exchange_header(const Exchange *exchange, const char *name)
+{
+    return header((const Call *)exchange, name);
 }
 
 static void check_body_size(Call *call, size_t bytes)
@@ -63,12 +68,14 @@ static void admit(void *argument)
 {
     Call *call = argument;
     const Access *access = &call->server->access;
+    bool found = route_find(&call->exchange, call->method, call->url);
     access_check_origin(access, &call->scope, header(call, "Host"), header(call, "Origin"));
-    route_find(&call->exchange, call->method, call->url, &call->allowed_method);
+    if (!found)
+        route_refuse(&call->exchange, call->method, call->url, &call->allowed_method);
     const Route *route = call->exchange.route;
     if (!route->open)
         access_check_key(access, &call->scope, header(call, "Authorization"));
-    require(&call->exchange, !call->late || route->start == route_health, ERR_UNAVAILABLE,
+    require(&call->exchange, !call->late || route->liveness, ERR_UNAVAILABLE,
             "the server is stopping");
     call->exchange.next = route->start;
     const char *length = header(call, "Content-Length");
@@ -110,31 +117,44 @@ static void advance(Call *call, Step **slot)
 static void write_error(void *argument)
 {
     Call *call = argument;
-    call->exchange.reply.length = 0;
-    call->exchange.status = error_reply(&call->exchange.reply, &call->scope.error);
+    error_reply(&call->exchange);
     if (call->exchange.status == MHD_HTTP_INTERNAL_SERVER_ERROR)
         fprintf(stderr, "gradserve: %.*s", (int)call->exchange.reply.length,
                 call->exchange.reply.bytes);
+}
+
+static void add_headers(const Call *call, struct MHD_Response *response)
+{
+    const Exchange *exchange = &call->exchange;
+    MHD_add_response_header(response, "Content-Type",
+                            exchange->content_type ? exchange->content_type : "application/json");
+    for (int i = 0; i < exchange->headers.count; i++)
+        MHD_add_response_header(response, exchange->headers.at[i].name,
+                                exchange->headers.at[i].value);
+    if (exchange->status == MHD_HTTP_UNAUTHORIZED)
+        MHD_add_response_header(response, "WWW-Authenticate", "Bearer");
+    if (exchange->status == MHD_HTTP_METHOD_NOT_ALLOWED)
+        MHD_add_response_header(response, "Allow", call->allowed_method);
+    if (exchange->status == MHD_HTTP_NOT_IMPLEMENTED)
+        MHD_add_response_header(response, "Accept-Encoding", "gzip, deflate");
+    if (exchange->status == MHD_HTTP_SERVICE_UNAVAILABLE)
+        MHD_add_response_header(response, "Retry-After", "1");
+    if (call->server->stopping)
+        MHD_add_response_header(response, "Connection", "close");
 }
 
 static enum MHD_Result respond(Call *call)
 {
     if (call->scope.error.code && !scope_try(&call->scope, write_error, call))
         return MHD_NO;
+    if (call->exchange.answered)
+        call->exchange.answered(&call->exchange);
     const Text *reply = &call->exchange.reply;
     struct MHD_Response *response =
         MHD_create_response_from_buffer(reply->length, reply->bytes, MHD_RESPMEM_PERSISTENT);
     if (!response)
         return MHD_NO;
-    MHD_add_response_header(response, "Content-Type", "application/json");
-    if (call->exchange.status == MHD_HTTP_UNAUTHORIZED)
-        MHD_add_response_header(response, "WWW-Authenticate", "Bearer");
-    if (call->exchange.status == MHD_HTTP_METHOD_NOT_ALLOWED)
-        MHD_add_response_header(response, "Allow", call->allowed_method);
-    if (call->exchange.status == MHD_HTTP_SERVICE_UNAVAILABLE)
-        MHD_add_response_header(response, "Retry-After", "1");
-    if (call->server->stopping)
-        MHD_add_response_header(response, "Connection", "close");
+    add_headers(call, response);
     enum MHD_Result queued =
         MHD_queue_response(call->connection, (unsigned)call->exchange.status, response);
     MHD_destroy_response(response);
@@ -193,6 +213,8 @@ static enum MHD_Result begin(Server *server, struct MHD_Connection *connection, 
     call->exchange.scope = call->exchange.reply.scope = call->body.scope = &call->scope;
     call->exchange.engine = server->engine;
     call->exchange.store = server->store;
+    call->exchange.statistics = &server->statistics;
+    call->exchange.max_body = (size_t)server->options->max_body;
     call->exchange.status = MHD_HTTP_OK;
     call->server = server;
     call->connection = connection;
@@ -291,6 +313,7 @@ Server *http_start(const Options *options, Engine *engine, Store *store, Error *
         server->options = options;
         server->engine = engine;
         server->store = store;
+        server->statistics = (Statistics){.lock = PTHREAD_MUTEX_INITIALIZER};
         server->socket = fd;
         /* Poll, because the epoll mode of libmicrohttpd 0.9.75 stalls when exactly 128 sockets
          * are ready at once. */
@@ -335,5 +358,6 @@ void http_stop(Server *server)
     }
     MHD_stop_daemon(server->daemon);
     close(server->socket);
+    statistics_free(&server->statistics);
     free(server);
 }

@@ -10,6 +10,7 @@ typedef struct {
     Scanner s;
     const Path *path;
     DType dtype; /* not complex64 */
+    bool strict;
     Shape shape; /* a size is -1 until the first array along its axis has ended */
     int place[MAX_RANK + 1];
     Word *next;
@@ -67,6 +68,11 @@ static bool read_non_finite(Scanner *s, float *value)
     return !quoted || scan_word(s, "\"");
 }
 
+static bool is_strict_integer(const Reader *r, const char *first, const char *end)
+{
+    return r->dtype == DT_INT32 && first + strspn(first, "-0123456789") == end;
+}
+
 static inline void read_element(Reader *r)
 {
     const char *first = r->s.at;
@@ -78,12 +84,14 @@ static inline void read_element(Reader *r)
         word->f = number_to_float(&decimal);
         held = !isinf(word->f);
     } else if (end) {
-        held = number_to_int(&decimal, &word->i) && (r->dtype == DT_INT32 || word->bits <= 1);
+        held = number_to_int(&decimal, &word->i) && (r->dtype == DT_INT32 || word->bits <= 1) &&
+               (!r->strict || is_strict_integer(r, first, end));
     } else if (r->dtype == DT_BOOL) {
         word->i = scan_word(&r->s, "true");
         held = word->i || scan_word(&r->s, "false");
     } else {
-        held = r->dtype == DT_FLOAT32 && read_non_finite(&r->s, &word->f);
+        held = r->dtype == DT_FLOAT32 && !(r->strict && *first == '"') &&
+               read_non_finite(&r->s, &word->f);
     }
     if (!held)
         refuse_element(r, first);
@@ -135,7 +143,11 @@ static int count_axes(Scanner *s)
 Tensor payload_read(const Payload *payload, DType dtype)
 {
     Scanner probe = payload->text;
-    Reader r = {.scope = probe.scope, .s = payload->text, .path = payload->path, .dtype = dtype};
+    Reader r = {.scope = probe.scope,
+                .s = payload->text,
+                .path = payload->path,
+                .dtype = dtype,
+                .strict = payload->strict};
     r.scope->at = r.path;
     r.shape.rank = count_axes(&probe);
     for (int axis = 0; axis < r.shape.rank; axis++)

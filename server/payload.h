@@ -10,6 +10,7 @@ typedef struct {
     Scanner text; /* at its start */
     size_t length;
     const Path *path;
+    bool strict; /* refuses 1.0 as an integer, 0 and 1 as bools, and "NaN" in quotes */
 } Payload;
 
 /* Skips the next value. Only its brackets are looked at; reading it checks the rest. */

@@ -1,4 +1,4 @@
-/* The table of routes, the small ones among them, and the form of errors. */
+/* The table of routes, and the small ones among them. */
 #include "server/exchange.h"
 
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 // clang-format off
 static const Route ROUTES[] = {
     {"POST", "/v1/run", route_run},
-    {"GET", "/healthz", route_health, .open = true},
+    {"GET", "/healthz", route_health, .open = true, .liveness = true},
     {"GET", "/readyz", route_ready, .open = true},
     {"GET", "/v1/ops", route_ops},
     {"GET", "/v1/devices", route_devices},
@@ -16,98 +16,127 @@ static const Route ROUTES[] = {
     {"GET", "/v1/models/{model}{version}/graph", route_model_graph},
     {"PUT", "/v1/models/{model}", route_model_put},
     {"DELETE", "/v1/models/{model}", route_model_delete},
+
+    {"POST", "/v1/models/{model}{version}:predict", tf_predict, PROTOCOL_TF_SERVING},
+    {"GET", "/v1/models/{model}{version}", tf_status, PROTOCOL_TF_SERVING},
+    {"GET", "/v1/models/{model}{version}/metadata", tf_metadata, PROTOCOL_TF_SERVING},
+    {"POST", "/v1/models/{model}{version}:classify", tf_refuse_examples, PROTOCOL_TF_SERVING},
+    {"POST", "/v1/models/{model}{version}:regress", tf_refuse_examples, PROTOCOL_TF_SERVING},
+    {"GET", "/v1/models/{model}/labels/{rest}", tf_refuse_label, PROTOCOL_TF_SERVING},
+    {"POST", "/v1/models/{model}/labels/{rest}", tf_refuse_label, PROTOCOL_TF_SERVING},
+
+    {"POST", "/v2/models/{model}{version}/infer", oip_infer, PROTOCOL_OIP},
+    {"GET", "/v2", oip_server, PROTOCOL_OIP},
+    {"GET", "/v2/health/live", oip_live, PROTOCOL_OIP, .open = true, .liveness = true},
+    {"GET", "/v2/health/ready", oip_ready, PROTOCOL_OIP, .open = true},
+    {"GET", "/v2/models/stats", oip_statistics, PROTOCOL_OIP},
+    {"GET", "/v2/models/{model}{version}", oip_metadata, PROTOCOL_OIP},
+    {"GET", "/v2/models/{model}{version}/ready", oip_model_ready, PROTOCOL_OIP},
+    {"GET", "/v2/models/{model}{version}/config", oip_config, PROTOCOL_OIP},
+    {"GET", "/v2/models/{model}{version}/stats", oip_statistics, PROTOCOL_OIP},
+    {"POST", "/v2/repository/index", oip_index, PROTOCOL_OIP},
+    {"POST", "/v2/repository/models/{model}/load", oip_load, PROTOCOL_OIP},
+    {"POST", "/v2/repository/models/{model}/unload", oip_unload, PROTOCOL_OIP},
+
+    {"GET", "/Info", um_info, PROTOCOL_UM_BRIDGE},
+    {"POST", "/ModelInfo", um_model_info, PROTOCOL_UM_BRIDGE},
+    {"POST", "/InputSizes", um_input_sizes, PROTOCOL_UM_BRIDGE},
+    {"POST", "/OutputSizes", um_output_sizes, PROTOCOL_UM_BRIDGE},
+    {"POST", "/Evaluate", um_evaluate, PROTOCOL_UM_BRIDGE},
+    {"POST", "/Gradient", um_gradient, PROTOCOL_UM_BRIDGE},
+    {"POST", "/ApplyJacobian", um_apply_jacobian, PROTOCOL_UM_BRIDGE},
+    {"POST", "/ApplyHessian", um_apply_hessian, PROTOCOL_UM_BRIDGE},
+    {"POST", "/TestShMem", um_refuse_shared_memory, PROTOCOL_UM_BRIDGE},
+    {"POST", "/EvaluateShMem", um_refuse_shared_memory, PROTOCOL_UM_BRIDGE},
+    {"POST", "/GradientShMem", um_refuse_shared_memory, PROTOCOL_UM_BRIDGE},
+    {"POST", "/ApplyJacobianShMem", um_refuse_shared_memory, PROTOCOL_UM_BRIDGE},
+    {"POST", "/ApplyHessianShMem", um_refuse_shared_memory, PROTOCOL_UM_BRIDGE},
 };
 // clang-format on
 
-static const struct {
-    int status;
-    const char *name;
-} ERRORS[] = {
-    [ERR_INVALID_JSON] = {400, "invalid_json"},
-    [ERR_INVALID_REQUEST] = {400, "invalid_request"},
-    [ERR_INVALID_TENSOR] = {400, "invalid_tensor"},
-    [ERR_INVALID_ATTR] = {400, "invalid_attr"},
-    [ERR_UNKNOWN_FIELD] = {400, "unknown_field"},
-    [ERR_UNKNOWN_OP] = {400, "unknown_op"},
-    [ERR_UNKNOWN_NAME] = {400, "unknown_name"},
-    [ERR_DUPLICATE] = {400, "duplicate"},
-    [ERR_CYCLE] = {400, "cycle"},
-    [ERR_SHAPE_MISMATCH] = {400, "shape_mismatch"},
-    [ERR_DTYPE_MISMATCH] = {400, "dtype_mismatch"},
-    [ERR_INVALID_VALUE] = {400, "invalid_value"},
-    [ERR_UNAUTHORIZED] = {401, "unauthorized"},
-    [ERR_FORBIDDEN] = {403, "forbidden"},
-    [ERR_NOT_FOUND] = {404, "not_found"},
-    [ERR_METHOD_NOT_ALLOWED] = {405, "method_not_allowed"},
-    [ERR_CONFLICT] = {409, "conflict"},
-    [ERR_INVALID_MODEL] = {400, "invalid_model"},
-    [ERR_STORAGE] = {500, "storage_failure"},
-    [ERR_LIMIT_EXCEEDED] = {413, "limit_exceeded"},
-    [ERR_DEVICE] = {500, "device_failure"},
-    [ERR_UNAVAILABLE] = {503, "unavailable"},
-    [ERR_DEADLINE] = {504, "deadline"},
-};
+typedef struct {
+    const char *name; /* NULL if the pattern has none */
+    size_t name_length;
+    long version;
+} Match;
 
-int error_reply(Text *json, const Error *error)
+/* TensorFlow Serving's fixed words match in any case. */
+static int compare(const Route *route, const char *a, const char *b, size_t length)
 {
-    text_add(json, "{\"error\":");
-    text_quote(json, error->message);
-    text_printf(json, ",\"code\":\"%s\",\"path\":", ERRORS[error->code].name);
-    text_quote(json, error->path);
-    text_add(json, "}\n");
-    return ERRORS[error->code].status;
+    return (route->protocol == PROTOCOL_TF_SERVING ? strncasecmp : strncmp)(a, b, length);
 }
 
-static bool skip(const char **text, const char *prefix)
+static bool skip(const Route *route, const char **text, const char *prefix)
 {
-    bool found = !strncmp(*text, prefix, strlen(prefix));
+    bool found = !compare(route, *text, prefix, strlen(prefix));
     *text += found ? strlen(prefix) : 0;
     return found;
 }
 
-static bool matches(Exchange *exchange, const char *pattern, const char *url)
+static bool matches(const Route *route, const char *url, Match *match)
 {
-    const char *name = NULL;
-    size_t name_length = 0;
-    long version = -1;
-    while (*pattern) {
-        if (*pattern == '{' && skip(&pattern, "{model}")) {
-            name = url;
-            url += name_length = strcspn(url, "/:");
-        } else if (*pattern == '{' && skip(&pattern, "{version}")) {
-            size_t digits = skip(&url, "/versions/") ? strspn(url, "0123456789") : 0;
-            version = digits ? strtol(url, NULL, 10) : -1;
-            url += digits;
-        } else if (*pattern++ != *url++) {
-            return false;
+    *match = (Match){.version = -1};
+    for (const char *pattern = route->pattern; *pattern;) {
+        size_t length = strcspn(pattern, "{");
+        if (length) {
+            if (compare(route, pattern, url, length))
+                return false;
+            pattern += length;
+        } else if (skip(route, &pattern, "{model}")) {
+            match->name = url;
+            length = match->name_length = strcspn(url, "/:");
+        } else if (skip(route, &pattern, "{version}")) {
+            if (!skip(route, &url, "/versions/"))
+                continue;
+            length = strspn(url, "0123456789");
+            match->version = strtol(url, NULL, 10);
+        } else {
+            return true; /* {rest} */
         }
+        if (length == 0)
+            return false;
+        url += length;
     }
-    if (*url || (name && name_length == 0))
-        return false;
-    exchange->model_name =
-        name ? scope_printf(exchange->scope, "%.*s", (int)name_length, name) : NULL;
-    exchange->model_version = version;
-    return true;
+    return !*url;
 }
 
-void route_find(Exchange *exchange, const char *method, const char *url, const char **allowed)
+bool route_find(Exchange *exchange, const char *method, const char *url)
+{
+    const Route *nearest = NULL;
+    for (const Route *route = ROUTES; route < ROUTES + COUNT_OF(ROUTES); route++) {
+        Match match;
+        if (!matches(route, url, &match))
+            continue;
+        nearest = nearest ? nearest : route;
+        if (strcmp(strcmp(method, "HEAD") ? method : "GET", route->method) != 0)
+            continue;
+        exchange->route = route;
+        exchange->protocol = route->protocol;
+        exchange->model_version = match.version;
+        if (match.name)
+            exchange->model_name =
+                scope_printf(exchange->scope, "%.*s", (int)match.name_length, match.name);
+        return true;
+    }
+    exchange->protocol = nearest                    ? nearest->protocol
+                         : !strncmp(url, "/v2/", 4) ? PROTOCOL_OIP
+                                                    : PROTOCOL_OWN;
+    return false;
+}
+
+void route_refuse(Exchange *exchange, const char *method, const char *url, const char **allowed)
 {
     Scope *scope = exchange->scope;
     Text methods = {.scope = scope};
+    Suggestion suggestion = {.typed = url};
     for (const Route *route = ROUTES; route < ROUTES + COUNT_OF(ROUTES); route++) {
-        if (!matches(exchange, route->pattern, url))
-            continue;
-        exchange->route = route;
-        if (!strcmp(strcmp(method, "HEAD") ? method : "GET", route->method))
-            return;
-        text_printf(&methods, methods.length ? ", %s" : "%s", route->method);
+        suggestion_offer(&suggestion, route->pattern);
+        if (matches(route, url, &(Match){0}) && !strstr(text_string(&methods), route->method))
+            text_printf(&methods, methods.length ? ", %s" : "%s", route->method);
     }
     *allowed = text_string(&methods);
     require(exchange, !methods.length, ERR_METHOD_NOT_ALLOWED, "%.120s takes %s, not %.20s", url,
             *allowed, method);
-    Suggestion suggestion = {.typed = url};
-    for (int i = 0; i < COUNT_OF(ROUTES); i++)
-        suggestion_offer(&suggestion, ROUTES[i].pattern);
     scope_fail(scope, ERR_NOT_FOUND, "there is nothing at %.80s%s", url,
                suggestion.nearest ? suggestion_text(scope, &suggestion)
                                   : "; graphs go to POST /v1/run");

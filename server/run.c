@@ -71,8 +71,7 @@ void route_run(Exchange *exchange)
 
 void route_model_run(Exchange *exchange)
 {
-    const ModelStatus *status =
-        exchange_model(exchange, exchange->model_name, exchange->model_version);
+    const ModelStatus *status = exchange_named_model(exchange);
     if (status)
         exchange_run(exchange, request_read(exchange, status->model, false), finish_run);
 }

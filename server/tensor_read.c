@@ -66,8 +66,7 @@ static void require_at_most(Scope *scope, const Tensor *tensor, uint32_t greates
                        tensor->data[i].i, i);
 }
 
-/* With `open`, -1 stands for any size. */
-static Shape read_shape(const Payload *payload, bool open)
+Shape tensor_read_shape(const Payload *payload, bool open)
 {
     Tensor sizes = payload_read(payload, DT_INT32);
     const Scanner *s = &payload->text;
@@ -107,7 +106,7 @@ static void pair_up(Scope *scope, Tensor *tensor)
 }
 
 /* Nested data must agree with the shape, as anything else is likely a transposition. */
-static void impose_shape(Scope *scope, Tensor *tensor, Shape shape)
+void tensor_impose_shape(Scope *scope, Tensor *tensor, Shape shape)
 {
     Shape has = without_ones(tensor->shape), wanted = without_ones(shape);
     int64_t count = shape_size(&has);
@@ -227,7 +226,7 @@ static Input read_object(Scanner *s, const Path *path, Expected expected)
     bool bytes = !strcmp(name, "uint8");
     DType dtype = bytes ? DT_INT32 : dtype_named(scope, name);
     if (declared)
-        return (Input){.tensor = {dtype, read_shape(&fields[SHAPE_FIELD], true), NULL}};
+        return (Input){.tensor = {dtype, tensor_read_shape(&fields[SHAPE_FIELD], true), NULL}};
 
     Input input = {0};
     if (fields[B64].path)
@@ -244,7 +243,7 @@ static Input read_object(Scanner *s, const Path *path, Expected expected)
     if (dtype == DT_COMPLEX64)
         pair_up(scope, &input.tensor);
     if (fields[SHAPE_FIELD].path)
-        impose_shape(scope, &input.tensor, read_shape(&fields[SHAPE_FIELD], false));
+        tensor_impose_shape(scope, &input.tensor, tensor_read_shape(&fields[SHAPE_FIELD], false));
     return input;
 }
 

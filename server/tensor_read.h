@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/engine.h"
-#include "server/scanner.h"
+#include "server/payload.h"
 
 typedef struct {
     const TensorSpec *spec; /* if set, an image takes its size, channels and layout by default */
@@ -12,3 +12,8 @@ typedef struct {
 /* Takes any form: a bare value, {"dtype", "shape", "data"}, {"dtype", "shape", "b64"} or
  * {"image", "channels", "size", "range"}. The text must outlive the input. */
 Input tensor_read(Scanner *s, const Path *path, Expected expected);
+
+/* With `open`, -1 stands for any size. */
+Shape tensor_read_shape(const Payload *payload, bool open);
+/* Gives flat or nested data its stated shape, or fails. */
+void tensor_impose_shape(Scope *scope, Tensor *tensor, Shape shape);

@@ -18,39 +18,85 @@ size_t tensor_write_bound(const Tensor *tensor, bool base64)
     return 64 + MAX_RANK * (LONGEST_INT + 1) + data_bound(tensor, base64);
 }
 
-static char *write_element(char *out, DType dtype, Word word)
+static char *write_non_finite(char *out, float value, bool plain)
+{
+    const char *quote = plain ? "" : "\"";
+    const char *token = isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity";
+    return stpcpy(stpcpy(stpcpy(out, quote), token), quote);
+}
+
+static inline char *write_element(char *out, DType dtype, Word word, bool plain)
 {
     if (dtype == DT_INT32)
         return number_write_int(out, word.i);
     if (dtype == DT_BOOL)
         return stpcpy(out, word.i ? "true" : "false");
-    if (isfinite(word.f))
-        return number_write_float(out, word.f);
-    return stpcpy(out, isnan(word.f) ? "\"NaN\"" : word.f > 0 ? "\"Infinity\"" : "\"-Infinity\"");
+    if (!isfinite(word.f))
+        return write_non_finite(out, word.f, plain);
+    char *end = number_write_float(out, word.f);
+    /* From 1e9 on there is an exponent, and -0.0 has its point already. */
+    bool whole = plain && fabsf(word.f) < 1e9F && word.f == (float)(int32_t)word.f;
+    return whole && word.i != INT32_MIN ? stpcpy(end, ".0") : end;
 }
 
-static void write_list(Text *json, DType dtype, const Word *words, size_t count)
+static void write_list(Text *json, DType dtype, const Word *words, size_t count, bool plain)
 {
     char *first = text_room(json, count * (LONGEST_FLOAT + 1) + NUMBER_PADDING), *out = first;
     for (size_t i = 0; i < count; i++) {
         *out++ = i ? ',' : '[';
-        out = write_element(out, dtype, words[i]);
+        out = write_element(out, dtype, words[i], plain);
     }
     json->length += (size_t)(out - first);
     text_add(json, count ? "]" : "[]");
 }
 
+/* Returns the word after the last that it wrote. */
+static const Word *write_nested(Text *json, const Tensor *tensor, int axis, const Word *words)
+{
+    int count = tensor->shape.dim[axis];
+    if (axis + 1 == tensor->shape.rank) {
+        write_list(json, tensor->dtype, words, (size_t)count, true);
+        return words + count;
+    }
+    text_add(json, "[");
+    for (int i = 0; i < count; i++) {
+        text_append(json, ",", i > 0);
+        words = write_nested(json, tensor, axis + 1, words);
+    }
+    text_add(json, "]");
+    return words;
+}
+
+void tensor_write_nested(Text *json, const Tensor *tensor)
+{
+    char *first = text_room(json, data_bound(tensor, false));
+    if (tensor->shape.rank)
+        write_nested(json, tensor, 0, tensor->data);
+    else
+        json->length += (size_t)(write_element(first, tensor->dtype, *tensor->data, true) - first);
+}
+
+void tensor_write_flat(Text *json, const Tensor *tensor)
+{
+    write_list(json, tensor->dtype, tensor->data, tensor_words(tensor), true);
+}
+
+const void *tensor_bytes(Scope *scope, const Tensor *tensor, size_t *length)
+{
+    size_t count = tensor_words(tensor);
+    *length = tensor->dtype == DT_BOOL ? count : count * sizeof(Word);
+    if (tensor->dtype != DT_BOOL)
+        return tensor->data;
+    uint8_t *narrow = scope_reserve(scope, count);
+    for (size_t i = 0; i < count; i++)
+        narrow[i] = (uint8_t)tensor->data[i].i;
+    return narrow;
+}
+
 static void write_base64(Text *json, const Tensor *tensor)
 {
-    size_t count = tensor_words(tensor), length = count * sizeof(Word);
-    const void *bytes = tensor->data;
-    if (tensor->dtype == DT_BOOL) {
-        uint8_t *narrow = scope_reserve(json->scope, count);
-        for (size_t i = 0; i < count; i++)
-            narrow[i] = (uint8_t)tensor->data[i].i;
-        bytes = narrow;
-        length = count;
-    }
+    size_t length;
+    const void *bytes = tensor_bytes(json->scope, tensor, &length);
     text_add(json, "\"");
     char *first = text_room(json, base64_encoded_length(length));
     json->length += (size_t)(base64_encode(first, bytes, length) - first);
@@ -65,13 +111,13 @@ void tensor_write(Text *json, const Tensor *tensor, bool base64)
     text_add(json, "{\"dtype\":\"");
     text_add(json, dtype_name(tensor->dtype));
     text_add(json, "\",\"shape\":");
-    write_list(json, DT_INT32, sizes, (size_t)tensor->shape.rank);
+    write_list(json, DT_INT32, sizes, (size_t)tensor->shape.rank, false);
     if (tensor->data) {
         text_add(json, base64 ? ",\"b64\":" : ",\"data\":");
         if (base64)
             write_base64(json, tensor);
         else
-            write_list(json, tensor->dtype, tensor->data, tensor_words(tensor));
+            write_list(json, tensor->dtype, tensor->data, tensor_words(tensor), false);
     }
     text_add(json, "}");
 }

@@ -8,3 +8,12 @@
 size_t tensor_write_bound(const Tensor *tensor, bool base64);
 /* {"dtype", "shape"}, with "data" or "b64" if the tensor has data. */
 void tensor_write(Text *json, const Tensor *tensor, bool base64);
+
+/* Only the values, as other servers write them: NaN and Infinity are bare, and a whole float ends
+ * in
+ * ".0". The dtype is not complex64. */
+void tensor_write_nested(Text *json, const Tensor *tensor);
+void tensor_write_flat(Text *json, const Tensor *tensor);
+
+/* The raw little-endian form, in which a bool is one byte. */
+const void *tensor_bytes(Scope *scope, const Tensor *tensor, size_t *length);

@@ -21,14 +21,19 @@ int client_connect(void)
     return fd;
 }
 
-void client_send(int fd, const char *bytes)
+static void send_bytes(int fd, const char *bytes, size_t length)
 {
-    for (size_t left = strlen(bytes); left > 0;) {
+    for (size_t left = length; left > 0;) {
         ssize_t sent = send(fd, bytes, left, MSG_NOSIGNAL);
         ck_assert_msg(sent > 0, "the server hung up with %zu bytes to go", left);
         bytes += sent;
         left -= (size_t)sent;
     }
+}
+
+void client_send(int fd, const char *bytes)
+{
+    send_bytes(fd, bytes, strlen(bytes));
 }
 
 void client_send_head(int fd, const char *line, const char *headers)
@@ -50,17 +55,23 @@ static void receive_into(Text *text, int fd, size_t length)
     text->length += length;
 }
 
-Response client_receive(int fd)
+static Response receive_unparsed(int fd)
 {
     Text head = {.scope = test_scope}, body = {.scope = test_scope};
     while (!strstr(text_string(&head), "\r\n\r\n"))
         receive_into(&head, fd, 1);
-    const char *length = strstr(head.bytes, "Content-Length:");
+    const char *length = strstr(head.bytes, "\nContent-Length:");
     if (length)
         receive_into(&body, fd, strtoul(strchr(length, ':') + 1, NULL, 10));
     return (Response){(int)strtol(head.bytes + strlen("HTTP/1.1"), NULL, 10), head.bytes,
-                      text_string(&body),
-                      length ? json_parse(test_scope, text_string(&body)) : NULL};
+                      text_string(&body), NULL, body.length};
+}
+
+Response client_receive(int fd)
+{
+    Response response = receive_unparsed(fd);
+    response.json = response.length ? json_parse(test_scope, response.body) : NULL;
+    return response;
 }
 
 void client_abort(int fd)
@@ -74,6 +85,16 @@ Response http(const char *line, const char *headers, const char *body)
     int fd = client_connect();
     client_send_request(fd, line, headers, body);
     Response response = client_receive(fd);
+    close(fd);
+    return response;
+}
+
+Response http_bytes(const char *line, const char *headers, const void *body, size_t length)
+{
+    int fd = client_connect();
+    client_send_head(fd, line, FORMAT("%sContent-Length: %zu\r\n", headers, length));
+    send_bytes(fd, body, length);
+    Response response = receive_unparsed(fd);
     close(fd);
     return response;
 }

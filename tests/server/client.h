@@ -9,6 +9,7 @@ typedef struct {
     int status;
     const char *head, *body;
     const cJSON *json;
+    size_t length; /* of the body */
 } Response;
 
 /* Returns a socket. */
@@ -24,6 +25,8 @@ void client_abort(int fd);
 
 /* One request on a connection of its own. */
 Response http(const char *line, const char *headers, const char *body);
+/* The same with any bytes, in both directions: the reply is not parsed. */
+Response http_bytes(const char *line, const char *headers, const void *body, size_t length);
 /* These two must get a 200. */
 Response get(const char *path);
 Response post_run(const char *body);

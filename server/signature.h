@@ -1,0 +1,35 @@
+/* A stored model as the other servers' protocols see it: a function from its declared inputs to its
+ * declared outputs. A call of it becomes an ordinary request to the engine. */
+#pragma once
+
+#include "engine/engine.h"
+
+/* The name that those protocols show. */
+const char *signature_name(const TensorSpec *spec);
+/* The position of an input or output, by its alias or its own name, or -1. */
+int signature_find(const TensorSpec *specs, int count, const char *name);
+/* The same, but it fails for an unknown name. `noun` is "input" or "output". */
+int signature_require(Scope *scope, const TensorSpec *specs, int count, const char *name,
+                      const char *noun);
+/* Fails for complex64, which none of the protocols has. */
+void signature_require_real(Scope *scope, const char *name, DType dtype);
+/* Whether every input and output has a free first axis, and more axes after it. */
+bool signature_batches(const ModelInfo *info);
+
+typedef struct {
+    Scope *scope;
+    const Model *model;
+    const ModelInfo *info;
+    /* The model's own in order, then the added ones. Whatever their order on the wire, the skeleton
+     * and so the plan are the same. */
+    LIST(Input) inputs;
+    Text added; /* the placeholders of the added inputs */
+    Text rest;  /* further members of the skeleton, each after a comma */
+} Invocation;
+
+Invocation invocation_create(Scope *scope, const Model *model);
+/* Fails if that input of the model is set already. */
+void invocation_set(Invocation *call, int index, Tensor tensor);
+void invocation_add(Invocation *call, const char *name, Tensor tensor);
+/* Fails unless each of the model's inputs is set. */
+Request *invocation_request(Invocation *call);
