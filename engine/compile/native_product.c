@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 enum {
-    BLOCK_BYTES = 192 << 10, /* of b, which should stay in the second cache */
+    BLOCK_BYTES = 128 << 10, /* of b, which should stay in the second cache */
     FAR_STRIDE = 128,
     ALIASING_STRIDE = 1024, /* rows this many elements apart fall on the same cache sets */
 };
@@ -123,6 +123,7 @@ void native_product_write(Shader *shader)
     text_printf(&shader->definitions, "#define SCALAR %s\n",
                 node->dtype == DT_FLOAT32 ? "float" : "unsigned");
     shader_define(shader, "COPIES_A", !direct);
+    shader_define(shader, "SCATTERS_COLUMNS", p.panels == 1 && p.loop->dim[MAX(node->serial - 1, 0)] < MIN(p.shape.columns.size, 8));
     shader_define(shader, "A_RUN", run);
     shader_define(shader, "TILE_ROWS", tile.rows);
     shader_define(shader, "TILE_VECTORS", tile.vectors);

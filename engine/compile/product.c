@@ -80,9 +80,10 @@ Node *product_pack(Graph *g, Node *b, const IndexMap *map, const ProductShape *s
     return apply(g, FN_copy, view(g, reshape(g, view(g, b, &ordered), matrices), &panels));
 }
 
-/* The axes after the last padded one are merged into it, which gives the copy long rows. */
+/* Short axes after the last padded one are merged into it, which gives the copy long rows. */
 Node *product_pad(Graph *g, Node *a, IndexMap *map)
 {
+    enum { LONG_ROW = 16 };
     Shape padded = map->source;
     int before[MAX_AXES] = {0}, last = -1;
     for (int j = 0; j < padded.rank; j++) {
@@ -95,6 +96,7 @@ Node *product_pad(Graph *g, Node *a, IndexMap *map)
     }
     if (last < 0 || shape_size(&padded) > MIN(4 * (int64_t)a->size + 1024, MAX_ELEMENTS))
         return a;
+    last = shape_span(&padded, last + 1, padded.rank) < LONG_ROW ? last : padded.rank - 1;
     int inner = (int)shape_span(&padded, last + 1, padded.rank);
     IndexMap copy = map_aligned(shape_without(padded, ~(AXIS(last + 1) - 1)),
                                 shape_without(map->source, ~(AXIS(last + 1) - 1)));

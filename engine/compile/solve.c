@@ -10,6 +10,7 @@ typedef struct {
     Solution solution;
     /* For each old loop axis: */
     bool solved[MAX_AXES];
+    int passes[MAX_AXES]; /* of its sum, if not its length */
     int phases[MAX_AXES]; /* it advances this much with each pass of its sum */
     int pivot[MAX_AXES];  /* the axis that must make up for it, and by how much per pass */
     int pivot_step[MAX_AXES];
@@ -36,18 +37,24 @@ static void solve_single(Solver *s, int j, int p)
     placement->divisor[j] = abs(step);
 }
 
-/* A strided window, o = offset + stride * p + r. Written as o - offset = stride * q + phase, only
- * r = stride * t + phase contributes, with p = q - t, so no term is tested and skipped. */
+static int floor_divide(int a, int b)
+{
+    return a / b - (a % b < 0);
+}
+
+/* A strided window, o = offset + stride * p + r. Written as o = stride * q + phase, only
+ * r = stride * t + phase - offset contributes, with p = q - t, so no term is tested and skipped. */
 static void solve_by_phase(Solver *s, int j, int p, int r)
 {
     int stride = s->map->step[j][p], offset = s->map->offset[j];
-    int first = MAX(-offset, 0) / stride;
-    int count = MAX(CEIL_DIV(s->map->source.dim[j] - offset, stride) - first, 1);
+    int count = CEIL_DIV(s->map->source.dim[j], stride);
+    int first = floor_divide(offset, stride), last = floor_divide(offset + s->map->loop.dim[r] - 1, stride);
     add_axis(s, count, p, 1);
     add_axis(s, stride, r, 1);
-    s->solution.substitution.offset[p] = first;
+    s->solution.substitution.offset[p] = -first;
+    s->solution.substitution.offset[r] = first * stride - offset;
     s->solution.placement.source.dim[j] = count * stride;
-    s->solution.placement.offset[j] = -offset - first * stride;
+    s->passes[r] = last - first + 1;
     s->phases[r] = stride;
     s->pivot[r] = p;
     s->pivot_step[r] = -1;
@@ -105,8 +112,7 @@ Solution solve(Graph *g, const IndexMap *map)
     for (int i = 0; i < map->loop.rank; i++) {
         if (s.solved[i] || map->loop.dim[i] == 1)
             continue;
-        int phases = MAX(s.phases[i], 1);
-        int axis = add_axis(&s, CEIL_DIV(map->loop.dim[i], phases), i, phases);
+        int axis = add_axis(&s, s.passes[i] ? s.passes[i] : map->loop.dim[i], i, MAX(s.phases[i], 1));
         s.solution.substitution.step[s.pivot[i]][axis] += s.pivot_step[i];
     }
     return s.solution;

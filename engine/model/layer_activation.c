@@ -96,6 +96,8 @@ Node *layer_relu(Graph *g, LayerCall *c)
     Node *x = c->x[0];
     double slope = option_number(c, "negative_slope", 0), knee = option_number(c, "threshold", 0),
            most = option_number(c, "max_value", INFINITY);
+    if (slope == 0 && knee == 0 && most == 6)
+        return relu6(g, x);
     Node *below = slope != 0 ? scale(g, offset(g, x, -knee), slope) : like(g, x, 0);
     Node *y =
         slope != 0 || knee != 0 ? where(g, less(g, like(g, x, knee), x), x, below) : relu(g, x);

@@ -38,6 +38,26 @@ static IndexMap picking(Graph *g, Shape loop, const int (*runs)[2], int count)
     return map;
 }
 
+/* Models often pad by an op of its own. As part of the window that costs nothing. */
+static Node *absorb_padding(Window *window, Node *x)
+{
+    const IndexMap *map = x->map[0];
+    if (x->kind != NODE_VIEW || x->value.bits || map->source.rank != x->shape.rank)
+        return x;
+    for (int j = 0; j < x->shape.rank; j++) {
+        int after = x->shape.dim[j] + map->offset[j] - map->source.dim[j];
+        bool spatial = j >= 1 && j <= window->rank;
+        if (map->offset[j] > 0 || after < 0 || (!spatial && x->shape.dim[j] != map->source.dim[j]))
+            return x;
+        for (int i = 0; i < x->shape.rank; i++)
+            if (map->step[j][i] != (i == j && x->shape.dim[j] > 1))
+                return x;
+    }
+    for (int axis = 0; axis < window->rank; axis++)
+        window->before[axis] -= map->offset[axis + 1];
+    return x->in[0];
+}
+
 /* The loop space is [batch, out..., group, out channel, within..., in channel]. */
 static Node *convolve(Graph *g, Call *c, Node *x, Node *filter)
 {
@@ -53,6 +73,7 @@ static Node *convolve(Graph *g, Call *c, Node *x, Node *filter)
     for (int axis = 0; axis < rank; axis++)
         window.size[axis] = filter->shape.dim[axis];
     window_place(c, &window, &x->shape);
+    x = absorb_padding(&window, x);
 
     Shape loop = {in + 1, {x->shape.dim[0]}},
           grouped = shape_inserting(g, x->shape, group, channels.groups);

@@ -10,6 +10,13 @@
 #define RUNS (A_RUN == PART_DEPTH ? 1 : depth / A_RUN)
 #define LANES (A_RUN == PART_DEPTH ? depth : A_RUN)
 
+// Columns that lie apart are stored one by one, and unrolling works out where.
+#if SCATTERS_COLUMNS
+#define ACROSS _Pragma("GCC unroll 32")
+#else
+#define ACROSS VECTORISED
+#endif
+
 typedef SCALAR Vector __attribute__((vector_size(4 * VECTOR_LANES), aligned(4)));
 
 KERNEL
@@ -35,22 +42,34 @@ KERNEL
 #define A(i) a_at(batch, first_row - skipped + (i), run, lane)
 #endif
 
+        // Each row of tiles fetches its share of the next block, which would otherwise stall the
+        // first row.
+        int stride = min(64, 4 * WIDTH * 4 / TILES_M);
+        const char *ahead = (const char *)operands.t[B_SLOT] + 4L * panel_start(batch, first_panel) +
+                            4L * BLOCK_PANELS * DEPTH * WIDTH + (long)(item % TILES_M) * stride * (BLOCK_PANELS * DEPTH / 4);
+
         for (int panel = first_panel; panel < min(first_panel + BLOCK_PANELS, PANELS); panel++) {
             const Vector *b = (const Vector *)((const SCALAR *)operands.t[B_SLOT] + panel_start(batch, panel));
             Vector sums[TILE_ROWS][TILE_VECTORS];
             UNROLLED for (int i = 0; i < TILE_ROWS; i++)
                 UNROLLED for (int j = 0; j < TILE_VECTORS; j++) sums[i][j] = (Vector){0};
-            for (int run = 0; run < RUNS; run++)
-                _Pragma("GCC unroll 2") for (int lane = 0; lane < LANES; lane++, b += TILE_VECTORS)
+            for (int run = 0; run < RUNS; run++) {
+                _Pragma("GCC unroll 4") for (int lane = 0; lane < LANES; lane++, b += TILE_VECTORS) {
+                    if (BLOCKS > 1 && lane % 4 == 0) {
+                        __builtin_prefetch(ahead, 0, 2);
+                        ahead += stride;
+                    }
                     UNROLLED for (int i = 0; i < TILE_ROWS; i++)
                         UNROLLED for (int j = 0; j < TILE_VECTORS; j++) sums[i][j] += A(i) * b[j];
+                }
+            }
 
             SCALAR tile[TILE_ROWS][WIDTH];
             UNROLLED for (int i = 0; i < TILE_ROWS; i++)
                 UNROLLED for (int j = 0; j < TILE_VECTORS; j++) *(Vector *)&tile[i][j * VECTOR_LANES] = sums[i][j];
             int columns = COLUMNS % WIDTH ? min(WIDTH, COLUMNS - panel * WIDTH) : WIDTH;
             _Pragma("GCC unroll 1") for (int i = 0; i < rows; i++)
-                VECTORISED for (int lane = 0; lane < columns; lane++)
+                ACROSS for (int lane = 0; lane < columns; lane++)
                     finish(batch, first_row + i, panel, lane, tile[i + skipped][lane]);
         }
     }
