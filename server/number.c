@@ -9,6 +9,12 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "digits and tensors are little-endian");
 
+#ifdef __x86_64__
+#define FOR_EACH_PROCESSOR __attribute__((target_clones("avx2", "default")))
+#else
+#define FOR_EACH_PROCESSOR
+#endif
+
 enum { LEAST_POWER = -70, GREATEST_POWER = 59, MOST_DIGITS = 19 };
 
 #define DECADE(tens)                                                                               \
@@ -155,84 +161,127 @@ char *number_write_int(char *out, int32_t value)
     return write_unsigned(out + (value < 0), value < 0 ? 0U - (uint32_t)value : (uint32_t)value);
 }
 
-/* Returns nine digits, the last ones zero if fewer will do, and sets the first one's exponent. */
-static inline uint32_t shortest_digits(uint32_t bits, int *exponent)
+/* The whole numbers from `least` to `greatest` round to a value that is scaled to nine digits. */
+typedef struct {
+    double scaled;
+    int32_t least, greatest;
+} Interval;
+
+/* The exponent of the first digit. */
+static inline int decimal_exponent(float magnitude, uint32_t bits)
 {
-    float value, below, above;
-    memcpy(&value, &bits, sizeof bits);
-    memcpy(&below, &(uint32_t){bits - 1}, sizeof bits);
-    memcpy(&above, &(uint32_t){bits + 1}, sizeof bits);
-    int binary = bits >> 23 ? (int)(bits >> 23) - 127 : ilogbf(value);
+    int binary = bits >> 23 ? (int)(bits >> 23) - 127 : ilogbf(magnitude);
     int decimal = binary * 1233 >> 12; /* times log10(2) */
-    decimal += value >= power_of_ten(decimal + 1);
-
-    /* Whole numbers from `least` to `greatest` round to the value, with a margin. */
-    double scale = power_of_ten(8 - decimal), scaled = value * scale;
-    double gap_below = (double)value - below,
-           gap_above = isinf(above) ? gap_below : (double)above - value;
-    uint32_t least = (uint32_t)(scaled - 0.5 * gap_below * scale + 1e-5) + 1;
-    uint32_t greatest = (uint32_t)(scaled + 0.5 * gap_above * scale - 1e-5);
-
-    /* A normal value's interval is under 120 wide, so a multiple of 1000 in it is the only one,
-     * and no shorter number can be missed. */
-    uint32_t digits = (uint32_t)(scaled + 0.5);
-    uint32_t tens = (uint32_t)(scaled * 0.1 + 0.5) * 10,
-             hundreds = (uint32_t)(scaled * 0.01 + 0.5) * 100;
-    /* A power of two has more room above than below, so there the second nearest may fit. */
-    tens += tens < least ? 10 : 0;
-    hundreds += hundreds < least ? 100 : 0;
-    uint32_t thousands = greatest / 1000 * 1000;
-    digits = tens - least <= greatest - least ? tens : digits;
-    digits = hundreds - least <= greatest - least ? hundreds : digits;
-    digits = thousands >= least ? thousands : digits;
-    for (uint32_t unit = 10000;
-         bits >> 23 == 0 && unit <= 1000000000 && greatest / unit * unit >= least; unit *= 10) {
-        uint32_t nearest = (uint32_t)(scaled / unit + 0.5) * unit;
-        digits = nearest >= least && nearest <= greatest ? nearest : greatest / unit * unit;
-        if (unit == 1000000000)
-            break;
-    }
-    bool carried = digits >= 1000000000;
-    *exponent = decimal + carried;
-    return carried ? digits / 10 : digits;
+    return decimal + (magnitude >= power_of_ten(decimal + 1));
 }
 
-char *number_write_float(char *out, float value)
+static inline float float_of(uint32_t bits)
 {
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    *out = '-';
-    out += bits >> 31;
-    if (bits << 1 == 0) {
-        /* Python reads -0 as the integer 0. */
-        memcpy(out, "0.0", 4);
-        return out + (bits ? 3 : 1);
-    }
-    int exponent;
-    uint32_t digits = shortest_digits(bits & 0x7fffffff, &exponent);
-    char first = (char)('0' + digits / 100000000);
-    uint64_t rest = spread_digits(digits % 100000000);
-    int more = rest ? 8 - __builtin_clzll(rest) / 8 : 0; /* digits after the first */
+    return (Word){.bits = bits}.f;
+}
 
-    if (exponent < 0 && exponent >= -5) {
-        memcpy(out, "0.00000", 8);
-        out += 1 - exponent;
-        *out = first;
-        put_digits(out + 1, rest);
-        return out + 1 + more;
+/* The margins keep clear of the boundaries. */
+static inline Interval interval_of(uint32_t bits, double scale)
+{
+    double value = float_of(bits), scaled = value * scale;
+    double below = value - float_of(bits - 1), above = (double)float_of(bits | 1) - float_of(bits & ~1U);
+    return (Interval){scaled, (int32_t)(scaled - 0.5 * below * scale + 1e-5) + 1, (int32_t)(scaled + 0.5 * above * scale - 1e-5)};
+}
+
+/* The nearest multiple of `unit` if that is in the interval, or else `digits`. A power of two has
+ * more room above than below, so there the second nearest may fit. */
+static inline int32_t shorten(Interval in, int32_t digits, int32_t unit)
+{
+    int32_t nearest = (int32_t)(in.scaled * (1.0 / unit) + 0.5) * unit;
+    nearest += unit & -(nearest < in.least);
+    return digits + ((nearest - digits) & -(nearest <= in.greatest));
+}
+
+/* Nine digits for each value, the last ones zero if fewer will do. A normal value's interval is
+ * under 120 wide, so a multiple of 1000 in it is the only one, and no shorter number is missed.
+ * Having no branches, the loop vectorises. */
+FOR_EACH_PROCESSOR static void find_digits(const uint32_t *restrict bits, const double *restrict scales, int32_t *restrict digits, int eights)
+{
+    for (; eights > 0; eights--, bits += 8, scales += 8, digits += 8) {
+        for (int i = 0; i < 8; i++) {
+            Interval in = interval_of(bits[i], scales[i]);
+            digits[i] = shorten(in, shorten(in, shorten(in, (int32_t)(in.scaled + 0.5), 10), 100), 1000);
+        }
     }
-    bool plain = exponent >= 0 && exponent <= 8;
-    int whole = plain ? exponent : 0; /* digits between the first and the point */
-    *out++ = first;
+}
+
+static int32_t subnormal_digits(uint32_t bits, double scale, int32_t digits)
+{
+    Interval in = interval_of(bits, scale);
+    for (int64_t unit = 10000; unit <= 1000000000; unit *= 10)
+        digits = shorten(in, digits, (int32_t)unit);
+    return digits;
+}
+
+/* Whether a value is above or below 1 is a coin toss, so that takes no branch. */
+static inline char *write_digits(char *out, uint32_t digits, int exponent)
+{
+    bool carried = digits >= 1000000000;
+    exponent += carried;
+    digits = carried ? digits / 10 : digits;
+    uint64_t rest = spread_digits(digits % 100000000);
+    int more = (71 - __builtin_clzll(rest | 1) - !rest * 8) / 8; /* digits after the first */
+    bool plain = exponent >= -5 && exponent <= 8;
+    int shown = plain ? exponent : 0, small = shown < 0;
+    int whole = shown & (small - 1); /* digits between the first and the point */
+
+    memcpy(out, "0.00000", 8);
+    out += (1 - shown) & -small;
+    *out++ = (char)('0' + digits / 100000000);
     put_digits(out, rest);
-    out += whole;
-    if (more > whole) {
-        *out = '.';
-        put_digits(out + 1, rest >> 8 * whole);
-        out += 1 + more - whole;
-    }
+    out[whole] = '.';
+    put_digits(out + whole + !small, rest >> 4 * whole >> 4 * whole);
+    out += more > whole ? more + !small : whole;
     if (plain)
         return out;
     *out = 'e';
     return number_write_int(out + 1, exponent);
+}
+
+size_t number_write_floats(char **text, const Word *values, size_t count)
+{
+    enum { BLOCK = 64 };
+    uint32_t bits[BLOCK];
+    double scales[BLOCK];
+    int32_t digits[BLOCK], exponents[BLOCK];
+    int taken = 0;
+    for (; taken < BLOCK && (size_t)taken < count && isfinite(values[taken].f); taken++) {
+        
+        uint32_t own = values[taken].bits & 0x7fffffff;
+        bits[taken] = own ? own : 0x3f800000;
+        exponents[taken] = decimal_exponent(float_of(bits[taken]), bits[taken]);
+        scales[taken] = power_of_ten(8 - exponents[taken]);
+    }
+    for (int i = taken; i % 8; i++) {
+        bits[i] = 1;
+        scales[i] = 0;
+    }
+    find_digits(bits, scales, digits, CEIL_DIV(taken, 8));
+
+    char *out = *text;
+    for (int i = 0; i < taken; i++) {
+        *out = ',';
+        out += i > 0;
+        *out = '-';
+        out += values[i].bits >> 31;
+        if (values[i].bits << 1 == 0) {
+            memcpy(out, "0.0", 4);
+            out += values[i].bits ? 3 : 1; /* Python reads -0 as the integer 0 */
+        } else {
+            out = write_digits(out, (uint32_t)(bits[i] >> 23 ? digits[i] : subnormal_digits(bits[i], scales[i], digits[i])), exponents[i]);
+        }
+    }
+    *text = out;
+    return (size_t)taken;
+}
+
+char *number_write_float(char *out, float value)
+{
+    number_write_floats(&out, &(Word){.f = value}, 1);
+    return out;
 }

@@ -1,11 +1,10 @@
 /* Decimal numbers, exactly and several times faster than libc. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "engine/base/tensor.h"
 
 enum {
-    NUMBER_PADDING = 8, /* bytes that may be read, or overwritten, past a number */
+    NUMBER_PADDING = 16, /* bytes that may be read, or overwritten, past a number */
     LONGEST_FLOAT = 16, /* -0.0000123456789 */
     LONGEST_INT = 11,
 };
@@ -30,3 +29,6 @@ bool number_to_int(const Decimal *decimal, int32_t *value);
  * read back to it, whether directly or by way of a double. */
 char *number_write_float(char *out, float value);
 char *number_write_int(char *out, int32_t value);
+/* The same, faster, for some of the floats from the first on, with commas between them. It stops
+ * before one that is not finite. Moves *text on, and returns how many it wrote. */
+size_t number_write_floats(char **text, const Word *values, size_t count);

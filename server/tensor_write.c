@@ -42,9 +42,11 @@ static inline char *write_element(char *out, DType dtype, Word word, bool plain)
 static void write_list(Text *json, DType dtype, const Word *words, size_t count, bool plain)
 {
     char *first = text_room(json, count * (LONGEST_FLOAT + 1) + NUMBER_PADDING), *out = first;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count;) {
         *out++ = i ? ',' : '[';
-        out = write_element(out, dtype, words[i], plain);
+        size_t written = dtype >= DT_FLOAT32 && !plain ? number_write_floats(&out, words + i, count - i) : 0;
+        out = written ? out : write_element(out, dtype, words[i], plain);
+        i += MAX(written, 1);
     }
     json->length += (size_t)(out - first);
     text_add(json, count ? "]" : "[]");
