@@ -257,6 +257,8 @@ size_t number_write_floats(char **text, const Word *values, size_t count)
         exponents[taken] = decimal_exponent(float_of(bits[taken]), bits[taken]);
         scales[taken] = power_of_ten(8 - exponents[taken]);
     }
+    if (taken == 0)
+        return 0;
     for (int i = taken; i % 8; i++) {
         bits[i] = 1;
         scales[i] = 0;
