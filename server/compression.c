@@ -83,7 +83,7 @@ void compression_inflate_body(Exchange *exchange)
     }
     require(exchange, status == Z_STREAM_END, ERR_INVALID_REQUEST, "the body is not valid %s: %s",
             encoding->name, stream.msg ? stream.msg : "it ends too early");
-    memset(body.bytes + body.length, 0, SCANNER_PADDING);
+    memset(text_room(&body, SCANNER_PADDING), 0, SCANNER_PADDING);
     exchange->body = body.bytes;
     exchange->body_length = body.length;
 }

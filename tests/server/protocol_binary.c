@@ -28,9 +28,9 @@ static Response infer(const char *model, const char *json, const void *raw, size
     return post(model, FORMAT(JSON_LENGTH "%zu\r\n", strlen(json)), joined(json, raw, length));
 }
 
-static const char *binary_x(const char *datatype, int count, size_t bytes)
+static const char *binary_x(const char *datatype, long count, size_t bytes)
 {
-    return FORMAT("{'inputs': [{'name': 'x', 'datatype': '%s', 'shape': [%d],"
+    return FORMAT("{'inputs': [{'name': 'x', 'datatype': '%s', 'shape': [%ld],"
                   "'parameters': {'binary_data_size': %zu}}]}",
                   datatype, count, bytes);
 }
@@ -49,7 +49,7 @@ static void expect_binary(Response response, const char *outputs, const void *ra
 // clang-format off
 static const struct {
     const char *model, *datatype;
-    int count;
+    long count;
     const char *raw;
     size_t length;
     int status;

@@ -4,8 +4,8 @@
 
 #define PREDICT(model) "/v1/models/" model ":predict"
 #define AVAILABLE(version)                                                                         \
-    "{'version':'" version "','state':'AVAILABLE','status':{'error_code':'OK','error_message':''}" \
-                           "}"
+    "{'version':'" version "','state':'AVAILABLE',"                                                \
+    "'status':{'error_code':'OK','error_message':''}}"
 #define FREE_VECTOR(name)                                                                          \
     "{'dtype':'DT_FLOAT','name':'" name "','tensor_shape':{'dim':[{'size':'-1','name':''}],"       \
     "'unknown_rank':false}}"
