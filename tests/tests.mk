@@ -1,7 +1,7 @@
 # One binary holds every test. A folder is a suite and a file is a case, so
 #   make check CK_RUN_SUITE=unit    or    make check CK_RUN_CASE=number
 # runs a part.
-TEST_FOLDERS := support unit scalar ops ops/cases graphs server
+TEST_FOLDERS := support unit scalar ops ops/cases graphs server models
 TEST_OBJECTS := $(call objects,$(wildcard $(TEST_FOLDERS:%=tests/%/*.c)))
 
 $(TEST_OBJECTS): C_OPTIONS += $(shell pkg-config --cflags check)

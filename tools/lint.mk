@@ -4,7 +4,7 @@ FOLDERS := engine server shaders tests tools examples
 sources = $(wildcard $(foreach top,$(FOLDERS),$(top)/$(1) $(top)/*/$(1) $(top)/*/*/$(1)))
 FORMATTED := $(foreach suffix,c h glsl comp,$(call sources,*.$(suffix)))
 TIDIED := $(addprefix tidy/,$(call sources,*.c))
-LINTERS := lint-format lint-shell lint-python lint-lua $(TIDIED)
+LINTERS := lint-format lint-shell lint-python lint-lua lint-fixtures $(TIDIED)
 
 .PHONY: lint format $(LINTERS)
 
@@ -20,7 +20,7 @@ lint-format:
 	@clang-format --dry-run --Werror $(FORMATTED)
 
 lint-shell:
-	shellcheck $$(grep -rlE '^#!.*[/ ](ba)?sh$$' .ci tools tests)
+	shellcheck $$(grep -rlE --exclude-dir=node_modules '^#!.*[/ ](ba)?sh$$' .ci tools tests)
 
 lint-python:
 	flake8 $(call sources,*.py)
@@ -29,6 +29,14 @@ lint-python:
 
 lint-lua:
 	luacheck --quiet --no-color $(call sources,*.lua)
+
+# The script's types come from TensorFlow.js itself, so its linters come from npm along with that.
+lint-fixtures: tests/models/node_modules/.package-lock.json
+	cd tests/models && npm run --silent lint
+
+tests/models/node_modules/.package-lock.json: tests/models/package-lock.json
+	@command -v npm > /dev/null || tools/deps npm
+	cd tests/models && npm ci --ignore-scripts --no-audit --no-fund
 
 # Without carets, clang leaves out its count of the warnings that it hid in system headers.
 $(TIDIED): tidy/%: $(BUILD)/shaders.inc

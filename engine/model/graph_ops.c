@@ -404,3 +404,8 @@ const GraphOp *graph_op_named(const char *name)
             return &GRAPH_OPS[i];
     return NULL;
 }
+
+const GraphOp *graph_op_at(int index)
+{
+    return index < COUNT_OF(GRAPH_OPS) ? &GRAPH_OPS[index] : NULL;
+}

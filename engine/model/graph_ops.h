@@ -28,6 +28,8 @@ typedef struct {
 
 /* NULL if it is not supported. */
 const GraphOp *graph_op_named(const char *name);
+/* NULL past the last row. */
+const GraphOp *graph_op_at(int index);
 Node *graph_op_lower(Graph *g, Lowering *l);
 
 /* graph_recipe.c */

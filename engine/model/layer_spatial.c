@@ -189,14 +189,38 @@ static Shape target_size(LayerCall *c)
                  option_sizes(c, "width", 1, 1, -1).dim[0]);
 }
 
-/* TensorFlow.js aligns the corners here, and does not in its other layers. */
+static Node *middle(Graph *g, Node *x, Shape size)
+{
+    for (int axis = 1; axis <= 2; axis++)
+        x = slice_axis(g, x, axis, (x->shape.dim[axis] - size.dim[axis - 1]) / 2,
+                       size.dim[axis - 1]);
+    return x;
+}
+
+/* The largest middle part that has the proportions of `size`. */
+static Node *in_proportion(Graph *g, Node *x, Shape size)
+{
+    Shape part = size;
+    for (int i = 0; i < 2; i++) {
+        int64_t fitting = (int64_t)x->shape.dim[2 - i] * size.dim[i] / size.dim[1 - i];
+        part.dim[i] = (int)MIN(MAX(fitting, 1), x->shape.dim[1 + i]);
+    }
+    return middle(g, x, part);
+}
+
+static Node *resized(LayerCall *c, const char *op, Node *x, Shape size)
+{
+    return OP(c->l, op, IN(x), "\"size\":%s,\"halfPixelCenters\":true",
+              shape_text(c->scope, &size));
+}
+
 Node *layer_resizing(Graph *g, LayerCall *c)
 {
-    (void)g;
     Shape size = target_size(c);
     bool nearest = option_choice(c, "interpolation", (const char *[]){"bilinear", "nearest", NULL});
-    return OP(c->l, nearest ? "ResizeNearestNeighbor" : "ResizeBilinear", IN(c->x[0]),
-              "\"size\":%s,\"alignCorners\":true", shape_text(c->scope, &size));
+    bool crops = option_flag(c->config, "crop_to_aspect_ratio", false);
+    return resized(c, nearest ? "ResizeNearestNeighbor" : "ResizeBilinear",
+                   crops ? in_proportion(g, c->x[0], size) : c->x[0], size);
 }
 
 Node *layer_center_crop(Graph *g, LayerCall *c)
@@ -204,9 +228,6 @@ Node *layer_center_crop(Graph *g, LayerCall *c)
     Node *x = c->x[0];
     Shape size = target_size(c);
     if (x->shape.dim[1] < size.dim[0] || x->shape.dim[2] < size.dim[1])
-        return OP(c->l, "ResizeBilinear", IN(x), "\"size\":%s", shape_text(c->scope, &size));
-    for (int axis = 1; axis <= 2; axis++)
-        x = slice_axis(g, x, axis, (x->shape.dim[axis] - size.dim[axis - 1]) / 2,
-                       size.dim[axis - 1]);
-    return x;
+        return resized(c, "ResizeBilinear", in_proportion(g, x, size), size);
+    return middle(g, x, size);
 }

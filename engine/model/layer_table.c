@@ -104,7 +104,7 @@ const LayerClass LAYER_CLASSES[] = {
 
     {"Rescaling", layer_rescaling, NULL, KEEPS_MASK},
     {"Normalization", layer_normalization, "mean? variance?", KEEPS_MASK},
-    {"Resizing", layer_resizing, NULL, SPATIAL, 2, .refused = "crop_to_aspect_ratio pad_to_aspect_ratio antialias"},
+    {"Resizing", layer_resizing, NULL, SPATIAL, 2, .refused = "pad_to_aspect_ratio antialias"},
     {"CenterCrop", layer_center_crop, NULL, SPATIAL, 2},
     {"CategoryEncoding", layer_categories, NULL, ANY_DTYPE},
 

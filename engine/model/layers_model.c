@@ -38,6 +38,7 @@ static Flows apply_model(LayerReader *r, const Site *inside, const cJSON *model,
             site.name = scope_printf(r->scope, "%s@%d", site.name, ++*count);
         else
             table_put(&calls, site.name, NEW(r->scope, int, 1));
+        require(r, in.at, ERR_INVALID_MODEL, "the layer \"%.120s\" has no input", site.name);
         if (is_a(layer, "InputLayer"))
             reader_name_site(r, &site, in.at[0].name, in.at[0].name);
         else
@@ -57,6 +58,7 @@ static Flows apply_distributed(LayerReader *r, Site site, const cJSON *inner, Fl
 {
     const char *name = json_text(option(inner, "config"), "name", NULL);
     site.owner = name ? owner_within(r->scope, site.owner, name, true) : site.owner;
+    require(r, in.at, ERR_INVALID_MODEL, "it has no input");
     site.time_axes++;
     Flows out = apply_layer(r, site, inner, in);
     for (int i = 0; i < out.count; i++)

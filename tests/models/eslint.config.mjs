@@ -1,0 +1,6 @@
+import js from '@eslint/js';
+
+export default [
+  js.configs.recommended,
+  {rules: {'eqeqeq': 'error', 'prefer-const': 'error', 'max-len': ['error', 100]}},
+];
