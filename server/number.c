@@ -184,8 +184,10 @@ static inline float float_of(uint32_t bits)
 static inline Interval interval_of(uint32_t bits, double scale)
 {
     double value = float_of(bits), scaled = value * scale;
-    double below = value - float_of(bits - 1), above = (double)float_of(bits | 1) - float_of(bits & ~1U);
-    return (Interval){scaled, (int32_t)(scaled - 0.5 * below * scale + 1e-5) + 1, (int32_t)(scaled + 0.5 * above * scale - 1e-5)};
+    double below = value - float_of(bits - 1),
+           above = (double)float_of(bits | 1) - float_of(bits & ~1U);
+    return (Interval){scaled, (int32_t)(scaled - 0.5 * below * scale + 1e-5) + 1,
+                      (int32_t)(scaled + 0.5 * above * scale - 1e-5)};
 }
 
 /* The nearest multiple of `unit` if that is in the interval, or else `digits`. A power of two has
@@ -200,12 +202,15 @@ static inline int32_t shorten(Interval in, int32_t digits, int32_t unit)
 /* Nine digits for each value, the last ones zero if fewer will do. A normal value's interval is
  * under 120 wide, so a multiple of 1000 in it is the only one, and no shorter number is missed.
  * Having no branches, the loop vectorises. */
-FOR_EACH_PROCESSOR static void find_digits(const uint32_t *restrict bits, const double *restrict scales, int32_t *restrict digits, int eights)
+FOR_EACH_PROCESSOR static void find_digits(const uint32_t *restrict bits,
+                                           const double *restrict scales, int32_t *restrict digits,
+                                           int eights)
 {
     for (; eights > 0; eights--, bits += 8, scales += 8, digits += 8) {
         for (int i = 0; i < 8; i++) {
             Interval in = interval_of(bits[i], scales[i]);
-            digits[i] = shorten(in, shorten(in, shorten(in, (int32_t)(in.scaled + 0.5), 10), 100), 1000);
+            digits[i] =
+                shorten(in, shorten(in, shorten(in, (int32_t)(in.scaled + 0.5), 10), 100), 1000);
         }
     }
 }
@@ -219,7 +224,7 @@ static int32_t subnormal_digits(uint32_t bits, double scale, int32_t digits)
 }
 
 /* Whether a value is above or below 1 is a coin toss, so that takes no branch. */
-static inline char *write_digits(char *out, uint32_t digits, int exponent)
+static inline char *write_digits(char *out, uint32_t digits, int exponent, bool point)
 {
     bool carried = digits >= 1000000000;
     exponent += carried;
@@ -238,12 +243,12 @@ static inline char *write_digits(char *out, uint32_t digits, int exponent)
     put_digits(out + whole + !small, rest >> 4 * whole >> 4 * whole);
     out += more > whole ? more + !small : whole;
     if (plain)
-        return out;
+        return point && !small && more <= whole ? stpcpy(out, ".0") : out;
     *out = 'e';
     return number_write_int(out + 1, exponent);
 }
 
-size_t number_write_floats(char **text, const Word *values, size_t count)
+size_t number_write_floats(char **text, const Word *values, size_t count, bool point)
 {
     enum { BLOCK = 64 };
     uint32_t bits[BLOCK];
@@ -251,7 +256,7 @@ size_t number_write_floats(char **text, const Word *values, size_t count)
     int32_t digits[BLOCK], exponents[BLOCK];
     int taken = 0;
     for (; taken < BLOCK && (size_t)taken < count && isfinite(values[taken].f); taken++) {
-        
+
         uint32_t own = values[taken].bits & 0x7fffffff;
         bits[taken] = own ? own : 0x3f800000;
         exponents[taken] = decimal_exponent(float_of(bits[taken]), bits[taken]);
@@ -273,9 +278,13 @@ size_t number_write_floats(char **text, const Word *values, size_t count)
         out += values[i].bits >> 31;
         if (values[i].bits << 1 == 0) {
             memcpy(out, "0.0", 4);
-            out += values[i].bits ? 3 : 1; /* Python reads -0 as the integer 0 */
+            out += point || values[i].bits ? 3 : 1; /* Python reads -0 as the integer 0 */
         } else {
-            out = write_digits(out, (uint32_t)(bits[i] >> 23 ? digits[i] : subnormal_digits(bits[i], scales[i], digits[i])), exponents[i]);
+            out = write_digits(out,
+                               (uint32_t)(bits[i] >> 23
+                                              ? digits[i]
+                                              : subnormal_digits(bits[i], scales[i], digits[i])),
+                               exponents[i], point);
         }
     }
     *text = out;
@@ -284,6 +293,6 @@ size_t number_write_floats(char **text, const Word *values, size_t count)
 
 char *number_write_float(char *out, float value)
 {
-    number_write_floats(&out, &(Word){.f = value}, 1);
+    number_write_floats(&out, &(Word){.f = value}, 1, false);
     return out;
 }

@@ -5,7 +5,7 @@
 
 enum {
     NUMBER_PADDING = 16, /* bytes that may be read, or overwritten, past a number */
-    LONGEST_FLOAT = 16, /* -0.0000123456789 */
+    LONGEST_FLOAT = 16,  /* -0.0000123456789 */
     LONGEST_INT = 11,
 };
 
@@ -30,5 +30,6 @@ bool number_to_int(const Decimal *decimal, int32_t *value);
 char *number_write_float(char *out, float value);
 char *number_write_int(char *out, int32_t value);
 /* The same, faster, for some of the floats from the first on, with commas between them. It stops
- * before one that is not finite. Moves *text on, and returns how many it wrote. */
-size_t number_write_floats(char **text, const Word *values, size_t count);
+ * before one that is not finite. Moves *text on, and returns how many it wrote. With `point`, a
+ * whole number without an exponent ends in ".0". */
+size_t number_write_floats(char **text, const Word *values, size_t count, bool point);

@@ -33,10 +33,8 @@ static inline char *write_element(char *out, DType dtype, Word word, bool plain)
         return stpcpy(out, word.i ? "true" : "false");
     if (!isfinite(word.f))
         return write_non_finite(out, word.f, plain);
-    char *end = number_write_float(out, word.f);
-    /* From 1e9 on there is an exponent, and -0.0 has its point already. */
-    bool whole = plain && fabsf(word.f) < 1e9F && word.f == (float)(int32_t)word.f;
-    return whole && word.i != INT32_MIN ? stpcpy(end, ".0") : end;
+    number_write_floats(&out, &word, 1, plain);
+    return out;
 }
 
 static void write_list(Text *json, DType dtype, const Word *words, size_t count, bool plain)
@@ -44,7 +42,8 @@ static void write_list(Text *json, DType dtype, const Word *words, size_t count,
     char *first = text_room(json, count * (LONGEST_FLOAT + 1) + NUMBER_PADDING), *out = first;
     for (size_t i = 0; i < count;) {
         *out++ = i ? ',' : '[';
-        size_t written = dtype >= DT_FLOAT32 && !plain ? number_write_floats(&out, words + i, count - i) : 0;
+        size_t written =
+            dtype >= DT_FLOAT32 ? number_write_floats(&out, words + i, count - i, plain) : 0;
         out = written ? out : write_element(out, dtype, words[i], plain);
         i += MAX(written, 1);
     }
