@@ -172,13 +172,14 @@ void route_devices(Exchange *exchange)
         text_quote(json, device.name);
         text_add(json, ",\"driver\":");
         text_quote(json, device.driver);
-        text_printf(json,
-                    ",\"software\":%s,\"workers\":%d,\"runs\":%llu,\"batched\":%llu,\"dispatches\":%llu,"
-                    "\"shadersCompiled\":%llu,\"weightBytesUploaded\":%llu}",
-                    device.software ? "true" : "false", device.workers,
-                    (unsigned long long)device.jobs, (unsigned long long)device.batched, (unsigned long long)device.dispatches,
-                    (unsigned long long)device.shaders_compiled,
-                    (unsigned long long)device.weight_bytes_uploaded);
+        text_printf(
+            json,
+            ",\"software\":%s,\"workers\":%d,\"runs\":%llu,\"batched\":%llu,\"dispatches\":%llu,"
+            "\"shadersCompiled\":%llu,\"weightBytesUploaded\":%llu}",
+            device.software ? "true" : "false", device.workers, (unsigned long long)device.jobs,
+            (unsigned long long)device.batched, (unsigned long long)device.dispatches,
+            (unsigned long long)device.shaders_compiled,
+            (unsigned long long)device.weight_bytes_uploaded);
     }
     text_printf(json, "],\"plansCompiled\":%llu}\n",
                 (unsigned long long)engine_plans_compiled(exchange->engine));
