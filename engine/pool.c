@@ -63,7 +63,7 @@ static void *work(void *argument)
         if (own)
             report(worker, &error);
     }
-    for (int i = 0; i < 2 && worker->contexts[i]; i++) {
+    for (int i = 0; i < 2 && devices[i] && worker->contexts[i]; i++) {
         residents_clear(worker->residents[i], worker->contexts[i]);
         devices[i]->close(worker->contexts[i]);
     }

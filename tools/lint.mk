@@ -4,7 +4,7 @@ FOLDERS := engine server shaders tests tools examples
 sources = $(wildcard $(foreach top,$(FOLDERS),$(top)/$(1) $(top)/*/$(1) $(top)/*/*/$(1)))
 FORMATTED := $(foreach suffix,c h glsl comp,$(call sources,*.$(suffix)))
 TIDIED := $(addprefix tidy/,$(call sources,*.c))
-LINTERS := lint-format lint-shell lint-python lint-lua lint-fixtures $(TIDIED)
+LINTERS := lint-format lint-shell lint-python lint-lua lint-javascript $(TIDIED)
 
 .PHONY: lint format $(LINTERS)
 
@@ -30,8 +30,8 @@ lint-python:
 lint-lua:
 	luacheck --quiet --no-color $(call sources,*.lua)
 
-# The script's types come from TensorFlow.js itself, so its linters come from npm along with that.
-lint-fixtures: tests/models/node_modules/.package-lock.json
+# The fixtures' script takes its types from TensorFlow.js, so the JavaScript linters come with that.
+lint-javascript: tests/models/node_modules/.package-lock.json
 	cd tests/models && npm run --silent lint
 
 tests/models/node_modules/.package-lock.json: tests/models/package-lock.json

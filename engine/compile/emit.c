@@ -153,7 +153,7 @@ const char *emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const In
 {
     Code *code = &e->code;
     const void *key[3 + MAX_AXES] = {x, map, owner};
-    const Index *axes[MAX_AXES];
+    const Index *axes[MAX_AXES] = {0};
     int64_t offset = 0; /* of the axes that are never out of range, such as a slice's */
     for (int j = 0; j < map->source.rank; j++) {
         bool safe = map_axis_in_range(map, j);

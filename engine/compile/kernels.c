@@ -2,6 +2,8 @@
 
 #include "engine/compile/product.h"
 
+#include <assert.h>
+
 void finish_items(Shader *shader, int items, int passes, const char *skeleton)
 {
     const Target *target = shader->target;
@@ -208,12 +210,14 @@ Shader *kernel_write(Scope *scope, const Target *target, const Fusion *fusion, c
     NodeKind kind = group->anchor ? group->anchor->kind : NODE_MAP;
     if (group->anchor)
         shader_cover(shader, group->anchor);
-    (target->native ? writers[kind].native : writers[kind].glsl)(shader);
+    void (*write)(Shader *) = target->native ? writers[kind].native : writers[kind].glsl;
+    assert(write && "legalising leaves no other anchor");
+    write(shader);
     shader->kind = writers[kind].kind;
     for (int i = 0; i < group->members.count; i++) {
         const Node *member = group->members.at[i];
-        shader->flops += member == group->anchor
-                             ? anchor_flops(fusion, member)
+        shader->flops += group->anchor && i == 0
+                             ? anchor_flops(fusion, group->anchor)
                              : (double)member->size * fusion_cost(fusion, member);
     }
     return shader;

@@ -123,7 +123,9 @@ void native_product_write(Shader *shader)
     text_printf(&shader->definitions, "#define SCALAR %s\n",
                 node->dtype == DT_FLOAT32 ? "float" : "unsigned");
     shader_define(shader, "COPIES_A", !direct);
-    shader_define(shader, "SCATTERS_COLUMNS", p.panels == 1 && p.loop->dim[MAX(node->serial - 1, 0)] < MIN(p.shape.columns.size, 8));
+    shader_define(shader, "SCATTERS_COLUMNS",
+                  p.panels == 1 &&
+                      p.loop->dim[MAX(node->serial - 1, 0)] < MIN(p.shape.columns.size, 8));
     shader_define(shader, "A_RUN", run);
     shader_define(shader, "TILE_ROWS", tile.rows);
     shader_define(shader, "TILE_VECTORS", tile.vectors);

@@ -48,7 +48,8 @@ static void solve_by_phase(Solver *s, int j, int p, int r)
 {
     int stride = s->map->step[j][p], offset = s->map->offset[j];
     int count = CEIL_DIV(s->map->source.dim[j], stride);
-    int first = floor_divide(offset, stride), last = floor_divide(offset + s->map->loop.dim[r] - 1, stride);
+    int first = floor_divide(offset, stride),
+        last = floor_divide(offset + s->map->loop.dim[r] - 1, stride);
     add_axis(s, count, p, 1);
     add_axis(s, stride, r, 1);
     s->solution.substitution.offset[p] = -first;
@@ -112,7 +113,8 @@ Solution solve(Graph *g, const IndexMap *map)
     for (int i = 0; i < map->loop.rank; i++) {
         if (s.solved[i] || map->loop.dim[i] == 1)
             continue;
-        int axis = add_axis(&s, s.passes[i] ? s.passes[i] : map->loop.dim[i], i, MAX(s.phases[i], 1));
+        int axis =
+            add_axis(&s, s.passes[i] ? s.passes[i] : map->loop.dim[i], i, MAX(s.phases[i], 1));
         s.solution.substitution.step[s.pivot[i]][axis] += s.pivot_step[i];
     }
     return s.solution;

@@ -80,8 +80,10 @@ static void inline_call(Reader *r, const Frame *caller, const char *prefix, cons
     require(r, caller->depth < DEEPEST_CALL, ERR_INVALID_MODEL,
             "functions call each other more than %d deep", DEEPEST_CALL);
     Frame frame = {prefix, {.scope = r->scope}, caller->depth + 1};
-    cJSON_ArrayForEach (item, json_get(signature, "inputArg"))
-        table_put(&frame.names, json_text(item, "name", ""), *arguments++);
+    for (int i = 0; i < count; i++)
+        table_put(&frame.names,
+                  json_text(cJSON_GetArrayItem(json_get(signature, "inputArg"), i), "name", ""),
+                  arguments[i]);
     read_nodes(r, &frame, json_get(function, "nodeDef"));
     cJSON_ArrayForEach (item, json_get(signature, "outputArg"))
         PUSH(r->scope, *results,

@@ -69,7 +69,7 @@ static Node *fused(Graph *g, Lowering *l)
     cJSON_ArrayForEach (step, node_attr(l, "fused_ops")) {
         const char *name = json_string(l->scope, step, NULL, "a fused op");
         biased |= !strcmp(name, "BiasAdd");
-        activation = strcmp(name, "BiasAdd") && strcmp(name, "NoOp") ? name : activation;
+        activation = !strcmp(name, "BiasAdd") || !strcmp(name, "NoOp") ? activation : name;
     }
     require(l, !strpbrk(activation, " |=\"\\"), ERR_INVALID_MODEL, "a fused op is not supported");
     /* Without a bias, the third input is the weights of Prelu. */

@@ -2,6 +2,8 @@
  * made-up sizes until two sets have worked, and whatever differs between the two is free. */
 #include "engine/model/model.h"
 
+#include <string.h>
+
 typedef struct {
     Model *model;
     Scope scope;
@@ -187,6 +189,16 @@ static void run_trials(Trial *all, const Sizes *sizes, Trial kept[KEPT_TRIALS])
     }
 }
 
+/* Layers work for every size of batch, so a failure cannot be about that one. */
+static bool takes_any_batch(const Model *model)
+{
+    for (int i = 0; i < model->info.inputs.count; i++)
+        for (int axis = 1; axis < MAX_RANK; axis++)
+            if (model->info.inputs.at[i].shape.dim[axis] < 0)
+                return false;
+    return !strcmp(model->info.format, "tfjs-layers");
+}
+
 void model_infer(Model *model, int max_nodes, bool checking)
 {
     Trial *all = NEW(model->scope, Trial, MOST_SIZES), trials[KEPT_TRIALS] = {0};
@@ -199,7 +211,7 @@ void model_infer(Model *model, int max_nodes, bool checking)
     /* A complaint may still be about the made-up sizes. The author of a PUT can declare the real
      * ones, so only other models get the benefit of the doubt. */
     const Error *error = &all[0].scope.error;
-    bool excused = sizes.any_free && (!checking || sizes.doubtful) &&
+    bool excused = sizes.any_free && !takes_any_batch(model) && (!checking || sizes.doubtful) &&
                    (error->code == ERR_SHAPE_MISMATCH || error->code == ERR_LIMIT_EXCEEDED);
     if (!trials[0].worked && !trials[1].worked && !excused)
         scope_fail_with(model->scope, error);

@@ -82,6 +82,7 @@ static const Case CASES[] = {
 
 /* `y` is a part of the reason. */
 static const Case REFUSALS[] = {
+    {"Dense", "'units': 1, 'use_bias': false", "'l/kernel': [[1], [2], [3], [4], [5]]", PAIR, "inner size"},
     {"Lambda", "", "", PAIR, "\"Lambda\" is not supported"},
     {"Activation", "'activation': 'mine'", "", PAIR, "activation \"mine\" is not supported"},
     {"LSTM", "'stateful': true", "", PAIR, "stateful is not supported"},
