@@ -20,6 +20,10 @@
 
 enum { IDLE_SECONDS = 60, DRAIN_SECONDS = 10, MAX_CONNECTIONS = 4096 };
 
+/* A body arrives in pieces of half this, with two system calls each. But the library clears all of
+ * it after every request. */
+enum { CONNECTION_BYTES = 96 << 10 };
+
 struct Server {
     const Options *options;
     Engine *engine;
@@ -321,7 +325,8 @@ Server *http_start(const Options *options, Engine *engine, Store *store, Error *
             MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, handle, server,
             MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_THREAD_POOL_SIZE, (unsigned)system_cores(),
             MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-            (unsigned)IDLE_SECONDS, MHD_OPTION_NOTIFY_COMPLETED, completed, server, MHD_OPTION_END);
+            (unsigned)IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
+            MHD_OPTION_NOTIFY_COMPLETED, completed, server, MHD_OPTION_END);
         if (server->daemon)
             return server;
     }

@@ -4,7 +4,7 @@
 #include "engine/base/tensor.h"
 
 enum {
-    NUMBER_PADDING = 16, /* bytes that may be read, or overwritten, past a number */
+    NUMBER_PADDING = 32, /* bytes that may be read, or overwritten, past a number */
     LONGEST_FLOAT = 16,  /* -0.0000123456789 */
     LONGEST_INT = 11,
 };
@@ -22,6 +22,9 @@ typedef struct {
 const char *number_scan(const char *text, Decimal *decimal);
 /* The nearest float, which is infinite if the number is too large. */
 float number_to_float(const Decimal *decimal);
+/* The same, faster, for a run of plain numbers that each have a comma and another number after
+ * them. Moves *text to the first that is left, and returns how many it read. */
+size_t number_read_floats(const char **text, Word *values);
 /* Returns false unless it is a whole number that fits. */
 bool number_to_int(const Decimal *decimal, int32_t *value);
 

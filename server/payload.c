@@ -109,6 +109,11 @@ static void read_array(Reader *r, int axis)
     }
     int count = 0;
     for (bool more = scan_open(s); more; count++) {
+        if (axis + 1 == r->shape.rank && r->dtype == DT_FLOAT32) {
+            size_t plain = number_read_floats(&s->at, r->next);
+            r->next += plain;
+            count += (int)plain;
+        }
         r->place[axis] = count;
         if (axis + 1 < r->shape.rank)
             read_array(r, axis + 1);

@@ -7,7 +7,7 @@
 #include "engine/base/text.h"
 
 /* The text must be followed by this many NUL bytes. */
-enum { SCANNER_PADDING = 16 };
+enum { SCANNER_PADDING = 32 };
 
 typedef struct {
     Scope *scope;

@@ -110,6 +110,15 @@ static PRINTF_LIKE(1) void check_reading(const char *format, ...)
     if (EXPECT(number_scan(text, &decimal) == text + length, "%s was not read to its end", text))
         EXPECT(same_bits(number_to_float(&decimal), strtof(text, NULL)), "%s was read as %a", text,
                number_to_float(&decimal));
+
+    /* The reader of runs may leave a number to the other, but must not get one wrong. */
+    memcpy(text + length, ",0", 3);
+    const char *next = text;
+    Word word;
+    size_t count = number_read_floats(&next, &word);
+    EXPECT(next == text + count * ((size_t)length + 1) &&
+               (!count || same_bits(word.f, strtof(text, NULL))),
+           "%s was misread in a run", text);
 }
 
 TEST(reading_agrees_with_strtof_at_any_length)
@@ -127,6 +136,8 @@ TEST(reading_agrees_with_strtof_halfway_between_floats)
         float value = i % 8 ? random_float() : (Word){.bits = random_bits() >> 8}.f;
         double halfway = ((double)value + nextafterf(value, 0)) / 2;
         check_reading("%.*e", random_int(8, 20), halfway);
+        float plain = (float)(random_real(-1, 1) * pow(10, random_int(-6, 9)));
+        check_reading("%.*f", random_int(0, 24), ((double)plain + nextafterf(plain, 0)) / 2);
         check_reading("%.*e", i % 16 ? 18 : 120, nextafter(halfway, halfway * random_int(0, 2)));
     }
 }
