@@ -39,6 +39,7 @@ int main(int argc, char **argv)
      * next request costs more than parsing them. */
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 128 << 20);
+    mallopt(M_TOP_PAD, 64 << 20); /* or a thread's emptied heap is unmapped all the same */
 
     sigset_t stop_signals; /* blocked before any thread starts, so that only sigwait() takes them */
     sigemptyset(&stop_signals);
