@@ -90,7 +90,7 @@ TEST(loops_and_unknown_ops_are_refused_by_name)
     };
     for (int i = 0; i < COUNT_OF(rows); i++) {
         write_model(FORMAT("{'node': [" X ", %s], " LIBRARY "}", rows[i][0]), LIBRARY_WEIGHTS);
-        expect_load_error(rows[i][1]);
+        expect_load_error(ERR_INVALID_MODEL, rows[i][1]);
     }
 }
 
@@ -114,7 +114,7 @@ TEST(quantised_weights_are_decoded_across_shards)
                    "{'name': 'd', 'shape': [], 'dtype': 'float32'}");
     expect_outputs(load_written(), "'x': [1, 2]", "'a': [-1, 0, 126.5], 'b': " INT([-3, 131065]) ", 'c': [1, -2.5, 5.9604645e-8], 'd': 2.5");
     write_manifest("model.json", "'first'", "{'name': 'w', 'shape': [2], 'dtype': 'float32'}");
-    expect_load_error("end before the weight \"w\"");
+    expect_load_error(ERR_INVALID_MODEL, "end before the weight \"w\"");
 }
 // clang-format on
 

@@ -121,11 +121,11 @@ Model *load_written(void)
     return model;
 }
 
-void expect_load_error(const char *part)
+void expect_load_error(ErrorCode code, const char *part)
 {
     Error error;
     try_load(scratch_folder(), &error);
-    expect_error(part, &error, ERR_INVALID_MODEL, NULL, part);
+    expect_error(part, &error, code, NULL, part);
 }
 
 /* Outputs, or with `of` its gradients. */

@@ -25,7 +25,7 @@ Model *try_load(const char *folder, Error *error);
 void write_model(const char *topology, const char *weights);
 /* The model in the scratch folder. A refusal ends the test. */
 Model *load_written(void);
-void expect_load_error(const char *part);
+void expect_load_error(ErrorCode code, const char *part);
 
 /* `inputs` and `outputs` are the members of objects that map names to tensors. */
 void expect_outputs(Model *model, const char *inputs, const char *outputs);

@@ -82,7 +82,6 @@ static const Case CASES[] = {
 
 /* `y` is a part of the reason. */
 static const Case REFUSALS[] = {
-    {"Dense", "'units': 1, 'use_bias': false", "'l/kernel': [[1], [2], [3], [4], [5]]", PAIR, "inner size"},
     {"Lambda", "", "", PAIR, "\"Lambda\" is not supported"},
     {"Activation", "'activation': 'mine'", "", PAIR, "activation \"mine\" is not supported"},
     {"LSTM", "'stateful': true", "", PAIR, "stateful is not supported"},
@@ -134,8 +133,14 @@ TEST(what_would_be_wrong_is_refused_by_name)
 {
     for (const Case *c = REFUSALS; c < REFUSALS + COUNT_OF(REFUSALS); c++) {
         write_case(c);
-        expect_load_error(c->y);
+        expect_load_error(ERR_INVALID_MODEL, c->y);
     }
+}
+
+TEST(a_weight_that_fits_no_batch_size_is_refused_on_loading)
+{
+    write_case(&(Case){"Dense", "'units': 1, 'use_bias': false", "'l/kernel': [[1], [2]]", PAIR});
+    expect_load_error(ERR_SHAPE_MISMATCH, "inner size");
 }
 
 TEST(every_layer_class_has_a_fixture_or_a_case)

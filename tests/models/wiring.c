@@ -101,7 +101,7 @@ TEST(broken_connections_are_refused)
     };
     for (int i = 0; i < COUNT_OF(rows); i++) {
         write_model(rows[i][0], "");
-        expect_load_error(rows[i][1]);
+        expect_load_error(ERR_INVALID_MODEL, rows[i][1]);
     }
 }
 // clang-format on
