@@ -94,10 +94,10 @@ const char *emit_vector(Emitter *e, DType dtype, const char *const lanes[4])
 /* An index of elements (shift 0) or of vectors (shift 2), clamped to the node's memory. */
 static const char *address(Emitter *e, const Node *node, const Index *index, int shift)
 {
-    const char *text = index_text(&e->code, index);
     int words = ROUND_UP(node->size, 4);
     if (e->shader->target->native || index_within(index, words >> shift))
-        return text;
+        return index_subscript(&e->code, index);
+    const char *text = index_text(&e->code, index);
     const char *last = shader_parameter(e->shader, &node->size, words - 1);
     return code_declare(&e->code, "int",
                         PRINT("to_int(min(to_uint(%s), to_uint(%s) >> %d))", text, last, shift));
@@ -188,7 +188,7 @@ const char *emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const In
         int slot = shader_operand(e->shader, source, false, false);
         value = code_declare(
             code, scalar_type(x->dtype),
-            PRINT("%s ? read_%d(%s) : %s", inside, slot, index_text(code, position), outside));
+            PRINT("%s ? read_%d(%s) : %s", inside, slot, index_subscript(code, position), outside));
     } else {
         value = emit_choice(e, x->dtype, inside, emit_value(e, x, position), outside);
     }
@@ -306,13 +306,13 @@ static void store(Emitter *e, const Node *node, const Lanes *lanes, const char *
     int slot = shader_operand(e->shader, node, true, wide);
     if (wide) {
         const char *at =
-            index_text(&e->code, index_divide(&e->code, lanes->position[0], 4).quotient);
+            index_subscript(&e->code, index_divide(&e->code, lanes->position[0], 4).quotient);
         text_printf(&e->code.text, "    write4_%d(%s, %s);\n", slot, at,
                     emit_vector(e, node->dtype, values));
         return;
     }
     for (int lane = 0; lane < 4 && lanes->position[lane]; lane++) {
-        const char *at = index_text(&e->code, lanes->position[lane]);
+        const char *at = index_subscript(&e->code, lanes->position[lane]);
         const char *guard = lanes->guard[lane] ? PRINT("if (%s) ", lanes->guard[lane]) : "";
         text_printf(&e->code.text, "    %swrite_%d(%s, %s);\n", guard, slot, at, values[lane]);
     }

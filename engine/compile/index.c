@@ -251,6 +251,17 @@ const char *index_text(Code *code, const Index *index)
     return text_string(&text);
 }
 
+/* NVIDIA's compiler moves the constant of t[2 - i] into a 64-bit address, and adds -i to that as an
+ * unsigned offset. So a sum with a negative term is finished before it is used. */
+const char *index_subscript(Code *code, const Index *index)
+{
+    const char *text = index_text(code, index);
+    for (int i = 0; i < index->count; i++)
+        if (index->terms[i].factor < 0 || index->terms[i].variable->range.least < 0)
+            return scope_printf(code->scope, "keep_int(%s)", text);
+    return text;
+}
+
 void index_unravel(Code *code, const Index *position, const Shape *shape, const Index **axes)
 {
     int first = 0;

@@ -47,6 +47,8 @@ int index_lane(const Index *index);
 bool index_follows_lane(const Code *code, const Index *index);
 /* An expression for it. Declares the quotients that it needs. */
 const char *index_text(Code *code, const Index *index);
+/* The same, for use as a position in memory. */
+const char *index_subscript(Code *code, const Index *index);
 
 /* Between a row-major position and the indices along the axes of a shape. The first axis takes
  * longer than 1 takes whatever lies beyond the shape. */

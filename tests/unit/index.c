@@ -131,3 +131,13 @@ TEST(a_lane_stays_known_through_a_division_by_a_multiple_of_four)
     ck_assert_int_eq(index_lane(index_divide(&code, index_affine(&code, 4, item, 1), 12).rest), 1);
     ck_assert_int_eq(index_lane(item), -1);
 }
+
+TEST(only_a_subscript_with_a_negative_term_is_hidden_from_the_driver)
+{
+    Code code = code_create(test_scope);
+    const Index *i = index_variable(&code, "i", (Range){0, 2});
+    const Index *j = index_variable(&code, "j", (Range){-2, 0});
+    ck_assert_str_eq(index_subscript(&code, index_affine(&code, 1, i, 2)), "i + 2");
+    ck_assert_str_eq(index_subscript(&code, index_affine(&code, -1, i, 2)), "keep_int(i * -1 + 2)");
+    ck_assert_str_eq(index_subscript(&code, index_affine(&code, 1, j, 2)), "keep_int(j + 2)");
+}
