@@ -251,8 +251,8 @@ const char *index_text(Code *code, const Index *index)
     return text_string(&text);
 }
 
-/* NVIDIA's compiler moves the constant of t[2 - i] into a 64-bit address, and adds -i to that as an
- * unsigned offset. So a sum with a negative term is finished before it is used. */
+/* NVIDIA's driver misreads t[2 - i], as if it moved the constant into the address and added -i as
+ * an unsigned offset. So a sum with a negative term is finished before it is used. */
 const char *index_subscript(Code *code, const Index *index)
 {
     const char *text = index_text(code, index);

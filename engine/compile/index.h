@@ -50,7 +50,7 @@ const char *index_text(Code *code, const Index *index);
 /* The same, for use as a position in memory. */
 const char *index_subscript(Code *code, const Index *index);
 
-/* Between a row-major position and the indices along the axes of a shape. The first axis takes
+/* Between a row-major position and the indices along the axes of a shape. The first axis
  * longer than 1 takes whatever lies beyond the shape. */
 void index_unravel(Code *code, const Index *position, const Shape *shape, const Index **axes);
 const Index *index_ravel(Code *code, const Index *const *axes, const Shape *shape);
