@@ -48,10 +48,21 @@ $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(C_OPTIONS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
+# The scalar functions become one entry, in the order in which they use each other.
+SCALARS := scalar=scalar/bits.glsl,scalar/arithmetic.glsl,scalar/integer.glsl
+SCALARS := $(SCALARS),scalar/exponential.glsl,scalar/trigonometry.glsl
+SKELETONS := $(wildcard shaders/*.* shaders/native/*)
+ASSETS := $(wildcard server/assets/*.* server/assets/*/*.*)
+
 $(BUILD)/engine/compile/library.o: $(BUILD)/shaders.inc
-$(BUILD)/shaders.inc: tools/embed-shaders $(wildcard shaders/*.* shaders/*/*.*)
+$(BUILD)/shaders.inc: tools/embed $(SKELETONS) $(wildcard shaders/scalar/*)
 	@mkdir -p $(@D)
-	tools/embed-shaders > $@
+	@tools/embed shaders $(SCALARS) $(SKELETONS:shaders/%=%) > $@
+
+$(BUILD)/server/assets.o: $(BUILD)/assets.inc
+$(BUILD)/assets.inc: tools/embed $(ASSETS)
+	@mkdir -p $(@D)
+	@tools/embed server/assets $(ASSETS:server/assets/%=%) > $@
 
 clean:
 	rm -rf $(BUILD)
@@ -108,8 +119,17 @@ bench:
 peers:
 	tests/bench/peers/install '$(PEERS)'
 
--include tests/tests.mk
+# The JavaScript tools for linters and tests.
+NODE_MODULES := tests/node_modules/.package-lock.json
+$(NODE_MODULES): tests/package-lock.json
+	@command -v npm > /dev/null || tools/deps npm
+	cd tests && npm ci --ignore-scripts --no-audit --no-fund
+
+# The container image is built without the tests.
+-include tests/tests.mk tests/browser/browser.mk tests/fuzz/fuzz.mk tests/manual/manual.mk
+-include tests/soak/soak.mk docker/docker.mk
 include tools/lint.mk
+-include tools/packaging/packaging.mk
 
 .DELETE_ON_ERROR:
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -24,6 +24,9 @@ typedef struct {
     bool liveness; /* is answered even while the server stops */
 } Route;
 
+extern const Route ROUTES[];
+extern const int ROUTE_COUNT;
+
 typedef struct {
     const char *name, *value;
 } Header;
@@ -39,6 +42,7 @@ struct Exchange {
     Protocol protocol; /* decides the form of errors, even without a route */
     const char *model_name;
     long model_version; /* -1 for the latest */
+    const char *rest;   /* what "{rest}" matched, or NULL */
     const char *body;   /* followed by SCANNER_PADDING NUL bytes */
     size_t body_length;
 
@@ -76,7 +80,8 @@ const ModelStatus *exchange_named_model(Exchange *exchange);
 /* Whether the URL names this version, as one without a version names them all. */
 bool exchange_names_version(const Exchange *exchange, const ModelStatus *status);
 
-Step route_run, route_health, route_ready, route_ops, route_devices;
+Step route_run, route_health, route_ready, route_ops, route_devices, route_playground,
+    route_openapi;
 Step route_model_run, route_model_put, route_model_delete, route_model_graph, route_models;
 Step tf_status, tf_metadata, tf_predict, tf_refuse_examples, tf_refuse_label;
 Step oip_live, oip_ready, oip_server, oip_model_ready, oip_metadata, oip_config, oip_infer;

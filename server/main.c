@@ -1,3 +1,4 @@
+#include "server/commands.h"
 #include "server/http.h"
 
 #include <malloc.h>
@@ -35,6 +36,8 @@ int main(int argc, char **argv)
         engine_list_devices(print_device);
         return 0;
     }
+    if (options.command)
+        return options.command == COMMAND_RUN ? command_run(&options) : command_inspect(&options);
     /* By default each large buffer goes back to the kernel, and faulting its pages in again for the
      * next request costs more than parsing them. */
     mallopt(M_MMAP_THRESHOLD, 32 << 20);

@@ -23,6 +23,7 @@ static const Flag FLAGS[] = {
     {"host", "ADDRESS", STRING, AT(host), 0, 0, "address to listen on"},
     {"port", "N", INTEGER, AT(port), 0, 65535, "port to listen on; 0 picks a free one"},
     {"models", "DIR", STRING, AT(models), 0, 0, "folder of stored models"},
+    {"model", "MODEL", STRING, AT(model), 0, 0, "for run: the model that the request is for, by name or folder"},
     {"device", "NAME", STRING, AT(engine.device), 0, 0, "auto, gl (every GPU, else Mesa's software one), gl:N or cpu"},
     {"workers", "N", INTEGER, AT(engine.workers), 0, 256, "device workers; 0 picks a number for the device"},
     {"list-devices", "", SWITCH, AT(list_devices), 0, 0, "print the devices and exit"},
@@ -52,7 +53,9 @@ static Options defaults(void)
 static _Noreturn void print_help(void)
 {
     Options options = defaults();
-    puts("Usage: gradserve [FLAG]...\n"
+    puts("Usage: gradserve [FLAG]...              serve\n"
+         "       gradserve run FILE [FLAG]...     answer one request; - is standard input\n"
+         "       gradserve inspect MODEL          describe a model, by its name or its folder\n"
          "Serves tensor graphs and their derivatives over HTTP, computed on GPUs.\n");
     for (const Flag *flag = FLAGS; flag < FLAGS + COUNT_OF(FLAGS); flag++) {
         const void *value = (const char *)&options + flag->offset;
@@ -141,6 +144,24 @@ static const Flag *find_flag(const char *argument)
            suggestion.nearest ? suggestion.nearest : "");
 }
 
+static const char *const COMMANDS[] = {[COMMAND_RUN] = "run", [COMMAND_INSPECT] = "inspect"};
+
+/* An argument that is not a flag: first the command, then its subject. */
+static void read_word(Options *options, const char *word)
+{
+    if (options->subject)
+        refuse(word, "is one argument too many", "");
+    if (options->command) {
+        options->subject = word;
+        return;
+    }
+    for (Command command = COMMAND_RUN; command <= COMMAND_INSPECT; command++)
+        if (!strcmp(word, COMMANDS[command]))
+            options->command = command;
+    if (!options->command)
+        refuse(word, "is not a flag, nor the command run or inspect", "");
+}
+
 Options options_read(int argc, char **argv)
 {
     Options options = defaults();
@@ -155,11 +176,18 @@ Options options_read(int argc, char **argv)
     read_environment(&options);
     for (int i = 1; i < argc; i++) {
         const char *source = argv[i], *equals = strchr(source, '=');
+        if (*source != '-' || !source[1]) {
+            read_word(&options, source);
+            continue;
+        }
         const Flag *flag = find_flag(source);
         const char *text = equals ? equals + 1 : flag->type == SWITCH ? "true" : argv[++i];
         if (!text || !*text)
             refuse(source, "needs a value", "");
         set(&options, flag, source, text);
     }
+    if (options.command && !options.subject)
+        refuse(COMMANDS[options.command], "needs ",
+               options.command == COMMAND_RUN ? "a FILE" : "a MODEL");
     return options;
 }

@@ -3,7 +3,12 @@
 
 #include "engine/engine.h"
 
+typedef enum { COMMAND_SERVE, COMMAND_RUN, COMMAND_INSPECT } Command;
+
 typedef struct {
+    Command command;
+    const char *subject; /* the FILE of run, or the MODEL of inspect */
+    const char *model;   /* that run's request is for, or NULL */
     const char *host;
     int port;
     const char *models;

@@ -5,10 +5,13 @@
 #include <string.h>
 
 // clang-format off
-static const Route ROUTES[] = {
+const Route ROUTES[] = {
     {"POST", "/v1/run", route_run},
     {"GET", "/healthz", route_health, .open = true, .liveness = true},
     {"GET", "/readyz", route_ready, .open = true},
+    {"GET", "/", route_playground, .open = true},
+    {"GET", "/playground/{rest}", route_playground, .open = true},
+    {"GET", "/openapi.json", route_openapi},
     {"GET", "/v1/ops", route_ops},
     {"GET", "/v1/devices", route_devices},
     {"GET", "/v1/models", route_models},
@@ -54,8 +57,10 @@ static const Route ROUTES[] = {
 };
 // clang-format on
 
+const int ROUTE_COUNT = COUNT_OF(ROUTES);
+
 typedef struct {
-    const char *name; /* NULL if the pattern has none */
+    const char *name, *rest; /* NULL if the pattern has none */
     size_t name_length;
     long version;
 } Match;
@@ -91,7 +96,8 @@ static bool matches(const Route *route, const char *url, Match *match)
             length = strspn(url, "0123456789");
             match->version = strtol(url, NULL, 10);
         } else {
-            return true; /* {rest} */
+            match->rest = url;
+            return true;
         }
         if (length == 0)
             return false;
@@ -103,7 +109,7 @@ static bool matches(const Route *route, const char *url, Match *match)
 bool route_find(Exchange *exchange, const char *method, const char *url)
 {
     const Route *nearest = NULL;
-    for (const Route *route = ROUTES; route < ROUTES + COUNT_OF(ROUTES); route++) {
+    for (const Route *route = ROUTES; route < ROUTES + ROUTE_COUNT; route++) {
         Match match;
         if (!matches(route, url, &match))
             continue;
@@ -113,6 +119,7 @@ bool route_find(Exchange *exchange, const char *method, const char *url)
         exchange->route = route;
         exchange->protocol = route->protocol;
         exchange->model_version = match.version;
+        exchange->rest = match.rest;
         if (match.name)
             exchange->model_name =
                 scope_printf(exchange->scope, "%.*s", (int)match.name_length, match.name);
@@ -129,7 +136,7 @@ void route_refuse(Exchange *exchange, const char *method, const char *url, const
     Scope *scope = exchange->scope;
     Text methods = {.scope = scope};
     Suggestion suggestion = {.typed = url};
-    for (const Route *route = ROUTES; route < ROUTES + COUNT_OF(ROUTES); route++) {
+    for (const Route *route = ROUTES; route < ROUTES + ROUTE_COUNT; route++) {
         suggestion_offer(&suggestion, route->pattern);
         if (matches(route, url, &(Match){0}) && !strstr(text_string(&methods), route->method))
             text_printf(&methods, methods.length ? ", %s" : "%s", route->method);

@@ -20,7 +20,7 @@ lint-format:
 	@clang-format --dry-run --Werror $(FORMATTED)
 
 lint-shell:
-	shellcheck $$(grep -rlE --exclude-dir=node_modules '^#!.*[/ ](ba)?sh$$' .ci tools tests)
+	shellcheck $$(grep -rlE --exclude-dir=node_modules '^#!.*[/ ](ba)?sh$$' .ci docker examples tools tests)
 
 lint-python:
 	flake8 $(call sources,*.py)
@@ -30,14 +30,9 @@ lint-python:
 lint-lua:
 	luacheck --quiet --no-color $(call sources,*.lua)
 
-# The fixtures' script takes its types from TensorFlow.js, so the JavaScript linters come with that.
-lint-javascript: tests/models/node_modules/.package-lock.json
-	cd tests/models && npm run --silent lint
-
-tests/models/node_modules/.package-lock.json: tests/models/package-lock.json
-	@command -v npm > /dev/null || tools/deps npm
-	cd tests/models && npm ci --ignore-scripts --no-audit --no-fund
+lint-javascript: $(NODE_MODULES)
+	cd tests && npm run --silent lint
 
 # Without carets, clang leaves out its count of the warnings that it hid in system headers.
-$(TIDIED): tidy/%: $(BUILD)/shaders.inc
+$(TIDIED): tidy/%: $(BUILD)/shaders.inc $(BUILD)/assets.inc
 	@clang-tidy --quiet $* -- $(C_OPTIONS) $(CPPFLAGS) -fno-caret-diagnostics
