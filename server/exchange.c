@@ -1,5 +1,15 @@
 #include "server/exchange.h"
 
+#include <strings.h>
+
+const char *exchange_header(const Exchange *exchange, const char *name)
+{
+    for (int i = 0; i < exchange->request_headers.count; i++)
+        if (!strcasecmp(exchange->request_headers.at[i].name, name))
+            return exchange->request_headers.at[i].value;
+    return NULL;
+}
+
 void exchange_run(Exchange *exchange, const Request *request, Step *finish)
 {
     exchange->job = engine_prepare(exchange->engine, exchange->scope, request);

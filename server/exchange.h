@@ -45,6 +45,7 @@ struct Exchange {
     const char *rest;   /* what "{rest}" matched, or NULL */
     const char *body;   /* followed by SCANNER_PADDING NUL bytes */
     size_t body_length;
+    LIST(Header) request_headers;
 
     int status; /* 200 unless a step sets it */
     Text reply;
@@ -68,7 +69,7 @@ _Noreturn void route_refuse(Exchange *exchange, const char *method, const char *
 /* Replaces the reply and its status with the scope's error. */
 void error_reply(Exchange *exchange);
 
-/* A header of the request, or NULL. Not for chores. */
+/* A header of the request, or NULL. */
 const char *exchange_header(const Exchange *exchange, const char *name);
 /* Runs a request and then calls `finish`, with exchange->job->reply filled in. */
 void exchange_run(Exchange *exchange, const Request *request, Step *finish);

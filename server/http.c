@@ -56,9 +56,13 @@ static const char *header(const Call *call, const char *name)
     return MHD_lookup_connection_value(call->connection, MHD_HEADER_KIND, name);
 }
 
-const char *exchange_header(const Exchange *exchange, const char *name)
+static enum MHD_Result note_header(void *argument, enum MHD_ValueKind kind, const char *name,
+                                   const char *value)
 {
-    return header((const Call *)exchange, name);
+    (void)kind;
+    Exchange *exchange = argument;
+    PUSH(exchange->scope, exchange->request_headers, (Header){name, value});
+    return MHD_YES;
 }
 
 static void check_body_size(Call *call, size_t bytes)
@@ -72,6 +76,7 @@ static void admit(void *argument)
 {
     Call *call = argument;
     const Access *access = &call->server->access;
+    MHD_get_connection_values(call->connection, MHD_HEADER_KIND, note_header, &call->exchange);
     bool found = route_find(&call->exchange, call->method, call->url);
     access_check_origin(access, &call->scope, header(call, "Host"), header(call, "Origin"));
     if (!found)
