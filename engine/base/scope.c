@@ -1,6 +1,7 @@
 #include "engine/base/scope.h"
 
 #include <assert.h>
+#include <sanitizer/asan_interface.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -117,9 +118,8 @@ Scope *scope_child(Scope *parent)
     return child;
 }
 
-void *scope_reserve(Scope *scope, size_t bytes)
+static void *take(Scope *scope, size_t bytes)
 {
-    bytes = ROUND_UP(MAX(bytes, 1), ALIGNMENT);
     if (scope->next && bytes <= (size_t)(scope->end - scope->next)) {
         scope->next += bytes;
         return scope->next - bytes;
@@ -137,7 +137,16 @@ void *scope_reserve(Scope *scope, size_t bytes)
         scope->next = block->bytes + bytes;
         scope->end = block->bytes + growth;
     }
+    ASAN_POISON_MEMORY_REGION(block->bytes, shared ? growth : bytes);
     return block->bytes;
+}
+
+/* At least one spare byte follows, so that AddressSanitizer sees an overrun within a block. */
+void *scope_reserve(Scope *scope, size_t bytes)
+{
+    void *memory = take(scope, ROUND_UP(bytes + 1, ALIGNMENT));
+    ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
+    return memory;
 }
 
 void *scope_alloc(Scope *scope, size_t bytes)
