@@ -142,6 +142,9 @@ Model *model_compose(Engine *engine, Scope *scope, const Request *request, Text 
 /* Compiles a model with fixed sizes, taking a free batch as 1, on every worker, and puts its
  * weights on the devices. It waits for that. One thread at a time may call it. */
 void model_warm_up(const Model *model);
+/* Reads a model as far as it can, without an engine, and writes what GET .../graph gives, with all
+ * its "problems". */
+void model_survey(const char *folder, int max_nodes, Text *json);
 Model *model_retain(Model *model);
 void model_release(Model *model);
 /* Takes over one hold, and releases it when the scope is freed. */

@@ -24,7 +24,7 @@ static void read_labels(Model *model, const char *folder)
     }
 }
 
-static void read_folder(Model *model, const char *folder)
+void model_read_folder(Model *model, const char *folder)
 {
     Scope *scratch = scope_child(model->scope);
     bool stored = system_has_file(scratch, folder, STORED_MODEL_FILE);
@@ -52,7 +52,7 @@ static void read_model(void *argument)
     if (origin->file)
         stored_model_read(model, origin->file->bytes, origin->file->length);
     else
-        read_folder(model, origin->folder);
+        model_read_folder(model, origin->folder);
     model_index(model);
     model_infer(model, model->engine->config.max_nodes, origin->file);
 }

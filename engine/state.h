@@ -15,3 +15,6 @@ struct Engine {
     atomic_int busy; /* requests from their planning until their scope is freed */
     atomic_ullong requests, models;
 };
+
+/* Fills in a model from its files. It needs no engine. */
+void model_read_folder(Model *model, const char *folder);

@@ -73,6 +73,8 @@ void error_reply(Exchange *exchange);
 const char *exchange_header(const Exchange *exchange, const char *name);
 /* Runs a request and then calls `finish`, with exchange->job->reply filled in. */
 void exchange_run(Exchange *exchange, const Request *request, Step *finish);
+/* Runs the body as that of /v1/run, on a model unless that is NULL. It needs no store. */
+void exchange_run_body(Exchange *exchange, const Model *model);
 /* A ready model, held by the exchange's scope. If it returns NULL, return at once: the route will
  * start again when the model has loaded. */
 const ModelStatus *exchange_model(Exchange *exchange, const char *name, long version);

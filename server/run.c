@@ -64,14 +64,19 @@ static void finish_run(Exchange *exchange)
     write_reply(&exchange->reply, &exchange->job->reply);
 }
 
+void exchange_run_body(Exchange *exchange, const Model *model)
+{
+    exchange_run(exchange, request_read(exchange, model, false), finish_run);
+}
+
 void route_run(Exchange *exchange)
 {
-    exchange_run(exchange, request_read(exchange, NULL, false), finish_run);
+    exchange_run_body(exchange, NULL);
 }
 
 void route_model_run(Exchange *exchange)
 {
     const ModelStatus *status = exchange_named_model(exchange);
     if (status)
-        exchange_run(exchange, request_read(exchange, status->model, false), finish_run);
+        exchange_run_body(exchange, status->model);
 }
