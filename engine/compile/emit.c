@@ -12,6 +12,7 @@ Emitter *emit_begin(Shader *shader, const char *signature)
         e->mapped.scope = shader->scope;
     e->shader = shader;
     e->code = code_create(shader->scope);
+    e->code.native = shader->target->native;
     const char *arguments = strchr(signature, '(') + 1, *name = strchr(signature, ' ') + 1;
     text_printf(&e->code.text, "FN %.*sOPERANDS %s\n{\n", (int)(arguments - signature), signature,
                 arguments);

@@ -238,23 +238,33 @@ static const char *variable_name(Code *code, Variable *variable)
     return variable->name;
 }
 
-const char *index_text(Code *code, const Index *index)
+/* `suffix` follows every number, and so sets the type of the arithmetic. */
+static const char *sum_text(Code *code, const Index *index, const char *suffix)
 {
     Text text = {.scope = code->scope};
     for (int i = 0; i < index->count; i++) {
         text_printf(&text, i ? " + %s" : "%s", variable_name(code, index->terms[i].variable));
-        if (index->terms[i].factor != 1)
-            text_printf(&text, " * %d", (int)index->terms[i].factor);
+        if (index->terms[i].factor != 1 || *suffix)
+            text_printf(&text, " * %d%s", (int)index->terms[i].factor, suffix);
     }
     if (index->constant || !index->count)
-        text_printf(&text, index->count ? " + %d" : "%d", (int)index->constant);
+        text_printf(&text, index->count ? " + %d%s" : "%d%s", (int)index->constant, suffix);
     return text_string(&text);
 }
 
-/* NVIDIA's driver misreads t[2 - i], as if it moved the constant into the address and added -i as
- * an unsigned offset. So a sum with a negative term is finished before it is used. */
+const char *index_text(Code *code, const Index *index)
+{
+    return sum_text(code, index, "");
+}
+
 const char *index_subscript(Code *code, const Index *index)
 {
+    /* A C compiler may reorder an unsigned sum of a pointer's width, to hoist most of it out of
+     * loops and to share one register among neighbouring addresses. */
+    if (code->native)
+        return sum_text(code, index, "UL");
+    /* NVIDIA's driver misreads t[2 - i], as if it moved the constant into the address and added -i
+     * as an unsigned offset. So a sum with a negative term is finished before it is used. */
     const char *text = index_text(code, index);
     for (int i = 0; i < index->count; i++)
         if (index->terms[i].factor < 0 || index->terms[i].variable->range.least < 0)

@@ -17,6 +17,7 @@ typedef struct {
     Text text;
     Table indices, quotients;
     int names, variables;
+    bool native; /* it is C */
     /* Native loops vectorise only if nothing divides their variable. This notes the least
      * divisor that did. */
     const Index *lane;

@@ -18,6 +18,23 @@ typedef struct {
     int width, panels, part_depth;
 } Product;
 
+/* The loop with each axis of a class folded into the next, where a step along it goes as far in
+ * memory as that whole axis does. The columns of a window and its channels then make one run. */
+static Shape fold_axes(const IndexMap *map, AxisClass role)
+{
+    Shape loop = map->loop;
+    for (int i = 0, outer = -1; i < loop.rank && map_in_range(map); i++) {
+        if (!(role.axes & AXIS(i)) || loop.dim[i] == 1)
+            continue;
+        if (outer >= 0 && map_stride(map, outer) == map_stride(map, i) * loop.dim[i]) {
+            loop.dim[i] *= loop.dim[outer];
+            loop.dim[outer] = 1;
+        }
+        outer = i;
+    }
+    return loop;
+}
+
 /* Returns the least divisor of the lane, or 0. */
 static int write_a(const Product *p, Shader *shader, int run)
 {
@@ -28,7 +45,8 @@ static int write_a(const Product *p, Shader *shader, int run)
     const Index *k = index_add(code, code->lane, p->part_depth, part);
     if (run < p->part_depth)
         k = index_add(code, k, run, emit_argument(e, "run", p->part_depth / run));
-    product_spread(e, p->loop, p->shape.depth, k, point);
+    Shape folded = fold_axes(p->node->map[0], p->shape.depth);
+    product_spread(e, &folded, p->shape.depth, k, point);
     product_spread(e, p->loop, p->shape.rows, emit_argument(e, "row", p->shape.rows.size), point);
     const char *value = emit_mapped(e, p->node->in[0], p->node->map[0], point, (Word){0}, p->node);
     emit_end(e, value);

@@ -50,36 +50,48 @@ static void find_corner(const Stencil *s, Emitter *e, const Index *tile_number,
     }
 }
 
-static const char *sum_at(const Stencil *s, Emitter *e, const Index **point)
+typedef struct {
+    const Index *point[MAX_AXES];
+    const char *total;
+} Sum;
+
+static void add_term(const Stencil *s, Emitter *e, Sum *sum, int term)
 {
     const Node *node = s->node;
-    const char *total = NULL;
-    for (int term = 0; term < shape_size(&s->depth); term++) {
-        index_unravel(&e->code, index_constant(&e->code, term), &s->depth, point + s->kept.rank);
-        const char *a = emit_mapped(e, node->in[0], node->map[0], point, (Word){0}, node);
-        const char *b = emit_mapped(e, node->in[1], node->map[1], point, (Word){0}, node);
-        const char *product = scope_printf(e->scope, "%s * %s", a, b);
-        total = total ? scope_printf(e->scope, "%s + %s", total, product) : product;
-    }
-    return code_declare(&e->code, "float", total);
+    index_unravel(&e->code, index_constant(&e->code, term), &s->depth, sum->point + s->kept.rank);
+    const char *a = emit_mapped(e, node->in[0], node->map[0], sum->point, (Word){0}, node);
+    const char *b = emit_mapped(e, node->in[1], node->map[1], sum->point, (Word){0}, node);
+    sum->total = code_declare(&e->code, "float",
+                              sum->total ? scope_printf(e->scope, "%s + %s * %s", sum->total, a, b)
+                                         : scope_printf(e->scope, "%s * %s", a, b));
 }
 
-/* Computes `count` results along the innermost axis, from `first`, at each place of a tile. */
+/* Computes `count` results along the innermost axis, from `first`, at each place of a tile. All the
+ * sums advance together, so that a weight is dead before the next is loaded. */
 static void write_tile(const Stencil *s, Emitter *e, const Index *tile_number, const Index *first,
                        int count)
 {
     Code *code = &e->code;
-    const Index *corner[MAX_AXES], *point[MAX_AXES];
+    const Node *node = s->node;
+    int results = (int)shape_size(&s->tile) * count;
+    Sum *sums = NEW(e->scope, Sum, results);
+    const Index *corner[MAX_AXES];
     find_corner(s, e, tile_number, corner);
-    for (int place = 0; place < shape_size(&s->tile); place++) {
-        index_unravel(code, index_constant(code, place), &s->tile, point);
+    for (int i = 0; i < results; i++) {
+        const Index **point = sums[i].point;
+        index_unravel(code, index_constant(code, i / count), &s->tile, point);
         for (int axis = 0; axis < s->tile.rank; axis++)
             point[axis] = index_add(code, corner[axis], 1, point[axis]);
+        point[s->tile.rank] = index_affine(code, 1, first, i % count);
+    }
+    for (int term = 0; term < shape_size(&s->depth); term++)
+        for (int i = 0; i < results; i++)
+            add_term(s, e, &sums[i], term);
+    for (const Sum *place = sums; place < sums + results; place += count) {
         Lanes lanes = {0};
         for (int lane = 0; lane < count; lane++) {
-            point[s->tile.rank] = index_affine(code, 1, first, lane);
-            lanes.position[lane] = index_ravel(code, point, &s->kept);
-            emit_bind(e, s->node, lanes.position[lane], sum_at(s, e, point));
+            lanes.position[lane] = index_ravel(code, place[lane].point, &s->kept);
+            emit_bind(e, node, lanes.position[lane], place[lane].total);
         }
         emit_results(e, &lanes);
     }

@@ -46,6 +46,12 @@ FN float pick(flag condition, float a, float b)
     return from_bits(pick_uint(condition, bits(a), bits(b)));
 }
 
+/* A minimum that keeps a NaN in x. Selecting by masks would take twice the instructions. */
+FN float capped(float x, float limit)
+{
+    return limit < x ? limit : x;
+}
+
 FN uint multiply_high(uint a, uint b)
 {
     return (uint)((unsigned long long)a * b >> 32);

@@ -87,7 +87,7 @@ FN float fn_relu(float x)
 
 FN float fn_relu6(float x)
 {
-    return pick(x >= keep(6.0f), 6.0f, fn_relu(x));
+    return capped(fn_relu(x), 6.0f);
 }
 
 // From 2^23 on, every float is whole.
