@@ -6,7 +6,7 @@
 #include "engine/compile/kernels.h"
 #include "engine/graph/build.h"
 
-enum { GLSL_PRODUCTS = 72, NATIVE_PRODUCTS = 36, LONGEST_SIDE = 4, EPILOGUE_BUDGET = 400 };
+enum { MOST_PRODUCTS = 72, LONGEST_SIDE = 4, EPILOGUE_BUDGET = 400 };
 
 typedef struct {
     const Node *node;
@@ -16,8 +16,7 @@ typedef struct {
 
 static void choose_tile(Stencil *s, const Shader *shader)
 {
-    int budget =
-        (shader->target->native ? NATIVE_PRODUCTS : GLSL_PRODUCTS) / (int)shape_size(&s->depth);
+    int budget = MOST_PRODUCTS / (int)shape_size(&s->depth);
     budget = MIN(budget, EPILOGUE_BUDGET / (1 + shader->group->epilogue_cost));
     s->tile = s->tiles = shape_without(s->kept, AXIS(s->kept.rank - 1));
     for (int axis = s->tile.rank - 1; axis >= 0; axis--) {
