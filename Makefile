@@ -132,4 +132,4 @@ include tools/lint.mk
 -include tools/packaging/packaging.mk
 
 .DELETE_ON_ERROR:
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)
