@@ -1,13 +1,12 @@
 /* Reads a TensorFlow.js graph model: a GraphDef as JSON. Calls to functions are inlined here, under
  * the name of the calling node. */
 #include "engine/model/graph_ops.h"
+#include "engine/model/survey.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { DEEPEST_CALL = 16, MOST_NODES = 200000 };
-
-typedef LIST(const char *) Names;
 
 typedef struct {
     Scope *scope;
@@ -130,6 +129,19 @@ static Shape declared_shape(Scope *scope, const cJSON *shape)
         scope, json_parse(scope, scope_printf(scope, "[%s]", text_string(&sizes))), true);
 }
 
+typedef struct {
+    Scope *scope;
+    const cJSON *attrs;
+    TensorSpec spec;
+} Placeholder;
+
+static void read_placeholder(void *argument)
+{
+    Placeholder *p = argument;
+    p->spec.shape = declared_shape(p->scope, json_get(json_get(p->attrs, "shape"), "shape"));
+    p->spec.dtype = graph_dtype(p->scope, graph_attr(p->scope, p->attrs, "dtype"));
+}
+
 /* Only the control edges that tell a branch matter. A constant with one is read through a node. */
 static void read_node(Reader *r, Frame *frame, const cJSON *node)
 {
@@ -148,10 +160,9 @@ static void read_node(Reader *r, Frame *frame, const cJSON *node)
     }
     if (!strcmp(op, "Placeholder")) {
         r->scope->within = scope_printf(r->scope, "the input \"%.120s\"", name);
-        model_add_input(
-            r->model,
-            (TensorSpec){name, NULL, graph_dtype(r->scope, graph_attr(r->scope, attrs, "dtype")),
-                         declared_shape(r->scope, json_get(json_get(attrs, "shape"), "shape"))});
+        Placeholder placeholder = {r->scope, attrs, {name, NULL, DT_FLOAT32, {.rank = -1}}};
+        model_attempt(r->model, read_placeholder, &placeholder);
+        model_add_input(r->model, placeholder.spec);
         r->scope->within = NULL;
     } else if (!strcmp(op, "Const")) {
         if (inputs.count > 1)
@@ -283,5 +294,6 @@ void graph_model_read(Model *model)
     read_nodes(&reader, &frame, nodes);
     read_signature(&reader, &frame);
     require(model, model->info.outputs.count, ERR_INVALID_MODEL, "the graph has no outputs");
-    check_support(&reader);
+    if (!model->survey) /* which tries every node */
+        check_support(&reader);
 }

@@ -28,7 +28,7 @@ static Node *as_written(Graph *g, Lowering *l)
 
 Node *graph_op_lower(Graph *g, Lowering *l)
 {
-    require(l, self(l)->op, ERR_INVALID_MODEL, "this op is not supported");
+    require(l, self(l)->op, ERR_INVALID_MODEL, "the op %.60s is not supported", l->node->kind);
     return (self(l)->op->lower ? self(l)->op->lower : as_written)(g, l);
 }
 

@@ -1,6 +1,6 @@
 /* Follows the connections of a functional model. A layer has a list of calls, and each call names
  * its inputs as [layer, call, output]. */
-#include "engine/model/layer_reader.h"
+#include "engine/model/survey.h"
 
 #include <string.h>
 
@@ -125,6 +125,35 @@ static Use read_call(Wiring *w, const cJSON *json)
     return call;
 }
 
+typedef struct {
+    Wiring *w;
+    const cJSON *json;
+    Use call;
+} CallAttempt;
+
+static void read_attempted(void *argument)
+{
+    CallAttempt *attempt = argument;
+    attempt->call = read_call(attempt->w, attempt->json);
+}
+
+static void read_first_link(Wiring *w, const cJSON *json, Links *links)
+{
+    if (is_link(json) && table_named(&w->by_name, json->child->valuestring))
+        read_links(w, json, links);
+    for (const cJSON *item = json->child; item && !links->count; item = item->next)
+        read_first_link(w, item, links);
+}
+
+/* A survey keeps a call that it cannot read, with one input to give it a place in the order. */
+static Use attempt_call(Wiring *w, const cJSON *json)
+{
+    CallAttempt attempt = {w, json};
+    if (!model_attempt(w->reader->model, read_attempted, &attempt))
+        read_first_link(w, json, &attempt.call.inputs);
+    return attempt.call;
+}
+
 static Wiring wiring_create(LayerReader *r, const cJSON *config)
 {
     Wiring w = {r->scope, r, {.scope = r->scope}};
@@ -181,6 +210,8 @@ static Flows follow_links(Wiring *w, Links links, bool is_output)
         int count = link.source->calls.at[call].outputs.count;
         if (!count)
             return (Flows){0};
+        if (link.source->calls.at[call].outputs.at->unknown)
+            links.at[i].output = link.output = 0;
         require(w, link.output >= 0 && link.output < count, ERR_INVALID_MODEL,
                 "the layer \"%.120s\" has no output %d", link.source->name, link.output);
     }
@@ -203,7 +234,7 @@ static void read_calls(Wiring *w, const Site *inside)
                                         inside->prefix, member->name, layer_kind(member->json));
         cJSON_ArrayForEach (call, option(member->json, "inbound_nodes"))
             if (call->child)
-                PUSH(w->scope, member->calls, read_call(w, call));
+                PUSH(w->scope, member->calls, attempt_call(w, call));
     }
     w->scope->within = within;
 }

@@ -1,6 +1,6 @@
 /* Reads a TensorFlow.js layers model: a Keras configuration as JSON. Nested models and wrappers are
  * flattened here, so that each call of a layer is a node with a name of its own. */
-#include "engine/model/layer_reader.h"
+#include "engine/model/survey.h"
 
 #include <string.h>
 
@@ -82,7 +82,7 @@ static Flows apply_layer(LayerReader *r, Site site, const cJSON *layer, Flows in
         inside.owner = as_context(r->scope, site.owner);
         out = reader_add_results(r, &site, kind, apply_model(r, &inside, layer, in));
     } else {
-        out = reader_add_layer(r, &site, kind, option(layer, "config"), in);
+        out = reader_attempt_layer(r, &site, kind, option(layer, "config"), in);
     }
     r->scope->within = within;
     return out;
@@ -95,8 +95,8 @@ static DType declared_dtype(LayerReader *r, const cJSON *config)
         json_text(config, "dtype", json_text(option(policy, "config"), "name", "float"));
     if (!strcmp(name, "bool"))
         return DT_BOOL;
-    require(r, strstr(name, "float") || strstr(name, "int"), ERR_INVALID_MODEL,
-            "an input of dtype \"%.40s\" is not supported", name);
+    if (!strstr(name, "float") && !strstr(name, "int"))
+        model_refuse(r->model, "an input of dtype \"%.40s\" is not supported", name);
     return strstr(name, "float") ? DT_FLOAT32 : DT_INT32;
 }
 
@@ -119,8 +119,8 @@ static Flow add_input(LayerReader *r, const char *name, const cJSON *layer, cons
 {
     const cJSON *config = option(layer, "config");
     r->scope->within = scope_printf(r->scope, "the input \"%.120s\"", name);
-    require(r, !option_flag(config, "ragged", false), ERR_INVALID_MODEL,
-            "ragged inputs are not supported");
+    if (option_flag(config, "ragged", false))
+        model_refuse(r->model, "ragged inputs are not supported");
     reader_define(r, name);
     model_add_input(r->model, (TensorSpec){name, NULL, declared_dtype(r, config),
                                            sizes ? shape_from_json(r->scope, sizes, true)

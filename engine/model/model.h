@@ -35,6 +35,7 @@ struct Model {
     Table real_names; /* by alias */
     Table weight_table;
     const char *node_descriptions; /* JSON */
+    struct Survey *survey;         /* if set, problems are noted there and reading goes on */
 };
 
 extern const TensorSpec NO_SPEC;
