@@ -14,14 +14,20 @@ FN int nearest_doubling(float x)
     return to_int(x * 1.44269504f + 256.5f) - 256;
 }
 
-// exp(x + tail - k ln 2) - 1, by the Taylor series, with its eighth term folded into the sixth.
-FN float expm1_reduced(float x, float tail, int k)
+// exp(r) - 1 for |r| up to ln 2 / 2, by the Taylor series with its eighth term folded into the
+// sixth.
+FN float expm1_series(float r)
 {
-    float r = keep(x - to_float(k) * LN2_HEAD) + keep(tail - to_float(k) * LN2_TAIL);
     float s = 1.39162e-3f + r * (1.0f / 5040.0f);
     s = 1.0f / 24.0f + r * (1.0f / 120.0f + r * s);
     s = 0.5f + r * (1.0f / 6.0f + r * s);
     return keep(r + r * keep(r * s));
+}
+
+// exp(x + tail - k ln 2) - 1
+FN float expm1_reduced(float x, float tail, int k)
+{
+    return expm1_series(keep(x - to_float(k) * LN2_HEAD) + keep(tail - to_float(k) * LN2_TAIL));
 }
 
 // exp(x + tail) * 2^doublings, where |tail| is far below |x| or 1.
@@ -149,29 +155,66 @@ FN float fn_power_slope(float a, float b)
     return pick(b == 0.0f, 0.0f, pick(by_quotient, quotient, pick(is_nan(y), y, direct)));
 }
 
+// The activations need exp(-t) only for t >= 0, which takes half the work, and a function shares
+// it with its slope. It is 2^-k (1 + rest), where adding this to t / ln 2 leaves k in the last
+// bits.
+#define ROUNDER 12582912.0f
+
+// From here on, even four times exp(-t) is subnormal, and the scale below is 0.
+#define DECAYED 89.4f
+
+FN float decay_halvings(float t)
+{
+    return keep(capped(t, DECAYED) * 1.44269504f + ROUNDER);
+}
+
+FN float decay_rest(float t)
+{
+    float k = keep(decay_halvings(t) - ROUNDER);
+    return expm1_series(keep(keep(k * LN2_HEAD - capped(t, DECAYED)) + k * LN2_TAIL));
+}
+
+// 4 * 2^-k. Without the factor, tanh's slope would be flushed to zero too early.
+FN float decay_scale(float t)
+{
+    return from_bits(bits(4.0f) - (bits(decay_halvings(t)) << 23));
+}
+
+// 4 exp(-t)
+FN float decay(float t)
+{
+    return keep(decay_scale(t) * keep(1.0f + decay_rest(t)));
+}
+
 FN float fn_sigmoid(float x)
 {
-    float e = keep(fn_exp(fn_negate(magnitude(x))));
-    return pick(sign_is_set(x), e, 1.0f) / (1.0f + e);
+    float e = decay(magnitude(x));
+    return pick(sign_is_set(x), e, 4.0f) / (4.0f + e);
 }
 
 // y * (1 - y) would be 0 from x = 17.
 FN float fn_sigmoid_slope(float x)
 {
-    float e = keep(fn_exp(fn_negate(magnitude(x))));
-    return e / ((1.0f + e) * (1.0f + e));
+    float e = decay(magnitude(x)), root = 2.0f + 0.5f * e;
+    return e / (root * root);
 }
 
-// Four times the sigmoid's slope would be flushed to zero before it is scaled.
+FN float fn_tanh(float x)
+{
+    float t = 2.0f * magnitude(x);
+    float below_four = keep(decay_scale(t) * decay_rest(t) + keep(decay_scale(t) - 4.0f));
+    return times_sign(magnitude(below_four / (below_four + 8.0f)), x);
+}
+
 FN float fn_tanh_slope(float x)
 {
-    float e = keep(exp_scaled(-2.0f * magnitude(x), 0.0f, 2)), root = 1.0f + 0.25f * e;
+    float e = decay(2.0f * magnitude(x)), root = 1.0f + 0.25f * e;
     return e / (root * root);
 }
 
 FN float fn_softplus(float x)
 {
-    return pick(sign_is_set(x), 0.0f, x) + fn_log1p(keep(fn_exp(fn_negate(magnitude(x)))));
+    return pick(sign_is_set(x), 0.0f, x) + fn_log1p(keep(0.25f * decay(magnitude(x))));
 }
 
 FN float fn_sinh(float x)
@@ -185,12 +228,6 @@ FN float fn_cosh(float x)
 {
     float e = keep(exp_scaled(magnitude(x), 0.0f, -1));
     return e + 0.25f / e;
-}
-
-FN float fn_tanh(float x)
-{
-    float e = keep(fn_expm1(-2.0f * magnitude(x)));
-    return times_sign(magnitude(e / (e + 2.0f)), x);
 }
 
 FN float fn_asinh(float x)
@@ -236,10 +273,10 @@ FN float fn_erf(float x)
     float a = magnitude(x), z = x * x;
     float s = 5.18953567e-3f + z * (-8.02084222e-4f + z * 7.88912294e-5f);
     s = 0.128379166f + z * (-0.37612626f + z * (0.112836003f + z * (-2.68544443e-2f + z * s)));
-    float t = keep(pick(a < 4.0f, a, 4.0f) - 1.0f);
+    float t = keep(capped(a, 4.0f) - 1.0f);
     float u = 1.00007635e-2f + t * (-1.96583732e-3f + t * (2.68137228e-4f - t * 1.8048795e-5f));
     u = -1.84960556f + t * (-2.63896728f + t * (-0.843111455f + t * (-4.15420681e-2f + t * u)));
-    return times_sign(pick(either(a < 1.0f, is_nan(x)), a + a * keep(s), 1.0f - fn_exp(u)), x);
+    return times_sign(pick(a < 1.0f, a + a * keep(s), 1.0f - 0.25f * decay(-u)), x);
 }
 
 // The square is carried in two floats, since rounding it would cost sixty units in the tails.
