@@ -116,6 +116,16 @@ static bool reads_a_in_place(const Product *p)
            (llabs(map_stride(map, p->loop->rank - 1)) < FAR_STRIDE || p->panels == 1);
 }
 
+/* Whether a's rows lie side by side in memory, and its depth does not. */
+static bool is_transposed(const Product *p)
+{
+    const IndexMap *map = p->node->map[0];
+    bool rows_adjoin = false;
+    for (int i = 0; i < p->loop->rank; i++)
+        rows_adjoin |= (p->shape.rows.axes & AXIS(i)) && map_stride(map, i) == 1;
+    return rows_adjoin && llabs(map_stride(map, p->loop->rank - 1)) > 1;
+}
+
 void native_product_write(Shader *shader)
 {
     const Node *node = shader->group->anchor;
@@ -141,6 +151,7 @@ void native_product_write(Shader *shader)
     text_printf(&shader->definitions, "#define SCALAR %s\n",
                 node->dtype == DT_FLOAT32 ? "float" : "unsigned");
     shader_define(shader, "COPIES_A", !direct);
+shader_define(shader, "A_IS_TRANSPOSED", is_transposed(&p));
     shader_define(shader, "SCATTERS_COLUMNS",
                   p.panels == 1 &&
                       p.loop->dim[MAX(node->serial - 1, 0)] < MIN(p.shape.columns.size, 8));

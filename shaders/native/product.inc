@@ -27,26 +27,31 @@ KERNEL
         int rows = min(TILE_ROWS, ROWS - first_row);
         int depth = DEPTH == PART_DEPTH ? DEPTH : min(PART_DEPTH, DEPTH - batch / BATCHES * PART_DEPTH);
 
-#if COPIES_A
-        // Views and far strides are dealt with once, for all the panels.
+        // The last tile moves up to overlap the one before, so all its rows can be read.
+        int skipped = TILE_ROWS - rows, top = first_row - skipped;
+
+        // A copy deals with views and far strides once, for all the panels. It follows a's memory.
+#if COPIES_A && A_IS_TRANSPOSED
+        SCALAR copy[PART_DEPTH][TILE_ROWS];
+#define A(i) copy[run * A_RUN + lane][i]
+        for (int run = 0; run < RUNS; run++)
+            for (int lane = 0; lane < LANES; lane++)
+                UNROLLED for (int i = 0; i < TILE_ROWS; i++) A(i) = a_at(batch, top + i, run, lane);
+#elif COPIES_A
         SCALAR copy[TILE_ROWS][PART_DEPTH + VECTOR_LANES];
+#define A(i) copy[i][run * A_RUN + lane]
         for (int i = 0; i < TILE_ROWS; i++)
             for (int run = 0; run < RUNS; run++)
-                VECTORISED for (int lane = 0; lane < LANES; lane++)
-                    copy[i][run * A_RUN + lane] = a_at(batch, first_row + min(i, rows - 1), run, lane);
-        int skipped = 0;
-#define A(i) copy[i][run * A_RUN + lane]
+                VECTORISED for (int lane = 0; lane < LANES; lane++) A(i) = a_at(batch, top + i, run, lane);
 #else
-        // The last tile moves up to overlap the one before, so all its rows can be read.
-        int skipped = TILE_ROWS - rows;
-#define A(i) a_at(batch, first_row - skipped + (i), run, lane)
+#define A(i) a_at(batch, top + (i), run, lane)
 #endif
 
         // Each row of tiles fetches its share of the next block, which would otherwise stall the
         // first row.
-        int stride = min(64, 4 * WIDTH * 4 / TILES_M);
+        int stride = min(64, (4 * WIDTH + TILES_M - 1) / TILES_M);
         const char *ahead = (const char *)operands.t[B_SLOT] + 4L * panel_start(batch, first_panel) +
-                            4L * BLOCK_PANELS * DEPTH * WIDTH + (long)(item % TILES_M) * stride * (BLOCK_PANELS * DEPTH / 4);
+                            4L * BLOCK_PANELS * DEPTH * WIDTH + (long)(item % TILES_M) * stride * BLOCK_PANELS * DEPTH;
 
         for (int panel = first_panel; panel < min(first_panel + BLOCK_PANELS, PANELS); panel++) {
             const Vector *b = (const Vector *)((const SCALAR *)operands.t[B_SLOT] + panel_start(batch, panel));
@@ -55,10 +60,8 @@ KERNEL
                 UNROLLED for (int j = 0; j < TILE_VECTORS; j++) sums[i][j] = (Vector){0};
             for (int run = 0; run < RUNS; run++) {
                 _Pragma("GCC unroll 4") for (int lane = 0; lane < LANES; lane++, b += TILE_VECTORS) {
-                    if (BLOCKS > 1 && lane % 4 == 0) {
-                        __builtin_prefetch(ahead, 0, 2);
-                        ahead += stride;
-                    }
+                    if (BLOCKS > 1)
+                        __builtin_prefetch(ahead += stride, 0, 2);
                     UNROLLED for (int i = 0; i < TILE_ROWS; i++)
                         UNROLLED for (int j = 0; j < TILE_VECTORS; j++) sums[i][j] += A(i) * b[j];
                 }
