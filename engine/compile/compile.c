@@ -3,6 +3,7 @@
 #include "engine/compile/hoist.h"
 #include "engine/compile/kernels.h"
 #include "engine/compile/legalize.h"
+#include "engine/compile/masks.h"
 #include "engine/compile/memory.h"
 
 #include <string.h>
@@ -73,7 +74,10 @@ Program compile(Graph *g, Node *const *results, int count, CompileOptions option
 {
     Program program = {.owner = options.model};
     g->spare_nodes = 4 * MIN(g->max_nodes, INT32_MAX / 8);
-    Node **legal = legalize(g, results, count, options.target);
+    Node **wanted = scope_copy(g->scope, results, (size_t)count * sizeof(Node *));
+    if (options.target->native && !options.unfused)
+        masks_pack(g, wanted, count);
+    Node **legal = legalize(g, wanted, count, options.target);
     NodeList derived = options.model ? hoist(g, legal, count, &program, home) : (NodeList){0};
     schedule(&program, g, legal, count, options, home);
     if (derived.count) {

@@ -33,6 +33,7 @@ typedef struct Draft {
     Tree tree;
     int size;
     int sequence;
+    int delay; /* among those that were moved up behind the same group */
     bool read; /* by another group, so it can no longer be postponed */
 } Draft;
 
@@ -338,7 +339,36 @@ static void form_groups(Fuser *f, bool fused)
 
 static int by_sequence(const void *a, const void *b)
 {
-    return (*(Draft *const *)a)->sequence - (*(Draft *const *)b)->sequence;
+    const Draft *first = *(Draft *const *)a, *second = *(Draft *const *)b;
+    return first->sequence != second->sequence ? first->sequence - second->sequence
+                                               : first->delay - second->delay;
+}
+
+/* A reduction runs as soon as it can, while its terms are in the cache, and may free them early.
+ * The drafts must be in order. */
+static void hasten_reductions(Fuser *f)
+{
+    for (int i = 0; i < f->drafts.count; i++) {
+        Draft *draft = f->drafts.at[i];
+        const Draft *latest = NULL;
+        if (!draft->group.anchor || draft->group.anchor->kind != NODE_REDUCE)
+            continue;
+        for (int k = 0; k < draft->tree.leaf_count; k++) {
+            const Draft *writer = f->facts[draft->tree.leaves[k].node->id].writer;
+            if (writer && (!latest || by_sequence(&writer, &latest) > 0))
+                latest = writer;
+        }
+        if (latest && latest->size > draft->size) {
+            draft->sequence = latest->sequence;
+            draft->delay = i;
+        }
+    }
+}
+
+static void sort_drafts(Fuser *f)
+{
+    if (f->drafts.count)
+        qsort(f->drafts.at, (size_t)f->drafts.count, sizeof(Draft *), by_sequence);
 }
 
 Fusion fuse(Graph *g, Node *const *results, int count, const Target *target, bool fused)
@@ -360,10 +390,11 @@ Fusion fuse(Graph *g, Node *const *results, int count, const Target *target, boo
     while (cut_trees(&f))
         continue;
     form_groups(&f, fused);
+    sort_drafts(&f);
+    hasten_reductions(&f);
+    sort_drafts(&f);
 
     Fusion fusion = {.facts = f.facts};
-    if (f.drafts.count)
-        qsort(f.drafts.at, (size_t)f.drafts.count, sizeof(Draft *), by_sequence);
     for (int i = 0; i < f.drafts.count; i++)
         PUSH(g->scope, fusion.groups, &f.drafts.at[i]->group);
     return fusion;
