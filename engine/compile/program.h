@@ -55,18 +55,18 @@ typedef struct {
     const Word *data; /* or, if set, a constant */
 } Upload;
 
-/* At step s, `from` is copied to to + s * stride. */
+/* At step s, a feed is read and a trace is written s * stride bytes further on. */
 typedef struct {
     Span from;
     size_t to, stride;
 } Copy;
 
-/* The kernels run `steps` times, or until the word at `until` is not zero. Traces are copied after
- * every step, and carries between steps. */
+/* The kernels run `steps` times, or until the word at `until` is not zero. Feeds are copied before
+ * every step, traces after every step, and carries between steps. */
 typedef struct {
     int steps; /* 0 if the program is not a loop */
     Span until;
-    LIST(Copy) traces, carries;
+    LIST(Copy) feeds, traces, carries;
 } Loop;
 
 /* A weight, or a tensor computed from weights alone, that stays on the device between requests. */
