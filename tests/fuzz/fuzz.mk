@@ -1,0 +1,50 @@
+# make fuzz         runs each fuzzer for FUZZ_SECONDS; make fuzz-NAME runs one (ARGS: libFuzzer's)
+# make fuzz-replay  runs the corpus once, and a few hundred seeded mutations of it
+#
+# What a fuzzer learns stays in $(FUZZ)/corpus, and an input that fails goes to $(FUZZ)/findings.
+
+FUZZERS := tensor request tf_serving open_inference um_bridge graph_model layers_model stored_model
+FUZZ_SECONDS ?= 600
+FUZZ_CC ?= clang
+FUZZ := $(BUILD)/fuzz
+
+.PHONY: fuzz fuzz-build fuzz-replay $(FUZZERS:%=fuzz-%) $(FUZZERS:%=fuzz-replay-%)
+
+fuzz: $(FUZZERS:%=fuzz-%)
+fuzz-replay: $(FUZZERS:%=fuzz-replay-%)
+
+fuzz-build:
+	@tools/deps build fuzz
+	@$(MAKE) $(PARALLEL) $(FUZZ)/gradserve-fuzz $(FUZZ)/seeds BUILD=$(FUZZ) CC='$(FUZZ_CC)' \
+		CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link -Wno-bitwise-instead-of-logical'
+
+# The request fuzzer's mutator draws on the cases of the ops' tests.
+FUZZ_OBJECTS := $(call objects,$(wildcard tests/fuzz/*.c tests/ops/cases/*.c))
+$(BUILD)/gradserve-fuzz: $(FUZZ_OBJECTS) $(filter-out %/http.o,$(SERVER)) $(BUILD)/libgradserve.a
+	$(LINK) -fsanitize=fuzzer
+
+# The corpus, and the models of the other tests. A model is its model.json and then its weights.
+FUZZ_MODELS := $(wildcard tests/models/fixtures/*)
+$(BUILD)/seeds: $(wildcard tests/fuzz/corpus/*/* $(FUZZ_MODELS:%=%/*) tests/server/data/*/*)
+	@rm -rf $@ && cp -r tests/fuzz/corpus $@ && mkdir -p $(FUZZERS:%=$@/%)
+	@for model in $(notdir $(FUZZ_MODELS)); do \
+		case $$model in graph-*) kind=graph ;; *) kind=layers ;; esac; \
+		folder=tests/models/fixtures/$$model; \
+		cat $$folder/model.json $$folder/weights.bin > $@/$${kind}_model/$$model; \
+	done
+	@for format in $(notdir $(wildcard tests/server/data/*)); do \
+		cp tests/server/data/$$format/model.gradserve $@/stored_model/$$format; \
+	done
+
+# libFuzzer's -timeout is by the clock, so the harness has a shorter one in processor time.
+fuzz_run = mkdir -p $(FUZZ)/findings && $(FUZZ)/gradserve-fuzz --target=$* -max_len=32768 \
+	-timeout=600 -malloc_limit_mb=512 -close_fd_mask=2 -artifact_prefix=$(FUZZ)/findings/$*-
+
+$(FUZZERS:%=fuzz-%): fuzz-%: fuzz-build
+	@mkdir -p $(FUZZ)/corpus/$*
+	$(fuzz_run) -max_total_time=$(FUZZ_SECONDS) -print_final_stats=1 $(ARGS) \
+		$(FUZZ)/corpus/$* $(FUZZ)/seeds/$*
+
+$(FUZZERS:%=fuzz-replay-%): fuzz-replay-%: fuzz-build
+	@rm -rf $(FUZZ)/replay/$* && mkdir -p $(FUZZ)/replay/$*
+	$(fuzz_run) -seed=1 -runs=300 -verbosity=0 $(FUZZ)/replay/$* $(FUZZ)/seeds/$*
