@@ -7,8 +7,13 @@
 #include <turbojpeg.h>
 
 enum { MAX_PIXELS = 64 << 20, MAX_SIDE = 1 << 20, RGBA = 4 };
-/* A small body can hold many images that each unpack to the limit. */
-static const size_t MAX_REQUEST_BYTES = (size_t)2 << 30;
+
+static int64_t max_request_pixels = IMAGE_DEFAULT_PIXELS;
+
+void image_limit_pixels(int64_t pixels)
+{
+    max_request_pixels = pixels;
+}
 
 /* Pixel (y, x) starts at origin + y * down + x * across, so turning it moves no data. */
 typedef struct {
@@ -17,7 +22,7 @@ typedef struct {
     int height, width;
 } Picture;
 
-static void check_size(Scope *scope, int64_t height, int64_t width)
+static void check_size(Scope *scope, int64_t height, int64_t width, int64_t unpacked)
 {
     if (height * width > MAX_PIXELS)
         scope_fail(scope, ERR_LIMIT_EXCEEDED,
@@ -27,13 +32,25 @@ static void check_size(Scope *scope, int64_t height, int64_t width)
         scope_fail(scope, ERR_LIMIT_EXCEEDED,
                    "an image of %lld by %lld passes the limit of %d pixels on a side",
                    (long long)width, (long long)height, MAX_SIDE);
+    if (unpacked + height * width > max_request_pixels)
+        scope_fail(scope, ERR_LIMIT_EXCEEDED,
+                   "with an image of %lld by %lld the request passes the limit (--max-pixels) of "
+                   "%lld pixels",
+                   (long long)width, (long long)height, (long long)max_request_pixels);
 }
 
-static Picture blank_picture(Scope *scope, int height, int width)
+static Picture blank_picture(Scope *scope, int height, int width, int64_t unpacked)
 {
-    check_size(scope, height, width);
+    check_size(scope, height, width, unpacked);
     return (Picture){scope_reserve(scope, (size_t)height * (size_t)width * RGBA),
                      (ptrdiff_t)width * RGBA, RGBA, height, width};
+}
+
+/* Only the libraries' words tell a lack of memory from a bad file. */
+static _Noreturn void refuse_file(Scope *scope, const char *format, const char *message)
+{
+    scope_fail(scope, strcasestr(message, "memory") ? ERR_UNAVAILABLE : ERR_INVALID_TENSOR,
+               "the %s cannot be read: %s", format, message);
 }
 
 typedef struct {
@@ -51,7 +68,7 @@ static void free_png(void *argument)
 
 static void refuse_png(png_structp png, const char *message)
 {
-    scope_fail(png_get_error_ptr(png), ERR_INVALID_TENSOR, "the PNG cannot be read: %s", message);
+    refuse_file(png_get_error_ptr(png), "PNG", message);
 }
 
 static void ignore_warning(png_structp png, const char *message)
@@ -70,7 +87,7 @@ static void feed_png(png_structp png, uint8_t *bytes, size_t count)
 }
 
 /* Models are trained on the stored values, and libpng's simplified interface would apply gamma. */
-static Picture read_png(Scope *scope, const uint8_t *file, size_t length)
+static Picture read_png(Scope *scope, const uint8_t *file, size_t length, int64_t unpacked)
 {
     PngReader *reader =
         scope_copy(scope, &(PngReader){scope, file, file + length}, sizeof(PngReader));
@@ -84,7 +101,7 @@ static Picture read_png(Scope *scope, const uint8_t *file, size_t length)
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1); /* text is not unpacked */
     png_read_info(png, info);
     Picture picture = blank_picture(scope, (int)png_get_image_height(png, info),
-                                    (int)png_get_image_width(png, info));
+                                    (int)png_get_image_width(png, info), unpacked);
     png_set_expand(png);
     png_set_scale_16(png);
     png_set_gray_to_rgb(png);
@@ -103,7 +120,7 @@ static void free_decoder(void *decoder)
         tjDestroy(*(tjhandle *)decoder);
 }
 
-static Picture read_jpeg(Scope *scope, const uint8_t *file, size_t length)
+static Picture read_jpeg(Scope *scope, const uint8_t *file, size_t length, int64_t unpacked)
 {
     tjhandle *decoder = NEW(scope, tjhandle, 1);
     scope_defer(scope, free_decoder, decoder);
@@ -111,7 +128,7 @@ static Picture read_jpeg(Scope *scope, const uint8_t *file, size_t length)
     int height = 0, width = 0, sampling, colours;
     if (*decoder &&
         !tjDecompressHeader3(*decoder, file, length, &width, &height, &sampling, &colours)) {
-        Picture picture = blank_picture(scope, height, width);
+        Picture picture = blank_picture(scope, height, width, unpacked);
         bool inks = colours == TJCS_CMYK || colours == TJCS_YCCK;
         uint8_t *pixels = (uint8_t *)picture.origin;
         if (!tjDecompress2(*decoder, file, length, pixels, width, 0, height,
@@ -123,7 +140,7 @@ static Picture read_jpeg(Scope *scope, const uint8_t *file, size_t length)
             return picture;
         }
     }
-    scope_fail(scope, ERR_INVALID_TENSOR, "the JPEG cannot be read: %s", tjGetErrorStr2(*decoder));
+    refuse_file(scope, "JPEG", tjGetErrorStr2(*decoder));
 }
 
 /* A PNG keeps its Exif data in a chunk, without the header that libexif looks for. */
@@ -155,10 +172,15 @@ static int orientation_of(const uint8_t *bytes, size_t length)
     return orientation;
 }
 
+static Picture transposed(Picture p)
+{
+    return (Picture){p.origin, p.across, p.down, p.width, p.height};
+}
+
 static Picture upright(Picture p, int orientation)
 {
     if (orientation >= 5 && orientation <= 8)
-        p = (Picture){p.origin, p.across, p.down, p.width, p.height};
+        p = transposed(p);
     if (orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7) {
         p.origin += (p.width - 1) * p.across;
         p.across = -p.across;
@@ -206,52 +228,69 @@ static void blend_rows(const Picture *p, Taps rows, Pixel *line)
     }
 }
 
-static Tensor sample(Scope *scope, Scope *scratch, const Picture *p, const ImageOptions *options)
+/* Where the pixels of the result go. Pixel (y, x) is number y * down + x * across. */
+typedef struct {
+    Word *data;
+    int height, width;
+    size_t down, across;
+} Canvas;
+
+static void sample(Scope *scope, const Picture *p, Canvas to, const ImageOptions *options)
 {
-    int height = options->height ? options->height : p->height,
-        width = options->width ? options->width : p->width, channels = options->channels;
-    check_size(scope, height, width);
-    size_t pixels = (size_t)height * (size_t)width;
-    size_t bytes = pixels * (size_t)channels * sizeof(Word);
-    if (scope->bytes + bytes > MAX_REQUEST_BYTES)
-        scope_fail(scope, ERR_LIMIT_EXCEEDED,
-                   "with this image the request would pass the limit of %zu MiB once decoded",
-                   MAX_REQUEST_BYTES >> 20);
-    Word *data = scope_reserve(scope, bytes);
-    const Taps *rows = taps_for(scratch, p->height, height),
-               *columns = taps_for(scratch, p->width, width);
-    Pixel *line = NEW(scratch, Pixel, p->width);
+    const Taps *rows = taps_for(scope, p->height, to.height),
+               *columns = taps_for(scope, p->width, to.width);
+    Pixel *line = NEW(scope, Pixel, p->width);
+    size_t pixels = (size_t)to.height * (size_t)to.width, channels = (size_t)options->channels;
     double step = ((double)options->high - options->low) / 255;
-    for (size_t at = 0; at < pixels; at++) {
-        Taps taps = columns[at % (size_t)width];
-        if (at % (size_t)width == 0)
-            blend_rows(p, rows[at / (size_t)width], line);
-        Pixel pixel = {0};
-        for (int k = 0; k < taps.count; k++)
-            pixel += taps.weights[k] * line[taps.first + k];
-        if (channels == 1) /* the luma of ITU-R BT.601, written so that a grey stays exact */
-            pixel[0] = pixel[1] + 0.299F * (pixel[0] - pixel[1]) + 0.114F * (pixel[2] - pixel[1]);
-        for (size_t c = 0; c < (size_t)channels; c++)
-            data[options->channels_first ? c * pixels + at : at * (size_t)channels + c].f =
-                (float)(options->low + step * pixel[c]);
+    for (size_t y = 0; y < (size_t)to.height; y++) {
+        blend_rows(p, rows[y], line);
+        for (size_t x = 0, at = y * to.down; x < (size_t)to.width; x++, at += to.across) {
+            Pixel pixel = {0};
+            for (int k = 0; k < columns[x].count; k++)
+                pixel += columns[x].weights[k] * line[columns[x].first + k];
+            if (channels == 1) /* the luma of ITU-R BT.601, written so that a grey stays exact */
+                pixel[0] =
+                    pixel[1] + 0.299F * (pixel[0] - pixel[1]) + 0.114F * (pixel[2] - pixel[1]);
+            for (size_t c = 0; c < channels; c++)
+                to.data[options->channels_first ? c * pixels + at : at * channels + c].f =
+                    (float)(options->low + step * pixel[c]);
+        }
     }
-    return (Tensor){DT_FLOAT32,
-                    options->channels_first ? SHAPE(1, channels, height, width)
-                                            : SHAPE(1, height, width, channels),
-                    data};
 }
 
-Tensor image_read(Scope *scope, const uint8_t *file, size_t length, const ImageOptions *options)
+static Tensor resize(Scope *scope, Scope *scratch, Picture p, const ImageOptions *options,
+                     int64_t *unpacked)
+{
+    int height = options->height ? options->height : p.height,
+        width = options->width ? options->width : p.width, channels = options->channels;
+    check_size(scope, height, width, *unpacked);
+    int64_t work = MAX((int64_t)p.height * p.width, (int64_t)height * width);
+    *unpacked += work;
+    Tensor tensor = {DT_FLOAT32, options->channels_first ? SHAPE(1, channels, height, width)
+                                                         : SHAPE(1, height, width, channels)};
+    tensor.data = scope_reserve(scope, tensor_words(&tensor) * sizeof(Word));
+    /* Rows are blended first, unless that would make more pixels than either image has. */
+    if ((int64_t)height * p.width <= work) {
+        sample(scratch, &p, (Canvas){tensor.data, height, width, (size_t)width, 1}, options);
+    } else {
+        p = transposed(p);
+        sample(scratch, &p, (Canvas){tensor.data, width, height, 1, (size_t)width}, options);
+    }
+    return tensor;
+}
+
+Tensor image_read(Scope *scope, const uint8_t *file, size_t length, const ImageOptions *options,
+                  int64_t *unpacked)
 {
     bool png = length >= 8 && !png_sig_cmp(file, 0, 8);
     if (!png && (length < 2 || file[0] != 0xff || file[1] != 0xd8))
         scope_fail(scope, ERR_INVALID_TENSOR, "the image is neither a PNG nor a JPEG");
     Scope *scratch = scope_child(scope); /* a photograph is far larger than its tensor */
     scratch->at = scope->at;
-    Picture picture = png ? read_png(scratch, file, length) : read_jpeg(scratch, file, length);
+    Picture picture = (png ? read_png : read_jpeg)(scratch, file, length, *unpacked);
     const uint8_t *exif = png ? png_exif(scratch, file, &length) : file;
     picture = upright(picture, orientation_of(exif, length));
-    Tensor tensor = sample(scope, scratch, &picture, options);
+    Tensor tensor = resize(scope, scratch, picture, options, unpacked);
     scope_free(scratch);
     return tensor;
 }

@@ -10,5 +10,13 @@ typedef struct {
     bool channels_first;
 } ImageOptions;
 
-/* A float32 tensor [1, height, width, channels], turned upright. Fails the scope for a bad file. */
-Tensor image_read(Scope *scope, const uint8_t *file, size_t length, const ImageOptions *options);
+enum { IMAGE_DEFAULT_PIXELS = 256 << 20 };
+/* Sets how many pixels the images of a request may unpack to, since a small body can hold many
+ * large ones. Call it before other threads start. */
+void image_limit_pixels(int64_t pixels);
+
+/* A float32 tensor [1, height, width, channels], turned upright. Fails the scope for a bad file.
+ * `unpacked` counts the request's pixels: for each image, those of the file or of the tensor,
+ * whichever are more. */
+Tensor image_read(Scope *scope, const uint8_t *file, size_t length, const ImageOptions *options,
+                  int64_t *unpacked);

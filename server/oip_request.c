@@ -57,7 +57,7 @@ static void read_input(Reader *r, Scanner *s, const Path *path)
     }
     const ModelInfo *info = r->call.info;
     const char *name = json_string(r->scope, trees[NAME], path, "an input's name");
-    int index = signature_require(r->scope, info->inputs.at, info->inputs.count, name, "input");
+    int index = signature_require(r->scope, &r->call.input_names, name, "input");
     signature_require_real(r->scope, name, info->inputs.at[index].dtype);
     const Datatype *type = oip_datatype_named(
         r->scope, json_string(r->scope, trees[DATATYPE], path, "an input's datatype"));
@@ -75,7 +75,7 @@ static void read_input(Reader *r, Scanner *s, const Path *path)
 
 static void read_inputs(Reader *r, Scanner *s, const Path *path)
 {
-    require(r, *s->at == '[', ERR_INVALID_REQUEST, "inputs must be an array");
+    require(r, scan_starts_with(s, '['), ERR_INVALID_REQUEST, "inputs must be an array");
     long index = 0;
     for (bool more = scan_open(s); more; more = scan_next(s, ']')) {
         read_input(r, s, path_index(r->scope, path, index++));
@@ -95,7 +95,7 @@ static void want_output(Reader *r, const cJSON *output, const Path *path, bool b
 {
     const ModelInfo *info = r->call.info;
     const char *name = json_string(r->scope, json_get(output, "name"), path, "an output's name");
-    int index = signature_require(r->scope, info->outputs.at, info->outputs.count, name, "output");
+    int index = signature_require(r->scope, &r->call.output_names, name, "output");
     const cJSON *parameters = checked_parameters(r, json_get(output, "parameters"));
     const cJSON *best = json_get(parameters, "classification");
     int64_t classes = best ? members_whole(r->scope, best, best->string) : 0;

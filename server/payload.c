@@ -16,12 +16,13 @@ typedef struct {
     Word *next;
 } Reader;
 
+/* Brackets may be part of a comment, so at a sign of one the value is checked in full. */
 Payload payload_find(Scanner *s, const Path *path)
 {
     scan_peek(s);
     Payload payload = {*s, 0, path};
     const char *at = s->at;
-    for (long depth = 0; *at == '[' || (*at == ']' && depth > 0); at += strcspn(at, "[]}")) {
+    for (long depth = 0; *at == '[' || (*at == ']' && depth > 0); at += strcspn(at, "[]}/#")) {
         depth += *at++ == '[' ? 1 : -1;
         if (depth == 0) {
             s->at = at;

@@ -49,14 +49,18 @@ Request *request_read(const Exchange *exchange, const Model *model, bool declara
             *s = &scanner;
     Text skeleton = {.scope = s->scope};
     InputList inputs = {0};
+    bool lifted = false;
     if (scan_peek(s) != '{')
         scan_expected(s, "an object");
     text_add(&skeleton, "{");
     for (bool more = scan_open(s); more;) {
-        if (!strcmp(copy_key(s, &skeleton), "inputs"))
+        /* A repeat stays in the skeleton, where it is refused. */
+        if (!strcmp(copy_key(s, &skeleton), "inputs") && !lifted) {
             lift_inputs(s, &skeleton, &inputs, model, declarations);
-        else
+            lifted = true;
+        } else {
             scan_copy(s, &skeleton);
+        }
         s->scope->at = NULL;
         more = scan_next(s, '}');
         text_append(&skeleton, ",", more);

@@ -5,20 +5,45 @@
 
 #include <ctype.h>
 #include <float.h>
+#include <iconv.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    MAX_DEPTH = 64,
     MAX_VALUES = 2000000, /* cJSON spends 80 bytes on each */
     LONGEST_NUMBER = 63,  /* that cJSON reads */
 };
 
+static int max_depth = SCANNER_DEFAULT_DEPTH;
+
+void scanner_limit_depth(int levels)
+{
+    max_depth = levels;
+}
+
+/* Windows PowerShell's ">" writes this. */
+static Scanner from_utf16(Scope *scope, const char *text, size_t length)
+{
+    size_t room = length / 2 * 3, left = length;
+    char *start = scope_alloc(scope, room + SCANNER_PADDING), *end = start;
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        scope_fail(scope, ERR_INVALID_JSON, "the text is UTF-16; save it as UTF-8");
+    iconv(converter, (char **)&text, &left, &end, &room);
+    iconv_close(converter);
+    if (left)
+        scope_fail(scope, ERR_INVALID_JSON, "the text starts as UTF-16, but byte %zu is not that",
+                   length - left + 1);
+    return (Scanner){scope, start, end, start};
+}
+
 Scanner scanner_create(Scope *scope, const char *text, size_t length)
 {
+    if (!strncmp(text, "\xff\xfe", 2) || !strncmp(text, "\xfe\xff", 2))
+        return from_utf16(scope, text, length);
     const char *start = strncmp(text, "\xef\xbb\xbf", 3) ? text : text + 3;
-    return (Scanner){scope, start, text + length, start, 0};
+    return (Scanner){scope, start, text + length, start};
 }
 
 static _Noreturn void scan_fail(Scanner *s, ErrorCode code, const char *problem)
@@ -31,25 +56,53 @@ static _Noreturn void scan_fail(Scanner *s, ErrorCode code, const char *problem)
     fail(s, code, "%s at line %ld, column %ld", problem, line, column);
 }
 
-/* Names the mistakes that people make when they write JSON by hand. */
+/* What people leave in JSON that they typed, printed from Python or copied from a page. */
+static const char *describe_mark(const char *at)
+{
+    static const struct {
+        const char *starts[5], *description;
+    } marks[] = {
+        {{"'"}, "a single quote (JSON strings take double quotes)"},
+        {{"#", "//", "/*"}, "a comment (JSON has none)"},
+        {{"\u2018", "\u2019", "\u201c", "\u201d", "\u201e"},
+         "a curly quote (JSON strings take straight double quotes)"},
+        {{"\u00a0", "\u202f", "\u2009", "\u3000"}, "a typographic space (JSON takes plain ones)"},
+        {{"\u200b", "\u2060", "\ufeff"}, "an invisible character"},
+        {{"\u2212", "\u2013"}, "a typographic minus (JSON takes '-')"},
+        {{"\x1f\x8b"}, "gzip data (it needs the header Content-Encoding: gzip)"},
+    };
+    for (int i = 0; i < COUNT_OF(marks); i++)
+        for (int k = 0; k < COUNT_OF(marks[i].starts) && marks[i].starts[k]; k++)
+            if (!strncmp(at, marks[i].starts[k], strlen(marks[i].starts[k])))
+                return marks[i].description;
+    return NULL;
+}
+
+static const char *describe_word(Scanner *s, const char *word)
+{
+    static const char *const spellings[][2] = {
+        {"true", "true"}, {"false", "false"},  {"none", "null"},      {"null", "null"},
+        {"nan", "NaN"},   {"inf", "Infinity"}, {"-inf", "-Infinity"}, {"infinity", "Infinity"}};
+    for (int i = 0; i < COUNT_OF(spellings); i++)
+        if (!strcasecmp(word, spellings[i][0]) && strcmp(word, spellings[i][1]) != 0)
+            return scope_printf(s->scope, "'%s' (write it as %s)", word, spellings[i][1]);
+    return scope_printf(s->scope, "'%s'", word);
+}
+
 static const char *describe_next(Scanner *s)
 {
     const char *at = s->at;
     if (at >= s->end)
         return s->end == s->start ? "an empty body" : "the end of the body";
-    if (*at == '\'')
-        return "a single quote (JSON strings take double quotes)";
-    if (*at == '#' || (*at == '/' && (at[1] == '/' || at[1] == '*')))
-        return "a comment (JSON has none)";
-    if (!*at || (at == s->start && (unsigned char)*at >= 0xfe))
+    if (describe_mark(at))
+        return describe_mark(at);
+    if (!*at || !utf8_length(at))
         return "text that is not UTF-8";
-    if (!strncmp(at, "\xe2\x80\x9c", 3) || !strncmp(at, "\xe2\x80\x9d", 3))
-        return "a curly quote (JSON strings take straight double quotes)";
     int length = 0;
     while (length < 24 &&
            (isalnum((unsigned char)at[length]) || (at[length] && strchr("+-._", at[length]))))
         length++;
-    return scope_printf(s->scope, "'%.*s'", length ? length : MAX(utf8_length(at), 1), at);
+    return describe_word(s, scope_printf(s->scope, "%.*s", length ? length : utf8_length(at), at));
 }
 
 void scan_expected(Scanner *s, const char *what)
@@ -128,6 +181,8 @@ static bool check_string(Scanner *s)
         plain++;
     for (s->at = plain; *s->at != '"';) {
         unsigned char c = (unsigned char)*s->at;
+        if (!c && s->at < s->end)
+            scan_fail(s, ERR_INVALID_JSON, "invalid JSON: a string is not UTF-8");
         if (c < ' ')
             scan_fail(s, ERR_INVALID_JSON,
                       "invalid JSON: a string is not closed, or holds a control character,");
@@ -227,10 +282,11 @@ static void copy_value(Scanner *s, Copy *copy, int depth)
         copy_scalar(s, copy);
         return;
     }
-    if (depth == MAX_DEPTH)
-        scan_fail(
-            s, ERR_INVALID_JSON,
-            scope_printf(s->scope, "the JSON nests deeper than the limit of %d levels", MAX_DEPTH));
+    if (depth == max_depth)
+        scan_fail(s, ERR_LIMIT_EXCEEDED,
+                  scope_printf(s->scope,
+                               "the JSON nests deeper than the limit (--max-depth) of %d levels",
+                               max_depth));
     for (bool more = scan_open(s); more; more = scan_next(s, open == '[' ? ']' : '}')) {
         if (open == '{') {
             check_string(s);
@@ -238,6 +294,15 @@ static void copy_value(Scanner *s, Copy *copy, int depth)
         }
         copy_value(s, copy, depth + 1);
     }
+}
+
+bool scan_starts_with(Scanner *s, char first)
+{
+    if (scan_peek(s) == first)
+        return true;
+    Scanner ahead = *s;
+    scan_copy(&ahead, NULL);
+    return false;
 }
 
 void scan_copy(Scanner *s, Text *skeleton)

@@ -1,18 +1,26 @@
 /* A strict JSON reader that builds no tree. It checks structure and copies it
  * into a skeleton for cJSON; tensor_read.h takes the numbers straight from the text.
  *
- * Beyond JSON it accepts a byte order mark and the bare tokens NaN, Infinity and -Infinity. */
+ * Beyond JSON it accepts a byte order mark, UTF-16 after one, and the bare tokens NaN, Infinity and
+ * -Infinity. */
 #pragma once
 
 #include "engine/base/text.h"
 
+#include <stdint.h>
+
 /* The text must be followed by this many NUL bytes. */
 enum { SCANNER_PADDING = 32 };
+
+enum { SCANNER_DEFAULT_DEPTH = 64, SCANNER_GREATEST_DEPTH = 512 };
+/* Sets the nesting limit of all scanners. Call it before other threads start. */
+void scanner_limit_depth(int levels);
 
 typedef struct {
     Scope *scope;
     const char *start, *end, *at;
-    long values; /* copied so far */
+    long values;    /* copied so far */
+    int64_t pixels; /* that its images have unpacked to so far */
 } Scanner;
 
 Scanner scanner_create(Scope *scope, const char *text, size_t length);
@@ -28,6 +36,10 @@ static inline char scan_peek(Scanner *s)
         s->at++;
     return *s->at;
 }
+
+/* Whether the next value starts with this character. If not, it fails for broken JSON there, so
+ * that the caller complains only of a value of the wrong type. */
+bool scan_starts_with(Scanner *s, char first);
 
 /* Loops over an array or object: for (bool more = scan_open(s); more; more = scan_next(s, ']')). */
 bool scan_open(Scanner *s);

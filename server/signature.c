@@ -7,29 +7,36 @@ const char *signature_name(const TensorSpec *spec)
     return spec->alias ? spec->alias : spec->name;
 }
 
-int signature_find(const TensorSpec *specs, int count, const char *name)
+/* The names that the protocols show go in last, and so win. */
+static void make_index(SignatureNames *names)
 {
-    int found = -1;
-    for (int i = 0; i < count; i++) {
-        if (!strcmp(signature_name(&specs[i]), name))
-            return i;
-        size_t length = strlen(specs[i].name);
-        if (!strncmp(specs[i].name, name, length) &&
-            (!name[length] || !strcmp(name + length, ":0")))
-            found = i;
+    const TensorSpec *end = names->specs + names->count;
+    for (const TensorSpec *spec = names->specs; spec < end; spec++) {
+        table_put(&names->index, scope_printf(names->index.scope, "%s:0", spec->name), spec);
+        table_put(&names->index, spec->name, spec);
     }
-    return found;
+    for (int i = names->count - 1; i >= 0; i--)
+        table_put(&names->index, signature_name(&names->specs[i]), &names->specs[i]);
 }
 
-int signature_require(Scope *scope, const TensorSpec *specs, int count, const char *name,
-                      const char *noun)
+int signature_find(SignatureNames *names, const char *name)
 {
-    int found = signature_find(specs, count, name);
+    if (names->count == 1 && !strcmp(signature_name(names->specs), name))
+        return 0;
+    if (names->count && !names->index.count)
+        make_index(names);
+    const TensorSpec *spec = table_named(&names->index, name);
+    return spec ? (int)(spec - names->specs) : -1;
+}
+
+int signature_require(Scope *scope, SignatureNames *names, const char *name, const char *noun)
+{
+    int found = signature_find(names, name);
     if (found >= 0)
         return found;
     Text known = {.scope = scope};
-    for (int i = 0; i < count; i++)
-        text_printf(&known, "%s\"%s\"", i ? ", " : "; it has ", signature_name(&specs[i]));
+    for (int i = 0; i < names->count; i++)
+        text_printf(&known, "%s\"%s\"", i ? ", " : "; it has ", signature_name(&names->specs[i]));
     scope_fail(scope, ERR_UNKNOWN_NAME, "the model has no %s \"%.80s\"%s", noun, name,
                text_string(&known));
 }
@@ -57,7 +64,14 @@ bool signature_batches(const ModelInfo *info)
 
 Invocation invocation_create(Scope *scope, const Model *model)
 {
-    Invocation call = {scope, model, model_info(model), .added.scope = scope, .rest.scope = scope};
+    const ModelInfo *info = model_info(model);
+    Invocation call = {scope,
+                       model,
+                       info,
+                       {info->inputs.at, info->inputs.count, {scope}},
+                       {info->outputs.at, info->outputs.count, {scope}},
+                       .added.scope = scope,
+                       .rest.scope = scope};
     for (int i = 0; i < call.info->inputs.count; i++)
         PUSH(scope, call.inputs, (Input){0});
     return call;

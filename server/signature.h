@@ -2,15 +2,23 @@
  * declared outputs. A call of it becomes an ordinary request to the engine. */
 #pragma once
 
+#include "engine/base/table.h"
 #include "engine/engine.h"
 
 /* The name that those protocols show. */
 const char *signature_name(const TensorSpec *spec);
+
+/* A model's inputs or its outputs, to look up by name. */
+typedef struct {
+    const TensorSpec *specs;
+    int count;
+    Table index; /* made on first use */
+} SignatureNames;
+
 /* The position of an input or output, by its alias or its own name, or -1. */
-int signature_find(const TensorSpec *specs, int count, const char *name);
+int signature_find(SignatureNames *names, const char *name);
 /* The same, but it fails for an unknown name. `noun` is "input" or "output". */
-int signature_require(Scope *scope, const TensorSpec *specs, int count, const char *name,
-                      const char *noun);
+int signature_require(Scope *scope, SignatureNames *names, const char *name, const char *noun);
 /* Fails for complex64, which none of the protocols has. */
 void signature_require_real(Scope *scope, const char *name, DType dtype);
 /* Whether every input and output has a free first axis, and more axes after it. */
@@ -20,6 +28,7 @@ typedef struct {
     Scope *scope;
     const Model *model;
     const ModelInfo *info;
+    SignatureNames input_names, output_names;
     /* The model's own in order, then the added ones. Whatever their order on the wire, the skeleton
      * and so the plan are the same. */
     LIST(Input) inputs;

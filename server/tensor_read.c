@@ -132,8 +132,7 @@ static void find_fields(Scanner *s, const Path *path, Payload fields[FIELD_COUNT
         int field = json_key(s->scope, key, names, FIELD_COUNT, "a tensor", "field");
         require(s, !fields[field].path, ERR_DUPLICATE, "the field \"%s\" is given twice", key);
         if (field == DTYPE || field == B64 || field == IMAGE) {
-            require(s, *s->at == '"' || *s->at == '\'', ERR_INVALID_TENSOR, "%s must be a string",
-                    key);
+            require(s, scan_starts_with(s, '"'), ERR_INVALID_TENSOR, "%s must be a string", key);
             fields[field] = (Payload){*s, 0, at};
             scan_skip_string(s);
             fields[field].length = (size_t)(s->at - fields[field].text.at);
@@ -196,12 +195,12 @@ static ImageOptions image_options(const Payload fields[FIELD_COUNT], const Tenso
     return options;
 }
 
-static Input read_image(const Payload fields[FIELD_COUNT], const TensorSpec *spec)
+static Input read_image(Scanner *s, const Payload fields[FIELD_COUNT], const TensorSpec *spec)
 {
     ImageOptions options = image_options(fields, spec);
     ptrdiff_t length;
     const uint8_t *file = decode(&fields[IMAGE], &length);
-    Tensor image = image_read(fields[IMAGE].text.scope, file, (size_t)length, &options);
+    Tensor image = image_read(s->scope, file, (size_t)length, &options, &s->pixels);
     if (spec && spec->dtype == DT_INT32) {
         image.dtype = DT_INT32;
         for (size_t i = 0, count = tensor_words(&image); i < count; i++)
@@ -216,7 +215,7 @@ static Input read_object(Scanner *s, const Path *path, Expected expected)
     Payload fields[FIELD_COUNT] = {0};
     find_fields(s, path, fields);
     if (fields[IMAGE].path)
-        return read_image(fields, expected.spec);
+        return read_image(s, fields, expected.spec);
     bool declared =
         expected.declaration && fields[SHAPE_FIELD].path && !fields[DATA].path && !fields[B64].path;
     require(s, declared || !fields[DATA].path != !fields[B64].path, ERR_INVALID_TENSOR,

@@ -68,6 +68,18 @@ static const Word *write_nested(Text *json, const Tensor *tensor, int axis, cons
     return words;
 }
 
+void tensor_check_nesting(Scope *scope, const Tensor *tensor)
+{
+    enum { MOST_EMPTY_ARRAYS = 1 << 20 };
+    int axis = 0;
+    while (axis < tensor->shape.rank && tensor->shape.dim[axis])
+        axis++;
+    if (axis < tensor->shape.rank && shape_span(&tensor->shape, 0, axis) > MOST_EMPTY_ARRAYS)
+        scope_fail(scope, ERR_LIMIT_EXCEEDED,
+                   "a result of shape %s would pass the limit of %d empty arrays",
+                   shape_text(scope, &tensor->shape), MOST_EMPTY_ARRAYS);
+}
+
 void tensor_write_nested(Text *json, const Tensor *tensor)
 {
     char *first = text_room(json, data_bound(tensor, false));

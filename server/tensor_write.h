@@ -9,9 +9,11 @@ size_t tensor_write_bound(const Tensor *tensor, bool base64);
 /* {"dtype", "shape"}, with "data" or "b64" if the tensor has data. */
 void tensor_write(Text *json, const Tensor *tensor, bool base64);
 
+/* An empty tensor passes every limit on bytes, but its nested form may be of any length. This fails
+ * for one that is too long. */
+void tensor_check_nesting(Scope *scope, const Tensor *tensor);
 /* Only the values, as other servers write them: NaN and Infinity are bare, and a whole float ends
- * in
- * ".0". The dtype is not complex64. */
+ * in ".0". The dtype is not complex64. */
 void tensor_write_nested(Text *json, const Tensor *tensor);
 void tensor_write_flat(Text *json, const Tensor *tensor);
 

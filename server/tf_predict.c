@@ -34,7 +34,7 @@ static void read_columns(Invocation *call, Scanner *s, const Path *path)
     const TensorSpec *specs = call->info->inputs.at;
     for (bool more = scan_open(s); more; more = scan_next(s, '}')) {
         const char *name = scan_key(s);
-        int i = signature_find(specs, call->info->inputs.count, name);
+        int i = signature_find(&call->input_names, name);
         if (i < 0)
             scan_copy(s, NULL);
         else
@@ -67,13 +67,13 @@ static void read_instance(Invocation *call, Scanner *s, const Path *path, Stack 
     const TensorSpec *specs = call->info->inputs.at;
     int count = call->info->inputs.count;
     s->scope->at = path;
-    require(s, scan_peek(s) == '{', ERR_INVALID_REQUEST,
+    require(s, scan_starts_with(s, '{'), ERR_INVALID_REQUEST,
             "the first instance is an object, so this one must be too");
     for (bool more = scan_open(s); more; more = scan_next(s, '}')) {
         const char *name = scan_key(s);
         require(s, strcmp(name, "b64") != 0 || *s->at != '"', ERR_DTYPE_MISMATCH,
                 "{\"b64\": ...} is a string, and the model takes none");
-        int i = signature_require(s->scope, specs, count, name, "input");
+        int i = signature_require(s->scope, &call->input_names, name, "input");
         require(s, stacks[i].count == path->index, ERR_DUPLICATE,
                 "the input \"%.80s\" is given twice", name);
         Tensor row = read_value(s, path_key(s->scope, path, name), &specs[i]);
@@ -88,7 +88,7 @@ static void read_instance(Invocation *call, Scanner *s, const Path *path, Stack 
 static void read_rows(Invocation *call, Scanner *s, const Path *path)
 {
     Scanner first = *s;
-    require(s, *s->at == '[' && scan_open(&first), ERR_INVALID_REQUEST,
+    require(s, scan_starts_with(s, '[') && scan_open(&first), ERR_INVALID_REQUEST,
             "instances must be an array of one or more items");
     if (*first.at != '{') {
         read_only_input(call, s, path);
@@ -151,6 +151,7 @@ static void write_reply(Exchange *exchange, bool rows)
     for (int i = 0; i < reply->result_count; i++) {
         const Tensor *tensor = &reply->results[i].tensor;
         signature_require_real(json->scope, output_name(exchange, i), tensor->dtype);
+        tensor_check_nesting(json->scope, tensor);
         require(json, !rows || (tensor->shape.rank && tensor->shape.dim[0] == first->shape.dim[0]),
                 ERR_SHAPE_MISMATCH,
                 "the outputs have no first axis in common, as \"%.80s\" has shape %s; send "

@@ -2,22 +2,44 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-static void delete_tree(void *slot)
+/* While a thread parses, cJSON allocates from its scope. So a tree counts against the limits on
+ * memory, and costs nothing to free. */
+static _Thread_local Scope *parsing;
+
+static void *allocate(size_t bytes)
 {
-    cJSON_Delete(*(cJSON **)slot);
+    Scope *scope = parsing;
+    if (!scope)
+        return malloc(bytes);
+    parsing = NULL; /* in case this fails the scope */
+    void *memory = scope_reserve(scope, bytes);
+    parsing = scope;
+    return memory;
+}
+
+static void release(void *memory)
+{
+    if (!parsing)
+        free(memory);
+}
+
+__attribute__((constructor)) static void install_hooks(void)
+{
+    cJSON_InitHooks(&(cJSON_Hooks){allocate, release});
 }
 
 const cJSON *json_parse(Scope *scope, const char *text)
 {
-    cJSON **slot = NEW(scope, cJSON *, 1);
-    scope_defer(scope, delete_tree, slot);
     const char *end = text;
-    *slot = cJSON_ParseWithOpts(text, &end, true);
-    if (!*slot)
+    parsing = scope;
+    const cJSON *tree = cJSON_ParseWithOpts(text, &end, true);
+    parsing = NULL;
+    if (!tree)
         scope_fail(scope, ERR_INVALID_JSON, "the JSON cannot be read past byte %td", end - text);
-    return *slot;
+    return tree;
 }
 
 /* cJSON's own printer may lose a double's last bit. */

@@ -33,20 +33,10 @@ static const struct {
 typedef struct {
     Exchange exchange;
     const char *method, *url;
-    LIST(Header) headers;
     Step *step;
     Chore chore;
     sem_t chore_done;
 } Call;
-
-const char *exchange_header(const Exchange *exchange, const char *name)
-{
-    const Call *call = (const Call *)exchange;
-    for (int i = 0; i < call->headers.count; i++)
-        if (!strcasecmp(call->headers.at[i].name, name))
-            return call->headers.at[i].value;
-    return NULL;
-}
 
 static void take_step(void *argument)
 {
@@ -152,15 +142,16 @@ static Call read_call(const Exchange *server, const Trial *trial)
     Call call = call_on(server, trial->scope, method, url ? url : "");
     for (char *value; (value = strsep(&head, "\n"));) {
         const char *name = strsep(&value, ":");
-        PUSH(trial->scope, call.headers, (Header){name, value ? value + strspn(value, " ") : ""});
+        PUSH(trial->scope, call.exchange.request_headers,
+             (Header){name, value ? value + strspn(value, " ") : ""});
     }
     call.exchange.body = gap ? gap + 2 : end;
     call.exchange.body_length = (size_t)(end - call.exchange.body);
 
     /* So that binary tensors outlive a change to the JSON before them. */
     size_t json = json_prefix_length(call.exchange.body, call.exchange.body_length);
-    if (json < call.exchange.body_length && !call.headers.count)
-        PUSH(trial->scope, call.headers,
+    if (json < call.exchange.body_length && !call.exchange.request_headers.count)
+        PUSH(trial->scope, call.exchange.request_headers,
              (Header){"Inference-Header-Content-Length", scope_printf(trial->scope, "%zu", json)});
     return call;
 }

@@ -20,7 +20,7 @@ fuzz-build:
 
 # The request fuzzer's mutator draws on the cases of the ops' tests.
 FUZZ_OBJECTS := $(call objects,$(wildcard tests/fuzz/*.c tests/ops/cases/*.c))
-$(BUILD)/gradserve-fuzz: $(FUZZ_OBJECTS) $(filter-out %/http.o,$(SERVER)) $(BUILD)/libgradserve.a
+$(BUILD)/gradserve-fuzz: $(FUZZ_OBJECTS) $(SERVER) $(BUILD)/libgradserve.a
 	$(LINK) -fsanitize=fuzzer
 
 # The corpus, and the models of the other tests. A model is its model.json and then its weights.

@@ -1,4 +1,5 @@
 /* libFuzzer's entry points, and the checks that all targets share. */
+#include "server/image.h"
 #include "server/scanner.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/mutate.h"
@@ -88,6 +89,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
         fputs("This needs --target=NAME, as in tests/fuzz/fuzz.mk, and a writable /tmp.\n", stderr);
         exit(2);
     }
+    image_limit_pixels(1 << 18);
     return atexit(remove_folder);
 }
 

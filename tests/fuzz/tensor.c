@@ -47,7 +47,8 @@ void fuzz_tensor(const Trial *trial)
     Scope *scope = trial->scope;
     if (*trial->bytes == '\x89' || *trial->bytes == '\xff') {
         image_read(scope, (const uint8_t *)trial->bytes, trial->length,
-                   &(ImageOptions){.height = 3, .width = 5, .channels = 4, .high = 1});
+                   &(ImageOptions){.height = 3, .width = 5, .channels = 4, .high = 1},
+                   &(int64_t){0});
         return;
     }
     size_t choice = trial->length % (COUNT_OF(specs) + 2);

@@ -169,8 +169,8 @@ static void read_into_full_scope(void *argument)
 {
     Scope *scope = argument;
     Text file = png_file(PNGS[0].png);
-    scope->bytes = (size_t)2 << 30;
-    image_read(scope, (const uint8_t *)file.bytes, file.length, &(ImageOptions){.channels = 3});
+    image_read(scope, (const uint8_t *)file.bytes, file.length, &(ImageOptions){.channels = 3},
+               &(int64_t){IMAGE_DEFAULT_PIXELS - 1});
 }
 
 TEST(the_images_of_one_request_share_a_limit)
@@ -178,5 +178,5 @@ TEST(the_images_of_one_request_share_a_limit)
     Scope scope = {0};
     scope_try(&scope, read_into_full_scope, &scope);
     scope_free(&scope);
-    expect_error("image", &scope.error, ERR_LIMIT_EXCEEDED, NULL, "once decoded");
+    expect_error("image", &scope.error, ERR_LIMIT_EXCEEDED, NULL, "--max-pixels");
 }

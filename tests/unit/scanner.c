@@ -1,4 +1,6 @@
 #include "server/scanner.h"
+
+#include "engine/base/json.h"
 #include "tests/support/test.h"
 
 typedef struct {
@@ -41,13 +43,20 @@ TEST(broken_json_is_explained_with_its_line_and_column)
         {"['é€' 2]", "expected ',' or ']' but found '2' at line 1, column 7"},
         {"{'a' 1}", "expected ':' but found '1' at line 1, column 6"},
         {"{a: 1}", "a string in double quotes but found 'a' at line 1, column 2"},
-        {"\r\n\r\n[True]", "found 'True' at line 3, column 2"},
+        {"\r\n\r\n[True]", "found 'True' (write it as true) at line 3, column 2"},
         {"[01]", "found '01' at line 1, column 2"},
         {"[1} ", "found '}' at line 1, column 3"},
         {"{} x", "expected the end of the body but found 'x' at line 1, column 4"},
         {"// note\n1", "a comment (JSON has none) at line 1, column 1"},
         {"[“a”]", "a curly quote"},
-        {"\xff\xfe{", "not UTF-8 at line 1, column 1"},
+        {"[‘a’]", "a curly quote"},
+        {"[None]", "'None' (write it as null) at line 1, column 2"},
+        {"[-inf]", "'-inf' (write it as -Infinity)"},
+        {"[1,\u00a02]", "a typographic space (JSON takes plain ones) at line 1, column 4"},
+        {"[\u22121]", "a typographic minus"},
+        {"[\u200b1]", "an invisible character"},
+        {"\x1f\x8b", "Content-Encoding: gzip"},
+        {"\xe9", "not UTF-8 at line 1, column 1"},
         {"'a\xc3('", "not UTF-8 at line 1, column 3"},
         {"'open", "not closed"},
         {"'a\nb'", "control character, at line 1, column 3"},
@@ -82,7 +91,11 @@ TEST(nesting_is_limited)
 {
     ck_assert_ptr_nonnull(skeleton_of(nested(64)));
     ck_assert_ptr_null(skeleton_of(nested(100000)));
-    expect_error("nesting", &test_scope->error, ERR_INVALID_JSON, NULL, "line 1, column 65");
+    expect_error("nesting", &test_scope->error, ERR_LIMIT_EXCEEDED, NULL, "line 1, column 65");
+    scanner_limit_depth(SCANNER_GREATEST_DEPTH);
+    ck_assert_ptr_nonnull(json_parse(test_scope, skeleton_of(nested(SCANNER_GREATEST_DEPTH))));
+    ck_assert_ptr_null(skeleton_of(nested(SCANNER_GREATEST_DEPTH + 1)));
+    expect_error("nesting", &test_scope->error, ERR_LIMIT_EXCEEDED, NULL, "(--max-depth) of 512");
 }
 
 TEST(keys_and_strings_are_unescaped)
