@@ -1,4 +1,4 @@
-"""A small client for gradserve. The server's key, if it has one, is read from GRADSERVE_API_KEY."""
+"""A small client. GRADSERVE_URL gives the server's address, and GRADSERVE_API_KEY its key."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-DEFAULT_URL = "http://127.0.0.1:8080"
+DEFAULT_URL = os.environ.get("GRADSERVE_URL") or "http://127.0.0.1:8080"
 
 
 def call(url: str, method: str, path: str, body: Json | None = None) -> Json:

@@ -46,7 +46,8 @@ def infer(client: Any, model: str, image: Any, compression: str | None) -> Any:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("url", nargs="?", default="http://127.0.0.1:8080", help="of the server")
+    parser.add_argument("url", nargs="?", help="of the server",
+                        default=os.environ.get("GRADSERVE_URL") or "http://127.0.0.1:8080")
     parser.add_argument("--model", default="emotion", help="an image classifier")
     parser.add_argument("--compression", choices=["gzip", "deflate"])
     args = parser.parse_args()

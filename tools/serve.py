@@ -36,10 +36,11 @@ def stop(server: subprocess.Popen[bytes]) -> int:
 
 
 @contextmanager
-def serving(binary: str, flags: Sequence[str] = ()) -> Iterator[str]:
+def serving(binary: str, flags: Sequence[str] = (), key: str | None = None) -> Iterator[str]:
     """Yield the URL of a server on a free loopback port. Its log is shown only if it fails."""
     # Flags win over the GRADSERVE_ variables that the caller may have set for another server.
-    command = [binary, "--host", "127.0.0.1", "--port", "0", "--no-auth"]
+    command = [binary, "--host", "127.0.0.1", "--port", "0"]
+    command += ["--api-key", key, "--no-auth=false"] if key else ["--no-auth"]
     with tempfile.TemporaryDirectory(prefix="gradserve-") as scratch:
         log = Path(scratch, "log")
         with log.open("wb") as output:
