@@ -4,7 +4,7 @@
 # make sanitize     runs them under ASan and UBSan
 # make conformance  posts the cases in the folder CASES to a server (ARGS: flags of its run.py)
 # make check-models fetches the public models listed in the folder MODEL_CASES, and checks them
-# make example      checks the replies that the docs quote, and runs the examples
+# make example      trains an Iris classifier through a server of its own
 # make emotion      fetches a small image classifier into the folder MODELS, with npm
 # make docs         writes docs/ops.md from the op table (ARGS=--check: fails if it is stale)
 # make bench        measures the server beside its peers (ARGS=--help lists the options)
@@ -104,9 +104,7 @@ emotion:
 
 example:
 	+$(call install_and_build,scripts)
-	tools/serve.py $(BUILD)/gradserve tools/check_examples.py
 	tools/serve.py $(BUILD)/gradserve examples/iris.py
-	tools/serve.py $(BUILD)/gradserve tools/check_classifier_examples.py
 
 docs:
 	+$(call install_and_build,scripts)

@@ -9,7 +9,7 @@ LINTERS := lint-format lint-shell lint-python lint-lua lint-javascript $(TIDIED)
 .PHONY: lint format $(LINTERS)
 
 lint:
-	@$(DEPS) test lint
+	@$(DEPS) test lint manual
 	@$(MAKE) $(PARALLEL) --keep-going --output-sync $(LINTERS)
 
 format:
