@@ -1,100 +1,210 @@
 #include "engine/graph/evaluate.h"
 
-enum { DEEPEST = 256 };
+#include <assert.h>
+
+enum { DEEPEST = 256, MOST_PASSES = 1 << 16, MOST_PASSES_PER_GRAPH = 1 << 23 };
 
 static const Word UNKNOWN[1];
 
-static Word viewed(const Node *node, const Word *x, int position)
+/* Where the map sends the point of its loop space with this number, or -1 for out of range. */
+static int locate(const IndexMap *map, int number)
 {
-    const IndexMap *map = node->map[0];
-    int point[MAX_AXES] = {0}, source = 0;
-    for (int i = map->loop.rank - 1; i >= 0; position /= map->loop.dim[i--])
-        point[i] = position % map->loop.dim[i];
+    int point[MAX_AXES], place = 0;
+    for (int i = map->loop.rank - 1; i >= 0; number /= map->loop.dim[i--])
+        point[i] = number % map->loop.dim[i];
     for (int j = 0; j < map->source.rank; j++) {
-        int index = map->offset[j];
+        int64_t index = map->offset[j];
         for (int i = 0; i < map->loop.rank; i++)
-            index += map->step[j][i] * point[i];
+            index += (int64_t)map->step[j][i] * point[i];
         if (index < 0 || index >= map->source.dim[j])
-            return node->value;
-        source = source * map->source.dim[j] + index;
+            return -1;
+        place = place * map->source.dim[j] + (int)index;
     }
-    return x[source];
+    return place;
 }
 
-/* Element (outer, middle, inner) of a node of three axes. */
-static Word element(const Node *node, const Word *data, int outer, int middle, int inner)
+static Word viewed(const IndexMap *map, const Word *x, int number, Word outside)
 {
-    return data[(outer * node->shape.dim[1] + middle) * node->shape.dim[2] + inner];
+    int place = locate(map, number);
+    return place < 0 ? outside : x[place];
 }
 
-static Word along_middle(const Node *node, const Word *const *in, int position)
+/* Of a node of three axes: where element (outer, middle, inner) lies. */
+static int place_in(const Node *node, int outer, int middle, int inner)
 {
-    const Node *x = node->in[0];
-    int inner = position % x->shape.dim[2], row = position / x->shape.dim[2];
-    if (node->kind == NODE_REDUCE) {
-        Word total = function_identity(node->function, node->dtype);
-        for (int i = 0; i < x->shape.dim[1]; i++)
-            total = function_evaluate(node->function, total, element(x, in[0], row, i, inner));
-        return total;
+    return (outer * node->shape.dim[1] + middle) * node->shape.dim[2] + inner;
+}
+
+/* The row that element `place` of `rows` is taken from or added to, in `whole`. -1 for none. */
+static int indexed_place(const Node *whole, const Node *rows, const Word *indices, int place)
+{
+    int width = rows->shape.dim[2], row = place / width;
+    return indices[row].bits < (uint32_t)whole->shape.dim[1]
+               ? place_in(whole, row / rows->shape.dim[1], indices[row].i, place % width)
+               : -1;
+}
+
+static Word combine(Function function, DType dtype, Word a, Word b)
+{
+    return function_evaluate(function_for(function, dtype), a, b);
+}
+
+/* The number of terms of a sum, or of elements of any other node. */
+static int64_t term_count(const Node *node)
+{
+    if (node->kind == NODE_CONTRACT)
+        return shape_size(&node->map[2]->loop);
+    bool folds =
+        node->kind == NODE_UNVIEW || node->kind == NODE_SCATTER || node->kind == NODE_REDUCE;
+    return folds ? node->in[0]->size : node->size;
+}
+
+/* The result that term `number` goes into, or -1. */
+static int place_of_term(const Node *node, const Word *const *in, int number)
+{
+    const int *size = node->in[0]->shape.dim;
+    switch (node->kind) {
+    case NODE_REDUCE:
+        return number / (size[1] * size[2]) * size[2] + number % size[2];
+    case NODE_SCATTER:
+        return indexed_place(node, node->in[0], in[1], number);
+    default:
+        return locate(node->map[node->kind == NODE_CONTRACT ? 2 : 0], number);
     }
-    int outer = row / node->shape.dim[1], middle = row % node->shape.dim[1], piece = 0;
-    if (node->kind == NODE_GATHER)
-        return in[1][row].bits < (uint32_t)x->shape.dim[1]
-                   ? element(x, in[0], outer, in[1][row].i, inner)
-                   : (Word){0};
-    while (middle >= node->in[piece]->shape.dim[1])
-        middle -= node->in[piece++]->shape.dim[1];
-    return element(node->in[piece], in[piece], outer, middle, inner);
 }
 
-static const Word *compute(Graph *g, const Node *node, const Word *const *in)
+static Word term_of(const Node *node, const Word *const *in, int number)
 {
-    Word *data = NEW(g->scope, Word, node->size);
+    if (node->kind != NODE_CONTRACT)
+        return in[0][number];
+    return combine(FN_multiply, node->dtype, viewed(node->map[0], in[0], number, (Word){0}),
+                   viewed(node->map[1], in[1], number, (Word){0}));
+}
+
+/* Floats are added up as doubles, to be as accurate as the devices' sums in rounds. */
+static void fold(const Node *node, const Word *const *in, Word *y)
+{
+    Function function =
+        node->kind == NODE_REDUCE ? node->function : function_for(FN_add, node->dtype);
+    double sums[LARGEST_EVALUATED];
     for (int i = 0; i < node->size; i++) {
-        switch (node->kind) {
-        case NODE_SPLAT:
-            data[i] = node->value;
-            break;
-        case NODE_IOTA:
-            data[i].i = i;
-            break;
-        case NODE_MAP:
-            data[i] = function_evaluate(node->function, in[0][i], in[node->inputs - 1][i]);
-            break;
-        case NODE_SELECT:
-            data[i] = in[in[0][i].i ? 1 : 2][i];
-            break;
-        case NODE_VIEW:
-            data[i] = viewed(node, in[0], i);
-            break;
-        case NODE_REDUCE:
-        case NODE_GATHER:
-        case NODE_CONCAT:
-            data[i] = along_middle(node, in, i);
-            break;
-        case NODE_RESHAPE:
-        case NODE_MARK:
-        case NODE_DETACH:
-            return in[0];
-        case NODE_CONSTANT:
-            return node->data;
-        default:
-            return UNKNOWN;
+        y[i] = function_identity(function, node->dtype);
+        sums[i] = 0;
+    }
+    for (int number = 0, count = (int)term_count(node); number < count; number++) {
+        int place = place_of_term(node, in, number);
+        assert(place < node->size);
+        if (place >= 0 && function == FN_add)
+            sums[place] += term_of(node, in, number).f;
+        else if (place >= 0)
+            y[place] = function_evaluate(function, y[place], term_of(node, in, number));
+    }
+    for (int i = 0; i < node->size && function == FN_add; i++)
+        y[i].f = (float)sums[i];
+}
+
+static void join(const Node *node, const Word *const *in, Word *y)
+{
+    for (int outer = 0; outer < node->shape.dim[0]; outer++) {
+        for (int piece = 0; piece < node->inputs; piece++) {
+            int length = node->in[piece]->size / node->shape.dim[0];
+            for (int i = 0; i < length; i++)
+                *y++ = in[piece][outer * length + i];
         }
     }
-    return data;
+}
+
+static Word scanned(const Node *node, const Word *const *in, const Word *y, int place)
+{
+    int width = node->shape.dim[2];
+    Word a = in[0][place], b = in[1][place];
+    bool switched = node->in[0]->dtype == DT_BOOL;
+    if (place / width % node->shape.dim[1] == 0 || (switched && !a.i))
+        return b;
+    Word before = y[place - width];
+    return combine(FN_add, node->dtype,
+                   switched ? before : combine(FN_multiply, node->dtype, a, before), b);
+}
+
+/* The place of the least key that comes after the one picked last. */
+static int next_least(const Node *node, const Word *all_keys, const Word *y, int place)
+{
+    int length = node->in[0]->shape.dim[1], count = node->shape.dim[1], best = -1;
+    const Word *keys = all_keys + place / count * length;
+    int last = place % count ? y[place - 1].i : -1;
+    for (int i = 0; i < length; i++) {
+        bool left = last < 0 || keys[i].i > keys[last].i || (keys[i].i == keys[last].i && i > last);
+        best = left && (best < 0 || keys[i].i < keys[best].i) ? i : best;
+    }
+    return best;
+}
+
+/* Element i, given the elements of y before it. */
+static Word element(const Node *node, const Word *const *in, const Word *y, int i)
+{
+    switch (node->kind) {
+    case NODE_IOTA:
+        return (Word){.i = i};
+    case NODE_MAP:
+        return function_evaluate(node->function, in[0][i], in[node->inputs - 1][i]);
+    case NODE_SELECT:
+        return in[in[0][i].i ? 1 : 2][i];
+    case NODE_VIEW:
+        return viewed(node->map[0], in[0], i, node->value);
+    case NODE_GATHER: {
+        int place = indexed_place(node->in[0], node, in[1], i);
+        return place < 0 ? (Word){0} : in[0][place];
+    }
+    case NODE_SCAN:
+        return scanned(node, in, y, i);
+    case NODE_ARGSORT:
+        return (Word){.i = next_least(node, in[0], y, i)};
+    default:
+        assert(node->kind == NODE_SPLAT);
+        return node->value;
+    }
+}
+
+const Word *evaluate_node(Scope *scope, const Node *node, const Word *const *in)
+{
+    NodeKind kind = node->kind;
+    if (kind == NODE_CONSTANT)
+        return node->data;
+    if (kind == NODE_RESHAPE || kind == NODE_MARK || kind == NODE_DETACH || kind == NODE_STAND_IN)
+        return in[0];
+    Word *y = NEW(scope, Word, node->size);
+    if (kind == NODE_REDUCE || kind == NODE_UNVIEW || kind == NODE_SCATTER || kind == NODE_CONTRACT)
+        fold(node, in, y);
+    else if (kind == NODE_CONCAT)
+        join(node, in, y);
+    else
+        for (int i = 0; i < node->size; i++)
+            y[i] = element(node, in, y, i);
+    return y;
+}
+
+int evaluate_cost(const Node *node)
+{
+    int64_t passes = node->kind == NODE_ARGSORT ? (int64_t)node->size * node->in[0]->shape.dim[1]
+                                                : MAX(term_count(node), node->size);
+    return node->size <= LARGEST_EVALUATED && passes <= MOST_PASSES ? (int)passes : -1;
 }
 
 static const Word *evaluate_within(Graph *g, const Node *node, int depth)
 {
     const Word *data = table_get(&g->evaluated, &node->id, sizeof node->id);
-    if (data || node->size > LARGEST_EVALUATED || depth > DEEPEST)
-        return data ? data : UNKNOWN;
+    if (data || node->kind == NODE_CONSTANT)
+        return data ? data : node->size <= LARGEST_EVALUATED ? node->data : UNKNOWN;
+    int cost = evaluate_cost(node);
+    if (node->kind == NODE_INPUT || cost < 0 || depth > DEEPEST)
+        return UNKNOWN;
     const Word **in = NEW(g->scope, const Word *, node->inputs);
-    bool known = true;
+    /* A constant of one element is a SPLAT, and must be known however much has been spent. */
+    bool known = cost <= 1 || g->evaluated_passes <= MOST_PASSES_PER_GRAPH;
     for (int i = 0; i < node->inputs && known; i++)
         known = (in[i] = evaluate_within(g, node->in[i], depth + 1)) != UNKNOWN;
-    data = known ? compute(g, node, in) : UNKNOWN;
+    g->evaluated_passes += known ? cost : 0;
+    data = known ? evaluate_node(g->scope, node, in) : UNKNOWN;
     table_entry(&g->evaluated, &node->id, sizeof node->id)->value = (void *)data;
     return data;
 }

@@ -28,7 +28,7 @@ static Cotangent *cotangent_of(Walk *walk, const Node *node)
 static void activate(Walk *walk, const Node *node)
 {
     table_entry(&walk->cotangents, &node->id, sizeof node->id)->value =
-        NEW(walk->g->scope, Cotangent, 1);
+        NEW(walk->cotangents.scope, Cotangent, 1);
 }
 
 static Node *settle(Graph *g, Cotangent c)
@@ -98,13 +98,14 @@ static void pass_down(Walk *walk, Node *y, Cotangent dy)
     }
 }
 
-static void walk_back(Graph *g, Node *of, Cotangent dy, Node *const *wrt, int count,
+/* Each node of `of` starts with its own cotangent in `dy`. */
+static void walk_back(Graph *g, NodeList of, const Cotangent *dy, Node *const *wrt, int count,
                       Node **gradients)
 {
-    Walk walk = {g, {.scope = g->scope}};
+    Walk walk = {g, {.scope = scope_child(g->scope)}};
     for (int i = 0; i < count; i++)
         activate(&walk, wrt[i]);
-    NodeList order = graph_reachable(g, &of, 1);
+    NodeList order = graph_reachable_since(g, of.at, of.count, (NodeList){(Node **)wrt, count});
     for (int n = 0; n < order.count; n++) {
         const Node *node = order.at[n];
         bool passes = node->dtype == DT_FLOAT32 && node->kind != NODE_DETACH;
@@ -114,9 +115,11 @@ static void walk_back(Graph *g, Node *of, Cotangent dy, Node *const *wrt, int co
     }
 
     const char *origin = g->origin;
-    Cotangent *seed = cotangent_of(&walk, of);
-    if (seed)
-        *seed = dy;
+    for (int i = 0; i < of.count; i++) {
+        Cotangent *seed = cotangent_of(&walk, of.at[i]);
+        if (seed)
+            *seed = merge(g, *seed, dy[i]);
+    }
     for (int n = order.count - 1; n >= 0; n--) {
         const Cotangent *cotangent = cotangent_of(&walk, order.at[n]);
         if (!cotangent || !cotangent->value)
@@ -130,25 +133,22 @@ static void walk_back(Graph *g, Node *of, Cotangent dy, Node *const *wrt, int co
         Cotangent total = *cotangent_of(&walk, wrt[i]);
         gradients[i] = total.value ? settle(g, total) : like(g, wrt[i], 0);
     }
+    scope_free(walk.cotangents.scope);
 }
 
 void vjp(Graph *g, Node *of, Node *dy, Node *const *wrt, int count, Node **gradients)
 {
-    walk_back(g, of, (Cotangent){.value = dy}, wrt, count, gradients);
+    walk_back(g, (NodeList){&of, 1}, &(Cotangent){.value = dy}, wrt, count, gradients);
 }
 
 /* A vjp is linear in its cotangent u, so its own vjp with respect to u applies the Jacobian the
  * other way round, and does not depend on the value of u. */
 static Node *push_forward(Graph *g, Node *of, Node *const *wrt, const Cotangent *dx, int count)
 {
-    Node *u = mark(g, like(g, of, 0)), *total = NULL;
+    Node *u = mark(g, like(g, of, 0)), *total;
     Node **pulled = NEW(g->scope, Node *, count);
     vjp(g, of, u, wrt, count, pulled);
-    for (int i = 0; i < count; i++) {
-        Node *part;
-        walk_back(g, pulled[i], dx[i], &u, 1, &part);
-        total = total ? add(g, total, part) : part;
-    }
+    walk_back(g, (NodeList){pulled, count}, dx, &u, 1, &total);
     return total;
 }
 
@@ -167,30 +167,37 @@ static Cotangent unit_vector(Graph *g, const Node *x, Node *lane)
     return (Cotangent){like(g, x, 1), equal(g, positions(g, x->shape), lane), false};
 }
 
-static Node *over_lanes(Graph *g, Node *y, Node *lane, int lanes)
+static void over_lanes(Graph *g, NodeList ys, Node *lane, int lanes)
 {
-    vmap(g, lanes, (NodeList){&y, 1}, (NodeList){&lane, 1}, (Node *[]){positions(g, SHAPE(lanes))});
-    return y;
+    vmap(g, lanes, ys, (NodeList){&lane, 1}, (Node *[]){positions(g, SHAPE(lanes))});
+}
+
+static Node *by_columns(Graph *g, Node *of, Node *x, Node *lane)
+{
+    Cotangent unit = unit_vector(g, x, lane);
+    Node *columns = push_forward(g, of, &x, &unit, 1);
+    over_lanes(g, (NodeList){&columns, 1}, lane, x->size);
+    return move_axis(g, columns, 0, of->shape.rank);
 }
 
 void jacobian(Graph *g, Node *of, Node *const *wrt, int count, Node **jacobians)
 {
     Node *lane = mark(g, fill(g, DT_INT32, SCALAR, 0));
-    walk_back(g, of, unit_vector(g, of, lane), wrt, count, jacobians);
-    for (int i = 0; i < count; i++) {
+    Cotangent unit = unit_vector(g, of, lane);
+    walk_back(g, (NodeList){&of, 1}, &unit, wrt, count, jacobians);
+    NodeList rows = {0};
+    for (int i = 0; i < count; i++)
+        if (of->size && of->size <= wrt[i]->size)
+            PUSH(g->scope, rows, jacobians[i]);
+    over_lanes(g, rows, lane, of->size);
+    for (int i = 0, next = 0; i < count; i++) {
         Node *x = wrt[i];
         Shape shape = of->shape;
         for (int axis = 0; axis < x->shape.rank; axis++)
             shape_push(g, &shape, x->shape.dim[axis]);
-        if (shape_size(&shape) == 0) {
-            jacobians[i] = fill(g, DT_FLOAT32, shape, 0);
-        } else if (of->size <= x->size) {
-            jacobians[i] = reshape(g, over_lanes(g, jacobians[i], lane, of->size), shape);
-        } else { /* columns are fewer than rows */
-            Cotangent unit = unit_vector(g, x, lane);
-            Node *columns = over_lanes(g, push_forward(g, of, &x, &unit, 1), lane, x->size);
-            jacobians[i] = reshape(g, move_axis(g, columns, 0, of->shape.rank), shape);
-        }
+        jacobians[i] = shape_size(&shape) == 0 ? fill(g, DT_FLOAT32, shape, 0)
+                       : of->size <= x->size   ? reshape(g, rows.at[next++], shape)
+                                               : reshape(g, by_columns(g, of, x, lane), shape);
     }
 }
 

@@ -23,6 +23,21 @@ void shape_push(Graph *g, Shape *shape, int64_t size)
     shape->dim[shape->rank++] = (int)size;
 }
 
+/* Finding a node again, or walking past it, adds nothing to the graph. So that a request cannot do
+ * those without end, they are counted too. The compiler's passes are few, and are not. */
+static void spend(Graph *g, int64_t steps)
+{
+    enum { STEPS_PER_NODE = 16, FREE_STEPS = 1 << 16 };
+    g->steps += steps;
+    if (g->spare_nodes || g->steps <= FREE_STEPS + (int64_t)STEPS_PER_NODE * g->max_nodes)
+        return;
+    g->scope->at = NULL;
+    fail(g, ERR_LIMIT_EXCEEDED,
+         "the graph and its derivatives repeat more work than the limit (--max-nodes) of %d "
+         "primitives allows",
+         g->max_nodes);
+}
+
 /* One lasting copy of equal bytes, so that nodes can compare them by address. */
 static const void *intern(Graph *g, const void *bytes, size_t length)
 {
@@ -31,6 +46,8 @@ static const void *intern(Graph *g, const void *bytes, size_t length)
 
 const IndexMap *graph_map(Graph *g, IndexMap map)
 {
+    enum { STEPS_PER_MAP = 4 };
+    spend(g, STEPS_PER_MAP);
     for (int j = 0; j < map.source.rank; j++) {
         for (int i = 0; i < map.loop.rank; i++)
             if (map.loop.dim[i] <= 1)
@@ -52,15 +69,18 @@ Node *graph_node(Graph *g, Node node, Node *const *in, int inputs)
         node = (Node){.kind = NODE_SPLAT, .dtype = node.dtype, .shape = node.shape};
         inputs = 0;
     }
+    int pieces = node.kind == NODE_CONCAT ? inputs : 1; /* each becomes a kernel */
+    spend(g, pieces);
     node.size = (int)size;
     node.inputs = inputs;
     node.in = inputs ? intern(g, in, (size_t)inputs * sizeof(Node *)) : NULL;
 
     TableEntry *entry = table_entry(&g->shared, &node, offsetof(Node, id));
     if (!entry->value) {
-        if (g->nodes.count - g->spare_nodes == g->max_nodes)
+        g->primitives += pieces;
+        if (g->primitives - g->spare_nodes > g->max_nodes)
             g->scope->at = NULL; /* no one node is to blame */
-        require(g, g->nodes.count - g->spare_nodes < g->max_nodes, ERR_LIMIT_EXCEEDED,
+        require(g, g->primitives - g->spare_nodes <= g->max_nodes, ERR_LIMIT_EXCEEDED,
                 "the graph and its derivatives pass the limit (--max-nodes) of %d primitives",
                 g->max_nodes);
         node.id = g->nodes.count;
@@ -336,7 +356,7 @@ Node *graph_rebuild(Graph *g, const Node *node, Node *const *in)
     }
 }
 
-NodeList graph_reachable(Graph *g, Node *const *roots, int count)
+static NodeList walk(Graph *g, Node *const *roots, int count, int least_id)
 {
     typedef struct {
         Node *node;
@@ -344,7 +364,9 @@ NodeList graph_reachable(Graph *g, Node *const *roots, int count)
     } Visit;
     LIST(Visit) stack = {0};
     NodeList order = {0};
-    Table seen = {.scope = g->scope};
+    while (g->visits.count < g->nodes.count)
+        PUSH(g->scope, g->visits, 0);
+    g->walks++;
     for (int root = 0; root < count || stack.count;) {
         Visit *top = stack.count ? &stack.at[stack.count - 1] : NULL;
         if (top && top->next_input == top->node->inputs) {
@@ -353,11 +375,24 @@ NodeList graph_reachable(Graph *g, Node *const *roots, int count)
             continue;
         }
         Node *node = top ? top->node->in[top->next_input++] : roots[root++];
-        TableEntry *entry = table_entry(&seen, &node->id, sizeof node->id);
-        if (!entry->value) {
-            entry->value = node;
+        spend(g, 1);
+        if (node->id >= least_id && g->visits.at[node->id] != g->walks) {
+            g->visits.at[node->id] = g->walks;
             PUSH(g->scope, stack, (Visit){node, 0});
         }
     }
     return order;
+}
+
+NodeList graph_reachable(Graph *g, Node *const *roots, int count)
+{
+    return walk(g, roots, count, 0);
+}
+
+NodeList graph_reachable_since(Graph *g, Node *const *roots, int count, NodeList sources)
+{
+    int oldest = g->nodes.count;
+    for (int i = 0; i < sources.count; i++)
+        oldest = MIN(oldest, sources.at[i]->id);
+    return walk(g, roots, count, oldest);
 }

@@ -67,11 +67,17 @@ typedef struct {
     const char *origin; /* for the nodes being made */
     NodeList nodes;
     Table shared, interned, evaluated;
+    int64_t primitives; /* the nodes, with a CONCAT counted once for each piece */
+    int64_t steps, evaluated_passes;
+    LIST(int) visits; /* by node id: the latest walk that came by */
+    int walks;
 } Graph;
 
 Graph *graph_create(Scope *scope, int max_nodes);
 /* The nodes that the roots depend on, themselves included, inputs first. */
 NodeList graph_reachable(Graph *g, Node *const *roots, int count);
+/* The same, but it leaves out what is older than all of `sources`, and so depends on none. */
+NodeList graph_reachable_since(Graph *g, Node *const *roots, int count, NodeList sources);
 /* A node like `node` over other inputs of the same shapes. */
 Node *graph_rebuild(Graph *g, const Node *node, Node *const *in);
 

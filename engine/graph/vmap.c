@@ -106,10 +106,10 @@ static Node *batch_node(const Batcher *b, const Node *node)
 
 void vmap(Graph *g, int lanes, NodeList ys, NodeList xs, Node *const *values)
 {
-    Batcher b = {g, lanes, {.scope = g->scope}};
+    Batcher b = {g, lanes, {.scope = scope_child(g->scope)}};
     for (int i = 0; i < xs.count; i++)
         table_entry(&b.batched, &xs.at[i]->id, sizeof(int))->value = values[i];
-    NodeList order = graph_reachable(g, ys.at, ys.count);
+    NodeList order = graph_reachable_since(g, ys.at, ys.count, xs);
     for (int n = 0; n < order.count; n++) {
         const Node *node = order.at[n];
         bool varies = false;
@@ -122,4 +122,5 @@ void vmap(Graph *g, int lanes, NodeList ys, NodeList xs, Node *const *values)
     }
     for (int i = 0; i < ys.count; i++)
         ys.at[i] = in_every_lane(&b, ys.at[i]);
+    scope_free(b.batched.scope);
 }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEEPEST_CALL = 16, MOST_NODES = 200000 };
+enum { DEEPEST_CALL = 16, MOST_NODES = 200000, MOST_ITEMS = 10 * MOST_NODES };
 
 typedef struct {
     Scope *scope;
@@ -14,6 +14,8 @@ typedef struct {
     Table consumed; /* names of the nodes that others read */
     Table pivots;   /* names of the nodes whose control edges tell a branch */
     Table by_name;  /* ForeignNodes */
+    Table functions;
+    int64_t items; /* nodes and references read, those of a function once for each call */
 } Reader;
 
 /* The graph itself, or one call of a function. */
@@ -30,6 +32,15 @@ static bool is_one_of(const char *word, const char *list)
         if ((at == list || at[-1] == ' ') && (at[length] == ' ' || !at[length]))
             return true;
     return false;
+}
+
+/* Functions that each call the next several times make a small file a graph without end. */
+static void count_items(Reader *r, const cJSON *list)
+{
+    r->items += cJSON_GetArraySize(list);
+    require(r, r->items <= MOST_ITEMS, ERR_INVALID_MODEL,
+            "with its functions written out, the graph has more than %d nodes and edges",
+            MOST_ITEMS);
 }
 
 /* "node", "node:1" or, in a function, "node:output:1". The first output goes without its number. */
@@ -67,22 +78,16 @@ static void inline_call(Reader *r, const Frame *caller, const char *prefix, cons
                         const char *const *arguments, int count, Names *results)
 {
     const char *name = json_text(json_get(attr, "func"), "name", "");
-    const cJSON *function, *item;
-    cJSON_ArrayForEach (
-        function,
-        json_get(json_get(json_get(r->model->source, "modelTopology"), "library"), "function"))
-        if (!strcmp(json_text(json_get(function, "signature"), "name", ""), name))
-            break;
+    const cJSON *function = table_named(&r->functions, name), *item;
     const cJSON *signature = json_get(function, "signature");
     require(r, function && cJSON_GetArraySize(json_get(signature, "inputArg")) == count,
             ERR_INVALID_MODEL, "the model has no function \"%.120s\" of %d arguments", name, count);
     require(r, caller->depth < DEEPEST_CALL, ERR_INVALID_MODEL,
             "functions call each other more than %d deep", DEEPEST_CALL);
     Frame frame = {prefix, {.scope = r->scope}, caller->depth + 1};
-    for (int i = 0; i < count; i++)
-        table_put(&frame.names,
-                  json_text(cJSON_GetArrayItem(json_get(signature, "inputArg"), i), "name", ""),
-                  arguments[i]);
+    cJSON_ArrayForEach (item, json_get(signature, "inputArg"))
+        table_put(&frame.names, json_text(item, "name", ""), *arguments++);
+    count_items(r, json_get(signature, "outputArg"));
     read_nodes(r, &frame, json_get(function, "nodeDef"));
     cJSON_ArrayForEach (item, json_get(signature, "outputArg"))
         PUSH(r->scope, *results,
@@ -214,6 +219,9 @@ static void name_constants(Reader *r, Frame *frame, const cJSON *nodes)
 static void read_nodes(Reader *r, Frame *frame, const cJSON *nodes)
 {
     const cJSON *node;
+    count_items(r, nodes);
+    cJSON_ArrayForEach (node, nodes)
+        count_items(r, json_get(node, "input"));
     name_constants(r, frame, nodes);
     cJSON_ArrayForEach (node, nodes)
         if (!frame->depth || strcmp(json_text(node, "op", ""), "Const") != 0)
@@ -239,19 +247,17 @@ static void read_signature(Reader *r, const Frame *frame)
                     ? signature
                     : json_get(json_get(r->model->source, "userDefinedMetadata"), "signature");
     const char *name;
+    Table outputs = {.scope = r->scope};
     cJSON_ArrayForEach (entry, json_get(signature, "outputs")) {
         const char *alias = read_alias(r, frame, entry, &name);
-        bool repeated = false;
-        for (int i = 0; i < info->outputs.count; i++)
-            repeated |= !strcmp(info->outputs.at[i].name, name);
-        if (!repeated)
+        if (!table_named(&outputs, name))
             model_add_output(r->model, name, alias);
+        table_put(&outputs, name, name);
     }
     cJSON_ArrayForEach (entry, json_get(signature, "inputs")) {
         const char *alias = read_alias(r, frame, entry, &name);
-        for (int i = 0; i < info->inputs.count; i++)
-            if (!strcmp(info->inputs.at[i].name, name))
-                info->inputs.at[i].alias = alias;
+        if (model_input(r->model, name))
+            model_input(r->model, name)->alias = alias;
     }
     for (int i = 0, listed = info->outputs.count; !listed && i < r->model->nodes.count; i++) {
         name = r->model->nodes.at[i]->name;
@@ -287,9 +293,14 @@ static void check_support(Reader *r)
 void graph_model_read(Model *model)
 {
     Scope *scope = model->scope;
-    Reader reader = {scope, model, {.scope = scope}, {.scope = scope}, {.scope = scope}};
+    Reader reader = {scope,           model, {.scope = scope}, {.scope = scope}, {.scope = scope},
+                     {.scope = scope}};
     Frame frame = {"", {.scope = scope}, 0};
-    const cJSON *nodes = json_get(json_get(model->source, "modelTopology"), "node");
+    const cJSON *topology = json_get(model->source, "modelTopology"), *function;
+    cJSON_ArrayForEach (function, json_get(json_get(topology, "library"), "function"))
+        table_put(&reader.functions, json_text(json_get(function, "signature"), "name", ""),
+                  function);
+    const cJSON *nodes = json_get(topology, "node");
     find_pivots(&reader, nodes);
     read_nodes(&reader, &frame, nodes);
     read_signature(&reader, &frame);

@@ -181,6 +181,8 @@ static void run_trials(Trial *all, const Sizes *sizes, Trial kept[KEPT_TRIALS])
         all[i].batch = sizes->at[i].batch;
         all[i].side = sizes->at[i].side;
         all[i].worked = scope_try(&all[i].scope, lower_model, &all[i]);
+        if (all[i].scope.error.code == ERR_UNAVAILABLE) /* which says nothing of these sizes */
+            scope_fail_with(all[i].model->scope, &all[i].scope.error);
         worked += all[i].worked;
         if (i < KEPT_TRIALS || all[i].worked)
             kept[i < KEPT_TRIALS ? i : kept[0].worked] = all[i];

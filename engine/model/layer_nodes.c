@@ -4,7 +4,14 @@
 
 #include <string.h>
 
-enum { MOST_NODES = 100000 };
+enum { MOST_NODES = 100000, MOST_STEPS = 50 * MOST_NODES };
+
+void reader_spend(LayerReader *r, int64_t steps)
+{
+    r->steps += steps;
+    require(r, r->steps <= MOST_STEPS, ERR_INVALID_MODEL,
+            "the model's layers take more than %d steps to connect", MOST_STEPS);
+}
 
 void reader_define(LayerReader *r, const char *name)
 {

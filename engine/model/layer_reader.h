@@ -18,6 +18,8 @@ typedef struct {
     Author author;
     Table defined; /* the names of inputs and nodes */
     LIST(Alias) aliases, bare_names;
+    Table weights_by_part; /* Names, under each part of them between slashes */
+    int64_t steps;
 } LayerReader;
 
 /* The chain of layers and models that a weight's name may mention, innermost first. */
@@ -37,6 +39,8 @@ typedef struct {
 } Site;
 
 /* layer_nodes.c */
+/* Counts work that adds no node, of which a small file could otherwise ask for any amount. */
+void reader_spend(LayerReader *r, int64_t steps);
 void reader_define(LayerReader *r, const char *name);
 /* Makes "NAME" and "NAME/preactivation" mean these tensors, for a site that has them as nodes or
  * not. */
@@ -53,6 +57,7 @@ const Owner *owner_within(Scope *scope, const Owner *outer, const char *name, bo
  * NULL. */
 void reader_find_weights(LayerReader *r, const Owner *owner, const char *direction,
                          const char *words, const cJSON *config, Names *found);
+void reader_index_weights(LayerReader *r);
 void reader_check_manifest(LayerReader *r);
 
 /* layer_wiring.c */

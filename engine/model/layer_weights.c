@@ -48,22 +48,58 @@ static int64_t fitness(const char *name, ptrdiff_t length, const Owner *owner,
     return identified ? score : 0;
 }
 
+void reader_index_weights(LayerReader *r)
+{
+    r->weights_by_part.scope = r->scope;
+    for (int i = 0; i < r->model->weights.count; i++) {
+        const char *name = r->model->weights.at[i]->spec.name;
+        for (const char *part = name, *slash; (slash = strchr(part, '/')); part = slash + 1) {
+            TableEntry *entry = table_entry(&r->weights_by_part, part, (size_t)(slash - part));
+            Names *names = entry->value = entry->value ? entry->value : NEW(r->scope, Names, 1);
+            PUSH(r->scope, *names, name);
+        }
+    }
+}
+
+/* A few of the weights, among which are all that mention the owner. */
+static Names candidates(LayerReader *r, const Owner *owner)
+{
+    const Names *fewest = NULL;
+    for (const char *part = owner->name;; part++) {
+        size_t length = strcspn(part, "/");
+        const Names *names = table_get(&r->weights_by_part, part, length);
+        if (!names)
+            return (Names){0};
+        fewest = fewest && fewest->count <= names->count ? fewest : names;
+        part += length;
+        if (!*part)
+            return *fewest;
+    }
+}
+
+static bool has_leaf(const char *slash, const char *leaf)
+{
+    size_t size = strlen(leaf);
+    return !strncmp(slash + 1, leaf, size) && (!slash[size + 1] || !strcmp(slash + size + 1, ":0"));
+}
+
 static const char *best_weight(LayerReader *r, const Owner *owner, const char *direction,
                                const char *leaf)
 {
     const char *best = NULL, *rival = NULL;
     int64_t best_score = 0;
-    size_t size = strlen(leaf);
-    for (int i = 0; i < r->model->weights.count; i++) {
-        const char *name = r->model->weights.at[i]->spec.name, *slash = strrchr(name, '/');
-        if (!slash || strncmp(slash + 1, leaf, size) != 0 ||
-            (slash[size + 1] && strcmp(slash + size + 1, ":0") != 0))
-            continue;
-        int64_t score = fitness(name, slash + 1 - name, owner, direction);
-        if (score > 0 && score >= best_score) {
-            rival = score == best_score ? best : NULL;
-            best = name;
-            best_score = score;
+    for (const Owner *mentioned = owner; mentioned; mentioned = mentioned->outer) {
+        Names names = mentioned->identifies ? candidates(r, mentioned) : (Names){0};
+        reader_spend(r, names.count);
+        for (int i = 0; i < names.count; i++) {
+            const char *name = names.at[i], *slash = strrchr(name, '/');
+            int64_t score =
+                has_leaf(slash, leaf) ? fitness(name, slash + 1 - name, owner, direction) : 0;
+            if (score > 0 && score >= best_score && name != best) {
+                rival = score == best_score ? best : NULL;
+                best = name;
+                best_score = score;
+            }
         }
     }
     require(r, !rival, ERR_INVALID_MODEL, "its %s could be \"%.100s\" or \"%.100s\"", leaf, rival,

@@ -65,6 +65,7 @@ static bool is_link(const cJSON *json)
 static void read_links(Wiring *w, const cJSON *json, Links *links)
 {
     const cJSON *item;
+    reader_spend(w->reader, 1);
     if (!strcmp(layer_kind(json), "__keras_tensor__"))
         json = option(option(json, "config"), "keras_history");
     else if (!strcmp(layer_kind(json), "__tuple__"))
@@ -159,6 +160,7 @@ static Wiring wiring_create(LayerReader *r, const cJSON *config)
     Wiring w = {r->scope, r, {.scope = r->scope}};
     const cJSON *layer;
     cJSON_ArrayForEach (layer, option(config, "layers")) {
+        reader_spend(r, 1);
         Member *member = NEW(r->scope, Member, 1);
         *member = (Member){layer, layer_name(r, layer)};
         require(r, !table_named(&w.by_name, member->name), ERR_INVALID_MODEL,
@@ -245,8 +247,10 @@ static const Member *sweep(Wiring *w, const Site *inside, Applier *apply_layer, 
     const Member *waiting = NULL;
     for (int i = 0; i < w->members.count; i++) {
         Member *member = w->members.at[i];
+        reader_spend(w->reader, 1);
         for (int k = 0; k < member->calls.count; k++) {
             Use *call = &member->calls.at[k];
+            reader_spend(w->reader, call->inputs.count);
             Flows in = call->outputs.count ? (Flows){0} : follow_links(w, call->inputs, false);
             if (in.count) {
                 Site site = *inside;

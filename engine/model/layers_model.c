@@ -29,6 +29,7 @@ static Flows apply_model(LayerReader *r, const Site *inside, const cJSON *model,
         return wiring_follow(r, inside, option(model, "config"), in, apply_layer);
     Table calls = {.scope = r->scope};
     for (const cJSON *layer = first_layer(r, model); layer; layer = layer->next) {
+        reader_spend(r, 1);
         Site site = *inside;
         site.name = layer_name(r, layer);
         site.owner = owner_within(r->scope, inside->owner, site.name, true);
@@ -182,6 +183,7 @@ void layers_model_read(Model *model)
     require(model, layer_is_model(root), ERR_INVALID_MODEL,
             "the model's class \"%.60s\" is not Sequential, Functional or Model", layer_kind(root));
     reader_check_manifest(&r);
+    reader_index_weights(&r);
 
     Flows outputs = apply_model(&r, &(Site){.prefix = ""}, root, add_inputs(&r, root));
     Table listed = {.scope = model->scope};

@@ -7,15 +7,23 @@
 
 const TensorSpec NO_SPEC;
 
+TensorSpec *model_input(const Model *model, const char *name)
+{
+    const int *place = table_named(&model->input_places, name);
+    return place ? &model->info.inputs.at[*place] : NULL;
+}
+
 void model_add_input(Model *model, TensorSpec spec)
 {
-    for (int i = 0; i < model->info.inputs.count; i++) {
-        if (!strcmp(model->info.inputs.at[i].name, spec.name)) {
-            spec.alias = model->info.inputs.at[i].alias;
-            model->info.inputs.at[i] = spec;
-            return;
-        }
+    TensorSpec *old = model_input(model, spec.name);
+    if (old) {
+        spec.alias = old->alias;
+        *old = spec;
+        return;
     }
+    model->input_places.scope = model->scope;
+    table_put(&model->input_places, spec.name,
+              scope_copy(model->scope, &model->info.inputs.count, sizeof(int)));
     PUSH(model->scope, model->info.inputs, spec);
 }
 

@@ -34,6 +34,7 @@ struct Model {
     Table names;      /* of all of the above, each with its TensorSpec or with NO_SPEC */
     Table real_names; /* by alias */
     Table weight_table;
+    Table input_places;            /* in info.inputs, by name */
     const char *node_descriptions; /* JSON */
     struct Survey *survey;         /* if set, problems are noted there and reading goes on */
 };
@@ -47,6 +48,8 @@ void model_add_weight(Model *model, const char *name, Tensor tensor);
 void model_add_node(Model *model, ForeignNode node);
 void model_add_output(Model *model, const char *name, const char *alias);
 void model_add_alias(Model *model, const char *alias, const char *name);
+/* NULL if there is none. */
+TensorSpec *model_input(const Model *model, const char *name);
 const Weight *model_weight(const Model *model, const char *name);
 /* Call it last. */
 void model_index(Model *model);

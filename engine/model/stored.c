@@ -189,22 +189,18 @@ static TensorSpec read_spec(Scope *scope, const cJSON *entry, bool open)
 }
 
 /* The stored lists replace the source's own, but keep its aliases. */
-static const char *alias_of(const Model *model, const char *name)
-{
-    for (int i = 0; i < model->aliases.count; i++)
-        if (!strcmp(model->aliases.at[i].name, name))
-            return model->aliases.at[i].alias;
-    return NULL;
-}
-
 static void read_lists(Model *model, const cJSON *root)
 {
     Scope *scope = model->scope;
     const cJSON *item;
+    Table aliases = {.scope = scope};
+    for (int i = model->aliases.count - 1; i >= 0; i--)
+        table_put(&aliases, model->aliases.at[i].name, model->aliases.at[i].alias);
     model->info.inputs.count = model->info.outputs.count = 0;
+    model->input_places = (Table){0};
     cJSON_ArrayForEach (item, json_get(root, "inputs")) {
         TensorSpec spec = read_spec(scope, item, true);
-        spec.alias = alias_of(model, spec.name);
+        spec.alias = table_named(&aliases, spec.name);
         model_add_input(model, spec);
     }
     cJSON_ArrayForEach (item, json_get(root, "nodes"))
@@ -218,7 +214,7 @@ static void read_lists(Model *model, const cJSON *root)
         require(model, !table_named(&listed, name), ERR_DUPLICATE, "\"%.80s\" is an output twice",
                 name);
         table_put(&listed, name, name);
-        model_add_output(model, name, alias_of(model, name));
+        model_add_output(model, name, table_named(&aliases, name));
     }
     scope->at = NULL;
     require(model, model->info.outputs.count && model->node_lists.count, ERR_INVALID_REQUEST,

@@ -205,8 +205,9 @@ bool network_uses(const Network *network, const char *name)
 
 void network_fail_unknown(Network *network, const char *name)
 {
+    enum { MOST_COMPARED = 20000 };
     Suggestion suggestion = {.typed = name};
-    for (int i = 0; i < network->definitions.count; i++) {
+    for (int i = 0; i < MIN(network->definitions.count, MOST_COMPARED); i++) {
         const char *other = network->definitions.at[i]->name;
         if (other && strcmp(other, name) != 0)
             suggestion_offer(&suggestion, other);
@@ -305,7 +306,11 @@ static void lower_foreign(Network *network, Definition *node)
 
 static void lower_one(Network *network, Definition *definition)
 {
-    network->g->origin = definition->name;
+    enum { LONGEST_ORIGIN = 1000 }; /* a profile repeats it for each kernel */
+    const char *name = definition->name;
+    network->g->origin = name && strnlen(name, LONGEST_ORIGIN + 1) > LONGEST_ORIGIN
+                             ? scope_printf(network->scope, "%.*s", LONGEST_ORIGIN, name)
+                             : name;
     if (definition->op) {
         lower_node(network, definition);
     } else if (definition->foreign) {

@@ -43,9 +43,10 @@ static Node *first_maximum(Graph *g, Node *terms)
                     sum(g, apply2(g, FN_gate, terms, cast(g, chosen, DT_FLOAT32)), AXIS(1)));
 }
 
-static double lowest(const Node *x)
+/* Padding that is never chosen. -Infinity would tie with an element, and take its gradient. */
+static double skipped(const Node *x)
 {
-    return x->dtype == DT_FLOAT32 ? -INFINITY : INT32_MIN;
+    return x->dtype == DT_FLOAT32 ? (double)NAN : INT32_MIN;
 }
 
 /* How many elements of each window lie inside the image, as [out..., 1]. */
@@ -84,7 +85,7 @@ static Node *pooled(Graph *g, Call *c, Node *x)
     if (!(c->op->variant & AVERAGE))
         return window_leave(
             g, &window,
-            as_image(g, &window, x, first_maximum(g, windows(g, &window, x, lowest(x)))));
+            as_image(g, &window, x, first_maximum(g, windows(g, &window, x, skipped(x)))));
     Node *sums = as_image(g, &window, x, sum(g, windows(g, &window, x, 0), AXIS(1)));
     return window_leave(g, &window, divide(g, sums, window_counts(g, &window, x)));
 }
@@ -104,7 +105,7 @@ static Node *max_pool_with_argmax(Graph *g, Call *c)
 {
     Window window;
     Node *x = enter_pool(g, c, &window, blame_input(c, 0)),
-         *terms = windows(g, &window, x, lowest(x));
+         *terms = windows(g, &window, x, skipped(x));
     Node *place = positions(
         g, attr_bool(c, "includeBatchInIndex") ? x->shape : shape_without(x->shape, AXIS(0)));
     Node *places = windows(g, &window, broadcast(g, place, x->shape), INT32_MAX),
@@ -128,7 +129,7 @@ static Node *dilated(Graph *g, Call *c, Node *x, Node *filter)
     window.size[0] = size[0];
     window.size[1] = size[1];
     window_place(c, &window, &x->shape);
-    Node *terms = add(g, windows(g, &window, x, -INFINITY), around(g, filter, 0, 2));
+    Node *terms = add(g, windows(g, &window, x, skipped(x)), around(g, filter, 0, 2));
     return window_leave(g, &window, as_image(g, &window, x, first_maximum(g, terms)));
 }
 

@@ -163,7 +163,7 @@ Engine *fuzz_engine(size_t choice)
     EngineConfig config = engine_defaults();
     config.device = "cpu";
     config.workers = 1;
-    config.max_nodes = 4000;
+    config.max_nodes = FUZZ_MAX_NODES;
     config.max_memory = 16 << 20;
     config.max_result = 1 << 18;
     config.max_flops = 1e8;

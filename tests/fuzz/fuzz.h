@@ -23,7 +23,7 @@ void fuzz_require_json(const char *text, size_t length);
 const char *fuzz_folder(void);
 /* One of several engines, which plan for different devices but run no kernels. An input picks its
  * own by its length. */
-enum { FUZZ_ENGINES = 4 };
+enum { FUZZ_ENGINES = 4, FUZZ_MAX_NODES = 4000 };
 Engine *fuzz_engine(size_t choice);
 /* Submits a job, unless it is complete, and waits for it. Its failure is the scope's. */
 void fuzz_finish(Engine *engine, Scope *scope, Job *job);

@@ -36,9 +36,10 @@ $(BUILD)/seeds: $(wildcard tests/fuzz/corpus/*/* $(FUZZ_MODELS:%=%/*) tests/serv
 		cp tests/server/data/$$format/model.gradserve $@/stored_model/$$format; \
 	done
 
-# libFuzzer's -timeout is by the clock, so the harness has a shorter one in processor time.
+# libFuzzer's -timeout is by the clock, so the harness has a shorter one in processor time. Leaks
+# are sought once, at the end: each input that fills a cache would set off a search.
 fuzz_run = mkdir -p $(FUZZ)/findings && $(FUZZ)/gradserve-fuzz --target=$* -max_len=32768 \
-	-timeout=600 -malloc_limit_mb=512 -close_fd_mask=2 -artifact_prefix=$(FUZZ)/findings/$*-
+	-timeout=600 -detect_leaks=0 -malloc_limit_mb=512 -close_fd_mask=2 -artifact_prefix=$(FUZZ)/findings/$*-
 
 $(FUZZERS:%=fuzz-%): fuzz-%: fuzz-build
 	@mkdir -p $(FUZZ)/corpus/$*

@@ -58,6 +58,11 @@ static void exercise(const Trial *trial)
     Scope *scope = trial->scope;
     Engine *engine = fuzz_engine(trial->length);
     Error error;
+    if (trial->length % 7 == 0) {
+        Text survey = {.scope = scope};
+        model_survey(fuzz_folder(), FUZZ_MAX_NODES, &survey);
+        fuzz_require_json(survey.bytes, survey.length);
+    }
     Model *model = model_load(engine, fuzz_folder(), &error);
     if (!model)
         return;

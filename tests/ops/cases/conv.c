@@ -15,6 +15,8 @@ const Case CONV_CASES[] = {
     {"Conv2D", {IMAGE, SHAPED((2, 2, 1, 2), 1, 0, 0.5, 1, -1, 0, 2, 0)}, SHAPED((1, 1, 2, 2), 8, 2, -3, 0), "'pad': 'same', 'strides': 2", BATCHED},
     {"Conv2D", {IMAGE, FILTER}, SHAPED((1, 1, 2, 1), 8, -3), "'pad': 0, 'strides': 2, 'dimRoundingMode': 'ceil'"},
     {"Conv2D", {SHAPED_INT((2, 3, 1), 1, 2, 3, 4, 5, 6), FILTER}, SHAPED((1, 2, 1), 8, 10.5), VALID},
+    /* Padding is zeros, as in TensorFlow, and zero times infinity is NaN. */
+    {"Conv2D", {PAIR, SHAPED((1, 2, 1, 1), 1, Infinity)}, SHAPED((1, 1, 2, 1), -Infinity, NaN), "'pad': 'same'"},
     {"Conv2D", {EMPTY(0, 2, 3, 1), FILTER}, EMPTY(0, 1, 2, 1), VALID, .gradients = {NULL, SHAPED((2, 2, 1, 1), 0, 0, 0, 0)}},
     {"Conv2D", {EMPTY(1, 2, 3, 0), EMPTY(2, 2, 0, 1)}, SHAPED((1, 1, 2, 1), 0, 0), VALID},
     {"Conv2D", {IMAGE, SHAPED((1, 1, 2, 1), 1, 1)}, .attrs = VALID, .error = ERR_SHAPE_MISMATCH},

@@ -15,6 +15,11 @@ const Case POOL_CASES[] = {
     {"MaxPool", {IMAGE}, SHAPED((1, 1, 2, 1), 5, 6), SQUARES, BATCHED},
     {"MaxPool", {SHAPED((1, 2, 3, 1), NaN, 2, 2, 2, 1, NaN)}, SHAPED((1, 1, 2, 1), 2, 2), SQUARES, .gradients = {SHAPED((1, 2, 3, 1), 0, 2, 0, 0, 0, 0)}},
     {"MaxPool", {SHAPED_INT((1, 2, 1), -16777219, -16777217)}, SHAPED_INT((1, 2, 1), -16777217, -16777217), "'filterSize': 2, 'pad': 'same'"},
+    /* Padding takes no gradient, even from a window that holds nothing greater. */
+    {"MaxPool", {SHAPED((1, 1, 2, 1), -Infinity, -Infinity)}, SHAPED((1, 1, 2, 1), -Infinity, -Infinity), "'filterSize': 3, 'pad': 'same'", .gradients = {SHAPED((1, 1, 2, 1), 2, 0)}},
+    {"MaxPool", {SHAPED((1, 1, 2, 1), NaN, -Infinity)}, SHAPED((1, 1, 2, 1), -Infinity, -Infinity), "'filterSize': 3, 'pad': 'same'", .gradients = {SHAPED((1, 1, 2, 1), 0, 2)}},
+    {"MaxPool3D", {SHAPED((1, 1, 1, 1, 1), -Infinity)}, SHAPED((1, 1, 1, 1, 1), -Infinity), "'filterSize': 3, 'pad': 'same'", .gradients = {SHAPED((1, 1, 1, 1, 1), 1)}},
+    {"Dilation2D", {SHAPED((1, 1, 1, 1), -Infinity), SHAPED((1, 3, 1), 0, 1, Infinity)}, SHAPED((1, 1, 1, 1), -Infinity), "'pad': 'same'", .gradients = {SHAPED((1, 1, 1, 1), 1), SHAPED((1, 3, 1), 0, 1, 0)}},
     {"MaxPool", {EMPTY(0, 2, 3, 1)}, EMPTY(0, 1, 2, 1), SQUARES},
     {"MaxPool", {IMAGE}, .attrs = "'filterSize': 0, " VALID, .error = ERR_INVALID_ATTR},
     {"MaxPool", {IMAGE}, .attrs = SLABS, .error = ERR_INVALID_ATTR},
