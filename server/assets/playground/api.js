@@ -1,0 +1,68 @@
+// Calls the server that the page came from, under whatever prefix a proxy gives it.
+import {askForKey, currentKey} from './key.js';
+
+/** @typedef {{body?: string, signal?: AbortSignal, quiet?: boolean}} Options */
+
+/** An error reply. `path` is a JSON Pointer into the request. */
+export class Refusal extends Error {
+  /** @param {{error: string, code?: string, path?: string}} reply */
+  constructor({error, code = '', path = ''}) {
+    super(error);
+    this.code = code;
+    this.path = path;
+  }
+}
+
+/** @param {string} path */
+export const urlOf = path => new URL(`../${path}`, import.meta.url).href;
+
+/** @param {unknown} error */
+export const messageOf = error => error instanceof Error ? error.message : `${error}`;
+
+/**
+ * A header holds bytes, one for each character.
+ * @param {string} text
+ */
+const asBytes = text => String.fromCharCode(...new TextEncoder().encode(text));
+
+/**
+ * POSTs the body, or GETs if there is none. Unless it is `quiet`, a 401 asks for the key.
+ * @param {string} path
+ * @param {Options} options
+ * @returns {Promise<Response>}
+ */
+export async function send(path, options = {}) {
+  const {body, signal, quiet} = options, key = currentKey();
+  const response = await fetch(urlOf(path), {
+    method: body === undefined ? 'GET' : 'POST', body, signal,
+    headers: key ? {Authorization: `Bearer ${asBytes(key)}`} : {},
+  }).catch(() => {
+    throw new Error('The server did not answer. Is it still running?');
+  });
+  if (response.ok) return response;
+  if (response.status === 401 && !quiet && (key !== currentKey() || await askForKey())) {
+    return send(path, options);
+  }
+  const reply = await response.json().catch(() => null);
+  throw new Refusal(reply?.error ? reply : {error: `The reply was HTTP ${response.status}.`});
+}
+
+/**
+ * @param {string} path
+ * @param {Options} [options]
+ */
+export const call = async (path, options) => (await send(path, options)).json();
+
+/**
+ * Returns a function that starts a task and abandons the one before it, whose errors are dropped.
+ * @param {(signal: AbortSignal) => Promise<void>} task
+ * @param {(error: unknown) => void} failed
+ */
+export function latestOnly(task, failed) {
+  let controller = new AbortController();
+  return async () => {
+    controller.abort();
+    const {signal} = controller = new AbortController();
+    await task(signal).catch(error => signal.aborted || failed(error));
+  };
+}
