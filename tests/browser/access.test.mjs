@@ -1,0 +1,80 @@
+// The key, and a proxy in front.
+import assert from 'node:assert/strict';
+import {once} from 'node:events';
+import {createServer, request} from 'node:http';
+import {test} from 'node:test';
+import {runCopiedCurl, settled, startForTests, withPage} from './harness.mjs';
+import {squaresModel} from './squares.mjs';
+
+/** @import {Page} from 'playwright-core' */
+
+const KEY = 'open-sesame';
+const {server, browser, pageTest} = await startForTests(KEY);
+await server.put('squares', squaresModel());
+
+/**
+ * @param {Page} page
+ * @param {string} key
+ */
+async function enterKey(page, key) {
+  await page.waitForSelector('#key:focus');
+  await page.keyboard.insertText(key);
+  await page.keyboard.press('Enter');
+}
+
+pageTest('it asks for the key until it is right, and keeps it only for the tab', async page => {
+  await enterKey(page, 'wrong 🔑');
+  await page.getByText('The server refused that key').waitFor();
+  await enterKey(page, ` Bearer ${KEY} `);
+  await page.waitForSelector('.plot .line');
+  await page.reload();
+  await page.waitForSelector('.plot .line');
+
+  const {command, reply} = await runCopiedCurl(page, {GRADSERVE_API_KEY: KEY});
+  assert.deepEqual(reply.outputs.dy.shape, [151]);
+  const kept = JSON.stringify(await page.context().storageState());
+  assert.ok(![command, kept, page.url(), await page.content()].join().includes(KEY));
+
+  await page.click('#forget-key');
+  assert.ok(!(await page.evaluate(() => JSON.stringify(sessionStorage))).includes(KEY));
+  await page.click('#run');
+  await page.waitForSelector('#key:focus');
+});
+
+pageTest('without a key it shows the refusal, and asks again on the next run', async page => {
+  await page.getByRole('button', {name: 'Cancel'}).click();
+  await settled(page);
+  assert.match(await page.innerText('#status'), /unauthorized/);
+  assert.match((await runCopiedCurl(page)).command, /\$GRADSERVE_API_KEY/);
+  await page.click('#run');
+  await enterKey(page, KEY);
+  await page.waitForSelector('.plot .line');
+});
+
+pageTest('the picture page asks too, and again after a refusal', async page => {
+  await page.waitForSelector('#key:focus');
+  await page.keyboard.press('Escape');
+  await page.getByText(/needs the header/).waitFor();
+  await page.click('#sample');
+  await enterKey(page, KEY);
+  await page.getByText(/^Saliency for/).waitFor();
+}, {path: '#picture'});
+
+test('it works under a proxy\'s prefix', async context => {
+  const proxy = createServer((asked, answer) => {
+    const {method, headers, url = ''} = asked;
+    asked.pipe(request(server.url + url.replace('/tools/grad/', ''), {method, headers},
+      reply => reply.pipe(answer.writeHead(reply.statusCode ?? 502, reply.headers))));
+  }).listen(0, '127.0.0.1');
+  context.after(() => proxy.close());
+  await once(proxy, 'listening');
+  const url = `http://127.0.0.1:${Object(proxy.address()).port}/tools/grad/`;
+  await withPage(browser, url, async page => {
+    await enterKey(page, KEY);
+    await page.selectOption('#target', {label: 'squares:run'});
+    await settled(page);
+    const {command, reply} = await runCopiedCurl(page, {GRADSERVE_API_KEY: KEY});
+    assert.ok(command.includes(`${url}v1/models/squares:run`));
+    assert.deepEqual(reply.outputs.scores.shape, [1, 3]);
+  });
+});

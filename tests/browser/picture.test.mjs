@@ -1,0 +1,127 @@
+// Classes and heat maps of a picture.
+import assert from 'node:assert/strict';
+import {Buffer} from 'node:buffer';
+import {mkdir, writeFile} from 'node:fs/promises';
+import {coloursAt, runCopiedCurl, settled, startForTests, texts} from './harness.mjs';
+import {BLUE, ELSEWHERE, RED, giveFile, squaresModel, squaresPicture} from './squares.mjs';
+
+/** @import {Page} from 'playwright-core' */
+
+const {server, pageTest} = await startForTests();
+
+/**
+ * @param {string} name
+ * @param {(page: Page) => Promise<unknown>} use
+ */
+const pictureTest = (name, use) => pageTest(name, use, {path: '#picture'});
+
+/**
+ * Checks that the overlay lies on the picture, and is bright at one place and dark at the others.
+ * @param {Page} page
+ * @param {number[]} place
+ * @param {number[][]} places
+ */
+async function expectHeatAt(page, place, places = [RED, BLUE, ...ELSEWHERE]) {
+  await settled(page);
+  assert.equal(await page.textContent('#picture-problem'), '');
+  const colours = await coloursAt(page, '#overlay', places);
+  assert.deepEqual(colours.map(([red]) => red > 220 ? 'bright' : red < 30 ? 'dark' : red),
+    places.map(other => other === place ? 'bright' : 'dark'));
+  const box = await page.locator('#overlay').boundingBox();
+  assert.ok(box && box.width > 100);
+  assert.deepEqual(box, await page.locator('#backdrop').boundingBox());
+}
+
+pictureTest('with no classifier the page says why, and notices when one comes', async page => {
+  assert.match(await page.innerText('#no-model:visible'), /make emotion/);
+  await mkdir(`${server.models}/broken`);
+  await writeFile(`${server.models}/broken/model.json`, '{');
+  await server.put('plain', {inputs: {x: {shape: [2]}}, outputs: ['x']});
+  await page.getByText('plain is not an image classifier').waitFor();
+  await page.getByText(/broken failed to load: \S/).waitFor();
+  await server.put('a', squaresModel());
+  await page.waitForSelector('#drop');
+  assert.deepEqual(await texts(page, '#model option'), ['a']);
+});
+
+pictureTest('a dropped picture gets classes, and saliency where the model looks', async page => {
+  await server.put('a', squaresModel());
+  await giveFile(page, await squaresPicture(page));
+  await expectHeatAt(page, RED);
+  assert.deepEqual(await texts(page, '#classes span:first-child'), ['red', 'blue', 'green']);
+  assert.match(await page.innerText('#classes [aria-pressed=true]'), /^red\s+[789]\d\.\d%/);
+  await page.getByRole('button', {name: 'blue'}).click();
+  await expectHeatAt(page, BLUE);
+  await page.selectOption('#class', {label: 'green'});
+  await expectHeatAt(page, []);
+  assert.match(await page.innerText('#overlay-caption'), /green: no pixel/);
+});
+
+pictureTest('Grad-CAM follows the class and the layer', async page => {
+  await server.put('a', squaresModel());
+  await giveFile(page, await squaresPicture(page), {paste: true});
+  await page.getByLabel('Grad-CAM', {exact: true}).check();
+  await expectHeatAt(page, RED);
+  assert.deepEqual((await texts(page, '#layer option')).slice(0, 2),
+    ['4×6×3 pooled', '16×24×3 bright']);
+  await page.selectOption('#class', {label: 'blue'});
+  await expectHeatAt(page, BLUE);
+  // The coarse layer spreads the heat past the square's edge, and the fine one does not.
+  const beside = async () => (await coloursAt(page, '#overlay', [[0.605, BLUE[1]]]))[0][0];
+  assert.ok(await beside() > 30);
+  await page.selectOption('#layer', 'bright');
+  await expectHeatAt(page, BLUE);
+  assert.ok(await beside() < 30);
+  const {reply} = await runCopiedCurl(page);
+  assert.deepEqual(reply.outputs['explain/heat'].shape, [1, 16, 24, 1]);
+});
+
+pictureTest('the range reaches the model', async page => {
+  await server.put('a', squaresModel());
+  await giveFile(page, await squaresPicture(page));
+  await page.fill('#white', '');
+  await page.press('#white', 'Enter');
+  assert.match(await page.innerText('#picture-problem'), /need a number/);
+  await page.fill('#white', '-0.5');
+  await page.press('#white', 'Enter');
+  await settled(page);
+  assert.deepEqual(await texts(page, '#classes .reading'), ['33.3%', '33.3%', '33.3%']);
+});
+
+pictureTest('free sizes, channels first, no labels and a saturated softmax work', async page => {
+  const confident = squaresModel({labels: []});
+  confident.inputs.filter = [[[[2e4, 0, 0], [0, 0, 2e4], [0, 2e4, 0]]]];
+  await server.put('confident', confident);
+  await server.put('first', squaresModel({shape: [1, 3, 24, 24]}));
+  await server.put('free', squaresModel({shape: [-1, -1, -1, 3]}));
+  await page.reload();
+  await giveFile(page, await squaresPicture(page));
+  for (const label of ['first', 'free', 'confident']) {
+    await page.selectOption('#model', {label});
+    for (const method of ['#grad-cam', '#saliency']) {
+      await page.check(method);
+      await expectHeatAt(page, RED);
+    }
+  }
+  assert.match(await page.innerText('#classes [aria-pressed=true]'), /^class 0\s+100\.0%/);
+});
+
+pictureTest('a picked WebP and a turned JPEG are read, and other files are named', async page => {
+  await server.put('a', squaresModel());
+  const [chooser] = await Promise.all([page.waitForEvent('filechooser'), page.click('#pick')]);
+  await chooser.setFiles(
+    {name: 'a.webp', mimeType: 'image/webp', buffer: await squaresPicture(page, 'image/webp')});
+  await page.getByText('a.webp').waitFor();
+  await expectHeatAt(page, RED);
+
+  const jpeg = await squaresPicture(page, 'image/jpeg');
+  const upsideDown = Buffer.from(
+    'ffe10022457869660000' + '4d4d002a00000008' + '0001' + '011200030000000100030000' + '00000000',
+    'hex');
+  await giveFile(page, Buffer.concat([jpeg.subarray(0, 2), upsideDown, jpeg.subarray(2)]));
+  const turned = RED.map(share => 1 - share);
+  await expectHeatAt(page, turned, [turned, RED]);
+
+  await giveFile(page, Buffer.from('no picture'), {name: 'notes.txt'});
+  assert.match(await page.innerText('#picture-problem'), /notes.txt is not a picture/);
+});
