@@ -1,4 +1,5 @@
 /* Starts and stops the engine, and reports on it. */
+#include "engine/base/budget.h"
 #include "engine/base/system.h"
 #include "engine/state.h"
 
@@ -14,7 +15,27 @@ EngineConfig engine_defaults(void)
                           .max_memory = (int64_t)1536 << 20,
                           .max_flops = 1e13,
                           .max_steps = 1000000,
-                          .timeout = 120};
+                          .max_tensor = (int64_t)MAX_ELEMENTS * (int64_t)sizeof(Word),
+                          .timeout = 120,
+                          .max_compile_time = 90,
+                          .max_queue = {.length = 2048, .wait = 10},
+                          .plan_cache = 64 << 20,
+                          .weight_cache = (int64_t)4 << 30,
+                          .shader_cache = 512,
+                          .kernel_cache = 4096,
+                          .disk_cache = 16384};
+}
+
+/* What idle workers keep is of no use to a request on another, so that is a small share. */
+DeviceOptions engine_device_options(const EngineConfig *config)
+{
+    size_t workers = (size_t)(config->workers ? config->workers : system_cores());
+    return (DeviceOptions){.minimum_limits = config->minimum_limits,
+                           .shaders = config->shader_cache,
+                           .kernels = config->kernel_cache,
+                           .files = config->disk_cache,
+                           .weight_bytes = (size_t)config->weight_cache,
+                           .idle_bytes = MIN(256 << 20, budget_limit() / 8 / workers)};
 }
 
 static bool is_gl_choice(const char *choice, long *index)
@@ -35,9 +56,9 @@ static bool choose_devices(Engine *engine, Error *error)
                   choice);
         return false;
     }
-    bool minimum = engine->config.minimum_limits;
+    DeviceOptions options = engine_device_options(&engine->config);
     Device found[MAX_DEVICES];
-    int count = native ? 0 : egl_find_devices(found, minimum, !automatic);
+    int count = native ? 0 : egl_find_devices(found, &options, !automatic);
     for (int i = 0; i < count; i++)
         if (index < 0 ? !found[i].software : i == index)
             engine->devices[engine->device_count++] = found[i];
@@ -45,14 +66,14 @@ static bool choose_devices(Engine *engine, Error *error)
         return true;
 
     if (native || automatic) {
-        engine->device_count = native_find_device(&engine->devices[0], error);
+        engine->device_count = native_find_device(&engine->devices[0], &options, error);
         if (automatic)
             snprintf(engine->reason, sizeof engine->reason, "there is no GPU%s%.200s",
                      engine->device_count ? "" : ", and ",
                      engine->device_count ? "" : error->message);
         if (native || engine->device_count)
             return engine->device_count;
-        count = egl_find_devices(found, minimum, true);
+        count = egl_find_devices(found, &options, true);
     }
     if (index < 0 && count > 0)
         engine->devices[engine->device_count++] = found[0];
@@ -82,18 +103,19 @@ static Target common_target(const Engine *engine)
 Engine *engine_start(const EngineConfig *config, Error *error)
 {
     Engine *engine = calloc(1, sizeof *engine);
+    if (engine)
+        engine->config = *config;
     if (!engine || !plan_cache_init(&engine->plans, &engine->config, &engine->target)) {
         error_set(error, ERR_UNAVAILABLE, "out of memory");
         free(engine);
         return NULL;
     }
-    engine->config = *config;
     if (choose_devices(engine, error)) {
         engine->target = common_target(engine);
         /* A GPU takes some 200 us to switch contexts, so a second worker on one slows it. */
         int suited = engine->devices[0].software ? system_cores() : engine->device_count;
         if (pool_start(&engine->pool, engine->devices, engine->device_count,
-                       config->workers ? config->workers : suited, error))
+                       config->workers ? config->workers : suited, config->max_queue, error))
             return engine;
     }
     engine_stop(engine);
@@ -127,13 +149,35 @@ bool engine_device(Engine *engine, int index, DeviceStatus *status)
         if (worker->device != &engine->devices[index])
             continue;
         status->workers += i >= 0;
-        status->jobs += worker->runs;
-        status->batched += worker->batched;
+        for (int size = 1; size <= LARGEST_BATCH; size++) {
+            uint64_t runs = worker->runs[size];
+            status->runs_of_size[size] += runs;
+            status->jobs += runs;
+            status->batched += size > 1 ? (uint64_t)size * runs : 0;
+        }
+        status->working_bytes += worker->working_bytes[0] + worker->working_bytes[1];
         status->dispatches += worker->dispatched;
         status->shaders_compiled += worker->compiled;
         status->weight_bytes_uploaded += worker->uploaded;
     }
+    for (int twin = 0; twin < 2; twin++) {
+        Residents *residents = &engine->pool.residents[index][twin];
+        status->weight_bytes += residents_bytes(residents);
+        status->resets += MAX(residents->era, 1) - 1;
+    }
     return true;
+}
+
+EngineStatus engine_status(Engine *engine)
+{
+    EngineStatus status = {queue_load(&engine->pool.queue)};
+    plan_cache_report(&engine->plans, &status);
+    return status;
+}
+
+void engine_sweep(Engine *engine)
+{
+    queue_sweep(&engine->pool.queue);
 }
 
 uint64_t engine_plans_compiled(Engine *engine)
@@ -144,7 +188,7 @@ uint64_t engine_plans_compiled(Engine *engine)
 void engine_list_devices(void (*found)(int index, const DeviceStatus *status))
 {
     Device devices[MAX_DEVICES];
-    int count = egl_find_devices(devices, false, true);
+    int count = egl_find_devices(devices, &(DeviceOptions){0}, true);
     for (int i = 0; i < count; i++) {
         DeviceStatus status = status_of(&devices[i]);
         found(i, &status);

@@ -2,6 +2,7 @@
  * Between engine_start() and engine_stop(), any thread may call it. */
 #pragma once
 
+#include "engine/base/queue.h"
 #include "engine/base/tensor.h"
 #include "engine/base/text.h"
 
@@ -9,14 +10,19 @@ typedef struct Engine Engine;
 typedef struct Model Model;
 
 typedef struct {
-    const char *device; /* "auto", "gl", "gl:N" or "cpu" */
-    int workers;        /* 0 picks a number that suits the devices */
-    int max_nodes;      /* primitives in one request, derivatives included */
-    int64_t max_memory; /* device bytes for one request */
-    int64_t max_result; /* bytes of the tensors in one reply */
-    double max_flops;   /* estimated work of one request */
-    int max_steps;      /* of a loop */
-    double timeout;     /* seconds from planning a request to its last dispatch */
+    const char *device;      /* "auto", "gl", "gl:N" or "cpu" */
+    int workers;             /* 0 picks a number that suits the devices */
+    int max_nodes;           /* primitives in one request, derivatives included */
+    int64_t max_memory;      /* device bytes for one request */
+    int64_t max_result;      /* bytes of the tensors in one reply */
+    double max_flops;        /* estimated work of one request */
+    int max_steps;           /* of a loop */
+    int64_t max_tensor;      /* bytes of one tensor on the device */
+    double timeout;          /* seconds from a request's arrival to its last dispatch */
+    double max_compile_time; /* seconds to plan a request, and again to compile its kernels */
+    QueueLoad max_queue;
+    int64_t plan_cache, weight_cache;           /* bytes */
+    int shader_cache, kernel_cache, disk_cache; /* entries */
     /* For tests: */
     bool minimum_limits; /* use no more than GLES 3.1 guarantees */
     bool shared_tiles;   /* use the products meant for hardware on any device */
@@ -84,18 +90,26 @@ typedef struct {
 typedef struct Job {
     Reply reply;
     bool complete;
+    double began;    /* by system_seconds() */
+    Profile profile; /* its times are kept even if the request did not ask */
+    size_t result_bytes;
     Error error;
-    /* Called once, on a worker's thread, which then leaves the job alone. */
+    /* Called once, by a worker or by the thread that refuses the job, which then leaves it alone.
+     */
     void (*done)(struct Job *job);
     void *owner;
 } Job;
 
 /* Finds or compiles the plan for a request, and fails the scope if the request is bad. The job
  * lives in the scope. Unless it is already complete, as dry runs and the smallest jobs may be,
- * submit it. */
+ * submit it. The job heeds the scope's patience. */
 Job *engine_prepare(Engine *engine, Scope *scope, const Request *request);
 /* The job's scope and request belong to the engine until it calls `done`. */
 void engine_submit(Engine *engine, Job *job);
+/* Refuses the waiting jobs that are late or abandoned, or that would wait too long. */
+void engine_sweep(Engine *engine);
+
+enum { LARGEST_BATCH = 16 };
 
 typedef struct {
     const char *name, *driver;
@@ -104,8 +118,18 @@ typedef struct {
     int workers;
     uint64_t jobs, dispatches, shaders_compiled, weight_bytes_uploaded;
     uint64_t batched; /* requests that shared a run */
+    uint64_t runs_of_size[LARGEST_BATCH + 1];
+    uint64_t resets;
+    size_t working_bytes, weight_bytes;
 } DeviceStatus;
 
+typedef struct {
+    QueueLoad queue;
+    uint64_t plan_hits, plan_misses;
+    size_t plan_bytes;
+} EngineStatus;
+
+EngineStatus engine_status(Engine *engine);
 /* Returns false past the last device in use. */
 bool engine_device(Engine *engine, int index, DeviceStatus *status);
 uint64_t engine_plans_compiled(Engine *engine);
@@ -145,6 +169,8 @@ void model_warm_up(const Model *model);
 /* Reads a model as far as it can, without an engine, and writes what GET .../graph gives, with all
  * its "problems". */
 void model_survey(const char *folder, int max_nodes, Text *json);
+/* What it holds on the host. */
+size_t model_bytes(const Model *model);
 Model *model_retain(Model *model);
 void model_release(Model *model);
 /* Takes over one hold, and releases it when the scope is freed. */

@@ -5,6 +5,7 @@
  *
  * Nothing ever waits for company. If a flight fails, its requests run again one by one, so an
  * error is always a request's own. */
+#include "engine/base/system.h"
 #include "engine/execution.h"
 
 #include <stdlib.h>
@@ -13,7 +14,7 @@
 enum {
     /* Each number of lanes has shaders to compile, so there are two, for plans in steady use. */
     FEW_LANES = 4,
-    MANY_LANES = 16,
+    MANY_LANES = LARGEST_BATCH,
     STEADY_RUNS = 32,
     LARGEST_LANE = 1 << 20, /* bytes of inputs and results */
 };
@@ -26,6 +27,7 @@ typedef struct {
     int count, lanes;
     Run run;
     bool failed;
+    double seconds; /* of the worker's time, but for compiling */
 } Flight;
 
 static bool batches_well(const Execution *e)
@@ -49,7 +51,7 @@ static void board_lanes(Flight *flight)
     Execution *first = flight->members[0];
     Request request = first->request;
     request.lanes = flight->lanes;
-    const Plan *plan = plan_cache_get(&first->engine->plans, scope, &request);
+    const Plan *plan = plan_cache_get(&first->engine->plans, scope, &request, flight->run.patience);
     const Program *program = flight->run.program = &plan->program;
 
     const Word **inputs = NEW(scope, const Word *, plan->feeds.count);
@@ -77,8 +79,12 @@ static void take_off(void *argument)
     Flight *flight = argument;
     flight->run = flight->members[0]->run;
     flight->run.deferred = true;
-    for (int i = 1; i < flight->count; i++)
-        flight->run.deadline = MIN(flight->run.deadline, flight->members[i]->run.deadline);
+    flight->run.requests = flight->count;
+    Patience *patience = &flight->run.patience;
+    for (int i = 1; i < flight->count; i++) {
+        patience->deadline = MIN(patience->deadline, flight->members[i]->patience.deadline);
+        patience->abandoned = NULL;
+    }
     if (flight->lanes > 1)
         board_lanes(flight);
     worker_run(flight->worker, &flight->scope, &flight->run);
@@ -87,7 +93,11 @@ static void take_off(void *argument)
 static void land(Task *task, Worker *worker)
 {
     Flight *flight = (Flight *)task;
+    double start = system_seconds();
     bool ran = !flight->failed && worker_collect(worker, &flight->run);
+    if (ran)
+        execution_note_time(flight->members[0],
+                            (flight->seconds + system_seconds() - start) / flight->count);
     for (int lane = 0; lane < flight->count; lane++) {
         Execution *e = flight->members[lane];
         const Program *program = &e->plan->program;
@@ -111,28 +121,31 @@ static void fly(Task *task, Worker *worker)
         return;
     }
     *flight = (Flight){{.perform = land}, .worker = worker, .members = {first}};
-    Task *others[MANY_LANES - 1];
-    int waiting = pool_take_alike(worker->pool, task, others, FEW_LANES - 2, MANY_LANES - 1);
+    Ticket *others[MANY_LANES - 1];
+    int waiting = queue_take_kin(&worker->pool->queue, task->ticket.kin, others, FEW_LANES - 2,
+                                 MANY_LANES - 1);
     for (int i = 0; i < waiting; i++)
         flight->members[1 + i] = execution_of(others[i]);
     flight->count = 1 + waiting;
     flight->lanes = waiting == 0 ? 1 : flight->count <= FEW_LANES ? FEW_LANES : MANY_LANES;
+    for (int i = 0; i < flight->count; i++)
+        execution_leave_queue(flight->members[i]);
 
+    double start = system_seconds();
     flight->failed = !scope_try(&flight->scope, take_off, flight);
-    if (flight->failed && flight->lanes > 1 && flight->scope.error.code != ERR_DEADLINE)
+    flight->seconds = system_seconds() - start - flight->run.compile_seconds;
+    if (flight->failed && flight->lanes > 1 && !error_is_passing(flight->scope.error.code))
         first->plan->refuses_lanes = true;
-    worker->batched += flight->lanes > 1 && !flight->failed ? (unsigned)flight->count : 0;
     worker_settle(worker);
     worker->unfinished = &flight->landing;
 }
 
-bool flight_accepts(Execution *e)
+void flight_offer(Execution *e)
 {
     const Plan *plan = e->plan;
     if (!e->engine->target.distant || !plan->runs || plan->stage || plan->program.loop.steps ||
         plan->profiled)
-        return false;
+        return;
     e->task.perform = fly;
-    e->task.kin = batches_well(e) ? plan : NULL;
-    return true;
+    e->task.ticket.kin = batches_well(e) ? plan : NULL;
 }

@@ -7,18 +7,16 @@ enum { MAX_STAGES = 64 };
 /* Adds the time since the last call to a phase of the profile. */
 static void end_phase(Execution *e, double *phase)
 {
-    if (e->plan->profiled) {
-        double now = system_seconds();
-        *phase += now - e->phase_start;
-        e->phase_start = now;
-    }
+    double now = system_seconds();
+    *phase += now - e->phase_start;
+    e->phase_start = now;
 }
 
 /* The kernels are those of the last stage. */
 static void list_kernels(Execution *e)
 {
     const Program *program = &e->plan->program;
-    Profile *profile = &e->profile;
+    Profile *profile = &e->job.profile;
     profile->kernel_count = program->kernels.count;
     profile->kernels = NEW(e->scope, KernelProfile, profile->kernel_count);
     for (int i = 0; i < profile->kernel_count; i++) {
@@ -30,25 +28,6 @@ static void list_kernels(Execution *e)
                             steps * kernel->flops, steps * kernel->traffic, seconds};
     }
     e->job.reply.profile = profile;
-}
-
-static void check_cost(Execution *e)
-{
-    const EngineConfig *config = &e->engine->config;
-    const Reply *reply = &e->plan->reply;
-    size_t returned = 0;
-    for (int i = 0; i < reply->result_count; i++)
-        returned += tensor_words(&reply->results[i].tensor) * sizeof(Word);
-    require(e, returned <= (size_t)config->max_result, ERR_LIMIT_EXCEEDED,
-            "the results would take %zu MiB, and the limit (--max-result) is %lld MiB",
-            returned >> 20, (long long)(config->max_result >> 20));
-    size_t bytes = reply->bytes;
-    require(e, bytes <= (size_t)config->max_memory, ERR_LIMIT_EXCEEDED,
-            "the request needs %zu MiB, and the limit (--max-memory) is %lld MiB", bytes >> 20,
-            (long long)(config->max_memory >> 20));
-    require(e, reply->flops <= config->max_flops, ERR_LIMIT_EXCEEDED,
-            "the request needs about %.3g operations, and the limit (--max-flops) is %.3g",
-            reply->flops, config->max_flops);
 }
 
 static const Word *data_for(Execution *e, const Feed *feed)
@@ -63,17 +42,20 @@ static const Word *data_for(Execution *e, const Feed *feed)
 static void plan_stage(Execution *e)
 {
     Scope *scope = e->scope;
-    const Plan *plan = e->plan = plan_cache_get(&e->engine->plans, scope, &e->request);
+    const Plan *plan = e->plan = plan_cache_get(&e->engine->plans, scope, &e->request, e->patience);
+    if (plan->timeout > 0)
+        e->patience.deadline = MIN(e->patience.deadline, e->patience.began + plan->timeout);
     Reply *reply = &e->job.reply;
     *reply = plan->reply;
     e->job.complete = reply->dry_run && !plan->stage;
-    end_phase(e, &e->profile.plan);
+    end_phase(e, &e->job.profile.plan);
     if (e->job.complete && plan->profiled)
         list_kernels(e);
     if (e->job.complete)
         return;
     scope->at = NULL;
-    check_cost(e);
+    plan_check_cost(plan, scope, &e->engine->config);
+    e->job.result_bytes = plan->result_bytes;
 
     const Word **inputs = NEW(scope, const Word *, plan->feeds.count);
     for (int i = 0; i < plan->feeds.count; i++)
@@ -85,13 +67,12 @@ static void plan_stage(Execution *e)
         scope_copy(scope, reply->results, (size_t)reply->result_count * sizeof(Result));
     for (int i = 0; i < reply->result_count; i++)
         reply->results[i].tensor.data = results[i];
-    double allowed = e->engine->config.timeout;
-    e->run =
-        (Run){.program = &plan->program,
-              .inputs = inputs,
-              .results = results,
-              .deadline = e->started + (plan->timeout > 0 ? MIN(plan->timeout, allowed) : allowed)};
-    e->run.busy = &e->engine->busy;
+    e->run = (Run){.program = &plan->program,
+                   .inputs = inputs,
+                   .results = results,
+                   .busy = &e->engine->busy,
+                   .patience = e->patience,
+                   .held_bytes = scope->bytes};
     e->run.kernel_seconds = plan->profiled ? NEW(scope, double, plan->program.kernels.count) : NULL;
 }
 
@@ -163,11 +144,13 @@ static void run_stages(void *argument)
 {
     Execution *e = argument;
     while (!e->job.complete) {
-        end_phase(e, &e->profile.queue);
+        end_phase(e, &e->job.profile.queue);
+        if (!patience_holds(&e->patience, e->phase_start, &e->run.error))
+            scope_fail_with(e->scope, &e->run.error);
         worker_run(e->worker, e->scope, &e->run);
-        end_phase(e, &e->profile.device);
-        e->profile.compile += e->run.compile_seconds;
-        e->profile.device -= e->run.compile_seconds;
+        end_phase(e, &e->job.profile.device);
+        e->job.profile.compile += e->run.compile_seconds;
+        e->job.profile.device -= e->run.compile_seconds;
         after_run(e);
     }
 }
@@ -177,21 +160,35 @@ static void leave(void *engine)
     ((Engine *)engine)->busy--;
 }
 
+Patience engine_patience(const Engine *engine, const Patience *callers, double now)
+{
+    Patience patience = callers ? *callers : (Patience){0};
+    patience.began = patience.began > 0 ? patience.began : now;
+    patience.deadline = patience.began + engine->config.timeout;
+    patience.compile_limit = engine->config.max_compile_time;
+    return patience;
+}
+
 Job *engine_prepare(Engine *engine, Scope *scope, const Request *request)
 {
     Execution *e = NEW(scope, Execution, 1);
-    *e = (Execution){
-        .scope = scope, .engine = engine, .request = *request, .started = system_seconds()};
-    double unique[] = {(double)engine->requests++, e->started};
+    double now = system_seconds(), unique[] = {(double)engine->requests++, now};
+    *e = (Execution){.job.began = now,
+                     .scope = scope,
+                     .engine = engine,
+                     .request = *request,
+                     .phase_start = now,
+                     .patience = engine_patience(engine, scope->patience, now)};
     e->entropy.bits = (uint32_t)hash_bytes(unique, sizeof unique);
-    e->phase_start = e->started;
-    scope_defer(scope, leave, engine);
-    engine->busy++;
     plan_stage(e);
+    if (e->job.complete)
+        return &e->job;
+    e->first_plan = e->plan;
+    engine->busy++;
+    scope_defer(scope, leave, engine);
     /* Handing over to a worker and back costs more than a small program. */
-    Worker *here = e->job.complete || !e->plan->runs || e->plan->stage
-                       ? NULL
-                       : pool_shortcut(&engine->pool, &e->plan->program);
+    Worker *here =
+        !e->plan->runs || e->plan->stage ? NULL : pool_shortcut(&engine->pool, &e->plan->program);
     if (here) {
         e->worker = here;
         run_stages(e);
@@ -199,12 +196,33 @@ Job *engine_prepare(Engine *engine, Scope *scope, const Request *request)
     return &e->job;
 }
 
+void execution_note_time(const Execution *e, double seconds)
+{
+    double before = e->first_plan->seconds;
+    e->first_plan->seconds = before > 0 ? before + (seconds - before) / 4 : seconds;
+}
+
 void execution_finish(Execution *e, Worker *worker, bool ran)
 {
     e->worker = worker;
+    double start = system_seconds();
+    if (ran)
+        end_phase(e, &e->job.profile.device);
     if (!scope_try(e->scope, ran ? after_run : run_stages, e))
         e->job.error = e->scope->error;
+    double compiling = e->job.profile.compile + (e->job.complete ? 0 : e->run.compile_seconds),
+           seconds = MAX(system_seconds() - start - compiling, 0);
+    /* One that was cut short would have taken longer. */
+    if (!ran && (e->job.complete || seconds > e->first_plan->seconds))
+        execution_note_time(e, seconds);
+    if (e->cold)
+        queue_note_time(&worker->pool->queue, compiling);
     e->job.done(&e->job);
+}
+
+void execution_leave_queue(Execution *e)
+{
+    end_phase(e, &e->job.profile.queue);
 }
 
 static void perform(Task *task, Worker *worker)
@@ -213,10 +231,31 @@ static void perform(Task *task, Worker *worker)
     execution_finish(execution_of(task), worker, false);
 }
 
+/* Until a plan has run, it is taken to run as fast as any could. */
+static double estimate(const Ticket *ticket)
+{
+    const Execution *e = execution_of(ticket);
+    double measured = e->plan->seconds, peak = e->engine->devices[0].software ? 1e11 : 1e14;
+    return (measured > 0 ? measured : e->plan->reply.flops / peak) +
+           (e->cold ? e->engine->pool.queue.usual : 0);
+}
+
+static void refuse(Ticket *ticket, const Error *why)
+{
+    Execution *e = execution_of(ticket);
+    execution_leave_queue(e);
+    if (e->cold)
+        e->plan->queued = false;
+    e->job.error = *why;
+    e->job.done(&e->job);
+}
+
 void engine_submit(Engine *engine, Job *job)
 {
     Execution *e = (Execution *)job;
-    if (!flight_accepts(e))
-        e->task.perform = perform;
-    pool_submit(&engine->pool, &e->task);
+    e->patience.hurried = e->run.patience.hurried = false;
+    e->cold = !e->plan->queued && !atomic_exchange(&e->plan->queued, true);
+    e->task = (Task){{refuse, estimate, &e->patience}, perform};
+    flight_offer(e);
+    queue_offer(&engine->pool.queue, &e->task.ticket);
 }

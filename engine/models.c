@@ -92,6 +92,11 @@ Model *model_compose(Engine *engine, Scope *scope, const Request *request, Text 
     return model_hand_to(scope, model);
 }
 
+size_t model_bytes(const Model *model)
+{
+    return MAX(model->memory.bytes, model->info.weight_bytes);
+}
+
 Model *model_retain(Model *model)
 {
     model->holders++;

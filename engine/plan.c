@@ -221,6 +221,17 @@ static void add_lanes(Planner *p)
     vmap(p->g, p->request->lanes, p->nodes, inputs, stacked.at);
 }
 
+static size_t largest_tensor(const Program *program)
+{
+    size_t largest = program->setup ? largest_tensor(program->setup) : 0;
+    for (int k = 0; k < program->kernels.count; k++)
+        for (int i = 0; i < program->kernels.at[k].binding_count; i++)
+            largest = MAX(largest, program->kernels.at[k].bindings[i].span.bytes);
+    for (int i = 0; i < program->results.count; i++)
+        largest = MAX(largest, program->results.at[i].bytes);
+    return largest;
+}
+
 void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineConfig *config,
                 const Target *target)
 {
@@ -254,11 +265,39 @@ void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineCo
                                  request->model ? request->model->id : 0, plan->profiled},
                 &plan->scope);
     loop_finish(p, target);
+    plan->largest_tensor = largest_tensor(&plan->program);
     Reply *reply = &plan->reply;
     reply->results = p->results.at;
     reply->result_count = p->results.count;
     reply->steps = p->steps;
     reply->kernels = plan->program.kernels.count;
     reply->bytes = plan->program.bytes;
-    reply->flops = plan->program.flops * MAX(p->steps, 1);
+    reply->flops = plan->program.flops * MAX(plan->program.loop.steps, 1);
+    for (int i = 0; i < reply->result_count; i++)
+        plan->result_bytes += tensor_words(&reply->results[i].tensor) * sizeof(Word);
+}
+
+static void check_bytes(Scope *scope, size_t bytes, const char *need, const char *flag,
+                        int64_t limit)
+{
+    if (bytes > (size_t)limit)
+        scope_fail(scope, ERR_LIMIT_EXCEEDED, "%s %zu MiB, and the limit (%s) is %lld MiB", need,
+                   CEIL_DIV(bytes, 1 << 20), flag, (long long)(limit >> 20));
+}
+
+/* What is computed from weights alone counts too, though only a first request does that work. */
+void plan_check_cost(const Plan *plan, Scope *scope, const EngineConfig *config)
+{
+    const Program *setup = plan->program.setup;
+    check_bytes(scope, plan->result_bytes, "the results would take", "--max-result",
+                config->max_result);
+    check_bytes(scope, MAX(plan->reply.bytes, setup ? setup->bytes : 0), "the request needs",
+                "--max-memory", config->max_memory);
+    check_bytes(scope, plan->largest_tensor, "a tensor would take", "--max-tensor",
+                config->max_tensor);
+    double flops = plan->reply.flops + (setup ? setup->flops : 0);
+    if (flops > config->max_flops)
+        scope_fail(scope, ERR_LIMIT_EXCEEDED,
+                   "the request needs about %.3g operations, and the limit (--max-flops) is %.3g",
+                   flops, config->max_flops);
 }

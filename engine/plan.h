@@ -30,6 +30,10 @@ typedef struct {
     bool profiled;
     atomic_int runs; /* so far, up to some thousands; after one its kernels are compiled */
     atomic_bool refuses_lanes;
+    atomic_bool queued; /* for the first time */
+    _Atomic double
+        seconds; /* that a request keeps a worker busy, but for compiling; 0 if unknown */
+    size_t largest_tensor, result_bytes;
     double timeout; /* in seconds; 0 if the request set none */
 } Plan;
 
@@ -37,3 +41,5 @@ typedef struct {
  * Failures and working memory go to `scope`. */
 void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineConfig *config,
                 const Target *target);
+/* Fails the scope if running it would pass a limit. */
+void plan_check_cost(const Plan *plan, Scope *scope, const EngineConfig *config);

@@ -1,11 +1,10 @@
 #include "engine/plan_cache.h"
 
+#include "engine/base/system.h"
 #include "engine/model/model.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-enum { CACHE_BYTES = 64 << 20 };
 
 static void release(void *pointer)
 {
@@ -23,14 +22,23 @@ static void release_held(void *slot)
 
 bool plan_cache_init(PlanCache *cache, const EngineConfig *config, const Target *target)
 {
-    *cache =
-        (PlanCache){config, target, PTHREAD_MUTEX_INITIALIZER, lru_create(CACHE_BYTES, release), 0};
+    *cache = (PlanCache){config, target, PTHREAD_MUTEX_INITIALIZER,
+                         lru_create((size_t)config->plan_cache, release)};
     return cache->plans;
 }
 
 void plan_cache_destroy(PlanCache *cache)
 {
     lru_destroy(cache->plans);
+}
+
+void plan_cache_report(PlanCache *cache, EngineStatus *status)
+{
+    pthread_mutex_lock(&cache->lock);
+    status->plan_hits = cache->hits;
+    status->plan_misses = cache->misses;
+    status->plan_bytes = lru_spent(cache->plans);
+    pthread_mutex_unlock(&cache->lock);
 }
 
 static LruKey key_of(Scope *scope, const Request *request)
@@ -52,9 +60,12 @@ static LruKey key_of(Scope *scope, const Request *request)
 }
 
 /* Builds outside the lock. If two threads build the same plan at once, the first is kept. */
-static void build(PlanCache *cache, Plan *plan, Scope *scope, const Request *request, LruKey key)
+static void build(PlanCache *cache, Plan *plan, Scope *scope, const Request *request, LruKey key,
+                  Patience patience)
 {
     Scope *work = scope_child(scope);
+    patience.compiling_since = system_seconds();
+    work->patience = scope_copy(scope, &patience, sizeof patience);
     plan->scope.parent = scope;
     plan_build(plan, work, request, cache->config, cache->target);
     plan->scope.parent = NULL;
@@ -63,13 +74,13 @@ static void build(PlanCache *cache, Plan *plan, Scope *scope, const Request *req
 
     size_t cost = sizeof *plan + key.length + plan->scope.bytes;
     pthread_mutex_lock(&cache->lock);
-    if (cost <= CACHE_BYTES / 2 && !lru_get(cache->plans, key) &&
+    if (cost <= (size_t)cache->config->plan_cache / 2 && !lru_get(cache->plans, key) &&
         lru_put(cache->plans, key, plan, cost))
         plan->references++;
     pthread_mutex_unlock(&cache->lock);
 }
 
-Plan *plan_cache_get(PlanCache *cache, Scope *scope, const Request *request)
+Plan *plan_cache_get(PlanCache *cache, Scope *scope, const Request *request, Patience patience)
 {
     LruKey key = key_of(scope, request);
     Plan **held = NEW(scope, Plan *, 1);
@@ -79,14 +90,18 @@ Plan *plan_cache_get(PlanCache *cache, Scope *scope, const Request *request)
     *held = lru_get(cache->plans, key);
     if (*held)
         (*held)->references++;
+    cache->hits += *held != NULL;
+    cache->misses += !*held && !patience.hurried;
     pthread_mutex_unlock(&cache->lock);
     if (*held)
         return *held;
+    if (patience.hurried)
+        scope_fail(scope, ERR_HURRIED, "the request has no plan yet");
 
     *held = calloc(1, sizeof(Plan));
     if (!*held)
         scope_fail(scope, ERR_UNAVAILABLE, "the server is out of memory");
     (*held)->references = 1;
-    build(cache, *held, scope, request, key);
+    build(cache, *held, scope, request, key, patience);
     return *held;
 }

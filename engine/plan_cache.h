@@ -11,11 +11,13 @@ typedef struct {
     const Target *target;
     pthread_mutex_t lock;
     Lru *plans;
+    uint64_t hits, misses;
     atomic_ullong compiled;
 } PlanCache;
 
 bool plan_cache_init(PlanCache *cache, const EngineConfig *config, const Target *target);
 void plan_cache_destroy(PlanCache *cache);
+void plan_cache_report(PlanCache *cache, EngineStatus *status);
 
-/* The plan stays valid until the scope is freed. */
-Plan *plan_cache_get(PlanCache *cache, Scope *scope, const Request *request);
+/* The plan stays valid until the scope is freed. Building a new one heeds the patience. */
+Plan *plan_cache_get(PlanCache *cache, Scope *scope, const Request *request, Patience patience);

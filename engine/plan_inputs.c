@@ -1,8 +1,6 @@
 /* The request's tensors and a stored model's, as named nodes. */
 #include "engine/planner.h"
 
-#include <string.h>
-
 static Node *add_feed(Planner *p, Feed feed, Shape shape)
 {
     if (feed.dtype == DT_COMPLEX64)
@@ -114,24 +112,28 @@ void planner_add_inputs(Planner *p, const cJSON *inputs)
 }
 
 /* `names` is a name, or an array or object of them. */
-static bool lists(const cJSON *names, const char *name)
+static void gather(Table *table, const cJSON *names)
 {
     const cJSON *item;
     cJSON_ArrayForEach (item, names)
-        if (lists(item, name))
-            return true;
-    return cJSON_IsString(names) && !strcmp(names->valuestring, name);
+        gather(table, item);
+    if (cJSON_IsString(names))
+        table_put(table, names->valuestring, names);
 }
 
 void planner_check_inputs(Planner *p, const cJSON *inputs, const cJSON *outputs)
 {
     const Model *model = p->request->model;
-    for (const cJSON *member = model && inputs ? inputs->child : NULL; member;
-         member = member->next) {
+    if (!model || !inputs)
+        return;
+    Table listed = {.scope = p->scope};
+    const cJSON *lists[] = {outputs, p->carry, p->trace, p->until};
+    for (int i = 0; i < COUNT_OF(lists); i++)
+        gather(&listed, lists[i]);
+    for (const cJSON *member = inputs->child; member; member = member->next) {
         const char *name = model_real_name(model, member->string);
         if (table_named(&model->names, name) || network_uses(p->network, name) ||
-            table_named(&p->carried, name) || lists(outputs, name) || lists(p->carry, name) ||
-            lists(p->trace, name) || lists(p->until, name))
+            table_named(&p->carried, name) || table_named(&listed, name))
             continue;
         p->scope->at = path_key(p->scope, path_key(p->scope, NULL, "inputs"), member->string);
         network_fail_unknown(p->network, name);

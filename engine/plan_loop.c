@@ -107,6 +107,8 @@ void loop_add_nodes(Planner *p)
 
 void loop_finish(Planner *p, const Target *target)
 {
+    if (!p->steps)
+        return;
     Program *program = &p->plan->program;
     Loop *loop = &program->loop;
     Scope *home = &p->plan->scope;

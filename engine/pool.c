@@ -7,18 +7,18 @@
 static Task *next_task(Worker *worker)
 {
     Pool *pool = worker->pool;
-    pthread_mutex_lock(&pool->lock);
-    if (worker->unfinished && !pool->first) {
-        pthread_mutex_unlock(&pool->lock);
+    pthread_mutex_lock(&pool->queue.lock);
+    if (worker->unfinished && !pool->queue.first) {
+        pthread_mutex_unlock(&pool->queue.lock);
         worker_settle(worker);
-        pthread_mutex_lock(&pool->lock);
+        pthread_mutex_lock(&pool->queue.lock);
     }
-    while (!worker->own && !pool->first && !pool->stopping)
-        pthread_cond_wait(&pool->work, &pool->lock);
-    Task *task = worker->own ? worker->own : pool->first;
-    if (task && !worker->own)
-        pool->first = task->next;
-    pthread_mutex_unlock(&pool->lock);
+    while (!worker->own && !pool->queue.first && !pool->queue.closed)
+        pthread_cond_wait(&pool->queue.wake, &pool->queue.lock);
+    if (worker->own && pool->queue.first)
+        pthread_cond_signal(&pool->queue.wake); /* which may have been meant for that task */
+    Task *task = worker->own ? worker->own : (Task *)queue_pop_locked(&pool->queue);
+    pthread_mutex_unlock(&pool->queue.lock);
     return task;
 }
 
@@ -26,22 +26,22 @@ static Task *next_task(Worker *worker)
 static void report(Worker *worker, const Error *error)
 {
     Pool *pool = worker->pool;
-    pthread_mutex_lock(&pool->lock);
+    pthread_mutex_lock(&pool->queue.lock);
     if (error->code)
         pool->error = *error;
     worker->own = NULL;
     pool->reported++;
     pthread_cond_signal(&pool->reports);
-    pthread_mutex_unlock(&pool->lock);
+    pthread_mutex_unlock(&pool->queue.lock);
 }
 
-static void await_reports(Pool *pool)
+static void await_reports(Pool *pool, int count)
 {
-    pthread_mutex_lock(&pool->lock);
-    while (pool->reported < pool->worker_count)
-        pthread_cond_wait(&pool->reports, &pool->lock);
+    pthread_mutex_lock(&pool->queue.lock);
+    while (pool->reported < count)
+        pthread_cond_wait(&pool->reports, &pool->queue.lock);
     pool->reported = 0;
-    pthread_mutex_unlock(&pool->lock);
+    pthread_mutex_unlock(&pool->queue.lock);
 }
 
 static void *work(void *argument)
@@ -58,7 +58,7 @@ static void *work(void *argument)
     report(worker, &error);
 
     for (Task *task; !error.code && (task = next_task(worker));) {
-        bool own = task->for_all;
+        bool own = task->assigned;
         task->perform(task, worker);
         if (own)
             report(worker, &error);
@@ -70,9 +70,11 @@ static void *work(void *argument)
     return NULL;
 }
 
-bool pool_start(Pool *pool, const Device *devices, int device_count, int workers, Error *error)
+bool pool_start(Pool *pool, const Device *devices, int device_count, int workers, QueueLoad limit,
+                Error *error)
 {
-    *pool = (Pool){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER};
+    *pool = (Pool){.reports = PTHREAD_COND_INITIALIZER};
+    queue_init(&pool->queue, workers, limit);
     pool->device_count = device_count;
     for (int i = 0; i < device_count; i++) {
         residents_init(&pool->residents[i][0], &devices[i]);
@@ -90,7 +92,7 @@ bool pool_start(Pool *pool, const Device *devices, int device_count, int workers
         if (pthread_create(&worker->thread, NULL, work, worker))
             break;
     }
-    await_reports(pool);
+    await_reports(pool, pool->worker_count);
     if (pool->worker_count < workers)
         error_set(&pool->error, ERR_UNAVAILABLE, "could start only %d of %d workers",
                   pool->worker_count, workers);
@@ -100,55 +102,21 @@ bool pool_start(Pool *pool, const Device *devices, int device_count, int workers
 
 void pool_stop(Pool *pool)
 {
-    pthread_mutex_lock(&pool->lock);
-    pool->stopping = true;
-    pthread_cond_broadcast(&pool->work);
-    pthread_mutex_unlock(&pool->lock);
+    queue_close(&pool->queue);
     for (int i = 0; i < pool->worker_count; i++)
         pthread_join(pool->workers[i].thread, NULL);
     free(pool->workers);
 }
 
-void pool_submit(Pool *pool, Task *task)
+void pool_assign(Pool *pool, Task *task, int first, int count)
 {
-    task->next = NULL;
-    pthread_mutex_lock(&pool->lock);
-    *(pool->first ? &pool->last->next : &pool->first) = task;
-    pool->last = task;
-    pthread_mutex_unlock(&pool->lock);
-    pthread_cond_signal(&pool->work);
-}
-
-int pool_take_alike(Pool *pool, const Task *task, Task **taken, int least, int most)
-{
-    if (!task->kin)
-        return 0;
-    int count = 0;
-    pthread_mutex_lock(&pool->lock);
-    for (Task *other = pool->first; other && count < most; other = other->next)
-        if (other->kin == task->kin)
-            taken[count++] = other;
-    count = count >= least ? count : 0;
-    Task **link = &pool->first, *before = NULL;
-    for (int i = 0; i < count; i++) {
-        for (; *link != taken[i]; link = &before->next)
-            before = *link;
-        *link = taken[i]->next;
-        pool->last = pool->last == taken[i] ? before : pool->last;
-    }
-    pthread_mutex_unlock(&pool->lock);
-    return count;
-}
-
-void pool_broadcast(Pool *pool, Task *task)
-{
-    task->for_all = true;
-    pthread_mutex_lock(&pool->lock);
-    for (int i = 0; i < pool->worker_count; i++)
+    task->assigned = true;
+    pthread_mutex_lock(&pool->queue.lock);
+    for (int i = first; i < first + count; i++)
         pool->workers[i].own = task;
-    pthread_cond_broadcast(&pool->work);
-    pthread_mutex_unlock(&pool->lock);
-    await_reports(pool);
+    pthread_cond_broadcast(&pool->queue.wake);
+    pthread_mutex_unlock(&pool->queue.lock);
+    await_reports(pool, count);
 }
 
 Worker *pool_shortcut(Pool *pool, const Program *program)
@@ -177,10 +145,14 @@ void worker_run(Worker *worker, Scope *scope, Run *run)
 {
     int twin = twin_for(worker, run->program);
     bool worked = residents_run(worker->residents[twin], worker->contexts[twin], run);
-    worker->runs += !run->only_compile;
+    worker->runs[worked ? MAX(run->requests, 1) : 1] += !run->only_compile;
     worker->dispatched += run->counts.dispatched;
-    worker->compiled += run->counts.compiled;
-    worker->uploaded += run->counts.resident_bytes;
+    if (run->counts.compiled || run->counts.resident_bytes) {
+        worker->compiled += run->counts.compiled;
+        worker->uploaded += run->counts.resident_bytes;
+    }
+    if (worker->contexts[twin] && worker->device->working_bytes)
+        worker->working_bytes[twin] = worker->device->working_bytes(worker->contexts[twin]);
     if (!worked)
         scope_fail_with(scope, &run->error);
 }

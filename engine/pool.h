@@ -1,7 +1,9 @@
 /* Worker threads, each with a context on one device, that take tasks from one queue. */
 #pragma once
 
+#include "engine/base/queue.h"
 #include "engine/device/residents.h"
+#include "engine/engine.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -14,42 +16,40 @@ typedef struct {
     struct Task *unfinished; /* to perform after starting another, or when there is none */
     struct Task *own;        /* for this worker alone */
     const Device *device;
-    Context *contexts[2];    /* on the device, and on its light twin if it has one */
-    Residents *residents[2]; /* shared with the device's other workers */
-    atomic_ullong runs, dispatched, compiled, uploaded, batched;
+    Context *contexts[2];                  /* on the device, and on its light twin if it has one */
+    Residents *residents[2];               /* shared with the device's other workers */
+    atomic_ullong runs[LARGEST_BATCH + 1]; /* by the number of requests in them */
+    atomic_ullong dispatched, compiled, uploaded;
+    atomic_size_t working_bytes[2];
 } Worker;
 
 typedef struct Task {
-    struct Task *next;
+    Ticket ticket;
     void (*perform)(struct Task *task, Worker *worker);
-    const void *kin; /* if set, tasks with the same may be performed together */
-    bool for_all;
+    bool assigned;
 } Task;
 
 struct Pool {
-    pthread_mutex_t lock;
-    pthread_cond_t work, reports;
-    Task *first, *last;
+    Queue queue; /* whose lock also guards the workers' own tasks and their reports */
+    pthread_cond_t reports;
     Worker *workers;
     Residents residents[MAX_DEVICES][2];
     int device_count;
     Worker caller; /* stands for any other thread, on a device that allows it */
     int worker_count, reported;
-    bool stopping;
     Error error;
 };
 
 /* Deals the workers out over the devices, and waits until each has its context. Whether or not it
  * succeeds, end with pool_stop(). */
-bool pool_start(Pool *pool, const Device *devices, int device_count, int workers, Error *error);
+bool pool_start(Pool *pool, const Device *devices, int device_count, int workers, QueueLoad limit,
+                Error *error);
 /* Finishes the queued tasks first. */
 void pool_stop(Pool *pool);
-void pool_submit(Pool *pool, Task *task);
 
-/* Takes up to `most` waiting tasks of the same kin, unless there are fewer than `least`. */
-int pool_take_alike(Pool *pool, const Task *task, Task **taken, int least, int most);
-/* Has every worker perform the task, and waits for them. One thread at a time may call it. */
-void pool_broadcast(Pool *pool, Task *task);
+/* Has `count` workers from `first` on each perform the task, and waits for them. One thread at a
+ * time may call it. */
+void pool_assign(Pool *pool, Task *task, int first, int count);
 /* A worker that the calling thread may act as, if the program is too small to hand over. */
 Worker *pool_shortcut(Pool *pool, const Program *program);
 /* Frees a model's tensors on each device, when that is next used. */

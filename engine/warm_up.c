@@ -16,20 +16,19 @@ typedef struct {
     Worker *worker;
 } Share;
 
-/* Workers start at different kernels, so each finds the others' in the driver's cache on disk.
- * Native kernels are shared, and compiled in parallel by one worker. */
 static void compile_share(void *argument)
 {
     Share *share = argument;
-    const Pool *pool = share->worker->pool;
-    const Program *program = &share->warm_up->plan->program;
-    int index = (int)(share->worker - pool->workers);
-    Run run = {.program = program,
+    const WarmUp *w = share->warm_up;
+    const Pool *pool = &w->model->engine->pool;
+    Run run = {.program = &w->plan->program,
                .only_compile = true,
-               .first_share = (double)index / pool->worker_count,
-               .deadline = system_seconds() + share->warm_up->model->engine->config.timeout};
-    if (index == 0 || !share->worker->device->target.native)
-        worker_run(share->worker, &share->scope, &run);
+               .patience = engine_patience(w->model->engine, NULL, system_seconds())};
+    /* Workers start at different kernels, so each finds the others' in the driver's cache on disk.
+     */
+    if (share->worker != &pool->caller)
+        run.first_share = (double)(share->worker - pool->workers) / pool->worker_count;
+    worker_run(share->worker, &share->scope, &run);
 }
 
 static void perform(Task *task, Worker *worker)
@@ -38,6 +37,20 @@ static void perform(Task *task, Worker *worker)
     Share share = {.warm_up = (WarmUp *)task, .worker = worker};
     scope_try(&share.scope, compile_share, &share);
     scope_free(&share.scope);
+}
+
+/* Native kernels are shared, and need no worker. Once there are requests, workers take turns, so
+ * that the others go on serving. */
+static void compile_everywhere(WarmUp *w, Engine *engine)
+{
+    Pool *pool = &engine->pool;
+    if (engine->target.native) {
+        perform(&w->task, &pool->caller);
+        return;
+    }
+    int together = engine->requests ? 1 : pool->worker_count;
+    for (int first = 0; first < pool->worker_count; first += together)
+        pool_assign(pool, &w->task, first, together);
 }
 
 static void plan_and_compile(void *argument)
@@ -63,10 +76,10 @@ static void plan_and_compile(void *argument)
     text_add(&skeleton, "}}");
     w->plan =
         plan_cache_get(&engine->plans, w->scope,
-                       &(Request){text_string(&skeleton), inputs, info->inputs.count, w->model});
-    if (w->plan->program.bytes <= (size_t)engine->config.max_memory &&
-        w->plan->program.flops <= engine->config.max_flops)
-        pool_broadcast(&engine->pool, &w->task);
+                       &(Request){text_string(&skeleton), inputs, info->inputs.count, w->model},
+                       engine_patience(engine, NULL, system_seconds()));
+    plan_check_cost(w->plan, w->scope, &engine->config);
+    compile_everywhere(w, engine);
 }
 
 /* Whatever fails here fails again in a request, which has someone to tell. */

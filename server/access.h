@@ -7,12 +7,14 @@
 typedef struct {
     bool loopback;
     const char *key; /* NULL if none is needed */
-    const char *allowed_hosts;
-    char made_up_key[33];
+    bool made_up;
+    const char *allowed_hosts, *cors_origins;
 } Access;
 
-/* Returns false if a key is needed and none could be made up. */
-bool access_init(Access *access, const Options *options, bool loopback);
+/* Keeps the key in the scope, which it fails if the options are unusable. */
+void access_init(Access *access, Scope *scope, const Options *options, bool loopback);
+/* Whether --cors-origin lets pages from there read replies. */
+bool access_shares_with(const Access *access, const char *origin);
 
 /* Each takes header values, NULL where absent, and fails the scope to refuse. */
 void access_check_origin(const Access *access, Scope *scope, const char *host, const char *origin);

@@ -14,11 +14,12 @@ static void read_body(Console *console, Exchange *exchange)
 {
     enum { PIECE = 1 << 16 };
     const char *name = console->options->subject;
+    size_t max_body = (size_t)console->options->max_body;
     bool piped = !strcmp(name, "-");
     int fd = piped ? STDIN_FILENO : open(name, O_RDONLY | O_CLOEXEC);
     Text body = {.scope = console->scope};
     ssize_t count = fd < 0 ? -1 : 1;
-    while (count > 0 && body.length <= exchange->max_body) {
+    while (count > 0 && body.length <= max_body) {
         count = read(fd, text_room(&body, PIECE), PIECE);
         body.length += (size_t)MAX(count, 0);
     }
@@ -26,9 +27,8 @@ static void read_body(Console *console, Exchange *exchange)
             piped ? "standard input" : name, strerror(errno));
     if (!piped)
         close(fd);
-    require(console, body.length <= exchange->max_body, ERR_LIMIT_EXCEEDED,
-            "the request is larger than the limit (--max-body) of %zu MiB",
-            exchange->max_body >> 20);
+    require(console, body.length <= max_body, ERR_LIMIT_EXCEEDED,
+            "the request is larger than the limit (--max-body) of %zu MiB", max_body >> 20);
     memset(text_room(&body, SCANNER_PADDING), 0, SCANNER_PADDING);
     exchange->body = body.bytes;
     exchange->body_length = body.length;
@@ -103,7 +103,7 @@ static void run_request(Console *console)
 {
     const Options *options = console->options;
     Scope *scope = console->scope;
-    Run run = {{.scope = scope, .max_body = (size_t)options->max_body, .reply.scope = scope}};
+    Run run = {{.scope = scope, .reply.scope = scope}};
     Exchange *exchange = &run.exchange;
     ModelFolders versions =
         options->model ? command_find_model(console, options->model) : (ModelFolders){0};

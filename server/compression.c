@@ -1,14 +1,12 @@
 #include "server/compression.h"
 
-#include "server/scanner.h"
-
 #include <stdlib.h>
 #include <string.h>
 
 #define ZLIB_CONST
 #include <zlib.h>
 
-enum { PIECE = 1 << 30 }; /* zlib counts in 32 bits */
+enum { INPUT_PIECE = 1 << 30 /* zlib counts in 32 bits */, OUTPUT_PIECE = 256 << 10 };
 
 typedef struct {
     const char *name;
@@ -44,48 +42,66 @@ static z_stream stream_over(Scope *scope, const char *bytes)
         .next_in = (const Bytef *)bytes, .zalloc = allocate, .zfree = keep, .opaque = scope};
 }
 
-/* Calls zlib once, to add at most `room` bytes. Returns its status. */
-static int pump(z_stream *stream, int (*work)(z_stream *, int), const char *end, Text *out,
-                size_t room)
+/* Calls zlib once, to write at most `room` bytes. Returns its status, and sets how many it wrote.
+ */
+static int pump(z_stream *stream, int (*work)(z_stream *, int), const char *end, Bytef *out,
+                size_t *room)
 {
     size_t left = (size_t)(end - (const char *)stream->next_in);
-    stream->avail_in = (unsigned)MIN(left, PIECE);
-    stream->avail_out = (unsigned)MIN(room, PIECE);
-    stream->next_out = (Bytef *)text_room(out, stream->avail_out + SCANNER_PADDING);
-    int status = work(stream, work == deflate && left <= PIECE ? Z_FINISH : Z_NO_FLUSH);
-    out->length = (size_t)((char *)stream->next_out - out->bytes);
+    stream->avail_in = (unsigned)MIN(left, INPUT_PIECE);
+    stream->avail_out = (unsigned)*room;
+    stream->next_out = out;
+    int status = work(stream, work == deflate && left <= INPUT_PIECE ? Z_FINISH : Z_NO_FLUSH);
+    *room -= stream->avail_out;
     return status;
+}
+
+static const Encoding *encoding_of_body(Exchange *exchange)
+{
+    const char *name = exchange_header(exchange, "Content-Encoding");
+    if (!name || !*name || !strcasecmp(name, "identity"))
+        return NULL;
+    const Encoding *encoding = encoding_named(name, strcspn(name, " \t"));
+    require(exchange, encoding && !strchr(name, ','), ERR_UNSUPPORTED,
+            "the Content-Encoding must be gzip or deflate, not \"%.40s\"", name);
+    return encoding;
+}
+
+bool compression_hides_body(Exchange *exchange)
+{
+    return encoding_of_body(exchange);
+}
+
+static void free_body(void *body)
+{
+    body_free(body);
 }
 
 void compression_inflate_body(Exchange *exchange)
 {
-    const char *name = exchange_header(exchange, "Content-Encoding");
-    if (!name || !*name || !strcasecmp(name, "identity"))
+    const Encoding *encoding = encoding_of_body(exchange);
+    if (!encoding || exchange->body_length == 0)
         return;
-    const Encoding *encoding = encoding_named(name, strcspn(name, " \t"));
-    require(exchange, encoding && !strchr(name, ','), ERR_UNSUPPORTED,
-            "the Content-Encoding must be gzip or deflate, not \"%.40s\"", name);
-
+    Scope *scope = exchange->scope;
+    RequestBody *body =
+        scope_copy(scope, &(RequestBody){scope, exchange->bodies, .inflated = true}, sizeof *body);
+    scope_defer(scope, free_body, body);
     const char *end = exchange->body + exchange->body_length;
-    Text body = {.scope = exchange->scope};
-    z_stream stream = stream_over(exchange->scope, exchange->body);
+    z_stream stream = stream_over(scope, exchange->body);
     int status = inflateInit2(&stream, encoding->window_bits);
     while (status == Z_OK) {
-        size_t room = MAX(body.length, 2 * exchange->body_length + 4096);
-        status =
-            pump(&stream, inflate, end, &body, MIN(room, exchange->max_body + 1 - body.length));
-        require(exchange, body.length <= exchange->max_body, ERR_LIMIT_EXCEEDED,
-                "the inflated body is larger than the limit (--max-body) of %zu MiB",
-                exchange->max_body >> 20);
+        size_t room = MIN(body->length + 8 * exchange->body_length, OUTPUT_PIECE);
+        status = pump(&stream, inflate, end, (Bytef *)body_room(body, room), &room);
+        body_advance(body, room);
+        scope_heed(scope);
         /* A gzip file may be several, one after another. */
         if (status == Z_STREAM_END && (const char *)stream.next_in < end)
             status = inflateReset(&stream);
     }
     require(exchange, status == Z_STREAM_END, ERR_INVALID_REQUEST, "the body is not valid %s: %s",
             encoding->name, stream.msg ? stream.msg : "it ends too early");
-    memset(text_room(&body, SCANNER_PADDING), 0, SCANNER_PADDING);
-    exchange->body = body.bytes;
-    exchange->body_length = body.length;
+    exchange->body = body_padded(body);
+    exchange->body_length = body->length;
 }
 
 /* The first of those with the greatest weight, in a list such as "br, gzip;q=0.5". */
@@ -118,9 +134,14 @@ void compression_deflate_reply(Exchange *exchange)
     /* Floats hardly shrink with more effort. */
     int status = deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, encoding->window_bits,
                               MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
-    while (status == Z_OK)
-        status = pump(&stream, deflate, reply->bytes + reply->length, &packed,
-                      deflateBound(&stream, reply->length));
+    text_room(&packed, deflateBound(&stream, reply->length) + 1);
+    while (status == Z_OK) {
+        size_t room = MIN(packed.capacity - packed.length - 1, OUTPUT_PIECE);
+        status = pump(&stream, deflate, reply->bytes + reply->length,
+                      (Bytef *)packed.bytes + packed.length, &room);
+        packed.length += room;
+        scope_heed(exchange->scope);
+    }
     if (status == Z_STREAM_END) {
         exchange->reply = packed;
         PUSH(exchange->scope, exchange->headers, (Header){"Content-Encoding", encoding->name});

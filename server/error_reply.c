@@ -29,7 +29,14 @@ static const struct {
     [ERR_UNSUPPORTED] = {501, "unsupported"},
     [ERR_UNAVAILABLE] = {503, "unavailable"},
     [ERR_DEADLINE] = {504, "deadline"},
+    [ERR_ABANDONED] = {499, "client_gone"}, /* as nginx logs it */
+    [ERR_HURRIED] = {503, "unavailable"},
 };
+
+const char *error_name(ErrorCode code)
+{
+    return ERRORS[code].name;
+}
 
 static void write_own(Text *json, const Error *error)
 {

@@ -10,6 +10,16 @@ const char *exchange_header(const Exchange *exchange, const char *name)
     return NULL;
 }
 
+void exchange_restart(Exchange *exchange)
+{
+    exchange->reply.length = 0;
+    exchange->headers.count = 0;
+    exchange->content_type = NULL;
+    exchange->job = exchange->state = NULL;
+    exchange->chore = exchange->answered = NULL;
+    exchange->next = exchange->route->start;
+}
+
 void exchange_run(Exchange *exchange, const Request *request, Step *finish)
 {
     exchange->job = engine_prepare(exchange->engine, exchange->scope, request);
@@ -56,7 +66,8 @@ const ModelStatus *exchange_model(Exchange *exchange, const char *name, long ver
     }
     if (!found)
         refuse_unknown(exchange, name, version, versions.count);
-    require(exchange, found->state != MODEL_FAILED, ERR_INVALID_MODEL,
+    require(exchange, found->state != MODEL_FAILED,
+            found->passing ? ERR_UNAVAILABLE : ERR_INVALID_MODEL,
             "the model \"%.100s\" did not load: %.280s", name, found->reason);
     fail(exchange, ERR_NOT_FOUND, "the model \"%.100s\" is not loaded", name);
 }

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "server/body.h"
 #include "server/statistics.h"
 #include "server/store.h"
 
 typedef struct Exchange Exchange;
 
 /* A step writes the reply, or fails the scope, or leaves work for another thread and a next step.
- */
+ * A route's first step may be given up at any allocation and taken again on another thread, so it
+ * leaves all changes to a chore. */
 typedef void Step(Exchange *exchange);
 
 typedef enum { PROTOCOL_OWN, PROTOCOL_TF_SERVING, PROTOCOL_OIP, PROTOCOL_UM_BRIDGE } Protocol;
@@ -20,8 +22,9 @@ typedef struct {
     const char *pattern;
     Step *start;
     Protocol protocol;
-    bool open;     /* needs no key */
-    bool liveness; /* is answered even while the server stops */
+    bool open;      /* needs no key */
+    bool readiness; /* gets 503 while the server stops */
+    bool writes;    /* gets 403 from a read-only server */
 } Route;
 
 extern const Route ROUTES[];
@@ -36,7 +39,8 @@ struct Exchange {
     Engine *engine;
     Store *store;
     Statistics *statistics;
-    size_t max_body;
+    BodyLimits *bodies;
+    struct Server *server; /* for /metrics alone */
 
     const Route *route;
     Protocol protocol; /* decides the form of errors, even without a route */
@@ -68,9 +72,12 @@ _Noreturn void route_refuse(Exchange *exchange, const char *method, const char *
                             const char **allowed);
 /* Replaces the reply and its status with the scope's error. */
 void error_reply(Exchange *exchange);
+const char *error_name(ErrorCode code);
 
 /* A header of the request, or NULL. */
 const char *exchange_header(const Exchange *exchange, const char *name);
+/* Undoes what the route's first step has done, and makes that the next. */
+void exchange_restart(Exchange *exchange);
 /* Runs a request and then calls `finish`, with exchange->job->reply filled in. */
 void exchange_run(Exchange *exchange, const Request *request, Step *finish);
 /* Runs the body as that of /v1/run, on a model unless that is NULL. It needs no store. */
@@ -84,7 +91,7 @@ const ModelStatus *exchange_named_model(Exchange *exchange);
 bool exchange_names_version(const Exchange *exchange, const ModelStatus *status);
 
 Step route_run, route_health, route_ready, route_ops, route_devices, route_playground,
-    route_openapi;
+    route_openapi, route_metrics;
 Step route_model_run, route_model_put, route_model_delete, route_model_graph, route_models;
 Step tf_status, tf_metadata, tf_predict, tf_refuse_examples, tf_refuse_label;
 Step oip_live, oip_ready, oip_server, oip_model_ready, oip_metadata, oip_config, oip_infer;

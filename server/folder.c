@@ -16,7 +16,7 @@ static NameList entries(Scope *scope, const char *folder)
 {
     errno = 0;
     NameList names = system_list_folder(scope, folder, NULL);
-    if (names.count == 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+    if (names.count == 0 && system_is_short(errno))
         scope_fail(scope, ERR_UNAVAILABLE, "cannot list the models: %s", strerror(errno));
     return names;
 }

@@ -1,4 +1,4 @@
-/* The HTTP server. Its threads read, plan and write; they never wait for a device. */
+/* The HTTP server. Its own threads do only what is quick, and never wait for a device. */
 #pragma once
 
 #include "server/options.h"
@@ -6,10 +6,10 @@
 
 typedef struct Server Server;
 
-/* Returns NULL, with an error, if it cannot listen. */
+/* Returns NULL, with an error, if it cannot listen. Otherwise it logs where it does. */
 Server *http_start(const Options *options, Engine *engine, Store *store, Error *error);
-int http_port(const Server *server);
-/* The key that it made up, or NULL. */
-const char *http_made_up_key(const Server *server);
-/* Refuses new work, answers what it has accepted, and frees the server. */
+/* Turns /readyz to 503 and ends each connection with its next reply, but goes on serving. Returns
+ * the seconds that a balancer should be given to notice. */
+double http_begin_stopping(Server *server);
+/* Closes the port, answers what it has accepted, and frees the server. */
 void http_stop(Server *server);

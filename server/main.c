@@ -1,10 +1,14 @@
+#include "engine/base/budget.h"
 #include "server/commands.h"
 #include "server/http.h"
+#include "server/image.h"
+#include "server/log.h"
+#include "server/scanner.h"
 
 #include <malloc.h>
+#include <math.h>
 #include <signal.h>
 #include <stdio.h>
-#include <string.h>
 
 static void print_device(int index, const DeviceStatus *device)
 {
@@ -12,32 +16,34 @@ static void print_device(int index, const DeviceStatus *device)
            device->software ? " (software)" : "");
 }
 
-static void announce(const Options *options, Engine *engine, const Server *server)
+static void announce_devices(Engine *engine)
 {
     DeviceStatus device;
     for (int i = 0; engine_device(engine, i, &device); i++)
-        fprintf(stderr, "gradserve: %d worker%s on %s, %s%s\n", device.workers,
-                device.workers == 1 ? "" : "s", device.name, device.driver,
-                device.software ? " (software, on the CPU)" : "");
+        log_line(LOG_INFO, "%d worker%s on %s, %s%s", device.workers,
+                 device.workers == 1 ? "" : "s", device.name, device.driver,
+                 device.software ? " (software, on the CPU)" : "");
     if (*device.reason)
-        fprintf(stderr, "gradserve: this device was chosen because %s\n", device.reason);
-    if (http_made_up_key(server))
-        fprintf(stderr, "gradserve: no --api-key is set, so the key is %s\n",
-                http_made_up_key(server));
-    bool ipv6 = strchr(options->host, ':');
-    fprintf(stderr, "gradserve: listening on http://%s%s%s:%d\n", ipv6 ? "[" : "", options->host,
-            ipv6 ? "]" : "", http_port(server));
+        log_line(LOG_INFO, "this device was chosen because %s", device.reason);
 }
 
-int main(int argc, char **argv)
+/* SIGINT comes from a person, who has no balancer to wait for. A second signal ends the wait. */
+static void serve_until_told(Server *server, const sigset_t *stop_signals)
 {
-    Options options = options_read(argc, argv);
-    if (options.list_devices) {
-        engine_list_devices(print_device);
-        return 0;
+    int received;
+    sigwait(stop_signals, &received);
+    double delay = http_begin_stopping(server);
+    if (received == SIGTERM && delay > 0) {
+        log_line(LOG_INFO, "stopping in %g s (--drain-delay)", delay);
+        sigtimedwait(stop_signals, NULL,
+                     &(struct timespec){(time_t)delay, (long)(1e9 * fmod(delay, 1))});
     }
-    if (options.command)
-        return options.command == COMMAND_RUN ? command_run(&options) : command_inspect(&options);
+    log_line(LOG_INFO, "stopping");
+    http_stop(server);
+}
+
+static int serve(const Options *options)
+{
     /* By default each large buffer goes back to the kernel, and faulting its pages in again for the
      * next request costs more than parsing them. */
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
@@ -50,25 +56,43 @@ int main(int argc, char **argv)
     sigaddset(&stop_signals, SIGINT);
     pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* so that a limit on files is one more kind of full disk */
 
     Error error;
-    Engine *engine = engine_start(&options.engine, &error);
-    Store *store = engine ? store_start(engine, options.models) : NULL;
+    Engine *engine = engine_start(&options->engine, &error);
+    log_start();
+    if (engine)
+        announce_devices(engine);
+    StoreLimits limits = {options->max_models, (size_t)options->max_model_memory,
+                          options->engine.max_queue.length};
+    Store *store = engine ? store_start(engine, options->models, limits) : NULL;
     if (engine && !store)
         error_set(&error, ERR_UNAVAILABLE, "cannot start the thread that loads models");
-    Server *server = store ? http_start(&options, engine, store, &error) : NULL;
-    if (server) {
-        announce(&options, engine, server);
-        int received;
-        sigwait(&stop_signals, &received);
-        fputs("gradserve: stopping\n", stderr);
-        http_stop(server);
-    } else {
-        fprintf(stderr, "gradserve: %s\n", error.message);
-    }
+    Server *server = store ? http_start(options, engine, store, &error) : NULL;
+    if (server)
+        serve_until_told(server, &stop_signals);
+    else
+        log_line(LOG_ERROR, "%s", error.message);
     if (store)
         store_stop(store);
     if (engine)
         engine_stop(engine);
+    log_stop();
     return server ? 0 : 1;
+}
+
+int main(int argc, char **argv)
+{
+    Options options = options_read(argc, argv);
+    log_configure(options.log_format, options.log_level);
+    budget_set_limit((size_t)options.max_host_memory);
+    scanner_limit_depth(options.max_depth);
+    image_limit_pixels((int64_t)options.max_pixels);
+    if (options.list_devices) {
+        engine_list_devices(print_device);
+        return 0;
+    }
+    if (options.command)
+        return options.command == COMMAND_RUN ? command_run(&options) : command_inspect(&options);
+    return serve(&options);
 }

@@ -4,10 +4,10 @@
 
 static void write_status(Text *json, const ModelStatus *status, bool graph)
 {
-    static const char *const states[] = {"loading", "ready", "failed", "unloaded"};
     text_add(json, "{\"name\":");
     text_quote(json, status->name);
-    text_printf(json, ",\"version\":%ld,\"state\":\"%s\"", status->version, states[status->state]);
+    text_printf(json, ",\"version\":%ld,\"state\":\"%s\"", status->version,
+                model_state_name(status->state));
     if (status->reason) {
         text_add(json, ",\"reason\":");
         text_quote(json, status->reason);

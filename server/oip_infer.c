@@ -36,7 +36,6 @@ void oip_infer(Exchange *exchange)
     Inference *inference = exchange->state = NEW(exchange->scope, Inference, 1);
     *inference = (Inference){status, .began = system_seconds()};
     exchange->answered = count_inference;
-    compression_inflate_body(exchange);
     const Request *request = oip_request_read(exchange, inference);
     inference->submitted = system_seconds();
     exchange_run(exchange, request, finish);

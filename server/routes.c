@@ -7,8 +7,9 @@
 // clang-format off
 const Route ROUTES[] = {
     {"POST", "/v1/run", route_run},
-    {"GET", "/healthz", route_health, .open = true, .liveness = true},
-    {"GET", "/readyz", route_ready, .open = true},
+    {"GET", "/healthz", route_health, .open = true},
+    {"GET", "/readyz", route_ready, .open = true, .readiness = true},
+    {"GET", "/metrics", route_metrics},
     {"GET", "/", route_playground, .open = true},
     {"GET", "/playground/{rest}", route_playground, .open = true},
     {"GET", "/openapi.json", route_openapi},
@@ -17,8 +18,8 @@ const Route ROUTES[] = {
     {"GET", "/v1/models", route_models},
     {"POST", "/v1/models/{model}{version}:run", route_model_run},
     {"GET", "/v1/models/{model}{version}/graph", route_model_graph},
-    {"PUT", "/v1/models/{model}", route_model_put},
-    {"DELETE", "/v1/models/{model}", route_model_delete},
+    {"PUT", "/v1/models/{model}", route_model_put, .writes = true},
+    {"DELETE", "/v1/models/{model}", route_model_delete, .writes = true},
 
     {"POST", "/v1/models/{model}{version}:predict", tf_predict, PROTOCOL_TF_SERVING},
     {"GET", "/v1/models/{model}{version}", tf_status, PROTOCOL_TF_SERVING},
@@ -30,16 +31,16 @@ const Route ROUTES[] = {
 
     {"POST", "/v2/models/{model}{version}/infer", oip_infer, PROTOCOL_OIP},
     {"GET", "/v2", oip_server, PROTOCOL_OIP},
-    {"GET", "/v2/health/live", oip_live, PROTOCOL_OIP, .open = true, .liveness = true},
-    {"GET", "/v2/health/ready", oip_ready, PROTOCOL_OIP, .open = true},
+    {"GET", "/v2/health/live", oip_live, PROTOCOL_OIP, .open = true},
+    {"GET", "/v2/health/ready", oip_ready, PROTOCOL_OIP, .open = true, .readiness = true},
     {"GET", "/v2/models/stats", oip_statistics, PROTOCOL_OIP},
     {"GET", "/v2/models/{model}{version}", oip_metadata, PROTOCOL_OIP},
     {"GET", "/v2/models/{model}{version}/ready", oip_model_ready, PROTOCOL_OIP},
     {"GET", "/v2/models/{model}{version}/config", oip_config, PROTOCOL_OIP},
     {"GET", "/v2/models/{model}{version}/stats", oip_statistics, PROTOCOL_OIP},
     {"POST", "/v2/repository/index", oip_index, PROTOCOL_OIP},
-    {"POST", "/v2/repository/models/{model}/load", oip_load, PROTOCOL_OIP},
-    {"POST", "/v2/repository/models/{model}/unload", oip_unload, PROTOCOL_OIP},
+    {"POST", "/v2/repository/models/{model}/load", oip_load, PROTOCOL_OIP, .writes = true},
+    {"POST", "/v2/repository/models/{model}/unload", oip_unload, PROTOCOL_OIP, .writes = true},
 
     {"GET", "/Info", um_info, PROTOCOL_UM_BRIDGE},
     {"POST", "/ModelInfo", um_model_info, PROTOCOL_UM_BRIDGE},

@@ -1,45 +1,49 @@
 #include "server/statistics.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-typedef struct ModelTally {
-    struct ModelTally *next;
-    Tally tally;
+typedef struct {
     long version;
-    char name[];
-} ModelTally;
+    char name[NAME_MAX];
+} Key;
 
-/* The link to the model's entry, or the empty one at the end. */
-static ModelTally **link_to(Statistics *statistics, const ModelStatus *model)
+static LruKey key_of(const ModelStatus *model, Key *key)
 {
-    ModelTally **link = &statistics->first;
-    while (*link && ((*link)->version != model->version || strcmp((*link)->name, model->name) != 0))
-        link = &(*link)->next;
-    return link;
+    size_t length = strnlen(model->name, sizeof key->name);
+    key->version = model->version;
+    memcpy(key->name, model->name, length);
+    return lru_key(key, offsetof(Key, name) + length);
 }
 
-static ModelTally *create(const ModelStatus *model)
+bool statistics_init(Statistics *statistics, int most_models)
 {
-    size_t bytes = strlen(model->name) + 1;
-    ModelTally *entry = calloc(1, sizeof *entry + bytes);
-    if (entry) {
-        entry->version = model->version;
-        memcpy(entry->name, model->name, bytes);
-    }
-    return entry;
+    *statistics =
+        (Statistics){PTHREAD_MUTEX_INITIALIZER, lru_create(2 * (size_t)most_models, free)};
+    return statistics->tallies;
+}
+
+/* NULL when out of memory. */
+static Tally *tally_for(Statistics *statistics, LruKey key)
+{
+    Tally *tally = lru_get(statistics->tallies, key);
+    if (tally ||
+        ((tally = calloc(1, sizeof *tally)) && lru_put(statistics->tallies, key, tally, 1)))
+        return tally;
+    free(tally);
+    return NULL;
 }
 
 void statistics_add(Statistics *statistics, const ModelStatus *model, const Tally *more)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
+    Key key;
     pthread_mutex_lock(&statistics->lock);
-    ModelTally **link = link_to(statistics, model);
-    *link = *link ? *link : create(model);
-    if (*link) {
-        Tally *tally = &(*link)->tally;
+    Tally *tally = tally_for(statistics, key_of(model, &key));
+    if (tally) {
         for (int i = 0; i < SPAN_COUNT; i++) {
             tally->spans[i].count += more->spans[i].count;
             tally->spans[i].seconds += more->spans[i].seconds;
@@ -52,17 +56,15 @@ void statistics_add(Statistics *statistics, const ModelStatus *model, const Tall
 
 Tally statistics_of(Statistics *statistics, const ModelStatus *model)
 {
+    Key key;
     pthread_mutex_lock(&statistics->lock);
-    const ModelTally *entry = *link_to(statistics, model);
-    Tally tally = entry ? entry->tally : (Tally){0};
+    const Tally *found = lru_get(statistics->tallies, key_of(model, &key));
+    Tally tally = found ? *found : (Tally){0};
     pthread_mutex_unlock(&statistics->lock);
     return tally;
 }
 
 void statistics_free(Statistics *statistics)
 {
-    for (ModelTally *entry = statistics->first, *next; entry; entry = next) {
-        next = entry->next;
-        free(entry);
-    }
+    lru_destroy(statistics->tallies);
 }

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "engine/base/lru.h"
 #include "server/store.h"
 
 #include <pthread.h>
@@ -21,9 +22,12 @@ typedef struct {
 
 typedef struct {
     pthread_mutex_t lock;
-    struct ModelTally *first;
+    Lru *tallies;
 } Statistics;
 
+/* It remembers twice as many models as can be loaded, so only some that are long gone are lost.
+ * Returns false when out of memory. */
+bool statistics_init(Statistics *statistics, int most_models);
 /* Adds the spans and rows, as of now. */
 void statistics_add(Statistics *statistics, const ModelStatus *model, const Tally *more);
 Tally statistics_of(Statistics *statistics, const ModelStatus *model);

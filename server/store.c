@@ -1,13 +1,13 @@
 #include "server/store.h"
 
 #include "server/folder.h"
+#include "server/log.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum { SECONDS_BETWEEN_SCANS = 1 };
 
@@ -18,6 +18,7 @@ typedef struct Entry {
     Error error;
     Model *model;
     uint64_t stamp;
+    double retry; /* when a scan should load it again though it is unchanged */
     char name[];
 } Entry;
 
@@ -25,12 +26,12 @@ typedef struct Entry {
 struct Store {
     Engine *engine;
     const char *folder;
+    StoreLimits limits;
     pthread_t thread;
     pthread_mutex_t lock;
-    pthread_cond_t wake;
     Entry *entries; /* by name, then version */
-    Chore *first, *last;
-    bool stopping;
+    Queue chores;
+    Scope *chore_scope; /* of the one under way */
     atomic_bool settled;
 };
 
@@ -39,9 +40,16 @@ typedef struct {
     Scope *scope;
     const char *name;
     bool forced;
+    bool scanning;  /* nobody waits for it */
     bool only_list; /* new versions are noted as loading, but not loaded */
     Model *ready;   /* the model whose file was just written */
 } Refresh;
+
+const char *model_state_name(ModelState state)
+{
+    static const char *const names[] = {"loading", "ready", "failed", "unloaded"};
+    return names[state];
+}
 
 static Entry *entry_for(Refresh *r, long version)
 {
@@ -66,6 +74,36 @@ static Entry *entry_for(Refresh *r, long version)
     return entry;
 }
 
+/* Checks a model of that size against the limits, without the one that it would replace. */
+static bool has_room(const Store *store, const char *name, long version, size_t bytes, Error *error)
+{
+    int count = 1;
+    for (const Entry *entry = store->entries; entry; entry = entry->next) {
+        if (entry->model && (entry->version != version || strcmp(entry->name, name) != 0)) {
+            count++;
+            bytes += model_bytes(entry->model);
+        }
+    }
+    if (count > store->limits.models)
+        error_set(error, ERR_LIMIT_EXCEEDED,
+                  "the server has reached its limit (--max-models) of %d", store->limits.models);
+    else if (bytes > store->limits.bytes)
+        error_set(error, ERR_LIMIT_EXCEEDED,
+                  "the models would take %zu MiB, and the limit (--max-model-memory) is %zu MiB",
+                  CEIL_DIV(bytes, 1 << 20), store->limits.bytes >> 20);
+    else
+        return true;
+    return false;
+}
+
+/* That may leave room for a model that had none. */
+static void let_go(Store *store, Model *model)
+{
+    for (Entry *entry = store->entries; entry && model; entry = entry->next)
+        entry->retry = entry->error.code == ERR_LIMIT_EXCEEDED ? 0 : entry->retry;
+    model_release(model);
+}
+
 static void set_state(Store *store, Entry *entry, ModelState state, Model *model,
                       const Error *error)
 {
@@ -75,27 +113,54 @@ static void set_state(Store *store, Entry *entry, ModelState state, Model *model
     entry->model = model;
     entry->error = *error;
     pthread_mutex_unlock(&store->lock);
+    entry->retry = INFINITY;
     if (old != model)
-        model_release(old);
+        let_go(store, old);
+}
+
+static Model *read_model(Store *store, const Entry *entry, const char *path, Error *error)
+{
+    if (!has_room(store, entry->name, entry->version, 0, error))
+        return NULL;
+    Model *model = model_load(store->engine, path, error);
+    if (!model || has_room(store, entry->name, entry->version, model_bytes(model), error))
+        return model;
+    model_release(model);
+    return NULL;
 }
 
 /* If the files do not load, perhaps because they are still being copied, the old model stays. */
 static void load(Refresh *r, Entry *entry, const ModelFolder *folder)
 {
+    enum { PAUSE_FACTOR = 20 }; /* so that attempts which keep failing take little of the time */
     Error error = {0};
+    double start = system_seconds();
     Model *model =
-        r->ready ? model_retain(r->ready) : model_load(r->store->engine, folder->path, &error);
-    if (model)
+        r->ready ? model_retain(r->ready) : read_model(r->store, entry, folder->path, &error);
+    if (model) {
+        log_line(LOG_INFO, "model \"%s\" version %ld is compiling (%.1f MiB of weights)",
+                 entry->name, entry->version, (double)model_info(model)->weight_bytes / (1 << 20));
         model_warm_up(model);
-    Text line = {.scope = r->scope};
+    }
+    double seconds = system_seconds() - start;
+    bool repeated = entry->stamp == folder->stamp && entry->error.code == error.code;
     entry->stamp = folder->stamp;
     set_state(r->store, entry, model || entry->model ? MODEL_READY : MODEL_FAILED,
               model ? model : entry->model, &error);
-    text_quote(&line, entry->name);
-    text_printf(&line, " version %ld %s", entry->version, model ? "is ready" : "did not load: ");
-    if (!model)
-        text_quote(&line, error.message);
-    fprintf(stderr, "gradserve: model %s\n", text_string(&line));
+    if (error_is_passing(error.code))
+        entry->retry = start + PAUSE_FACTOR * seconds;
+    if (model)
+        log_line(LOG_INFO, "model \"%s\" version %ld is ready, after %.2f s", entry->name,
+                 entry->version, seconds);
+    else if (!repeated)
+        log_line(LOG_ERROR, "model \"%s\" version %ld did not load: %s", entry->name,
+                 entry->version, error.message);
+}
+
+static bool is_due(const Refresh *r, const Entry *entry, const ModelFolder *folder)
+{
+    return r->forced || entry->state == MODEL_LOADING || entry->stamp != folder->stamp ||
+           (r->scanning ? system_seconds() > entry->retry : isfinite(entry->retry));
 }
 
 static void drop_missing(Refresh *r, ModelFolders found)
@@ -112,7 +177,7 @@ static void drop_missing(Refresh *r, ModelFolders found)
         pthread_mutex_lock(&r->store->lock);
         *link = entry->next;
         pthread_mutex_unlock(&r->store->lock);
-        model_release(entry->model);
+        let_go(r->store, entry->model);
         free(entry);
     }
 }
@@ -123,8 +188,7 @@ static void refresh_versions(void *argument)
     ModelFolders found = folder_versions(r->scope, r->store->folder, r->name);
     for (int i = 0; i < found.count; i++) {
         Entry *entry = entry_for(r, found.at[i].version);
-        if (!r->only_list &&
-            (r->forced || entry->state == MODEL_LOADING || entry->stamp != found.at[i].stamp))
+        if (!r->only_list && is_due(r, entry, &found.at[i]))
             load(r, entry, &found.at[i]);
     }
     if (!r->only_list)
@@ -135,8 +199,10 @@ static void refresh(Refresh r)
 {
     Scope scope = {0};
     r.scope = &scope;
-    scope_try(&scope, refresh_versions, &r); /* if resources are short, it comes round again */
+    bool worked = scope_try(&scope, refresh_versions, &r);
     scope_free(&scope);
+    if (!worked && r.store->chore_scope) /* a scan just comes round again */
+        scope_fail_with(r.store->chore_scope, &scope.error);
 }
 
 void store_refresh(Store *store, const char *name, bool forced)
@@ -153,6 +219,9 @@ void store_unload(Store *store, const char *name)
 
 bool store_put(Store *store, Scope *scope, const char *name, Model *model, const Text *file)
 {
+    Error error;
+    if (!has_room(store, name, 1, model_bytes(model), &error))
+        scope_fail_with(scope, &error);
     bool replaced = folder_versions(scope, store->folder, name).count;
     folder_write(scope, store->folder, name, file);
     refresh((Refresh){store, .name = name, .forced = true, .ready = model});
@@ -165,23 +234,17 @@ void store_delete(Store *store, Scope *scope, const char *name)
     store_refresh(store, name, false);
 }
 
-/* Does the waiting chores. With `until`, waits for more up to then. Returns false when stopping. */
-static bool do_chores(Store *store, const struct timespec *until)
+/* Does the chores that come until then, or with 0 those that wait. Returns false when stopping. */
+static bool do_chores(Store *store, double until)
 {
-    pthread_mutex_lock(&store->lock);
-    for (Chore *chore;;) {
-        for (; (chore = store->first); pthread_mutex_lock(&store->lock)) {
-            store->first = chore->next;
-            pthread_mutex_unlock(&store->lock);
-            chore->perform(chore);
-        }
-        if (store->stopping || !until ||
-            pthread_cond_clockwait(&store->wake, &store->lock, CLOCK_MONOTONIC, until))
-            break;
+    for (Chore *chore; (chore = (Chore *)queue_take(&store->chores, until));) {
+        double start = system_seconds();
+        store->chore_scope = chore->scope;
+        chore->perform(chore);
+        store->chore_scope = NULL;
+        queue_note_time(&store->chores, system_seconds() - start);
     }
-    bool running = !store->stopping;
-    pthread_mutex_unlock(&store->lock);
-    return running;
+    return !queue_is_closed(&store->chores);
 }
 
 static void scan(void *argument)
@@ -193,8 +256,8 @@ static void scan(void *argument)
             PUSH(r->scope, names, scope_printf(r->scope, "%s", entry->name));
     for (int i = 0; i < names.count; i++)
         refresh((Refresh){r->store, .name = names.at[i], .only_list = true});
-    for (int i = 0; i < names.count && !r->only_list && do_chores(r->store, NULL); i++)
-        store_refresh(r->store, names.at[i], false);
+    for (int i = 0; i < names.count && !r->only_list && do_chores(r->store, 0); i++)
+        refresh((Refresh){r->store, .name = names.at[i], .scanning = true});
 }
 
 static void scan_folder(Store *store, bool only_list)
@@ -207,13 +270,11 @@ static void scan_folder(Store *store, bool only_list)
 static void *watch(void *argument)
 {
     Store *store = argument;
-    struct timespec next;
     do {
         scan_folder(store, false);
-        store->settled = true;
-        clock_gettime(CLOCK_MONOTONIC, &next);
-        next.tv_sec += SECONDS_BETWEEN_SCANS;
-    } while (do_chores(store, &next));
+        if (!atomic_exchange(&store->settled, true))
+            log_line(LOG_INFO, "each model has loaded or failed, so the server is ready");
+    } while (do_chores(store, system_seconds() + SECONDS_BETWEEN_SCANS));
     return NULL;
 }
 
@@ -227,15 +288,21 @@ static void free_store(Store *store)
     free(store);
 }
 
-Store *store_start(Engine *engine, const char *folder)
+Store *store_start(Engine *engine, const char *folder, StoreLimits limits)
 {
     Store *store = malloc(sizeof *store);
     if (!store)
         return NULL;
-    *store = (Store){engine, folder, .lock = PTHREAD_MUTEX_INITIALIZER,
-                     .wake = PTHREAD_COND_INITIALIZER};
+    *store = (Store){engine, folder, limits, .lock = PTHREAD_MUTEX_INITIALIZER};
+    /* A request waits for its model however long that takes to load. */
+    queue_init(&store->chores, 1, (QueueLoad){limits.chores, INFINITY});
     scan_folder(store, true);
-    store->settled = !store->entries;
+    int found = 0;
+    for (const Entry *entry = store->entries; entry; entry = entry->next)
+        found++;
+    store->settled = !found;
+    if (found)
+        log_line(LOG_INFO, "loading %d model%s from %s", found, found == 1 ? "" : "s", folder);
     if (pthread_create(&store->thread, NULL, watch, store) == 0)
         return store;
     free_store(store);
@@ -244,10 +311,7 @@ Store *store_start(Engine *engine, const char *folder)
 
 void store_stop(Store *store)
 {
-    pthread_mutex_lock(&store->lock);
-    store->stopping = true;
-    pthread_cond_signal(&store->wake);
-    pthread_mutex_unlock(&store->lock);
+    queue_close(&store->chores);
     pthread_join(store->thread, NULL);
     free_store(store);
 }
@@ -257,14 +321,9 @@ bool store_settled(Store *store)
     return store->settled;
 }
 
-void store_submit(Store *store, Chore *chore)
+Queue *store_queue(Store *store)
 {
-    chore->next = NULL;
-    pthread_mutex_lock(&store->lock);
-    *(store->first ? &store->last->next : &store->first) = chore;
-    store->last = chore;
-    pthread_cond_signal(&store->wake);
-    pthread_mutex_unlock(&store->lock);
+    return &store->chores;
 }
 
 typedef struct {
@@ -285,7 +344,8 @@ static void copy_entries(void *argument)
         Model *model = entry->model ? model_hand_to(l->scope, model_retain(entry->model)) : NULL;
         PUSH(l->scope, l->list,
              (ModelStatus){l->name ? l->name : scope_printf(l->scope, "%s", entry->name),
-                           entry->version, entry->state, reason, model});
+                           entry->version, entry->state, reason, model,
+                           error_is_passing(entry->error.code)});
     }
 }
 

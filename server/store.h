@@ -5,10 +5,13 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "server/crew.h"
 
 typedef struct Store Store;
 
 typedef enum { MODEL_LOADING, MODEL_READY, MODEL_FAILED, MODEL_UNLOADED } ModelState;
+
+const char *model_state_name(ModelState state);
 
 typedef struct {
     const char *name;
@@ -16,12 +19,19 @@ typedef struct {
     ModelState state;
     const char *reason; /* why the latest attempt to load it failed, or NULL */
     Model *model;       /* if it is ready */
+    bool passing;       /* the reason is a shortage, so it will be tried again */
 } ModelStatus;
 
 typedef LIST(ModelStatus) ModelStatusList;
 
+typedef struct {
+    int models;   /* versions that are loaded at once */
+    size_t bytes; /* of them all */
+    int chores;   /* that may wait */
+} StoreLimits;
+
 /* Returns NULL when out of resources. The folder need not exist. */
-Store *store_start(Engine *engine, const char *folder);
+Store *store_start(Engine *engine, const char *folder, StoreLimits limits);
 /* Finishes the chores first. */
 void store_stop(Store *store);
 
@@ -31,14 +41,10 @@ bool store_settled(Store *store);
  * models. */
 ModelStatusList store_list(Store *store, Scope *scope, const char *name);
 
-typedef struct Chore {
-    struct Chore *next;
-    void (*perform)(struct Chore *chore);
-} Chore;
+/* Of chores for the store's thread. */
+Queue *store_queue(Store *store);
 
-void store_submit(Store *store, Chore *chore);
-
-/* The rest may be called only from a chore. Failures go to the scope. */
+/* The rest may be called only from a chore. Failures go to the scope, or to the chore's. */
 
 /* Brings one name up to date with the disk. `forced` reloads it even if it is unchanged or
  * unloaded. */

@@ -1,6 +1,6 @@
 /* TensorFlow Serving's :predict. The row form, "instances", holds one item for each row of the
  * batch, and the columnar form, "inputs", holds whole tensors. The reply takes the same form. */
-#include "server/compression.h"
+#include "server/exchange.h"
 #include "server/members.h"
 #include "server/payload.h"
 #include "server/signature.h"
@@ -198,7 +198,6 @@ void tf_predict(Exchange *exchange)
     const ModelStatus *status = exchange_named_model(exchange);
     if (!status)
         return;
-    compression_inflate_body(exchange);
     Scanner s = scanner_create(exchange->scope, exchange->body, exchange->body_length);
     Invocation call = invocation_create(exchange->scope, status->model);
     Members members = {&s, NULL, names, COUNT_OF(names)};

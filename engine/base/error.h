@@ -1,6 +1,8 @@
 /* What went wrong, in the terms that a client is told. */
 #pragma once
 
+#include <stdbool.h>
+
 typedef enum {
     ERR_NONE,
     ERR_INVALID_JSON,
@@ -27,7 +29,17 @@ typedef enum {
     ERR_DEADLINE,
     ERR_STORAGE,
     ERR_DEVICE,
+    /* No client is told these two. */
+    ERR_ABANDONED, /* it has gone */
+    ERR_HURRIED,   /* the work is too slow for this thread, and should start again on another */
 } ErrorCode;
+
+/* Whether the same work could succeed at another time. */
+static inline bool error_is_passing(ErrorCode code)
+{
+    return code == ERR_UNAVAILABLE || code == ERR_DEADLINE || code == ERR_ABANDONED ||
+           code == ERR_HURRIED;
+}
 
 typedef struct {
     ErrorCode code;

@@ -75,6 +75,11 @@ void lru_destroy(Lru *lru)
     free(lru);
 }
 
+size_t lru_spent(const Lru *lru)
+{
+    return lru ? lru->spent : 0;
+}
+
 void *lru_get(Lru *lru, LruKey key)
 {
     Entry *entry = LIST_FIRST(&lru->buckets[key.hash % BUCKETS]);

@@ -20,6 +20,8 @@ LruKey lru_key(const void *bytes, size_t length);
 Lru *lru_create(size_t budget, void (*drop)(void *value));
 void lru_destroy(Lru *lru);
 
+/* The sum of its values' costs. */
+size_t lru_spent(const Lru *lru);
 void *lru_get(Lru *lru, LruKey key);
 /* Adds a key that is not present, then drops older values until the costs fit the budget.
  * Returns false, leaving the value with the caller, when out of memory. */

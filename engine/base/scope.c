@@ -1,25 +1,29 @@
 #include "engine/base/scope.h"
 
+#include "engine/base/budget.h"
+#include "engine/base/system.h"
+
 #include <assert.h>
 #include <sanitizer/asan_interface.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { ALIGNMENT = 16, FIRST_BLOCK = 4 << 10, LARGEST_BLOCK = 256 << 10 };
+enum {
+    ALIGNMENT = 16,
+    FIRST_BLOCK = 4 << 10,
+    LARGEST_BLOCK = 256 << 10,
+    UNCOUNTED_BYTES = 64 << 10, /* so that small requests do not contend for the budget */
+    HURRIED_BYTES = 4 << 20,    /* filling more takes over a millisecond */
+};
 
 typedef struct Block {
     struct Block *next;
     size_t growth; /* the size of the next shared block */
     _Alignas(ALIGNMENT) char bytes[];
 } Block;
-
-typedef struct Cleanup {
-    struct Cleanup *next;
-    void (*call)(void *);
-    void *argument;
-} Cleanup;
 
 bool scope_try(Scope *scope, void (*work)(void *), void *argument)
 {
@@ -83,8 +87,18 @@ void scope_fail_with(Scope *scope, const Error *error)
     longjmp(*scope->exit, 1);
 }
 
+void scope_heed(Scope *scope)
+{
+    Error error;
+    if (scope->patience && !patience_holds(scope->patience, system_seconds(), &error))
+        scope_fail_with(scope, &error);
+}
+
 void scope_free(Scope *scope)
 {
+    if (scope->unlisted.call)
+        scope->unlisted.call(scope->unlisted.argument);
+    scope->unlisted.call = NULL;
     for (Cleanup *cleanup = scope->cleanups; cleanup; cleanup = cleanup->next)
         cleanup->call(cleanup->argument);
     while (scope->blocks) {
@@ -93,7 +107,8 @@ void scope_free(Scope *scope)
         scope->blocks = next;
     }
     scope->next = scope->end = NULL;
-    scope->bytes = 0;
+    budget_give(scope->counted);
+    scope->bytes = scope->counted = 0;
     scope->cleanups = NULL;
     scope->at = NULL;
     scope->within = NULL;
@@ -101,8 +116,9 @@ void scope_free(Scope *scope)
 
 void scope_defer(Scope *scope, void (*cleanup)(void *), void *argument)
 {
-    scope->cleanups =
-        scope_copy(scope, &(Cleanup){scope->cleanups, cleanup, argument}, sizeof(Cleanup));
+    scope->unlisted = (Cleanup){scope->cleanups, cleanup, argument};
+    scope->cleanups = scope_copy(scope, &scope->unlisted, sizeof(Cleanup));
+    scope->unlisted.call = NULL;
 }
 
 static void free_child(void *child)
@@ -114,8 +130,23 @@ Scope *scope_child(Scope *parent)
 {
     Scope *child = NEW(parent, Scope, 1);
     child->parent = parent;
+    child->patience = parent->patience;
     scope_defer(parent, free_child, child);
     return child;
+}
+
+static void count(Scope *scope, size_t bytes)
+{
+    size_t held = 0;
+    for (const Scope *above = scope; above; above = above->parent)
+        held += above->bytes;
+    if (scope->patience && scope->patience->hurried && held + bytes > HURRIED_BYTES)
+        scope_fail(scope, ERR_HURRIED, "the request is large");
+    scope_heed(scope);
+    Error error;
+    if (!budget_take(bytes, held, &error))
+        scope_fail_with(scope, &error);
+    scope->counted += bytes;
 }
 
 static void *take(Scope *scope, size_t bytes)
@@ -126,25 +157,28 @@ static void *take(Scope *scope, size_t bytes)
     }
     size_t growth = scope->blocks ? scope->blocks->growth : FIRST_BLOCK;
     bool shared = bytes < growth / 2;
-    Block *block = malloc(sizeof(Block) + (shared ? growth : bytes));
+    size_t size = shared ? growth : bytes;
+    if (scope->bytes + size > UNCOUNTED_BYTES)
+        count(scope, size);
+    Block *block = malloc(sizeof(Block) + size);
     if (!block)
         scope_fail(scope, ERR_UNAVAILABLE, "the server could not allocate %zu bytes", bytes);
     block->next = scope->blocks;
     block->growth = MIN(2 * growth, LARGEST_BLOCK);
     scope->blocks = block;
-    scope->bytes += shared ? growth : bytes;
+    scope->bytes += size;
     if (shared) {
         scope->next = block->bytes + bytes;
         scope->end = block->bytes + growth;
     }
-    ASAN_POISON_MEMORY_REGION(block->bytes, shared ? growth : bytes);
+    ASAN_POISON_MEMORY_REGION(block->bytes, size);
     return block->bytes;
 }
 
 /* At least one spare byte follows, so that AddressSanitizer sees an overrun within a block. */
 void *scope_reserve(Scope *scope, size_t bytes)
 {
-    void *memory = take(scope, ROUND_UP(bytes + 1, ALIGNMENT));
+    void *memory = take(scope, ROUND_UP(MIN(bytes, SIZE_MAX / 4) + 1, ALIGNMENT));
     ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
     return memory;
 }

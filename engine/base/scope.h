@@ -4,7 +4,7 @@
  * so it reads as if nothing could fail. A zeroed Scope is ready. One thread uses it at a time. */
 #pragma once
 
-#include "engine/base/error.h"
+#include "engine/base/patience.h"
 
 #include <setjmp.h>
 #include <stdbool.h>
@@ -17,12 +17,20 @@ typedef struct Path {
     long index;
 } Path;
 
+typedef struct Cleanup {
+    struct Cleanup *next;
+    void (*call)(void *);
+    void *argument;
+} Cleanup;
+
 typedef struct Scope {
     struct Block *blocks;
     char *next, *end; /* the unused part of the current block */
     size_t bytes;     /* taken from the system */
-    struct Cleanup *cleanups;
-    struct Scope *parent; /* if set, it takes this scope's failures */
+    size_t counted;   /* of those, in the budget */
+    Cleanup *cleanups, unlisted;
+    const Patience *patience; /* if set, it is tested whenever the scope takes more memory */
+    struct Scope *parent;     /* if set, it takes this scope's failures */
     jmp_buf *exit;
     const Path *at;     /* the place that a failure is blamed on */
     const char *within; /* if set, it starts a failure's message, in place of a path */
@@ -35,6 +43,8 @@ _Noreturn void scope_fail(Scope *scope, ErrorCode code, const char *format, ...)
 
 /* Passes on a failure from another scope. */
 _Noreturn void scope_fail_with(Scope *scope, const Error *error);
+/* Fails if its patience has run out. For long loops that allocate nothing. */
+void scope_heed(Scope *scope);
 
 /* `owner` is any struct with a `scope` member. */
 #define fail(owner, ...) scope_fail((owner)->scope, __VA_ARGS__)
@@ -44,10 +54,11 @@ _Noreturn void scope_fail_with(Scope *scope, const Error *error);
 void scope_free(Scope *scope);
 /* A scope for memory that may be freed early, and is at the latest with its parent. */
 Scope *scope_child(Scope *parent);
+/* The call is made even if this fails. */
 void scope_defer(Scope *scope, void (*cleanup)(void *), void *argument);
 
 /* Memory is aligned to 16 bytes and lives until scope_free(). Only scope_reserve() leaves it
- * uninitialised. */
+ * uninitialised. All but a scope's first few blocks count against the budget. */
 void *scope_reserve(Scope *scope, size_t bytes) __attribute__((returns_nonnull));
 void *scope_alloc(Scope *scope, size_t bytes) __attribute__((returns_nonnull));
 void *scope_copy(Scope *scope, const void *source, size_t bytes) __attribute__((returns_nonnull));

@@ -1,9 +1,12 @@
 #include "engine/base/system.h"
 
+#include "engine/base/cgroup.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <math.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,17 +18,24 @@
 int system_cores(void)
 {
     cpu_set_t allowed;
-    long cores = sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : CPU_COUNT(&allowed);
-    char line[64] = "", *rest;
-    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "r");
-    if (file && fgets(line, sizeof line, file)) {
-        long quota = strtol(line, &rest, 10), period = strtol(rest, NULL, 10);
-        if (quota > 0 && period > 0)
-            cores = MIN(cores, CEIL_DIV(quota, period));
-    }
-    if (file)
-        fclose(file);
-    return (int)cores;
+    int cores = sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : CPU_COUNT(&allowed);
+    return (int)fmin(cores, ceil(cgroup_caps("").cores));
+}
+
+size_t system_memory(void)
+{
+    return (size_t)fmin((double)sysconf(_SC_PHYS_PAGES) * getpagesize(), cgroup_caps("").bytes);
+}
+
+size_t system_resident_bytes(void)
+{
+    char line[128] = "";
+    int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    const char *second = read(fd, line, sizeof line - 1) > 0 ? strchr(line, ' ') : NULL;
+    close(fd);
+    return second ? strtoul(second, NULL, 10) * (size_t)getpagesize() : 0;
 }
 
 double system_seconds(void)
@@ -33,6 +43,11 @@ double system_seconds(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+bool system_is_short(int problem)
+{
+    return problem == EMFILE || problem == ENFILE || problem == ENOMEM;
 }
 
 static void close_file(void *file)
@@ -58,7 +73,8 @@ char *system_read_file(Scope *scope, const char *folder, const char *name, size_
     scope_defer(scope, close_file, file);
     *file = fopen(path, "rbe");
     if (!*file || fread(bytes, 1, *length, *file) != *length)
-        scope_fail(scope, ERR_INVALID_MODEL, "cannot read %.100s: %s", name,
+        scope_fail(scope, !*file && system_is_short(errno) ? ERR_UNAVAILABLE : ERR_INVALID_MODEL,
+                   "cannot read %.100s: %s", name,
                    *file ? "it changed meanwhile" : strerror(errno));
     close_file(file);
     *file = NULL;
@@ -93,6 +109,8 @@ void system_replace_file(Scope *scope, const char *folder, const char *name, con
     int problem = errno;
     if (file)
         fclose(file);
+    else if (fd >= 0)
+        close(fd);
     if (!written) {
         unlink(draft);
         scope_fail(scope, ERR_STORAGE, "cannot write %s: %s", name, strerror(problem));

@@ -1,13 +1,18 @@
-/* The host: its cores, its clock and its files. */
+/* The host: its cores, its memory, its clock and its files. */
 #pragma once
 
 #include "engine/base/scope.h"
 
 /* The cores that this process may use: its affinity, capped by its container's CPU quota. */
 int system_cores(void);
+/* The memory that it may use: the machine's, capped by its container's. */
+size_t system_memory(void);
+size_t system_resident_bytes(void);
 /* Seconds on a clock that never goes back. */
 double system_seconds(void);
 
+/* Whether an errno says only that descriptors or memory have run out. */
+bool system_is_short(int problem);
 /* A regular file's bytes and a NUL. Fails the scope, calling the file `name`, unless it lies inside
  * the folder once links are followed. */
 char *system_read_file(Scope *scope, const char *folder, const char *name, size_t *length);

@@ -18,15 +18,14 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 enum {
-    MOST_FILES = 16384,
     TRIM_EVERY = 256,
-    SECONDS_PER_KERNEL = 60,
     MOST_PROCESSES = 64,
     POLL_MICROSECONDS = 500,
 };
@@ -49,6 +48,14 @@ typedef struct {
     const char *draft;
     double deadline;
 } Process;
+
+typedef struct {
+    const char *const *sources;
+    const char **paths;
+    void **libraries;
+    char *const *environment;
+    LIST(Process) waiting;
+} Build;
 
 /* The compiler's own temporary files go to our folder, which may be the only one it can write. */
 static char *const *environment_for(const Compiler *compiler, Scope *scope)
@@ -118,7 +125,7 @@ static void identify(Compiler *compiler, Scope *scope)
     char *macros = scope_alloc(scope, ROOM);
     int output = memfd_create("macros", MFD_CLOEXEC), status = -1;
     Process process = {.pid = output < 0 ? 0 : spawn(arguments, environ, "", output),
-                       .deadline = system_seconds() + SECONDS_PER_KERNEL};
+                       .deadline = system_seconds() + COMPILER_START_SECONDS};
     while (process.pid && !has_ended(&process, &status))
         usleep(POLL_MICROSECONDS);
     bool worked = status == 0 && pread(output, macros, ROOM - 1, 0) > 0;
@@ -192,10 +199,12 @@ static void trim(const Compiler *compiler, Scope *scope, int kept)
         unlink(files[i].path);
 }
 
-void compiler_open(Compiler *compiler, Scope *scope)
+void compiler_open(Compiler *compiler, Scope *scope, int most_files)
 {
     const char *command = getenv("GRADSERVE_CC");
-    *compiler = (Compiler){.command = command && *command ? command : "cc"};
+    *compiler = (Compiler){.most_files = most_files,
+                           .cores = system_cores(),
+                           .command = command && *command ? command : "cc"};
     identify(compiler, scope);
     choose_folder(compiler, scope);
 }
@@ -222,7 +231,9 @@ void compiler_close(Compiler *compiler)
 static bool checksum(const char *path, bool append)
 {
     int fd = open(path, O_RDWR | O_CLOEXEC);
-    off_t size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
+    if (fd < 0)
+        return false;
+    off_t size = lseek(fd, 0, SEEK_END);
     uint64_t hash;
     size_t length = (size_t)size - (append ? 0 : sizeof hash);
     char *bytes = size > (off_t)sizeof hash ? malloc((size_t)size) : NULL;
@@ -234,8 +245,7 @@ static bool checksum(const char *path, bool append)
         futimens(fd, NULL);
     }
     free(bytes);
-    if (fd >= 0)
-        close(fd);
+    close(fd);
     return sound;
 }
 
@@ -257,8 +267,59 @@ static bool collect(const Process *process, const char *path, void **library)
     return true;
 }
 
+/* Each caller may run one compiler, and more while there are fewer than cores in all. Those that
+ * have started may outlast the request's deadline, since their kernels serve the next. Returns how
+ * many it started. Nothing may fail a scope meanwhile. */
+static int run_compilers(const Compiler *compiler, Build *build, const Patience *patience)
+{
+    static atomic_int everywhere;
+    Process *running[MOST_PROCESSES];
+    int active = 0, started = 0;
+    for (Error why;;) {
+        bool more =
+            started < build->waiting.count && patience_holds(patience, system_seconds(), &why);
+        if (!more && active == 0)
+            return started;
+        if (more && (active == 0 || (active < MOST_PROCESSES && everywhere < compiler->cores))) {
+            Process *process = running[active] = &build->waiting.at[started++];
+            process->deadline = patience->compile_limit > 0
+                                    ? patience->compiling_since + patience->compile_limit
+                                    : patience->deadline;
+            process->pid = spawn((const char *[]){compiler->command, FLAGS, "-x", "c", "-", "-o",
+                                                  process->draft, NULL},
+                                 build->environment, build->sources[process->index], -1);
+            active += process->pid != 0;
+            everywhere += process->pid != 0;
+            continue;
+        }
+        usleep(POLL_MICROSECONDS);
+        for (int i = 0; i < active; i++) {
+            int index = running[i]->index;
+            if (collect(running[i], build->paths[index], &build->libraries[index])) {
+                running[i--] = running[--active];
+                everywhere--;
+            }
+        }
+    }
+}
+
+static _Noreturn void explain_failure(const Compiler *compiler, Scope *scope,
+                                      const Patience *patience)
+{
+    enum { ROOM_TO_COMPILE = 1 << 20 };
+    Error error;
+    if (!patience_holds(patience, system_seconds(), &error))
+        scope_fail_with(scope, &error);
+    struct statvfs disk;
+    if (!statvfs(compiler->folder, &disk) && disk.f_bavail * disk.f_frsize < ROOM_TO_COMPILE)
+        scope_fail(scope, ERR_STORAGE, "cannot compile a kernel: the disk of %.200s is full",
+                   compiler->folder);
+    scope_fail(scope, ERR_DEVICE, "the C compiler could not build a kernel that loads from %.200s",
+               compiler->folder);
+}
+
 int compiler_load(const Compiler *compiler, Scope *scope, const char *const *sources, int count,
-                  double deadline, void **libraries)
+                  Patience patience, void **libraries)
 {
     static atomic_uint drafts_made;
     /* Caches get cleared while servers run, and then someone else could take the name. */
@@ -266,9 +327,8 @@ int compiler_load(const Compiler *compiler, Scope *scope, const char *const *sou
         scope_fail(scope, ERR_DEVICE,
                    "the folder of kernels, %.200s, is no longer private and writable",
                    compiler->folder);
-    char *const *environment = environment_for(compiler, scope);
     const char **paths = NEW(scope, const char *, count);
-    LIST(Process) waiting = {0};
+    Build build = {sources, paths, libraries, environment_for(compiler, scope)};
     bool due = false;
     for (int i = 0; i < count; i++) {
         paths[i] = scope_printf(
@@ -278,43 +338,20 @@ int compiler_load(const Compiler *compiler, Scope *scope, const char *const *sou
         if (libraries[i])
             continue;
         unsigned serial = drafts_made++;
-        due |= serial % TRIM_EVERY == 0;
+        due |= serial % (unsigned)MIN(TRIM_EVERY, CEIL_DIV(compiler->most_files, 8)) == 0;
         /* Containers that share the folder may have equal pids, and forks have equal hashes. */
-        PUSH(scope, waiting,
+        PUSH(scope, build.waiting,
              (Process){0, i,
                        scope_printf(scope, "%s.%llx.%d.%u", paths[i],
                                     (unsigned long long)hash_bytes("", 0), getpid(), serial),
                        0});
     }
-    /* Nothing may fail the scope while processes run. */
-    Process *running[MOST_PROCESSES];
-    int active = 0, started = 0, most = MIN(system_cores(), MOST_PROCESSES);
-    while (active > 0 || (started < waiting.count && system_seconds() < deadline)) {
-        if (active < most && started < waiting.count && system_seconds() < deadline) {
-            Process *process = &waiting.at[started++];
-            process->deadline = system_seconds() + SECONDS_PER_KERNEL;
-            process->pid = spawn((const char *[]){compiler->command, FLAGS, "-x", "c", "-", "-o",
-                                                  process->draft, NULL},
-                                 environment, sources[process->index], -1);
-            running[active] = process;
-            active += process->pid != 0;
-            continue;
-        }
-        usleep(POLL_MICROSECONDS);
-        for (int i = 0; i < active; i++)
-            if (collect(running[i], paths[running[i]->index], &libraries[running[i]->index]))
-                running[i--] = running[--active];
-    }
-    if (started < waiting.count)
-        scope_fail(scope, ERR_DEADLINE,
-                   "the request ran past its deadline (timeoutMs or --timeout) while its kernels "
-                   "were compiled");
+    patience.compiling_since = system_seconds();
+    int compiled = run_compilers(compiler, &build, &patience);
     for (int i = 0; i < count; i++)
         if (!libraries[i])
-            scope_fail(scope, ERR_DEVICE,
-                       "the C compiler could not build a kernel that loads from %.200s",
-                       compiler->folder);
+            explain_failure(compiler, scope, &patience);
     if (due)
-        trim(compiler, scope, MOST_FILES);
-    return waiting.count;
+        trim(compiler, scope, compiler->most_files);
+    return compiled;
 }

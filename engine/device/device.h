@@ -1,6 +1,7 @@
 /* Something that runs programs: a few functions and a few numbers. */
 #pragma once
 
+#include "engine/base/patience.h"
 #include "engine/compile/program.h"
 
 #include <stdatomic.h>
@@ -19,13 +20,16 @@ typedef struct {
     void *const *residents;    /* from keep(), in the program's order */
     Word *const *results;
     const atomic_int *busy; /* if set, counts the requests that are keeping a core busy */
-    double deadline;        /* by system_seconds() */
+    Patience patience;
+    size_t held_bytes; /* by the request on the host, for budget_take() */
+    int requests;      /* that share it, if more than one */
     /* Compiles the kernels from this share of the way through them, and round, but runs none. */
     bool only_compile;
     double first_share;
     /* The results are left on their way, for collect(). Only one other run may start meanwhile. */
     bool deferred;
     int ticket;
+    uint64_t era;           /* of the context, when it ran */
     double *kernel_seconds; /* if set, each kernel is waited for and its time is added */
     double compile_seconds;
     int steps; /* that a loop ran */
@@ -33,21 +37,34 @@ typedef struct {
     Error error;
 } Run;
 
+typedef struct {
+    bool minimum_limits; /* report no more than GLES 3.1 guarantees */
+    int shaders;         /* that each GL context keeps */
+    int kernels, files;  /* native ones, kept in memory and on disk */
+    size_t weight_bytes; /* that a device keeps */
+    size_t idle_bytes;   /* of working memory that a context keeps for the next run */
+} DeviceOptions;
+
 /* A context belongs to the thread that opened it. Functions that can fail set an error. */
 struct Device {
     char name[128], driver[128];
     bool software;
+    DeviceOptions options;
     Target target;
     /* If set, the same hardware with less overhead and less power, for small programs. */
     const Device *light;
-    void *handles[2]; /* for the functions below */
+    void *handle; /* for the functions below */
 
     Context *(*open)(const Device *device, Error *error);
+    /* If set, contexts can be lost, and all that they kept with them. This makes a lost one usable
+     * again, and returns its era, which counts the device's losses from 1. 0 if that failed. */
+    uint64_t (*renew)(Context *context, Error *error);
     bool (*run)(const Device *device, Context *context, Run *run);
     bool (*collect)(Context *context, Run *run);
     /* Copies a tensor to memory that all of the device's contexts can read. NULL if it is full. */
     void *(*keep)(Context *context, const Word *data, size_t bytes);
     void (*discard)(Context *context, void *kept);
+    size_t (*working_bytes)(const Context *context); /* may be NULL */
     void (*close)(Context *context);
     void (*shut_down)(Device *device); /* if set, after the last context is closed */
 };
@@ -65,9 +82,8 @@ bool run_steps(Run *run, const Backend *backend, void *self);
 
 enum { MAX_DEVICES = 16 };
 
-/* Finds the devices that offer GLES 3.1 through EGL. With `minimum_limits`, they report no more
- * than the specification guarantees. Call it before other threads start. */
-int egl_find_devices(Device devices[MAX_DEVICES], bool minimum_limits, bool software_too);
+/* Finds the devices that offer GLES 3.1 through EGL. Call it before other threads start. */
+int egl_find_devices(Device devices[MAX_DEVICES], const DeviceOptions *options, bool software_too);
 /* The host's own cores, if it has a C compiler that works. Any thread may run a program on this
  * device with a NULL context. */
-bool native_find_device(Device *device, Error *error);
+bool native_find_device(Device *device, const DeviceOptions *options, Error *error);

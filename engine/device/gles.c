@@ -3,6 +3,7 @@
  * A context has one buffer, in which each tensor is a range, and a bounded cache of shaders. */
 #include "engine/device/gles.h"
 
+#include "engine/base/budget.h"
 #include "engine/base/system.h"
 
 #include <EGL/egl.h>
@@ -15,10 +16,8 @@
 #include <string.h>
 
 enum {
-    CACHED_SHADERS = 512, /* each holds about 320 KB on llvmpipe */
     GROUPS_PER_AXIS = 65535,
     SMALLEST_BUFFER = 1 << 20,
-    RETAINED_BUFFER = 256 << 20, /* a larger one is kept only while requests need it */
 };
 
 typedef struct {
@@ -30,6 +29,7 @@ typedef struct {
     GLuint name;
     size_t bytes;
     uint64_t identity; /* of its storage. Names are used again. */
+    uint64_t era;      /* of a kept one */
 } Buffer;
 
 typedef struct {
@@ -43,7 +43,11 @@ static atomic_ullong buffers_made;
 struct Gles {
     const Device *device;
     PFNGLTEXBUFFERRANGEEXTPROC texture_buffer_range;
-    Run *run; /* under way */
+    PFNGLGETGRAPHICSRESETSTATUSEXTPROC reset_status; /* NULL unless the context is robust */
+    uint64_t era;
+    bool lost;
+    size_t counted; /* of the working buffer, in the budget */
+    Run *run;       /* under way */
     Lru *shaders;
     Buffer memory, staging[2];
     int next_staging;
@@ -75,23 +79,55 @@ static const Compiled *shader_for(Gles *gles, const Kernel *kernel, Run *run)
     }
     char log[300] = "";
     glGetProgramInfoLog(program, sizeof log, NULL, log);
-    error_set(&run->error, ERR_DEVICE, "the driver could not compile a kernel: %s", log);
+    if (linked)
+        error_set(&run->error, ERR_UNAVAILABLE, "the server is out of memory");
+    else
+        error_set(&run->error, ERR_DEVICE, "the driver could not compile a kernel: %s", log);
     glDeleteProgram(program);
     free(compiled);
     return NULL;
 }
 
-/* Leaves the buffer bound to `target`. Returns whether it was made anew. */
-static bool fit_buffer(Buffer *buffer, GLenum target, size_t bytes, GLenum usage)
+/* The size that a buffer should have. A large one is kept only while requests need it. */
+static size_t size_for(const Gles *gles, const Buffer *buffer, size_t bytes)
 {
-    bool fits = buffer->bytes >= bytes && buffer->bytes <= MAX(4 * bytes, RETAINED_BUFFER);
+    bool fits = buffer->bytes && buffer->bytes >= bytes &&
+                buffer->bytes <= MAX(4 * bytes + SMALLEST_BUFFER, gles->device->options.idle_bytes);
+    return fits ? buffer->bytes : ROUND_UP(bytes + bytes / 8 + 1, SMALLEST_BUFFER);
+}
+
+/* Leaves the buffer bound to `target`. */
+static void resize(Buffer *buffer, GLenum target, size_t bytes, GLenum usage)
+{
     glBindBuffer(target, buffer->name);
-    if (fits && buffer->bytes)
-        return false;
-    buffer->bytes = ROUND_UP(bytes + bytes / 8 + 1, SMALLEST_BUFFER);
+    if (bytes == buffer->bytes)
+        return;
+    buffer->bytes = bytes;
     buffer->identity = ++buffers_made;
-    glBufferData(target, (GLsizeiptr)buffer->bytes, NULL, usage);
-    return true;
+    glBufferData(target, (GLsizeiptr)bytes, NULL, usage);
+}
+
+static void create_textures(Gles *gles)
+{
+    if (!gles->device->target.texel_reads)
+        return;
+    glGenTextures(MAX_BINDINGS, gles->textures);
+    for (GLenum slot = 0; slot < MAX_BINDINGS; slot++) {
+        glActiveTexture(GL_TEXTURE0 + slot);
+        glBindTexture(GL_TEXTURE_BUFFER_EXT, gles->textures[slot]);
+    }
+}
+
+/* Mesa frees a buffer's old storage only once no texture has a view of it. */
+static void free_memory(Gles *gles)
+{
+    glDeleteTextures(MAX_BINDINGS, gles->textures);
+    create_textures(gles);
+    memset(gles->bound_textures, 0, sizeof gles->bound_textures);
+    glBindBuffer(GL_COPY_READ_BUFFER, gles->memory.name);
+    glBufferData(GL_COPY_READ_BUFFER, 0, NULL, GL_DYNAMIC_COPY);
+    budget_give(gles->counted);
+    gles->counted = gles->memory.bytes = 0;
 }
 
 static void bind(Gles *gles, int slot, const Binding *binding, const Buffer *buffer)
@@ -192,7 +228,7 @@ static bool read_back(void *self, const Span *spans, int count, Word *const *des
     run->ticket = gles->next_staging;
     gles->next_staging ^= run->deferred;
     Buffer *staging = &gles->staging[run->ticket];
-    fit_buffer(staging, GL_COPY_WRITE_BUFFER, total, GL_STREAM_READ);
+    resize(staging, GL_COPY_WRITE_BUFFER, size_for(gles, staging, total), GL_STREAM_READ);
     for (size_t i = 0, at = 0; i < (size_t)count; at += spans[i++].bytes)
         copy(GL_COPY_WRITE_BUFFER, spans[i], at);
     glFlush();
@@ -211,15 +247,23 @@ static void finish(void *self)
     glFinish();
 }
 
-/* Reports a GL error since the last call, or else the failure that `worked` denies. */
+bool gles_is_lost(Gles *gles)
+{
+    return gles->lost = gles->lost || (gles->reset_status && gles->reset_status() != GL_NO_ERROR);
+}
+
+/* Reports a loss or a GL error since the last call, or else the failure that `worked` denies. */
 static bool check(Gles *gles, Run *run, bool worked)
 {
     GLenum code = glGetError();
-    if (code == GL_NO_ERROR && worked)
-        return true;
-    gles->memory.bytes = gles->staging[0].bytes = gles->staging[1].bytes =
-        0; /* their contents are now undefined */
-    if (code == GL_OUT_OF_MEMORY)
+    gles->lost |= code == GL_CONTEXT_LOST_KHR;
+    if (!gles_is_lost(gles) && code == GL_NO_ERROR && (worked || run->error.code))
+        return worked;
+    /* Their contents are now undefined. */
+    gles->memory.bytes = gles->staging[0].bytes = gles->staging[1].bytes = 0;
+    if (gles->lost)
+        error_set(&run->error, ERR_DEVICE, "the device was reset, and lost the request's work");
+    else if (code == GL_OUT_OF_MEMORY)
         error_set(&run->error, ERR_UNAVAILABLE, "the device could not allocate %zu MiB",
                   run->program->bytes >> 20);
     else if (!run->error.code)
@@ -229,12 +273,24 @@ static bool check(Gles *gles, Run *run, bool worked)
     return false;
 }
 
-bool gles_run(Gles *gles, Run *run)
+/* Leaves the working buffer bound for copies. A software device's is the host's memory. */
+static bool fit_memory(Gles *gles, Run *run)
+{
+    size_t bytes = size_for(gles, &gles->memory, run->program->bytes);
+    bool anew = bytes != gles->memory.bytes;
+    if (anew && gles->device->software) {
+        free_memory(gles);
+        if (!budget_take(bytes, run->held_bytes, &run->error))
+            return false;
+        gles->counted = bytes;
+    }
+    resize(&gles->memory, GL_COPY_READ_BUFFER, bytes, GL_DYNAMIC_COPY);
+    return !anew || check(gles, run, true);
+}
+
+static bool run_in_memory(Gles *gles, Run *run)
 {
     const Program *program = run->program;
-    if (fit_buffer(&gles->memory, GL_COPY_READ_BUFFER, program->bytes, GL_DYNAMIC_COPY) &&
-        !check(gles, run, true))
-        return false;
     for (int i = 0; i < program->uploads.count && !run->only_compile; i++) {
         const Upload *upload = &program->uploads.at[i];
         glBufferSubData(GL_COPY_READ_BUFFER, (GLintptr)upload->span.offset,
@@ -246,41 +302,61 @@ bool gles_run(Gles *gles, Run *run)
     return check(gles, run, run_steps(run, &backend, gles));
 }
 
+bool gles_run(Gles *gles, Run *run)
+{
+    bool worked = fit_memory(gles, run) && run_in_memory(gles, run);
+    if (gles->counted > gles->device->options.idle_bytes)
+        free_memory(gles);
+    return worked;
+}
+
+size_t gles_working_bytes(const Gles *gles)
+{
+    return gles->memory.bytes + gles->staging[0].bytes + gles->staging[1].bytes;
+}
+
 bool gles_collect(Gles *gles, Run *run)
 {
     const Buffer *staging = &gles->staging[run->ticket];
     const Program *program = run->program;
-    return check(gles, run,
-                 staging->bytes && read_mapped(staging, true, program->results.at,
-                                               program->results.count, run->results));
+    return run->era == gles->era && staging->bytes &&
+           check(gles, run,
+                 read_mapped(staging, true, program->results.at, program->results.count,
+                             run->results));
 }
 
-void *gles_keep(const Word *data, size_t bytes)
+void *gles_keep(Gles *gles, const Word *data, size_t bytes)
 {
     Buffer *buffer = malloc(sizeof *buffer);
     if (!buffer)
         return NULL;
-    *buffer = (Buffer){.bytes = ROUND_UP(bytes, 4 * sizeof(Word)), .identity = ++buffers_made};
+    *buffer = (Buffer){
+        .bytes = ROUND_UP(bytes, 4 * sizeof(Word)), .identity = ++buffers_made, .era = gles->era};
     glGenBuffers(1, &buffer->name);
     glBindBuffer(GL_COPY_WRITE_BUFFER, buffer->name);
     glBufferData(GL_COPY_WRITE_BUFFER, (GLsizeiptr)buffer->bytes, NULL, GL_STATIC_DRAW);
     glBufferSubData(GL_COPY_WRITE_BUFFER, 0, (GLsizeiptr)bytes, data);
     glFinish(); /* or other contexts need not see the data */
-    if (glGetError() == GL_NO_ERROR)
+    GLenum code = glGetError();
+    gles->lost |= code == GL_CONTEXT_LOST_KHR;
+    if (code == GL_NO_ERROR)
         return buffer;
-    gles_discard(buffer);
+    gles_discard(gles, buffer);
     return NULL;
 }
 
-void gles_discard(void *kept)
+/* In another era, the same name is another buffer's. */
+void gles_discard(Gles *gles, void *kept)
 {
-    glDeleteBuffers(1, &((Buffer *)kept)->name);
+    if (gles && ((Buffer *)kept)->era == gles->era)
+        glDeleteBuffers(1, &((Buffer *)kept)->name);
     free(kept);
 }
 
 void gles_destroy(Gles *gles)
 {
     if (gles) {
+        budget_give(gles->counted);
         lru_destroy(gles->shaders);
         glDeleteTextures(MAX_BINDINGS, gles->textures);
         glDeleteBuffers(
@@ -289,26 +365,24 @@ void gles_destroy(Gles *gles)
     free(gles);
 }
 
-Gles *gles_create(const Device *device)
+Gles *gles_create(const Device *device, bool robust, uint64_t era)
 {
     Gles *gles = calloc(1, sizeof *gles);
-    if (!gles || !(gles->shaders = lru_create(CACHED_SHADERS, drop_shader))) {
+    if (!gles || !(gles->shaders = lru_create((size_t)device->options.shaders, drop_shader))) {
         free(gles);
         return NULL;
     }
     gles->device = device;
+    gles->era = era;
     glGenBuffers(1, &gles->memory.name);
     glGenBuffers(1, &gles->staging[0].name);
     glGenBuffers(1, &gles->staging[1].name);
-    if (device->target.texel_reads) {
-        gles->texture_buffer_range =
-            (PFNGLTEXBUFFERRANGEEXTPROC)eglGetProcAddress("glTexBufferRangeEXT");
-        glGenTextures(MAX_BINDINGS, gles->textures);
-        for (GLenum slot = 0; slot < MAX_BINDINGS; slot++) {
-            glActiveTexture(GL_TEXTURE0 + slot);
-            glBindTexture(GL_TEXTURE_BUFFER_EXT, gles->textures[slot]);
-        }
-    }
+    gles->texture_buffer_range =
+        (PFNGLTEXBUFFERRANGEEXTPROC)eglGetProcAddress("glTexBufferRangeEXT");
+    if (robust)
+        gles->reset_status =
+            (PFNGLGETGRAPHICSRESETSTATUSEXTPROC)eglGetProcAddress("glGetGraphicsResetStatusEXT");
+    create_textures(gles);
     return gles;
 }
 
@@ -319,7 +393,7 @@ static int64_t limit(GLenum name)
     return value;
 }
 
-void gles_describe(Device *device, bool minimum_limits)
+void gles_describe(Device *device)
 {
     snprintf(device->name, sizeof device->name, "%s", (const char *)glGetString(GL_RENDERER));
     snprintf(device->driver, sizeof device->driver, "%s", (const char *)glGetString(GL_VERSION));
@@ -332,7 +406,7 @@ void gles_describe(Device *device, bool minimum_limits)
                        .group_size = 128,
                        .steps = 1,
                        .lanes = 1 << 15};
-    if (minimum_limits)
+    if (device->options.minimum_limits)
         return;
     target->bindings = (int)MIN(limit(GL_MAX_COMPUTE_SHADER_STORAGE_BLOCKS), MAX_BINDINGS);
     target->alignment = (int)MAX(limit(GL_SHADER_STORAGE_BUFFER_OFFSET_ALIGNMENT), 64);

@@ -7,12 +7,15 @@
 typedef struct Gles Gles;
 
 /* Fills in a device's names and numbers. */
-void gles_describe(Device *device, bool minimum_limits);
+void gles_describe(Device *device);
 
-/* Returns NULL when out of memory. */
-Gles *gles_create(const Device *device);
+/* Returns NULL when out of memory. A robust context is one that reports resets. */
+Gles *gles_create(const Device *device, bool robust, uint64_t era);
+bool gles_is_lost(Gles *gles);
 bool gles_run(Gles *gles, Run *run);
 bool gles_collect(Gles *gles, Run *run);
-void *gles_keep(const Word *data, size_t bytes);
-void gles_discard(void *kept);
+size_t gles_working_bytes(const Gles *gles);
+void *gles_keep(Gles *gles, const Word *data, size_t bytes);
+/* Both take NULL for a context that could not be made. */
+void gles_discard(Gles *gles, void *kept);
 void gles_destroy(Gles *gles);

@@ -1,5 +1,6 @@
 /* Runs programs as C on the host's cores. A lone request shares its large kernels with the idle
  * cores; under load each keeps to its own. */
+#include "engine/base/budget.h"
 #include "engine/base/system.h"
 #include "engine/device/compiler.h"
 #include "engine/device/device.h"
@@ -12,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LOADED_KERNELS = 4096, ALIGNMENT = 64, RETAINED_MEMORY = 256 << 20 };
+enum { ALIGNMENT = 64 };
 
 typedef void Entry(void *const *tensors, const int32_t *parameters, int begin, int end);
 
@@ -118,6 +119,7 @@ static void load_missing(void *argument)
 {
     Execution *e = argument;
     const Program *program = e->run->program;
+    require(e, !e->run->patience.hurried, ERR_HURRIED, "the request's kernels are not loaded");
 
     Table firsts = {.scope = e->scope}; /* equal sources are one string */
     LIST(const char *) sources = {0};
@@ -132,7 +134,7 @@ static void load_missing(void *argument)
     *slots = libraries + sources.count;
     scope_defer(e->scope, close_libraries, slots);
     e->run->counts.compiled += (uint64_t)compiler_load(&e->native->compiler, e->scope, sources.at,
-                                                       sources.count, e->run->deadline, libraries);
+                                                       sources.count, e->run->patience, libraries);
 
     for (int i = 0, next = 0; i < program->kernels.count; i++) {
         LruKey source = program->kernels.at[i].source;
@@ -197,15 +199,26 @@ static void wait_for_nothing(void *self)
     (void)self;
 }
 
+static void free_memory(Context *context)
+{
+    free(context->memory);
+    budget_give(context->bytes);
+    *context = (Context){0};
+}
+
 static char *memory_for(Execution *e, Context *context)
 {
     size_t bytes = e->run->program->bytes + ALIGNMENT;
     if (context && context->bytes < bytes) {
-        free(context->memory);
-        context->memory = malloc(bytes);
-        context->bytes = context->memory ? bytes : 0;
-        require(e, context->memory, ERR_UNAVAILABLE, "the server could not allocate %zu MiB",
-                bytes >> 20);
+        free_memory(context);
+        Error error;
+        if (!budget_take(bytes, e->run->held_bytes, &error))
+            scope_fail_with(e->scope, &error);
+        *context = (Context){malloc(bytes), bytes};
+        if (!context->memory) {
+            free_memory(context);
+            fail(e, ERR_UNAVAILABLE, "the server could not allocate %zu MiB", bytes >> 20);
+        }
     }
     char *memory = context ? context->memory : scope_reserve(e->scope, bytes);
     return memory + (ALIGNMENT - (uintptr_t)memory % ALIGNMENT);
@@ -248,17 +261,15 @@ static void execute(Execution *e)
 static bool run_program(const Device *device, Context *context, Run *run)
 {
     Scope scope = {0};
-    Execution e = {&scope, device->handles[0], run};
+    Execution e = {&scope, device->handle, run};
     if (!scope_try(&scope, get_ready, &(Start){&e, context}))
         run->error = scope.error;
     else if (!run->only_compile)
         execute(&e);
     for (int i = 0; e.kernels && i < run->program->kernels.count; i++)
         release(e.kernels[i]);
-    if (context && context->bytes > RETAINED_MEMORY) {
-        free(context->memory);
-        *context = (Context){0};
-    }
+    if (context && context->bytes > device->options.idle_bytes)
+        free_memory(context);
     scope_free(&scope);
     return !run->error.code;
 }
@@ -285,15 +296,20 @@ static Context *open_context(const Device *device, Error *error)
     return context;
 }
 
+static size_t working_bytes(const Context *context)
+{
+    return context->bytes;
+}
+
 static void close_context(Context *context)
 {
-    free(context->memory);
+    free_memory(context);
     free(context);
 }
 
 static void shut_down(Device *device)
 {
-    Native *native = device->handles[0];
+    Native *native = device->handle;
     team_destroy(native->team);
     lru_destroy(native->loaded);
     compiler_close(&native->compiler);
@@ -321,12 +337,12 @@ static void describe(void *argument)
 {
     Search *search = argument;
     Device *device = search->device;
-    Native *native = device->handles[0];
+    Native *native = device->handle;
     require(search, native->loaded && native->team, ERR_UNAVAILABLE, "out of memory");
-    compiler_open(&native->compiler, search->scope);
+    compiler_open(&native->compiler, search->scope, device->options.files);
     void *library;
     compiler_load(&native->compiler, search->scope, (const char *[]){PROBE}, 1,
-                  system_seconds() + 60, &library);
+                  (Patience){.deadline = system_seconds() + COMPILER_START_SECONDS}, &library);
     scope_defer(search->scope, close_library, library);
     const int *shape = dlsym(library, "shape");
     require(search, shape, ERR_DEVICE, "the C compiler builds libraries that export nothing");
@@ -343,7 +359,7 @@ static void describe(void *argument)
     snprintf(device->driver, sizeof device->driver, "%s", native->compiler.version);
 }
 
-bool native_find_device(Device *device, Error *error)
+bool native_find_device(Device *device, const DeviceOptions *options, Error *error)
 {
     Native *native = malloc(sizeof *native);
     error_set(error, ERR_UNAVAILABLE, "out of memory");
@@ -351,15 +367,17 @@ bool native_find_device(Device *device, Error *error)
         return false;
     int cores = system_cores();
     *native = (Native){.lock = PTHREAD_MUTEX_INITIALIZER,
-                       .loaded = lru_create(LOADED_KERNELS, release),
+                       .loaded = lru_create((size_t)options->kernels, release),
                        .team = team_create(cores - 1, prepare_helper),
                        .cores = cores};
     *device = (Device){.software = true,
-                       .handles = {native},
+                       .options = *options,
+                       .handle = native,
                        .open = open_context,
                        .run = run_program,
                        .keep = keep,
                        .discard = discard,
+                       .working_bytes = working_bytes,
                        .close = close_context,
                        .shut_down = shut_down};
     Scope scope = {0};

@@ -1,13 +1,20 @@
 #include "engine/device/residents.h"
 
+#include "engine/base/budget.h"
+
 #include <stdlib.h>
 
-static const size_t BUDGET = (size_t)4 << 30;
+/* A context may use only what was kept in its own era. */
+typedef struct {
+    Digest digest;
+    uint64_t era;
+} Key;
 
 typedef struct {
     Residents *residents;
-    uint64_t model;
-    int holders; /* the cache and the runs that use it */
+    uint64_t model, era;
+    size_t counted; /* in the budget */
+    int holders;    /* the cache and the runs that use it */
     void *handle;
 } Kept;
 
@@ -25,6 +32,7 @@ static void release(void *value)
     Kept *kept = value;
     if (kept && --kept->holders == 0) {
         kept->residents->device->discard(kept->residents->context, kept->handle);
+        budget_give(kept->counted);
         free(kept);
     }
 }
@@ -65,15 +73,17 @@ void residents_forget(Residents *residents, uint64_t model)
 static bool is_forgotten(const void *value, const void *context)
 {
     const Residents *residents = context;
-    bool found = residents->forgotten_count > MAX_FORGOTTEN;
+    bool found =
+        residents->forgotten_count > MAX_FORGOTTEN || ((const Kept *)value)->era < residents->era;
     for (int i = 0; i < residents->forgotten_count && !found; i++)
         found = residents->forgotten[i] == ((const Kept *)value)->model;
     return found;
 }
 
-static void sweep(Residents *residents, Context *context)
+static void sweep(Residents *residents, Context *context, uint64_t era)
 {
     lock(residents, context);
+    residents->era = MAX(residents->era, era);
     if (residents->kept)
         lru_drop_if(residents->kept, is_forgotten, residents);
     residents->forgotten_count = 0;
@@ -87,9 +97,9 @@ static bool hold(Acquisition *a)
     bool all = true;
     lock(a->residents, a->context);
     for (int i = 0; i < program->residents.count; i++) {
-        const Digest *key = &program->residents.at[i].key;
+        Key key = {program->residents.at[i].key, a->run->era};
         if (!a->held[i] && a->residents->kept &&
-            (a->held[i] = lru_get(a->residents->kept, (LruKey){key, sizeof *key, key->low})))
+            (a->held[i] = lru_get(a->residents->kept, (LruKey){&key, sizeof key, key.digest.low})))
             a->held[i]->holders++;
         all &= a->held[i] != NULL;
     }
@@ -103,7 +113,8 @@ static Word **run_setup(Acquisition *a)
     Word **results = NEW(a->scope, Word *, setup->results.count);
     for (int i = 0; i < setup->results.count; i++)
         results[i] = scope_reserve(a->scope, setup->results.at[i].bytes);
-    Run run = {.program = setup, .results = results, .deadline = a->run->deadline};
+    Run run = {
+        .program = setup, .results = results, .patience = a->run->patience, .era = a->run->era};
     bool worked = a->residents->device->run(a->residents->device, a->context, &run);
     a->run->counts.compiled += run.counts.compiled;
     a->run->compile_seconds += run.compile_seconds;
@@ -115,17 +126,24 @@ static Word **run_setup(Acquisition *a)
 static Kept *make(Acquisition *a, const Resident *resident, const Word *data)
 {
     Residents *residents = a->residents;
+    size_t counted = residents->device->software ? resident->bytes : 0;
+    Error error;
+    if (!budget_take(counted, 0, &error))
+        scope_fail_with(a->scope, &error);
     Kept *kept = malloc(sizeof *kept);
     void *handle = kept ? residents->device->keep(a->context, data, resident->bytes) : NULL;
     if (!handle) {
         free(kept);
+        budget_give(counted);
         fail(a, ERR_UNAVAILABLE, "the device has no memory left for the model's weights");
     }
-    *kept = (Kept){residents, a->run->program->owner, 1, handle};
+    *kept = (Kept){residents, a->run->program->owner, a->run->era, counted, 1, handle};
     a->run->counts.resident_bytes += resident->bytes;
     lock(residents, a->context);
-    residents->kept = residents->kept ? residents->kept : lru_create(BUDGET, release);
-    LruKey key = {&resident->key, sizeof resident->key, resident->key.low};
+    residents->kept = residents->kept
+                          ? residents->kept
+                          : lru_create(residents->device->options.weight_bytes, release);
+    LruKey key = {&(Key){resident->key, kept->era}, sizeof(Key), resident->key.low};
     kept->holders += residents->kept && lru_put(residents->kept, key, kept, resident->bytes);
     unlock(residents);
     return kept;
@@ -151,6 +169,10 @@ static bool acquire(Acquisition *a)
 {
     if (hold(a))
         return true;
+    if (a->run->patience.hurried) {
+        error_set(&a->run->error, ERR_HURRIED, "the model's weights are not on the device");
+        return false;
+    }
     Scope scope = {0};
     a->scope = &scope;
     pthread_mutex_lock(&a->residents->making);
@@ -162,11 +184,21 @@ static bool acquire(Acquisition *a)
     return made;
 }
 
+size_t residents_bytes(Residents *residents)
+{
+    lock(residents, NULL);
+    size_t bytes = lru_spent(residents->kept);
+    unlock(residents);
+    return bytes;
+}
+
 bool residents_run(Residents *residents, Context *context, Run *run)
 {
     size_t count = (size_t)run->program->residents.count;
-    if (residents->forgotten_count)
-        sweep(residents, context);
+    if (residents->device->renew && !(run->era = residents->device->renew(context, &run->error)))
+        return false;
+    if (residents->forgotten_count || run->era > residents->era)
+        sweep(residents, context, run->era);
     if (count == 0)
         return residents->device->run(residents->device, context, run);
 

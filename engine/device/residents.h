@@ -16,12 +16,14 @@ typedef struct {
     Context *context; /* of the thread that holds the lock */
     uint64_t forgotten[MAX_FORGOTTEN];
     atomic_int forgotten_count; /* past the maximum, every model counts as forgotten */
+    atomic_ullong era;          /* the latest that a context has had */
 } Residents;
 
 void residents_init(Residents *residents, const Device *device);
 void residents_clear(Residents *residents, Context *context);
 /* Any thread may call it. The memory is freed on the next run. */
 void residents_forget(Residents *residents, uint64_t model);
+size_t residents_bytes(Residents *residents);
 
 /* Runs a program on the device, with its residents in place. */
 bool residents_run(Residents *residents, Context *context, Run *run);

@@ -9,11 +9,9 @@ static bool run_kernels(Run *run, const Backend *backend, void *self)
     for (int n = 0; n < count; n++) {
         int kernel = (first + n) % count;
         double start = system_seconds(), compiling = run->compile_seconds;
-        if (start > run->deadline) {
-            error_set(&run->error, ERR_DEADLINE,
-                      "the request ran past its deadline (timeoutMs or --timeout)");
+        run->patience.compiling_since = compiling > 0 ? start - compiling : 0;
+        if (!patience_holds(&run->patience, start, &run->error))
             return false;
-        }
         if (!backend->dispatch(self, kernel))
             return false;
         run->counts.dispatched += !run->only_compile;
@@ -39,6 +37,11 @@ bool run_steps(Run *run, const Backend *backend, void *self)
     if (run->only_compile)
         return run_kernels(run, backend, self);
     for (;;) {
+        for (int i = 0; i < loop->feeds.count; i++) {
+            const Copy *feed = &loop->feeds.at[i];
+            Span slice = {feed->from.offset + (size_t)run->steps * feed->stride, feed->from.bytes};
+            backend->copy(self, slice, feed->to);
+        }
         Word done = {0};
         if (!run_kernels(run, backend, self) ||
             !backend->read(self, &loop->until, 1, &(Word *){&done}))

@@ -132,11 +132,12 @@ static void close_context(Context *context)
     (void)context;
 }
 
-bool native_find_device(Device *device, Error *error)
+bool native_find_device(Device *device, const DeviceOptions *options, Error *error)
 {
     (void)error;
     *device = (Device){.name = "pretence",
                        .software = true,
+                       .options = *options,
                        .target = *starting,
                        .open = open_context,
                        .run = run_program,
@@ -146,10 +147,10 @@ bool native_find_device(Device *device, Error *error)
     return true;
 }
 
-int egl_find_devices(Device devices[MAX_DEVICES], bool minimum_limits, bool software_too)
+int egl_find_devices(Device devices[MAX_DEVICES], const DeviceOptions *options, bool software_too)
 {
     (void)devices;
-    (void)minimum_limits;
+    (void)options;
     (void)software_too;
     return 0;
 }

@@ -1,6 +1,6 @@
 /* Takes a request through its route, as the HTTP server would. An input is a method and a path,
  * header lines, an empty line and the body. Whatever it holds, the reply is JSON and no 500. */
-#include "server/exchange.h"
+#include "server/compression.h"
 #include "server/scanner.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/mutate.h"
@@ -64,6 +64,7 @@ static void start(Exchange *exchange)
     const Call *call = (Call *)exchange;
     if (!route_find(exchange, call->method, call->url))
         route_refuse(exchange, call->method, call->url, &(const char *){NULL});
+    compression_inflate_body(exchange);
     exchange->route->start(exchange);
 }
 
@@ -80,7 +81,7 @@ static void answer(Call *call)
     for (exchange->next = start; exchange->next;) {
         advance(call, &exchange->next);
         if (exchange->chore) {
-            store_submit(exchange->store, &call->chore);
+            queue_offer(store_queue(exchange->store), &call->chore.ticket);
             while (sem_wait(&call->chore_done)) /* libFuzzer's timer interrupts it */
                 ;
         } else if (exchange->next) {
@@ -114,18 +115,22 @@ static int request(const Exchange *server, Scope *scope, const char *method, con
 /* What every exchange starts from. */
 static const Exchange *server_for(Scope *scope, size_t choice)
 {
-    static Statistics statistics = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    static Statistics statistics;
+    static BodyLimits bodies = {1 << 20, 1 << 20};
     static Exchange servers[FUZZ_ENGINES];
     static char folders[FUZZ_ENGINES][64];
     size_t i = choice % FUZZ_ENGINES;
     if (servers[i].store)
         return &servers[i];
+    if (!statistics.tallies)
+        statistics_init(&statistics, 100);
     snprintf(folders[i], sizeof folders[i], "%s/%zu", fuzz_folder(), i);
-    servers[i] = (Exchange){.engine = fuzz_engine(i),
-                            .store = store_start(fuzz_engine(i), folders[i]),
-                            .statistics = &statistics,
-                            .max_body = 1 << 20,
-                            .status = 200};
+    servers[i] =
+        (Exchange){.engine = fuzz_engine(i),
+                   .store = store_start(fuzz_engine(i), folders[i], (StoreLimits){100, 1 << 30}),
+                   .statistics = &statistics,
+                   .bodies = &bodies,
+                   .status = 200};
     for (int k = 0; k < COUNT_OF(MODELS); k++)
         if (request(&servers[i], scope, "PUT", MODELS[k].path, MODELS[k].body) != 201)
             fuzz_fail("cannot store %s: %s", MODELS[k].path, scope->error.message);
@@ -164,7 +169,9 @@ static void fuzz_protocol(const Trial *trial, Protocol protocol)
     Exchange *exchange = &call.exchange;
     route_find(exchange, call.method, call.url);
     bool changes = !strcmp(call.method, "PUT") || !strcmp(call.method, "DELETE");
-    if (exchange->protocol != protocol || (changes && strcmp(call.url, SCRATCH) != 0))
+    bool needs_server = exchange->route && exchange->route->start == route_metrics;
+    if (exchange->protocol != protocol || needs_server ||
+        (changes && strcmp(call.url, SCRATCH) != 0))
         return;
     answer(&call);
     if (exchange->status == 500 || exchange->status == 503)

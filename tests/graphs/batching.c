@@ -198,7 +198,8 @@ TEST_EACH(lanes_draw_the_same_numbers_only_with_a_seed, 2)
     }
 }
 
-/* The requests share their timeout, so the late one is prepared that long before the others. */
+/* The requests share their timeout, so the late one is prepared that long before the others.
+ * The queue refuses it, so the others lose nothing. */
 TEST(a_passed_deadline_fails_only_its_own_request)
 {
     enum { TIMEOUT_MS = 4000, LATE = 2 };
@@ -210,7 +211,7 @@ TEST(a_passed_deadline_fails_only_its_own_request)
         for (int i = 0; i < CROWD; i++)
             jobs[i] =
                 i == LATE && !round ? late : prepare_job(NULL, FORMAT(HURRIED, i, TIMEOUT_MS));
-        ck_assert_int_eq(run_crowd(jobs, CROWD), round ? CROWD : CROWD - WIDE);
+        ck_assert_int_eq(run_crowd(jobs, CROWD), round ? CROWD : WIDE);
         for (int i = 0; i < CROWD; i++) {
             ck_assert_int_eq(jobs[i]->error.code, jobs[i] == late ? ERR_DEADLINE : 0);
             if (jobs[i] != late)

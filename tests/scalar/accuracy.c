@@ -1,9 +1,9 @@
 /* Every scalar function in both dialects. Some have no op of their own, so the kernels are built
  * from primitives and given straight to the compiler and a device. */
 #include "engine/compile/compile.h"
-#include "engine/device/device.h"
 #include "engine/graph/build.h"
 #include "engine/graph/gradient.h"
+#include "engine/state.h"
 #include "tests/scalar/sweep.h"
 #include "tests/support/runner.h"
 #include "tests/support/test.h"
@@ -27,10 +27,13 @@ static void open_device(Variant variant)
 {
     Device found[MAX_DEVICES];
     Error error;
+    EngineConfig config = engine_defaults();
+    config.minimum_limits = variant == MINIMUM_LIMITS;
+    DeviceOptions options = engine_device_options(&config);
     if (variant == NATIVE)
-        ck_assert_msg(native_find_device(found, &error), "%s", error.message);
+        ck_assert_msg(native_find_device(found, &options, &error), "%s", error.message);
     else
-        ck_assert_int_gt(egl_find_devices(found, variant == MINIMUM_LIMITS, true), 0);
+        ck_assert_int_gt(egl_find_devices(found, &options, true), 0);
     device = found[0];
     context = device.open(&device, &error);
     ck_assert_msg(context, "%s", error.message);
@@ -45,8 +48,7 @@ static Word **compute(Graph *g, const Sweep *sweep, Node *const *nodes, int coun
         results[i] = NEW(g->scope, Word, nodes[i]->size);
     Run run = {.program = &program,
                .inputs = (const Word *[]){sweep->a.data, sweep->b.data},
-               .results = results,
-               .deadline = INFINITY};
+               .results = results};
     ck_assert_msg(device.run(&device, context, &run), "%s", run.error.message);
     return results;
 }

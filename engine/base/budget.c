@@ -1,0 +1,62 @@
+#include "engine/base/budget.h"
+
+#include "engine/base/system.h"
+
+#include <malloc.h>
+#include <stdatomic.h>
+#include <stdint.h>
+
+enum { BYTES_BETWEEN_LOOKS = 32 << 20 };
+
+static atomic_size_t limit = SIZE_MAX / 2, used, turnover;
+
+void budget_set_limit(size_t bytes)
+{
+    limit = bytes;
+}
+
+size_t budget_limit(void)
+{
+    return limit;
+}
+
+size_t budget_used(void)
+{
+    return used;
+}
+
+/* Each thread's heap keeps what was freed there, which is fast but of no use to other threads. */
+static void return_freed_memory(size_t bytes)
+{
+    size_t before = atomic_fetch_add(&turnover, bytes);
+    if (before / BYTES_BETWEEN_LOOKS != (before + bytes) / BYTES_BETWEEN_LOOKS &&
+        system_resident_bytes() + bytes > limit)
+        malloc_trim(0);
+}
+
+bool budget_take(size_t bytes, size_t held, Error *error)
+{
+    size_t most = limit;
+    if (bytes > most || held > most - bytes) {
+        error_set(error, ERR_LIMIT_EXCEEDED,
+                  "the request needs at least %zu MiB on the host, and the limit "
+                  "(--max-host-memory) is %zu MiB",
+                  (bytes >> 20) + (held >> 20) + 1, most >> 20);
+        return false;
+    }
+    for (size_t now = used; now + bytes <= most;) {
+        if (atomic_compare_exchange_weak(&used, &now, now + bytes)) {
+            return_freed_memory(bytes);
+            return true;
+        }
+    }
+    error_set(error, ERR_UNAVAILABLE,
+              "the server has reached its limit (--max-host-memory) of %zu MiB", most >> 20);
+    return false;
+}
+
+void budget_give(size_t bytes)
+{
+    if (bytes)
+        used -= bytes;
+}

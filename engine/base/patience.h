@@ -1,0 +1,19 @@
+/* When a piece of work should be given up. Zeroed, never. Times are by system_seconds(). */
+#pragma once
+
+#include "engine/base/error.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+typedef struct {
+    double began;                 /* 0 if unknown */
+    double deadline;              /* 0 for none */
+    double compile_limit;         /* seconds; 0 for none */
+    double compiling_since;       /* 0 while nothing is compiled */
+    const atomic_bool *abandoned; /* becomes true if the client goes away */
+    bool hurried; /* others wait for this thread, so slow work fails with ERR_HURRIED */
+} Patience;
+
+/* Whether the work may go on. If not, says why. */
+bool patience_holds(const Patience *patience, double now, Error *error);

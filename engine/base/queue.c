@@ -1,0 +1,177 @@
+#include "engine/base/queue.h"
+
+#include "engine/base/system.h"
+
+#include <math.h>
+#include <time.h>
+
+/* Estimates can be wrong, so a ticket that has waited this many times the limit goes as well. */
+enum { OVERRUN = 3 };
+
+void queue_init(Queue *queue, int takers, QueueLoad limit)
+{
+    *queue = (Queue){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .end = &queue->first,
+                     .takers = takers, .limit = limit};
+}
+
+static void append(Queue *queue, Ticket *ticket)
+{
+    ticket->seconds = ticket->estimate ? ticket->estimate(ticket) : queue->usual;
+    ticket->next = NULL;
+    *queue->end = ticket;
+    queue->end = &ticket->next;
+    queue->length++;
+    queue->backlog += ticket->seconds;
+}
+
+static Ticket *unlink_at(Queue *queue, Ticket **link)
+{
+    Ticket *ticket = *link;
+    *link = ticket->next;
+    queue->end = ticket->next ? queue->end : link;
+    queue->backlog = --queue->length ? queue->backlog - ticket->seconds : 0;
+    return ticket;
+}
+
+static QueueLoad load_of(const Queue *queue)
+{
+    return (QueueLoad){queue->length, queue->backlog / queue->takers};
+}
+
+/* Whether a ticket may wait behind so much. */
+static bool admits(const Queue *queue, const Ticket *ticket, QueueLoad ahead, double now,
+                   Error *why)
+{
+    if (!ticket->refuse)
+        return true;
+    if (ticket->patience && !patience_holds(ticket->patience, now, why))
+        return false;
+    double waited = now - ticket->since;
+    if (ahead.length >= queue->limit.length)
+        error_set(why, ERR_UNAVAILABLE,
+                  "the server is overloaded: its queue is at the limit (--max-queue) of %d",
+                  queue->limit.length);
+    else if (ahead.length >= queue->takers &&
+             (ahead.wait > queue->limit.wait || waited > OVERRUN * queue->limit.wait))
+        error_set(why, ERR_UNAVAILABLE,
+                  "the server is overloaded: the request would wait about %.3g s, and the limit "
+                  "(--max-wait) is %g s",
+                  waited + ahead.wait, queue->limit.wait);
+    else
+        return true;
+    return false;
+}
+
+void queue_offer(Queue *queue, Ticket *ticket)
+{
+    Error why;
+    ticket->since = system_seconds();
+    pthread_mutex_lock(&queue->lock);
+    bool admitted = admits(queue, ticket, load_of(queue), ticket->since, &why);
+    if (admitted)
+        append(queue, ticket);
+    pthread_mutex_unlock(&queue->lock);
+    if (admitted)
+        pthread_cond_signal(&queue->wake);
+    else
+        ticket->refuse(ticket, &why);
+}
+
+Ticket *queue_pop_locked(Queue *queue)
+{
+    return queue->first ? unlink_at(queue, &queue->first) : NULL;
+}
+
+Ticket *queue_take(Queue *queue, double until)
+{
+    pthread_mutex_lock(&queue->lock);
+    while (!queue->first && !queue->closed && system_seconds() < until) {
+        if (isinf(until))
+            pthread_cond_wait(&queue->wake, &queue->lock);
+        else
+            pthread_cond_clockwait(&queue->wake, &queue->lock, CLOCK_MONOTONIC,
+                                   &(struct timespec){(time_t)until, (long)(1e9 * fmod(until, 1))});
+    }
+    Ticket *ticket = queue_pop_locked(queue);
+    pthread_mutex_unlock(&queue->lock);
+    return ticket;
+}
+
+int queue_take_kin(Queue *queue, const void *kin, Ticket **taken, int least, int most)
+{
+    if (!kin)
+        return 0;
+    int count = 0;
+    pthread_mutex_lock(&queue->lock);
+    for (const Ticket *ticket = queue->first; ticket && count < most; ticket = ticket->next)
+        count += ticket->kin == kin;
+    count = count >= least ? count : 0;
+    Ticket **link = &queue->first;
+    for (int i = 0; i < count && *link;) {
+        if ((*link)->kin == kin)
+            taken[i++] = unlink_at(queue, link);
+        else
+            link = &(*link)->next;
+    }
+    pthread_mutex_unlock(&queue->lock);
+    return count;
+}
+
+/* One very long ticket says little about the next, so it counts as a second. */
+void queue_note_time(Queue *queue, double seconds)
+{
+    double usual = queue->usual;
+    queue->usual = usual + (MIN(seconds, 1) - usual) / 8;
+}
+
+void queue_sweep(Queue *queue)
+{
+    struct {
+        Ticket *ticket;
+        Error why;
+    } refused[64];
+    for (int count = COUNT_OF(refused); count == COUNT_OF(refused);) {
+        count = 0;
+        double now = system_seconds();
+        pthread_mutex_lock(&queue->lock);
+        Ticket *rest = queue->first;
+        queue->first = NULL;
+        queue->end = &queue->first;
+        queue->backlog = queue->length = 0;
+        for (Ticket *ticket; (ticket = rest);) {
+            rest = ticket->next;
+            if (count == COUNT_OF(refused) ||
+                admits(queue, ticket, load_of(queue), now, &refused[count].why))
+                append(queue, ticket);
+            else
+                refused[count++].ticket = ticket;
+        }
+        pthread_mutex_unlock(&queue->lock);
+        for (int i = 0; i < count; i++)
+            refused[i].ticket->refuse(refused[i].ticket, &refused[i].why);
+    }
+}
+
+QueueLoad queue_load(Queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    QueueLoad load = load_of(queue);
+    pthread_mutex_unlock(&queue->lock);
+    return load;
+}
+
+void queue_close(Queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    queue->closed = true;
+    pthread_cond_broadcast(&queue->wake);
+    pthread_mutex_unlock(&queue->lock);
+}
+
+bool queue_is_closed(Queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    bool closed = queue->closed;
+    pthread_mutex_unlock(&queue->lock);
+    return closed;
+}
