@@ -5,6 +5,7 @@
 #include "engine/compile/legalize.h"
 #include "engine/compile/masks.h"
 #include "engine/compile/memory.h"
+#include "engine/compile/slices.h"
 
 #include <string.h>
 
@@ -73,13 +74,18 @@ static void schedule(Program *program, Graph *g, Node *const *legal, int count,
 Program compile(Graph *g, Node *const *results, int count, CompileOptions options, Scope *home)
 {
     Program program = {.owner = options.model};
-    g->spare_nodes = 4 * MIN(g->max_nodes, INT32_MAX / 8);
+    g->spare_nodes = 6 * MIN(g->max_nodes, INT32_MAX / 8);
     Node **wanted = scope_copy(g->scope, results, (size_t)count * sizeof(Node *));
+    bool cached = !options.target->distant && !options.unfused && !options.repeated;
+    Slices slices = cached ? slices_cut(g, wanted, count) : (Slices){1};
+    options.repeated |= slices.count > 1;
     if (options.target->native && !options.unfused)
         masks_pack(g, wanted, count);
     Node **legal = legalize(g, wanted, count, options.target);
     NodeList derived = options.model ? hoist(g, legal, count, &program, home) : (NodeList){0};
     schedule(&program, g, legal, count, options, home);
+    if (slices.count > 1)
+        slices_loop(&slices, &program, options.target, home);
     if (derived.count) {
         Program *setup = NEW(home, Program, 1);
         schedule(setup, g, derived.at, derived.count,

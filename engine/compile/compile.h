@@ -1,6 +1,6 @@
 /* From primitives to a program:
  *
- *     legalize -> hoist -> fuse -> a kernel for each group -> memory plan */
+ *     slices -> masks -> legalize -> hoist -> fuse -> a kernel for each group -> memory plan */
 #pragma once
 
 #include "engine/compile/program.h"

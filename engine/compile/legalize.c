@@ -108,7 +108,9 @@ static Node *solved_node(Graph *g, NodeKind kind, Node *const *in, const IndexMa
     return graph_node(g, node, in, 2);
 }
 
-static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const Target *target)
+/* `fixed` tells which operands depend on weights alone. */
+static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const bool *fixed,
+                             const Target *target)
 {
     Solution solution = solve(g, node->map[2]);
     const Shape *loop = &solution.substitution.loop;
@@ -126,12 +128,15 @@ static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const 
         return place(g, solved_node(g, NODE_STENCIL, in, map, kept, 1), &solution);
     bool reuses = shape.rows.size > 1 && shape.columns.size > 1 && shape.depth.size > 1 &&
                   (width < 4 || shape.columns.size >= 8);
-    if (!reuses && shape_size(loop) <= MAX_ELEMENTS / 2) {
+    /* The result's innermost axis should be a column, which is stored in vectors. */
+    int a = kept > 0 && (shape.rows.axes & AXIS(kept - 1)), b = 1 - a;
+    /* A vector gains from tiles too, if its matrix is packed only once and then read in order. */
+    bool streams = target->native && fixed[b] && width == 0 && shape.depth.size > 1 &&
+                   (a ? shape.rows : shape.columns).size >= target->vector_lanes;
+    if (!reuses && !streams && shape_size(loop) <= MAX_ELEMENTS / 2) {
         Node *terms = mul(g, view(g, in[0], &map[0]), view(g, in[1], &map[1]));
         return sum_and_place(g, terms, &solution, &map[in[1]->size > in[0]->size], target);
     }
-    /* The result's innermost axis should be a column, which is stored in vectors. */
-    int a = kept > 0 && (shape.rows.axes & AXIS(kept - 1)), b = 1 - a;
     int parts = depth_parts(&shape, shape_span(loop, 0, kept), target);
     Node *operands[] = {in[a], in[b]};
     if (target->native) {
@@ -158,7 +163,21 @@ static Node *gather_scatter(Graph *g, Node *rows, Node *indices, int length, con
                    SHAPE(batch, length, inner));
 }
 
-static Node *legalize_node(Graph *g, const Node *node, Node *const *in, const Target *target)
+/* The most changeable thing that a node is made from. */
+typedef enum { FROM_LITERALS, FROM_WEIGHTS, FROM_INPUTS } Basis;
+
+static Basis basis_of(const Node *node, const Basis *bases)
+{
+    Basis basis = node->kind == NODE_INPUT     ? FROM_INPUTS
+                  : node->data && node->serial ? FROM_WEIGHTS
+                                               : FROM_LITERALS;
+    for (int i = 0; i < node->inputs; i++)
+        basis = MAX(basis, bases[node->in[i]->id]);
+    return basis;
+}
+
+static Node *legalize_node(Graph *g, const Node *node, Node *const *in, const Basis *bases,
+                           const Target *target)
 {
     switch (node->kind) {
     case NODE_MARK:
@@ -176,7 +195,10 @@ static Node *legalize_node(Graph *g, const Node *node, Node *const *in, const Ta
     case NODE_UNVIEW:
         return gather_unview(g, in[0], node->map[0], target);
     case NODE_CONTRACT:
-        return gather_contract(g, node, in, target);
+        return gather_contract(g, node, in,
+                               (bool[]){bases[node->in[0]->id] == FROM_WEIGHTS,
+                                        bases[node->in[1]->id] == FROM_WEIGHTS},
+                               target);
     default:
         return graph_rebuild(g, node, in);
     }
@@ -186,13 +208,16 @@ Node **legalize(Graph *g, Node *const *results, int count, const Target *target)
 {
     NodeList order = graph_reachable(g, results, count), in = {NEW(g->scope, Node *, 1), 0, 1};
     Node **legal = NEW(g->scope, Node *, g->nodes.count);
+    Basis *bases = NEW(g->scope, Basis, g->nodes.count);
     for (int n = 0; n < order.count; n++) {
         const Node *node = order.at[n];
         g->origin = node->origin;
         in.count = 0;
         for (int i = 0; i < node->inputs; i++)
             PUSH(g->scope, in, legal[node->in[i]->id]);
-        legal[node->id] = node->size ? legalize_node(g, node, in.at, target) : like(g, node, 0);
+        bases[node->id] = basis_of(node, bases);
+        legal[node->id] =
+            node->size ? legalize_node(g, node, in.at, bases, target) : like(g, node, 0);
     }
     Node **counterparts = NEW(g->scope, Node *, count);
     for (int i = 0; i < count; i++)
