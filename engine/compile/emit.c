@@ -272,6 +272,7 @@ static const char *compute(Emitter *e, const Node *node, const Index *position)
 const char *emit_value(Emitter *e, const Node *node, const Index *position)
 {
     const char *value = remembered(&e->values, node, position)->value;
+    value = value ? value : remembered(&e->values, node, NULL)->value;
     if (!value) {
         value = is_in_memory(e, node) ? load(e, node, position) : compute(e, node, position);
         emit_bind(e, node, position, value);
@@ -319,14 +320,18 @@ static void store(Emitter *e, const Node *node, const Lanes *lanes, const char *
     }
 }
 
-void emit_results(Emitter *e, const Lanes *lanes)
+void emit_members(Emitter *e, NodeList members, const Lanes *lanes)
 {
-    const NodeList *members = &e->shader->group->members;
-    for (int i = 0; i < members->count; i++) {
+    for (int i = 0; i < members.count; i++) {
         const char *values[4] = {0};
         for (int lane = 0; lane < 4 && lanes->position[lane]; lane++)
-            values[lane] = emit_value(e, members->at[i], lanes->position[lane]);
-        if (fusion_is_stored(e->shader->fusion, members->at[i]))
-            store(e, members->at[i], lanes, values);
+            values[lane] = emit_value(e, members.at[i], lanes->position[lane]);
+        if (fusion_is_stored(e->shader->fusion, members.at[i]))
+            store(e, members.at[i], lanes, values);
     }
+}
+
+void emit_results(Emitter *e, const Lanes *lanes)
+{
+    emit_members(e, e->shader->group->members, lanes);
 }

@@ -41,7 +41,7 @@ const char *emit_value(Emitter *e, const Node *node, const Index *position);
 /* The element of x that `map` gives for a point of its loop space. */
 const char *emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const Index *const *point,
                         Word fill, const void *owner);
-/* Supplies an element that the skeleton computed. */
+/* Supplies an element that the skeleton computed. With no position, it is the only one read. */
 void emit_bind(Emitter *e, const Node *node, const Index *position, const char *value);
 
 /* Up to four elements to store. A lane with a guard is stored only if that holds. */
@@ -54,3 +54,5 @@ typedef struct {
 Lanes emit_item(Emitter *e, const Index *item);
 /* Computes and stores the members of the kernel's group. */
 void emit_results(Emitter *e, const Lanes *lanes);
+/* The same for some of them. */
+void emit_members(Emitter *e, NodeList members, const Lanes *lanes);

@@ -1,4 +1,4 @@
-/* Fusion has three steps.
+/* Fusion has four steps.
  *
  * 1. Pick the roots: nodes that must be computed exactly once. They are the results, the anchors
  *    (nodes that are not elementwise), and arithmetic that has several users or whose elements
@@ -6,56 +6,13 @@
  * 2. Cut trees that need too many bindings or too much code, which makes more roots.
  * 3. Going forward, put each root in the group of a root that it reads element for element, or of
  *    one that reads the same tensor. So an anchor absorbs its epilogue, and a value and its
- *    gradient take one pass. */
-#include "engine/compile/fuse.h"
+ *    gradient take one pass.
+ * 4. Order the groups, and join those that work along the same rows (fuse_rows.c). */
+#include "engine/compile/fuser.h"
 
 #include <stdlib.h>
 
-enum {
-    MAX_NODES = 96,  /* in a kernel, which also bounds the emitter's recursion */
-    MAX_COST = 1200, /* longer shaders compile slowly */
-    LIGHT_COST = 24, /* of arithmetic on positions and scalars that is redone, not stored */
-};
-
-/* A root that a tree reads. */
-typedef struct {
-    Node *node;
-    bool aligned; /* element i is read only for element i */
-} Leaf;
-
-typedef struct {
-    Leaf *leaves;
-    int leaf_count, nodes, cost;
-} Tree;
-
-typedef struct Draft {
-    Group group;
-    Tree tree;
-    int size;
-    int sequence;
-    int delay; /* among those that were moved up behind the same group */
-    bool read; /* by another group, so it can no longer be postponed */
-} Draft;
-
-typedef struct Facts {
-    bool root, result, light, repeated;
-    bool packed; /* a native product reads it by address, so it must be stored */
-    int users;
-    const Node *last_user;
-    Tree tree;
-    int readers; /* trees outside its group that have it as a leaf */
-    Draft *writer, *last_reader;
-} Facts;
-
-typedef struct {
-    Scope *scope;
-    NodeList order;
-    Facts *facts;
-    int bindings;
-    bool native;
-    LIST(Draft *) drafts;
-    int sequence;
-} Fuser;
+enum { LIGHT_COST = 24 }; /* of arithmetic on positions and scalars that is redone, not stored */
 
 static bool is_arithmetic(const Node *node)
 {
@@ -91,6 +48,21 @@ static bool reads_aligned(const Node *node, int input)
     if (node->kind == NODE_GATHER)
         return input == 1 && node->shape.dim[2] == 1;
     return is_arithmetic(node) || node->kind == NODE_RESHAPE;
+}
+
+/* If the node only repeats each element of its input, how often. Otherwise 0. */
+static int spread_of(const Node *node)
+{
+    if (node->kind != NODE_VIEW || node->size % node->in[0]->size || !map_in_range(node->map[0]))
+        return 0;
+    int spread = node->size / node->in[0]->size;
+    for (int i = 0; i < node->shape.rank; i++) {
+        int64_t span = shape_span(&node->shape, i + 1, node->shape.rank);
+        bool repeats = span * node->shape.dim[i] <= spread;
+        if (node->shape.dim[i] > 1 && map_stride(node->map[0], i) * spread != (repeats ? 0 : span))
+            return 0;
+    }
+    return spread;
 }
 
 static bool reads_repeatedly(const Node *node, int input)
@@ -134,12 +106,12 @@ static void pick_roots(Fuser *f, bool fused)
     }
 }
 
-/* `tree` must have room for another leaf. */
-static void add_leaf(Tree *tree, Leaf leaf)
+void tree_add_leaf(Tree *tree, Leaf leaf)
 {
     for (int i = 0; i < tree->leaf_count; i++) {
         if (tree->leaves[i].node == leaf.node) {
             tree->leaves[i].aligned &= leaf.aligned;
+            tree->leaves[i].spread *= tree->leaves[i].spread == leaf.spread;
             return;
         }
     }
@@ -153,13 +125,15 @@ static Tree grow_tree(Fuser *f, const Node *node, Node *const *in, int inputs)
     Tree tree = {leaves, 0, 1, own_cost(node)};
     for (int i = 0; i < inputs; i++) {
         bool aligned = reads_aligned(node, i);
+        int spread = aligned || node->kind == NODE_REDUCE ? 1 : spread_of(node);
         const Facts *source = &f->facts[in[i]->id];
         if (source->root) {
-            add_leaf(&tree, (Leaf){in[i], aligned});
+            tree_add_leaf(&tree, (Leaf){in[i], aligned, spread});
         } else if (i == 0 || in[i] != in[i - 1]) {
             for (int k = 0; k < source->tree.leaf_count; k++) {
                 Leaf leaf = source->tree.leaves[k];
-                add_leaf(&tree, (Leaf){leaf.node, leaf.aligned && aligned});
+                tree_add_leaf(&tree,
+                              (Leaf){leaf.node, leaf.aligned && aligned, leaf.spread * spread});
             }
             tree.nodes += source->tree.nodes;
             tree.cost += source->tree.cost;
@@ -221,7 +195,7 @@ static Tree tree_of(Fuser *f, const Node *node, int piece)
                                      : f->facts[node->id].tree;
 }
 
-static bool has_leaf(const Tree *tree, const Node *node)
+bool tree_has_leaf(const Tree *tree, const Node *node)
 {
     for (int i = 0; i < tree->leaf_count; i++)
         if (tree->leaves[i].node == node)
@@ -252,12 +226,12 @@ static bool can_join(const Fuser *f, const Draft *draft, const Node *root, const
                             : writer && writer->sequence > draft->sequence && draft->read)
             return false;
         continues |= writer == draft;
-        bindings += writer != draft && !has_leaf(&draft->tree, leaf.node);
+        bindings += writer != draft && !tree_has_leaf(&draft->tree, leaf.node);
     }
     for (int i = 0; i < draft->group.members.count; i++) {
         const Node *member = draft->group.members.at[i];
         const Facts *facts = &f->facts[member->id];
-        bindings += facts->result || facts->readers > has_leaf(tree, member);
+        bindings += facts->result || facts->readers > tree_has_leaf(tree, member);
     }
     const Node *anchor = draft->group.anchor;
     return bindings <= f->bindings && (!anchor || (continues && takes_epilogue(f, anchor)));
@@ -277,14 +251,13 @@ static Draft *find_group(const Fuser *f, const Node *root, const Tree *tree)
     return best;
 }
 
-static Draft *start_group(Fuser *f, Node *root)
+Draft *fuser_draft(Fuser *f, Node *root)
 {
     Draft *draft = NEW(f->scope, Draft, 1);
     draft->group.anchor = is_anchor(root) ? root : NULL;
     draft->tree.leaves = NEW(f->scope, Leaf, f->bindings);
     draft->size = root->size;
     draft->sequence = f->sequence++;
-    PUSH(f->scope, f->drafts, draft);
     return draft;
 }
 
@@ -296,7 +269,7 @@ static void join(Fuser *f, Draft *draft, Node *root, const Tree *tree)
             leaf->readers--;
             continue;
         }
-        add_leaf(&draft->tree, tree->leaves[i]);
+        tree_add_leaf(&draft->tree, tree->leaves[i]);
         leaf->last_reader = draft;
         if (leaf->writer) {
             leaf->writer->read = true;
@@ -326,7 +299,8 @@ static void form_groups(Fuser *f, bool fused)
         for (int piece = 0, begin = 0; piece < tree_count(f, root); piece++) {
             Tree tree = tree_of(f, root, piece);
             Draft *draft = fused && !is_anchor(root) ? find_group(f, root, &tree) : NULL;
-            draft = draft ? draft : start_group(f, root);
+            if (!draft)
+                PUSH(f->scope, f->drafts, draft = fuser_draft(f, root));
             join(f, draft, root, &tree);
             if (root->kind == NODE_CONCAT) {
                 draft->group.piece = piece;
@@ -393,6 +367,7 @@ Fusion fuse(Graph *g, Node *const *results, int count, const Target *target, boo
     sort_drafts(&f);
     hasten_reductions(&f);
     sort_drafts(&f);
+    fuse_rows(&f, target, fused);
 
     Fusion fusion = {.facts = f.facts};
     for (int i = 0; i < f.drafts.count; i++)

@@ -212,12 +212,12 @@ Shader *kernel_write(Scope *scope, const Target *target, const Fusion *fusion, c
         shader_cover(shader, group->anchor);
     void (*write)(Shader *) = target->native ? writers[kind].native : writers[kind].glsl;
     assert(write && "legalising leaves no other anchor");
-    write(shader);
-    shader->kind = writers[kind].kind;
+    (group->phases.count ? rows_kernel_write : write)(shader);
+    shader->kind = group->phases.count > 1 ? "rows" : writers[kind].kind;
     for (int i = 0; i < group->members.count; i++) {
         const Node *member = group->members.at[i];
-        shader->flops += group->anchor && i == 0
-                             ? anchor_flops(fusion, group->anchor)
+        shader->flops += member == group->anchor || member->kind == NODE_REDUCE
+                             ? anchor_flops(fusion, member)
                              : (double)member->size * fusion_cost(fusion, member);
     }
     return shader;

@@ -8,6 +8,7 @@ Shader *kernel_write(Scope *scope, const Target *target, const Fusion *fusion, c
 void stencil_kernel_write(Shader *shader);
 /* For GLSL. */
 void product_kernel_write(Shader *shader);
+void rows_kernel_write(Shader *shader);
 /* For C. The first takes every kind of group that the second and MERGE leave. */
 void native_kernel_write(Shader *shader);
 void native_product_write(Shader *shader);

@@ -46,7 +46,7 @@ static Node *reduce_in_rounds(Graph *g, Function function, Node *x, const Target
         int length = x->shape.dim[1];
         int64_t per_lane = x->size / (4 * (int64_t)target->lanes);
         int longest = (int)MIN(MAX(per_lane, 4 * SHORTEST_PART), LONGEST_REDUCTION);
-        if (length <= longest)
+        if (length <= longest || fusion_folds_rows(x, target))
             return reduce_middle(g, function, x);
 
         int width = 1;
