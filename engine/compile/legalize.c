@@ -137,6 +137,7 @@ static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const 
         Node *terms = mul(g, view(g, in[0], &map[0]), view(g, in[1], &map[1]));
         return sum_and_place(g, terms, &solution, &map[in[1]->size > in[0]->size], target);
     }
+    product_order_depth(&map[a], &map[b], kept);
     int parts = depth_parts(&shape, shape_span(loop, 0, kept), target);
     Node *operands[] = {in[a], in[b]};
     if (target->native) {

@@ -1,5 +1,7 @@
 #include "engine/compile/product.h"
 
+#include <stdlib.h>
+
 ProductShape product_shape(const IndexMap *map_a, const IndexMap *map_b, int kept)
 {
     ProductShape shape = {{0, 1}, {0, 1}, {0, 1}, {0, 1}};
@@ -13,6 +15,27 @@ ProductShape product_shape(const IndexMap *map_a, const IndexMap *map_b, int kep
         role->size = MIN(role->size * map_a->loop.dim[i], INT32_MAX);
     }
     return shape;
+}
+
+static void swap_with_previous(IndexMap *map, int axis)
+{
+    IndexMap old = *map;
+    for (int i = axis - 1, from = axis; i <= axis; i++, from--) {
+        map->loop.dim[i] = old.loop.dim[from];
+        for (int j = 0; j < map->source.rank; j++)
+            map->step[j][i] = old.step[j][from];
+    }
+}
+
+void product_order_depth(IndexMap *map_a, IndexMap *map_b, int kept)
+{
+    for (int next = kept + 1; next < map_a->loop.rank; next++) {
+        for (int i = next;
+             i > kept && llabs(map_stride(map_a, i)) > llabs(map_stride(map_a, i - 1)); i--) {
+            swap_with_previous(map_a, i);
+            swap_with_previous(map_b, i);
+        }
+    }
 }
 
 void product_spread(Emitter *e, const Shape *loop, AxisClass role, const Index *position,

@@ -17,6 +17,9 @@ typedef struct {
 
 ProductShape product_shape(const IndexMap *map_a, const IndexMap *map_b, int kept);
 
+/* Reorders the summed axes so that the innermost moves least through a's memory. */
+void product_order_depth(IndexMap *map_a, IndexMap *map_b, int kept);
+
 /* Sets the indices of a class's loop axes from a position within the class. */
 void product_spread(Emitter *e, const Shape *loop, AxisClass role, const Index *position,
                     const Index **point);
