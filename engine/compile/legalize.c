@@ -108,46 +108,100 @@ static Node *solved_node(Graph *g, NodeKind kind, Node *const *in, const IndexMa
     return graph_node(g, node, in, 2);
 }
 
-/* `fixed` tells which operands depend on weights alone. */
+/* A contraction whose first `kept` loop axes are the result's. If only one operand depends on the
+ * innermost of them it is the second, so that the axis is a column, which is stored in vectors. */
+typedef struct {
+    Node *in[2];
+    IndexMap map[2];
+    bool fixed[2]; /* the operand depends on weights alone */
+    int kept;
+    ProductShape shape;
+} Contraction;
+
+static void swap_operands(Contraction *c)
+{
+    *c = (Contraction){{c->in[1], c->in[0]},
+                       {c->map[1], c->map[0]},
+                       {c->fixed[1], c->fixed[0]},
+                       c->kept,
+                       product_shape(&c->map[1], &c->map[0], c->kept)};
+}
+
+/* The length of the result's innermost axis, if that is of this class, or else 0. */
+static int innermost(const Contraction *c, AxisClass role)
+{
+    return c->kept > 0 && (role.axes & AXIS(c->kept - 1)) ? c->map[0].loop.dim[c->kept - 1] : 0;
+}
+
+/* A convolution with one filter: the second operand's windows overlap, and the first is a vector.
+ */
+static bool slides(const Contraction *c)
+{
+    return c->shape.batch.size == 1 && c->shape.rows.size == 1 && c->shape.depth.size > 1 &&
+           shape_size(&c->map[0].loop) > 2 * (int64_t)c->in[1]->size;
+}
+
+static bool suits_stencil(const Contraction *c, const Target *target)
+{
+    bool one_channel = slides(c) && c->kept > 0 && map_stride(&c->map[1], c->kept - 1) == 1;
+    int width = innermost(c, one_channel ? c->shape.columns : c->shape.batch);
+    return width >= 4 && (target->native || width % 4 == 0) &&
+           c->shape.depth.size <= LONGEST_STENCIL && c->in[0]->dtype == DT_FLOAT32;
+}
+
+/* Tiles pay by using each operand several times, and by storing whole rows. A vector gains from
+ * them too, if its matrix is packed only once and is then read in order. */
+static bool suits_tiles(const Contraction *c, const Target *target)
+{
+    const ProductShape *shape = &c->shape;
+    bool reuses = shape->rows.size > 1 && shape->columns.size > 1 &&
+                  (innermost(c, shape->batch) < 4 || shape->columns.size >= 8);
+    bool streams =
+        target->native && c->fixed[1] && innermost(c, shape->columns) >= target->vector_lanes;
+    return (shape->depth.size > 1 && (reuses || streams || slides(c))) ||
+           shape_size(&c->map[0].loop) > MAX_ELEMENTS / 2;
+}
+
+static Node *multiply_in_tiles(Graph *g, Contraction *c, const Target *target)
+{
+    if (target->native && slides(c))
+        swap_operands(c); /* or every window would be copied */
+    product_order_depth(&c->map[0], &c->map[1], c->kept);
+    int parts = depth_parts(&c->shape, shape_span(&c->map[0].loop, 0, c->kept), target);
+    if (target->native) {
+        c->in[0] = product_pad(g, c->in[0], &c->map[0]);
+        c->in[1] = product_pack(g, c->in[1], &c->map[1], &c->shape,
+                                native_tile(&c->shape, target).vectors * target->vector_lanes);
+    }
+    Node *sums = solved_node(g, NODE_PRODUCT, c->in, c->map, c->kept, parts);
+    return reduce_in_rounds(g, FN_add, around(g, sums, 0, 1), target);
+}
+
 static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const bool *fixed,
                              const Target *target)
 {
     Solution solution = solve(g, node->map[2]);
-    const Shape *loop = &solution.substitution.loop;
-    int kept = solution.kept;
-    IndexMap map[] = {map_compose(&solution.substitution, node->map[0]),
-                      map_compose(&solution.substitution, node->map[1])};
-    ProductShape shape = product_shape(&map[0], &map[1], kept);
-    require(g, shape.depth.size <= MAX_ELEMENTS, ERR_LIMIT_EXCEEDED,
+    Contraction c = {.kept = solution.kept};
+    for (int i = 0; i < 2; i++) {
+        c.in[i] = in[i];
+        c.map[i] = map_compose(&solution.substitution, node->map[i]);
+        c.fixed[i] = fixed[i];
+    }
+    c.shape = product_shape(&c.map[0], &c.map[1], c.kept);
+    require(g, c.shape.depth.size <= MAX_ELEMENTS, ERR_LIMIT_EXCEEDED,
             "a sum would have more terms than the limit of %d", MAX_ELEMENTS);
+    if (innermost(&c, c.shape.rows))
+        swap_operands(&c);
 
-    /* Tiles pay by using each operand several times, and by storing whole rows. */
-    int width = kept > 0 && (shape.batch.axes & AXIS(kept - 1)) ? loop->dim[kept - 1] : 0;
-    if (width >= 4 && (target->native || width % 4 == 0) && shape.depth.size <= LONGEST_STENCIL &&
-        node->dtype == DT_FLOAT32)
-        return place(g, solved_node(g, NODE_STENCIL, in, map, kept, 1), &solution);
-    bool reuses = shape.rows.size > 1 && shape.columns.size > 1 && shape.depth.size > 1 &&
-                  (width < 4 || shape.columns.size >= 8);
-    /* The result's innermost axis should be a column, which is stored in vectors. */
-    int a = kept > 0 && (shape.rows.axes & AXIS(kept - 1)), b = 1 - a;
-    /* A vector gains from tiles too, if its matrix is packed only once and then read in order. */
-    bool streams = target->native && fixed[b] && width == 0 && shape.depth.size > 1 &&
-                   (a ? shape.rows : shape.columns).size >= target->vector_lanes;
-    if (!reuses && !streams && shape_size(loop) <= MAX_ELEMENTS / 2) {
-        Node *terms = mul(g, view(g, in[0], &map[0]), view(g, in[1], &map[1]));
-        return sum_and_place(g, terms, &solution, &map[in[1]->size > in[0]->size], target);
+    if (suits_stencil(&c, target)) {
+        if (target->native && slides(&c)) /* a loop vectorises only with no bounds along it */
+            c.in[1] = product_pad(g, c.in[1], &c.map[1]);
+        return place(g, solved_node(g, NODE_STENCIL, c.in, c.map, c.kept, 1), &solution);
     }
-    product_order_depth(&map[a], &map[b], kept);
-    int parts = depth_parts(&shape, shape_span(loop, 0, kept), target);
-    Node *operands[] = {in[a], in[b]};
-    if (target->native) {
-        shape = product_shape(&map[a], &map[b], kept);
-        operands[0] = product_pad(g, in[a], &map[a]);
-        operands[1] = product_pack(g, in[b], &map[b], &shape,
-                                   native_tile(&shape, target).vectors * target->vector_lanes);
-    }
-    Node *sums = solved_node(g, NODE_PRODUCT, operands, (IndexMap[]){map[a], map[b]}, kept, parts);
-    return place(g, reduce_in_rounds(g, FN_add, around(g, sums, 0, 1), target), &solution);
+    if (suits_tiles(&c, target))
+        return place(g, multiply_in_tiles(g, &c, target), &solution);
+    Node *terms = mul(g, view(g, c.in[0], &c.map[0]), view(g, c.in[1], &c.map[1]));
+    return sum_and_place(g, terms, &solution, &c.map[c.in[1]->size >= c.in[0]->size], target);
 }
 
 /* With few rows or few places, each place can afford to look at every row. */

@@ -144,10 +144,11 @@ void native_product_write(Shader *shader)
     write_panel_start(&p);
     write_finish(&p);
 
-    int blocks =
-        (int)CEIL_DIV(p.panels, MAX(BLOCK_BYTES / (4 * (int64_t)p.width * p.part_depth), 2));
-    int tiles = (int)CEIL_DIV(p.shape.rows.size, tile.rows);
     bool direct = reads_a_in_place(&p) && (depth % ALIASING_STRIDE || tile.rows <= 6);
+    /* Each block copies a again, so that must serve more panels. */
+    int blocks = (int)CEIL_DIV(
+        p.panels, MAX(BLOCK_BYTES / (4 * (int64_t)p.width * p.part_depth), direct ? 2 : 8));
+    int tiles = (int)CEIL_DIV(p.shape.rows.size, tile.rows);
     text_printf(&shader->definitions, "#define SCALAR %s\n",
                 node->dtype == DT_FLOAT32 ? "float" : "unsigned");
     shader_define(shader, "COPIES_A", !direct);
