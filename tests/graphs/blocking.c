@@ -1,5 +1,6 @@
 /* Graphs whose tensors outgrow the caches are cut into slices, and keep their masks as bits. The
  * numbers are whole, so the results must equal those of an engine that does not. */
+#include "server/request_read.h"
 #include "tests/graphs/requests.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
@@ -104,4 +105,30 @@ TEST_EACH(masks_that_are_kept_as_bits_give_the_same_gradient, COUNT_OF(ACTIVATIO
     const Reply *got = run_like(middle->what, request, wanted);
     if (middle->gains)
         ck_assert_uint_lt(got->bytes, wanted->bytes * 3 / 4);
+}
+
+/* Such a matrix is packed once, so even one row goes through tiles. */
+TEST_EACH(a_vector_times_a_stored_matrix_equals_that_with_a_posted_one, 3)
+{
+    static const int sizes[][2] = {{37, 8}, {300, 77}, {1543, 40}};
+    Tensor x = random_whole_tensor(DT_FLOAT32, SHAPE(1, sizes[row][0]));
+    Draft draft = draft_create();
+    draft_input(&draft, "x", x);
+    draft_input(&draft, "w", random_whole_tensor(DT_FLOAT32, SHAPE(sizes[row][0], sizes[row][1])));
+    draft_node(&draft, "y", "MatMul", "'x', 'w'", NULL);
+    draft_node(&draft, "dx", "Grad", "'y', 'x', 'y'", NULL);
+    const char *body = draft_json(&draft, "'outputs': ['y', 'dx']");
+    Engine *engine = use_engine(NATIVE);
+    const Result *wanted = run_request(body);
+
+    Exchange put = {test_scope, engine, .body = requote(body), .body_length = strlen(body)};
+    Model *model =
+        model_compose(engine, test_scope, request_read(&put, NULL, true), &(Text){test_scope});
+    Job *job =
+        prepare_job(model, FORMAT("{'inputs': {'x': %s}, 'profile': true}", tensor_json(&x, true)));
+    run_together(&job, 1);
+    ck_assert_int_eq(job->error.code, 0);
+    ck_assert_str_eq(job->reply.profile->kernels[0].kind, "product");
+    for (int i = 0; i < 2; i++)
+        expect_tensor(wanted[i].name, job->reply.results[i].tensor, wanted[i].tensor, EXACTLY);
 }

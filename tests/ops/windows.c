@@ -146,6 +146,12 @@ static const struct Layer {
     {"more padding than image", PLAIN, 3, 2, 3, 1, 6, 1, 37, 9},
     {"a strided pointwise layer", PLAIN, 7, 9, 1, 2, 1, 1, 33, 70},
     {"groups as a batch of products", GROUPED, 7, 6, 3, 2, 1, 3, 9, 17},
+    {"a blur of one channel", PLAIN, 11, 20, 5, 1, 1, 1, 1, 1},
+    {"a ragged, dilated blur", PLAIN, 9, 13, 3, 1, 2, 1, 1, 1},
+    {"a blur too large for a stencil", PLAIN, 12, 12, 8, 1, 1, 1, 1, 1},
+    {"a grey picture", PLAIN, 14, 12, 5, 1, 1, 1, 1, 8},
+    {"a strided grey picture", PLAIN, 14, 13, 5, 2, 1, 1, 1, 3},
+    {"one filter over many channels", PLAIN, 9, 12, 3, 1, 1, 1, 21, 1},
 };
 // clang-format on
 
