@@ -170,18 +170,21 @@ static bool pass_over_last(Model *model)
     return false;
 }
 
-/* An output without a value would fail the lowering, so it is asked instead for a nameless node
- * that joins them all. If it fails for good, it is asked for nothing, and only lists the nodes. */
+/* An output without a value would fail the lowering, so it is asked instead for a node without
+ * an op that joins them all. If it fails for good, it is asked for nothing, and only lists the
+ * nodes. */
 static void infer_reachable(Reading *r, bool has_weights)
 {
     enum { MOST_ROUNDS = 100 };
+    static const char JOINED[] = "(all outputs)";
     Model *model = r->model;
     const ModelInfo info = model->info;
     Names outputs = {0};
     for (int i = 0; i < info.outputs.count; i++)
         PUSH(model->scope, outputs, info.outputs.at[i].name);
-    model_add_node(model, (ForeignNode){"", "", outputs.at, outputs.count, nothing, .joins = true});
-    model->info.outputs.at = &(TensorSpec){""};
+    model_add_node(model,
+                   (ForeignNode){JOINED, "", outputs.at, outputs.count, nothing, .joins = true});
+    model->info.outputs.at = &(TensorSpec){JOINED};
     model->info.outputs.count = 1;
     for (int round = 0; has_weights && round < MOST_ROUNDS; round++)
         if (model_attempt(model, infer, r) || !pass_over_last(model))
