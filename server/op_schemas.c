@@ -98,7 +98,7 @@ static void write_attr(Text *json, const cJSON *attr, const cJSON *types)
     text_printf(json, "\"%s\":", name_of(attr));
     open_reference(json, type, nullable);
     text_add(json, fallback ? ",\"default\":" : "");
-    if (cJSON_IsNumber(fallback))
+    if (fallback && cJSON_IsNumber(fallback))
         text_printf(json, "%.15g", fallback->valuedouble); /* as the table spells it */
     else if (fallback)
         json_print(json, fallback);

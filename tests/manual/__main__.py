@@ -14,6 +14,7 @@ from pathlib import Path
 
 from tests.manual.clients import check_clients
 from tests.manual.images import check_image_examples
+from tests.manual.links import broken_links
 from tests.manual.pages import INERT, PAGES, ROOT, ci_targets, read_page, unmentioned_examples
 from tests.manual.reader import follow_page
 from tests.manual.recorder import Exchange, recording
@@ -49,6 +50,7 @@ def main() -> None:
         checks = [pool.submit(follow_page, build, page, traffic) for page in pages]
         if not chosen:
             problems += unmentioned_examples(pages)
+            problems += [problem for file in PAGES for problem in broken_links(file)]
             checks += [pool.submit(check_beyond_pages, build, traffic),
                        pool.submit(check_clients, str(build / "gradserve")),
                        pool.submit(check_rules, build)]

@@ -1,6 +1,6 @@
 # make manual-test  runs the commands and requests in the README, docs/ and examples/, lints
 #                   /openapi.json and validates all that traffic with it
-#                   (ARGS: some pages, to run only those; docs/architecture.md has the rules)
+#                   (ARGS: some pages, to run only those; tests/manual/pages.py has the rules)
 
 # Debian's NumPy and SciPy belong to this one.
 MANUAL_PYTHON ?= /usr/bin/python3

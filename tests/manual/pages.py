@@ -2,7 +2,8 @@
 
     sh, python, js    It is run as written, and must succeed.
       ... fails       It is run, and must end with a status other than 0.
-      sh server       It starts a server, which the blocks up to the next heading talk to.
+      sh server       It starts a server, moved to a free port of loopback, which the blocks up to
+                      the next heading talk to.
       ... by=TARGET   It is not run: `make TARGET`, which .ci/run calls, does the same.
       ... needs=X,Y   It is not run, for want of some of NEEDS.
     json              It is posted to /v1/run.

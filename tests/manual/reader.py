@@ -79,9 +79,10 @@ class Reader:
     @contextmanager
     def serve(self, block: Block) -> Iterator[None]:
         script = re.sub(r"(--port[ =]|GRADSERVE_PORT=)\d+", r"\g<1>0", block.text)
+        script = re.sub(r"(--host[ =]|GRADSERVE_HOST=)\S+", r"\g<1>127.0.0.1", script)
         log, before = self.home / f"log-{id(block)}", (self.port, self.scheme)
         # With the trap, the shell outlives the signal and gives the server's status.
-        server = self.start(block, "trap : TERM\n" + script.replace("0.0.0.0", "127.0.0.1"), log)
+        server = self.start(block, f"trap : TERM\n{script}", log)
         try:
             deadline = time.monotonic() + PATIENCE_SECONDS
             while not (self.follow(log) and is_quoted(block, self.printed(log))):

@@ -94,7 +94,7 @@ def tour(url: str, document: Json) -> list[str]:
                  if send(f"{url}/v1/run", "POST", body, malformed=True) != 400]
     send(f"{url}/v1/models/m", "PUT", {**MODEL, "label": []}, malformed=True)
     for template, item in document["paths"].items():
-        path = template.format(model="m", version=1, rest="index.html")
+        path = template.format(model="m", version=1, rest="icon.svg")
         for method in item.keys() - {"parameters"}:
             send(f"{url}/v1/models/m", "PUT", MODEL)  # the last request may have removed it
             post = next((body for end, body in BODIES.items() if path.endswith(end)), UM)
