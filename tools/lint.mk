@@ -4,7 +4,7 @@ FOLDERS := engine server shaders tests tools examples
 sources = $(wildcard $(foreach top,$(FOLDERS),$(top)/$(1) $(top)/*/$(1) $(top)/*/*/$(1)))
 FORMATTED := $(foreach suffix,c h glsl comp,$(call sources,*.$(suffix)))
 TIDIED := $(addprefix tidy/,$(call sources,*.c))
-LINTERS := lint-format lint-shell lint-python lint-lua lint-javascript $(TIDIED)
+LINTERS := lint-format lint-includes lint-shell lint-python lint-lua lint-javascript $(TIDIED)
 
 .PHONY: lint format $(LINTERS)
 
@@ -18,6 +18,9 @@ format:
 
 lint-format:
 	@clang-format --dry-run --Werror $(FORMATTED)
+
+lint-includes:
+	tools/check-includes
 
 lint-shell:
 	shellcheck $$(grep -rlE --exclude-dir=node_modules '^#!.*[/ ](ba)?sh$$' .ci docker examples tools tests)

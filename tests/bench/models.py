@@ -11,12 +11,13 @@ from tests.bench.job import Case, Job
 from tests.bench.tensors import Json, encode, packed
 
 MOBILENET = "mobilenet-v2"
+BATCH = 16
 FREE_SIZE = 64  # for an axis, other than the first, that a model leaves open
 
 
-def picture(rng: random.Random, spec: Json) -> Json:
+def picture(rng: random.Random, spec: Json, batch: int) -> Json:
     """Random pixels: from 0 to 1, or to 255 for integers."""
-    shape = [size if size >= 0 else FREE_SIZE if axis else 1
+    shape = [size if size >= 0 else FREE_SIZE if axis else batch
              for axis, size in enumerate(spec["shape"])]
     pixels = list(rng.randbytes(math.prod(shape)))
     if spec["dtype"] == "int32":
@@ -24,9 +25,9 @@ def picture(rng: random.Random, spec: Json) -> Json:
     return encode([pixel / 255 for pixel in pixels], shape, b64=True)
 
 
-def case(rng: random.Random, model: Json, fields: Json) -> Case:
-    return Case(serialise({"inputs": {spec["name"]: picture(rng, spec) for spec in model["inputs"]},
-                           "outputs": [spec["name"] for spec in model["outputs"]],
+def case(rng: random.Random, model: Json, fields: Json, batch: int = 1) -> Case:
+    inputs = {spec["name"]: picture(rng, spec, batch) for spec in model["inputs"]}
+    return Case(serialise({"inputs": inputs, "outputs": [spec["name"] for spec in model["outputs"]],
                            "encoding": "b64", **fields}))
 
 
@@ -51,6 +52,8 @@ def mobilenet_jobs(model: Json) -> list[Job]:
         forward,
         Job("mobilenet-saliency", partial(case, model=model, fields=saliency), model=MOBILENET,
             peers=("pytorch", "jax"), program="saliency", baseline=forward.name),
+        Job("mobilenet-batch", partial(case, model=model, fields={}, batch=BATCH), model=MOBILENET,
+            peers=("onnxruntime", "pytorch", "jax"), program="forward", settings={"batch": BATCH}),
         replace(forward, name="mobilenet-start", peers=(), starts=True),
     ]
 

@@ -57,7 +57,8 @@ def apply(g: Builder, step: Step, *inputs: str) -> str:
 def forward(spec: Json) -> bytes:
     g = Builder()
     image = g.op("Transpose", "x", perm=[0, 3, 1, 2])
-    return g.model([1, 224, 224, 3], run_steps(read_steps(spec), image, partial(apply, g)))
+    return g.model([spec.get("batch", 1), 224, 224, 3],
+                   run_steps(read_steps(spec), image, partial(apply, g)))
 
 
 def products(spec: Json) -> bytes:
