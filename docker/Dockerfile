@@ -1,7 +1,7 @@
 # From the repository's root:
 #   docker build -f docker/Dockerfile -t gradserve .
 #   docker run -p 8080:8080 -v models:/models -e GRADSERVE_API_KEY=KEY gradserve
-# Without a key the server makes one up and prints it. Add --gpus all for NVIDIA's GPUs.
+# Without a key the server makes one up and prints it. docs/deployment.md has the rest.
 
 ARG BASE=debian:bookworm-slim
 
@@ -10,27 +10,33 @@ WORKDIR /src
 COPY tools/deps tools/packages tools/
 RUN tools/deps build
 COPY . .
-RUN make -j"$(nproc)" LDFLAGS=-s
+RUN make -j"$(nproc)" CFLAGS='-O2 -fstack-protector-strong' LDFLAGS='-s -Wl,-z,now'
 
 FROM ${BASE}
 COPY tools/deps tools/packages /tmp/tools/
-RUN /tmp/tools/deps libraries drivers compiler \
+# Any user may make its private folder in the cache, so that --user works with a read-only root.
+RUN /tmp/tools/deps libraries drivers compiler container \
     && apt-get clean \
     && rm -rf /tmp/tools /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --no-log-init --shell /usr/sbin/nologin gradserve \
-    && install -d -o gradserve -g gradserve /var/cache/gradserve /models
-COPY --from=build /src/build/gradserve /usr/local/bin/
+    && install -d -o gradserve -g gradserve /models \
+    && install -d -m 1777 /var/cache/gradserve
+COPY --from=build /src/build/gradserve /src/docker/healthcheck /usr/local/bin/
 COPY LICENSE /usr/share/doc/gradserve/
 
-# Compiled kernels are kept under XDG_CACHE_HOME: a volume there spares a restart the work.
-# NVIDIA's container toolkit (1.12 or later) mounts its EGL driver only if asked for "graphics".
+# Tells EGL of NVIDIA's driver, where a runtime mounts that driver but not this file.
+COPY docker/10_nvidia.json /usr/share/glvnd/egl_vendor.d/
+
+# NVIDIA's container toolkit mounts its EGL driver only if asked for "graphics".
 ENV GRADSERVE_HOST=0.0.0.0 \
     GRADSERVE_MODELS=/models \
     XDG_CACHE_HOME=/var/cache/gradserve \
-    NVIDIA_DRIVER_CAPABILITIES=graphics,utility
+    NVIDIA_DRIVER_CAPABILITIES=compute,graphics,utility
 
-# A number, so that Kubernetes can verify runAsNonRoot.
-USER 10001
-VOLUME /models
+# Numbers, so that Kubernetes can verify runAsNonRoot.
+USER 10001:10001
+VOLUME ["/models", "/var/cache/gradserve"]
 EXPOSE 8080
+# The server is ready only when the models that it found at its start are compiled.
+HEALTHCHECK --interval=10s --timeout=10s --start-period=5m CMD ["healthcheck"]
 ENTRYPOINT ["gradserve"]

@@ -1,0 +1,141 @@
+"""Real HAProxy with docker/haproxy.cfg, unchanged, before replicas set up as in compose.yaml.
+
+make proxy-test runs this in a network namespace of its own. There, each replica has a loopback
+address, and dnsmasq stands in for Docker's DNS server.
+"""
+
+import json
+import os
+import re
+import signal
+import socket
+import tempfile
+import unittest
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.deploy.client import Client, readme_exchange
+from tests.deploy.commands import ROOT, Background, output_of, wait_until
+
+KEY = "a-key-for-this-test"
+PROXY = "http://127.0.0.1:8000"
+FIRST, SECOND, THIRD = "127.0.0.2", "127.0.0.3", "127.0.0.4"
+ROUNDS = int(os.environ.get("ROUNDS", 6))
+DRAIN_DELAY = re.findall(r'DRAIN_DELAY: "(\d+)"', (ROOT / "docker/compose.yaml").read_text())[0]
+
+
+def setUpModule() -> None:
+    if "LOOPBACK,UP" in output_of("ip", "link", "show", "lo"):
+        raise RuntimeError("this test needs a fresh network namespace: run make proxy-test")
+    output_of("ip", "link", "set", "lo", "up")
+
+
+class ProxyTest(unittest.TestCase):
+    def setUp(self) -> None:
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.replicas: dict[str, Background] = {}
+        (self.folder / "hosts").touch()
+        self.dns = self.enterContext(Background(
+            "dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--no-hosts",
+            "--bind-interfaces", "--listen-address=127.0.0.11",
+            f"--addn-hosts={self.folder}/hosts"))
+        self.dns.wait_for("started")
+        # A second file, which only opens a socket through which the test sees what HAProxy does.
+        (self.folder / "stats.cfg").write_text(f"global\n stats socket {self.folder}/stats\n")
+        self.enterContext(Background("haproxy", "-db", "-f", "docker/haproxy.cfg",
+                                     "-f", self.folder / "stats.cfg"))
+        wait_until("HAProxy starts", (self.folder / "stats").exists)
+        self.start(FIRST)
+        self.start(SECOND)
+
+    def direct(self, address: str) -> Client:
+        return Client(self, (), KEY, f"http://{address}:8080", ["--header", "Host: localhost"])
+
+    def statistics(self, address: str) -> dict[str, str]:
+        """Return HAProxy's row for a replica, which is empty if it knows of none there."""
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.connect(f"{self.folder}/stats")
+            connection.sendall(b"show stat\n")
+            names, *rows = (line.split(",") for line in connection.makefile())
+        return next((dict(zip(names, row)) for row in rows if f"{address}:8080" in row), {})
+
+    def is_up(self, address: str) -> bool:
+        row = self.statistics(address)
+        return row.get("status") == "UP" and row["check_status"].endswith("L7OK")
+
+    def publish(self) -> None:
+        """Docker's DNS lists the containers that are running, ready or not."""
+        (self.folder / "hosts").write_text("".join(f"{at} gradserve\n" for at in self.replicas))
+        self.dns.process.send_signal(signal.SIGHUP)
+
+    def start(self, address: str) -> None:
+        self.replicas[address] = self.enterContext(Background(
+            "env", f"XDG_CACHE_HOME={self.folder}/{address}", os.environ["GRADSERVE"],
+            "--host", address, "--port", 8080, "--api-key", KEY, "--drain-delay", DRAIN_DELAY,
+            "--models", self.folder / "models"))
+        self.publish()
+        self.replicas[address].wait_for("listening on")
+        wait_until(f"HAProxy uses {address}", lambda: self.is_up(address))
+
+    def stop(self, address: str, how: signal.Signals) -> int:
+        """Stop a replica once it is busy, and return its exit status."""
+        def answered() -> int:
+            return int(self.statistics(address)["hrsp_2xx"])
+
+        before = answered()
+        wait_until(f"{address} is busy", lambda: answered() > before + 200)
+        replica = self.replicas.pop(address)
+        replica.process.send_signal(how)
+        status = replica.wait()
+        self.publish()
+        return status
+
+    @contextmanager
+    def no_request_lost(self, *sizes: int) -> Iterator[None]:
+        """Keep 64 connections posting the README's request, padded to each size in turn."""
+        body = readme_exchange()[0]
+        Client(self, (), KEY, PROXY).check_readme()
+        (self.folder / "reply").write_text(self.direct(FIRST).ask("/v1/run", body)[1])
+        for size in sizes:
+            (self.folder / str(size)).write_text(body.rjust(size))
+        with Background("wrk", "-t1", "-c64", "-d10m", "--timeout", "2m", "-s",
+                        "tests/deploy/checked_post.lua", f"{PROXY}/v1/run", "--", KEY,
+                        self.folder / "reply", *(self.folder / str(size) for size in sizes)) as wrk:
+            yield
+            self.assertIsNone(wrk.process.poll(), "the load ended first")
+            wrk.process.send_signal(signal.SIGINT)
+            wrk.wait()
+            counts = json.loads(wrk.log().splitlines()[-1])
+            print(counts, end=" ", flush=True)
+            self.assertEqual((counts["wrong"], counts["broken"]), (0, 0), wrk.log())
+            self.assertGreater(counts["right"], 0)
+
+    def test_stopping_a_replica_loses_no_request(self) -> None:
+        with self.no_request_lost(0, 0, 100_000):  # HAProxy cannot repeat the large one
+            for turn in range(ROUNDS):
+                address = (FIRST, SECOND)[turn % 2]
+                self.assertEqual(self.stop(address, signal.SIGTERM), 0)
+                self.start(address)
+
+    def test_killing_a_replica_loses_no_small_request(self) -> None:
+        with self.no_request_lost(0):
+            for address in (FIRST, SECOND):
+                self.stop(address, signal.SIGKILL)
+                self.start(address)
+
+    def test_new_replicas_take_over_from_old_ones(self) -> None:
+        with self.no_request_lost(0, 100_000):
+            self.start(THIRD)
+            for address in (FIRST, SECOND):
+                self.assertEqual(self.stop(address, signal.SIGTERM), 0)
+            Client(self, (), KEY, PROXY).check_readme()
+
+    def test_a_model_put_through_one_replica_is_served_by_the_other(self) -> None:
+        first, second = self.direct(FIRST), self.direct(SECOND)
+        first.store_model(3)
+        self.assertEqual(second.model_weight(), 3)
+        second.store_model(5, status=200)
+        wait_until("the first sees the new weight", lambda: first.model_weight() == 5)
+        first.expect(200, "/v1/models/scale", method="DELETE")
+        wait_until("the second drops it", lambda: second.ask("/v1/models/scale/graph")[0] == 404)
