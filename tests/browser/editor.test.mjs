@@ -45,11 +45,13 @@ pageTest('an error is marked at its place', async page => {
     await run(page, before + marked + after);
     const label = `${fault.slice(0, 100)}: ${await page.textContent('#problem')}`;
     assert.equal((await texts(page, '#painted mark')).join('\n'), marked, label);
-    assert.ok(await page.locator('#painted mark').first().isVisible());
     await page.getByRole('button', {name: `Go to line ${before.split('\n').length}`}).click();
     const selected = await page.locator('#source:focus[aria-invalid=true]').evaluate(
       (/** @type {HTMLTextAreaElement} */ field) => [field.selectionStart, field.selectionEnd]);
     assert.deepEqual(selected, [before.length, before.length + marked.length], label);
+    const [mark, frame] = await Promise.all(['#painted mark', '#editor']
+      .map(selector => page.locator(selector).first().boundingBox()));
+    assert.ok(mark && frame && mark.y >= frame.y && mark.y < frame.y + frame.height, label);
   }
   await page.keyboard.type('1');
   assert.equal(await page.locator('#painted mark, #problem button').count(), 0);
@@ -76,7 +78,7 @@ pageTest('the coloured copy wraps as the text does', async page => {
 
 pageTest('the op beside the caret is described', async page => {
   await page.waitForSelector('#device:not(:empty)');
-  await page.fill('#source', '{"op": "Mul"}');
+  await page.fill('#source', '{"op": "Exp"},\n{"op": "Mul",\n"inputs": []}');
   await page.press('#source', 'Home');
   assert.match(await page.innerText('#hint'), /^Multiply\(a, b\) /);
 });
@@ -93,16 +95,26 @@ pageTest('edits outlast another example and a reload, until Reset', async page =
   assert.equal(await page.inputValue('#source'), original);
 });
 
+pageTest('a page that opens on a broken request still lists the models', async page => {
+  await run(page, '{');
+  await page.reload();
+  await page.waitForSelector('#painted mark');
+  await page.waitForSelector('#device:not(:empty)');
+  assert.deepEqual(await texts(page, '#target option'), ['/v1/run', 'double:run', 'squares:run']);
+});
+
 pageTest('a stored model is a target, with requests made for it', async page => {
   await page.selectOption('#target', {label: 'double:run'});
-  await page.selectOption('#example', {label: 'A gradient by its input'});
+  await page.selectOption('#example', {label: 'The gradient of its top output'});
   await settled(page);
-  assert.deepEqual(await texts(page, '#results tbody td'), ['2', '2', '2', '2']);
+  assert.deepEqual(await texts(page, '#results tbody td'), ['2', '2', '1', '1']);
   await page.selectOption('#target', {label: 'squares:run'});
   await settled(page);
   assert.equal(await page.locator('#results canvas').count(), 1);
-  assert.deepEqual(await texts(page, '.node .name'),
-    ['picture', 'ordered', 'mixed', 'bright', 'pooled', 'logits', 'scores', 'gradients']);
+  assert.match(await page.innerText('#results'), /Not in this view: scores/);
+  assert.deepEqual(await texts(page, '.node .name'), [
+    'picture', 'ordered', 'mixed', 'bright', 'pooled', 'logits', 'scores', 'top_output',
+    'gradients']);
 
   await page.fill('#source', '{"inputs": {"x": [[3, 4]]}}');
   await page.selectOption('#target', {label: 'double:run'});

@@ -76,16 +76,30 @@ pictureTest('Grad-CAM follows the class and the layer', async page => {
   assert.deepEqual(reply.outputs['explain/heat'].shape, [1, 16, 24, 1]);
 });
 
-pictureTest('the range reaches the model', async page => {
+pictureTest('each model gets its own range', async page => {
   await server.put('a', squaresModel());
   await giveFile(page, await squaresPicture(page));
   await page.fill('#white', '');
   await page.press('#white', 'Enter');
+  await settled(page);
   assert.match(await page.innerText('#picture-problem'), /need a number/);
   await page.fill('#white', '-0.5');
   await page.press('#white', 'Enter');
   await settled(page);
   assert.deepEqual(await texts(page, '#classes .reading'), ['33.3%', '33.3%', '33.3%']);
+
+  const model = squaresModel();
+  await server.put('bytes',
+    {...model, inputs: {...model.inputs, picture: {...model.inputs.picture, dtype: 'int32'}}});
+  await page.reload();
+  await giveFile(page, await squaresPicture(page));
+  assert.equal(await page.inputValue('#white'), '-0.5');
+  await page.selectOption('#model', {label: 'bytes'});
+  await settled(page);
+  assert.equal(await page.inputValue('#white'), '255');
+  assert.match(await page.innerText('#picture-problem'), /int32, which has no gradient/);
+  await page.check('#grad-cam');
+  await expectHeatAt(page, RED);
 });
 
 pictureTest('free sizes, channels first, no labels and a saturated softmax work', async page => {

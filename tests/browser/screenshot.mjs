@@ -7,6 +7,7 @@ const [server, browser] = await Promise.all([startServer(), startBrowser()]);
 await withPage(browser, server.url, async page => {
   await settled(page);
   await page.waitForSelector('#device:not(:empty)');
+  // This click puts the caret on a node, and a second run leaves out the time to compile.
   await page.click('#source', {position: {x: 500, y: 178}});
   await page.click('#run');
   await settled(page);

@@ -1,7 +1,7 @@
 // Calls the server that the page came from, under whatever prefix a proxy gives it.
 import {askForKey, currentKey} from './key.js';
 
-/** @typedef {{body?: string, signal?: AbortSignal, quiet?: boolean}} Options */
+/** @typedef {{body?: string, signal?: AbortSignal, quiet?: boolean, sent?: () => void}} Options */
 
 /** An error reply. `path` is a JSON Pointer into the request. */
 export class Refusal extends Error {
@@ -26,13 +26,15 @@ export const messageOf = error => error instanceof Error ? error.message : `${er
 const asBytes = text => String.fromCharCode(...new TextEncoder().encode(text));
 
 /**
- * POSTs the body, or GETs if there is none. Unless it is `quiet`, a 401 asks for the key.
+ * POSTs the body, or GETs if there is none. Unless it is `quiet`, a 401 asks for the key and
+ * tries again. `sent` is called at each try.
  * @param {string} path
  * @param {Options} options
  * @returns {Promise<Response>}
  */
 export async function send(path, options = {}) {
   const {body, signal, quiet} = options, key = currentKey();
+  options.sent?.();
   const response = await fetch(urlOf(path), {
     method: body === undefined ? 'GET' : 'POST', body, signal,
     headers: key ? {Authorization: `Bearer ${asBytes(key)}`} : {},

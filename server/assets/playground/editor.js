@@ -43,10 +43,10 @@ function paint(mark) {
   field.ariaInvalid = `${Boolean(mark)}`;
 }
 
-/** Describes the op on the caret's line. */
+/** Describes the op on the caret's line, or on the lines above that leave its node open. */
 function showHint() {
   const {value, selectionStart: caret} = field;
-  const before = value.slice(Math.max(caret - 300, 0), caret).split('\n').at(-1);
+  const before = value.slice(Math.max(caret - 300, 0), caret).split(/[{}[],?\n/).at(-1);
   const line = before + value.slice(caret, caret + 300).split('\n')[0];
   const op = ops.get(line.match(/"op"\s*:\s*"(\w+)"/)?.[1] ?? '');
   const names = (/** @type {{name: string}[]} */ list) => list.map(item => item.name).join(', ');

@@ -152,21 +152,28 @@ export const EXAMPLES = [{
   "encoding": "b64"
 }`,
 }, {
-  title: 'A gradient through an FFT',
-  about: 'How each sample of a pulse changes the mean magnitude of its spectrum.',
+  title: 'A pendulum moved by its energy',
+  about: 'The gradient of the energy gives the force. Released near the top, ' +
+    'the pendulum lingers there on each swing.',
   text: `{
+  "inputs": {"angle": 3, "speed": 0, "dt": 0.05},
   "nodes": [
-    {"name": "t", "op": "LinSpace",
-     "attrs": {"start": -4, "stop": 4, "num": 64}},
-    {"name": "distance", "op": "Abs", "inputs": ["t"]},
-    {"name": "falling", "op": "Mul", "inputs": ["distance", -3]},
-    {"name": "pulse", "op": "Exp", "inputs": ["falling"]},
-    {"name": "spectrum", "op": "FFT", "inputs": ["pulse"]},
-    {"name": "size", "op": "ComplexAbs", "inputs": ["spectrum"]},
-    {"name": "mean", "op": "Mean", "inputs": ["size"]}
+    {"name": "depth", "op": "Cos", "inputs": ["angle"]},
+    {"name": "energy", "op": "Neg", "inputs": ["depth"]},
+    {"name": "slope", "op": "Grad",
+     "inputs": {"of": "energy", "wrt": "angle"}},
+
+    {"name": "kick", "op": "Mul", "inputs": ["slope", "dt"]},
+    {"name": "faster", "op": "Sub", "inputs": ["speed", "kick"]},
+    {"name": "drift", "op": "Mul", "inputs": ["faster", "dt"]},
+    {"name": "moved", "op": "Add", "inputs": ["angle", "drift"]}
   ],
-  "outputs": ["pulse", "spectrum", "mean"],
-  "gradients": {"of": "mean", "wrt": "pulse"}
+  "iterate": {
+    "steps": 700,
+    "carry": {"angle": "moved", "speed": "faster"},
+    "trace": ["angle", "speed"]
+  },
+  "outputs": ["angle", "speed"]
 }`,
 }];
 
@@ -180,7 +187,7 @@ function placeholder({dtype, shape}) {
   const sizes = shape ?? [], axes = imageAxes(sizes);
   if (axes && dtype === 'float32' && sizes[0] <= 1) {
     const size = axes.plane.map(axis => sizes[axis] > 0 ? sizes[axis] : 64);
-    return {image: TINY_PICTURE, size, range: [-1, 1]};
+    return {size, range: [-1, 1], image: TINY_PICTURE};
   }
   const fixed = sizes.map(size => size < 0 ? 1 : size);
   const length = sizeOf(fixed) * (dtype === 'complex64' ? 2 : 1);
@@ -201,8 +208,14 @@ export function examplesFor({inputs = [], outputs = []}) {
   return [
     {title: 'The model\'s outputs', about, text: `${start}\n}`},
     ...of && wrt ? [{
-      title: 'A gradient by its input', about,
-      text: `${start},\n  "gradients": ${json({of, wrt: [wrt]})}\n}`,
+      title: 'The gradient of its top output', about,
+      // The sum of a softmax is constant, so its gradient would be rounding errors.
+      text: `${start},
+  "nodes": [
+    ${json({name: 'top_output', op: 'Max', inputs: [of]})}
+  ],
+  "gradients": ${json({of: 'top_output', wrt: [wrt]})}
+}`,
     }] : [],
   ];
 }

@@ -7,6 +7,7 @@ import {copyAsCurl} from './curl.js';
 import {byId, html, setOptions} from './dom.js';
 import {shortened} from './format.js';
 import {clearHeat, decodePicture, drawFace, showHeat, showPicture} from './picture.js';
+import {recall, remember} from './storage.js';
 import {valuesOf} from './tensor.js';
 
 /** @import {Picture} from './classifier.js' */
@@ -24,6 +25,8 @@ let classifier;
 /** @type {ArrayLike<number> | undefined} */
 let scores;
 let image = '', pictureName = '', heatBody = '';
+/** @type {Map<string, string | undefined>} The dtype of each model's picture, by its path. */
+let inputTypes = new Map();
 
 /** @param {RunRequest} request */
 const bodyOf = request => JSON.stringify({encoding: 'b64', ...request});
@@ -60,6 +63,9 @@ async function loadModel(signal) {
  */
 async function explain(model, picture, classes, signal) {
   const layer = gradCam.checked ? model.layers[layerList.selectedIndex] : undefined;
+  if (!layer && model.input.dtype !== 'float32') {
+    throw new Error(`This model takes ${model.input.dtype}, which has no gradient. Try Grad-CAM.`);
+  }
   const chosen = chosenClass(), label = model.label(chosen);
   const body = bodyOf(model.heatRequest(picture, {chosen, classes, layer}));
   const warm = showHeat(await outputOf(body, signal), model.size);
@@ -113,8 +119,17 @@ function rescore() {
   return update();
 }
 
+/** Each model keeps its range. One that takes whole numbers most likely takes bytes. */
 function changeModel() {
+  const usual = inputTypes.get(modelList.value) === 'int32' ? '0 255' : '-1 1';
+  const range = (recall(`range ${modelList.value}`) ?? usual).split(' ');
+  rangeFields.forEach((field, i) => field.value = range[i]);
   layerList.replaceChildren();
+  return rescore();
+}
+
+function changeRange() {
+  remember(`range ${modelList.value}`, rangeFields.map(field => field.value).join(' '));
   return rescore();
 }
 
@@ -146,6 +161,7 @@ async function useFile(files) {
 function listModels(models) {
   const usable = models.filter(model => model.state === 'ready' && classifierPorts(model));
   const paths = usable.map(model => modelPath(model, models)), chosen = modelList.value;
+  inputTypes = new Map(usable.map((model, i) => [paths[i], model.inputs?.[0].dtype]));
   setOptions(modelList, paths.map(path => [path, modelTitle(path)]));
   byId('no-model').hidden = usable.length > 0;
   byId('settings').hidden = byId('stage').hidden = !usable.length;
@@ -164,7 +180,7 @@ export function enterPicturePage() {
 
 watchModels(listModels);
 modelList.onchange = changeModel;
-for (const field of rangeFields) field.onchange = rescore;
+for (const field of rangeFields) field.onchange = changeRange;
 for (const id of ['class', 'layer', 'methods']) byId(id).addEventListener('change', update);
 curl.onclick = () => copyAsCurl(curl, `${modelList.value}:run`, heatBody);
 byId('sample').onclick = () => usePicture(drawFace(), 'A drawn face');

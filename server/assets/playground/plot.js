@@ -130,7 +130,8 @@ class Plot {
   }
 
   draw() {
-    const {height, axis, lines, chart: {length}} = this, width = this.area.clientWidth;
+    const {height, axis, lines, chart: {length}} = this;
+    const {width} = this.area.getBoundingClientRect();
     if (!width) return;
     const log = this.log.checked, shown = lines.filter(series => !this.hidden.has(series));
     const ends = shown.flatMap(({values}) => Object.values(rangeOf(values, log ? 0 : -Infinity)));

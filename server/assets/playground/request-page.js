@@ -68,6 +68,17 @@ function listTargets(listing) {
   setOptions(targetList, [['', '/v1/run'], ...targets]);
 }
 
+/**
+ * @param {string} outcome
+ * @param {boolean} stale Whether the results on show are those of an earlier request.
+ */
+function finish(outcome, stale) {
+  status.textContent = outcome;
+  answer.ariaBusy = 'false';
+  answer.classList.toggle('stale', stale);
+  refreshQuietly();
+}
+
 /** @param {unknown} error */
 function showError(error) {
   const refusal = error instanceof Refusal ? error : undefined;
@@ -79,9 +90,7 @@ function showError(error) {
     problem.append(jump);
   }
   editor.mark(span);
-  status.textContent = [refusal?.code, refusal?.path].filter(Boolean).join(' at ') || 'Failed';
-  answer.ariaBusy = 'false';
-  answer.classList.add('stale');
+  finish([refusal?.code, refusal?.path].filter(Boolean).join(' at ') || 'Failed', true);
 }
 
 const run = latestOnly(async signal => {
@@ -91,8 +100,9 @@ const run = latestOnly(async signal => {
   problem.replaceChildren();
   editor.mark();
 
-  const started = performance.now();
-  const bytes = await (await send(runPath(), {body, signal})).blob();
+  let started = 0;
+  const sent = () => started = performance.now();
+  const bytes = await (await send(runPath(), {body, signal, sent})).blob();
   const elapsed = performance.now() - started;
   /** @type {ModelGraph | undefined} */
   const model = target ? await call(`${target}/graph`, {signal}) : undefined;
@@ -104,10 +114,7 @@ const run = latestOnly(async signal => {
   if (reply) showResults(request, reply, bytes);
   else showOversized(bytes);
   const steps = reply?.steps ? `${count(reply.steps, 'step')} in` : 'Answered in';
-  status.textContent = `${steps} ${duration(elapsed)}`;
-  answer.ariaBusy = 'false';
-  answer.classList.remove('stale');
-  refreshQuietly();
+  finish(`${steps} ${duration(elapsed)}`, false);
 }, showError);
 
 /** Runs the first example, or the one that was open before a reload. */

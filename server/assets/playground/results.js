@@ -6,7 +6,7 @@ import {plotOf} from './plot.js';
 import {chartsOf} from './series.js';
 import {TOKENS} from './source.js';
 import {scalarsOf, tablesOf} from './table.js';
-import {tensorsOf} from './tensor.js';
+import {tensorsOf, titleOf} from './tensor.js';
 
 /** @import {Chart} from './series.js' */
 /** @import {Tensor} from './tensor.js' */
@@ -83,11 +83,17 @@ export function showResults(request, reply, bytes) {
   const charts = chartsOf(request, filled), images = filled.filter(tensor => layoutOf(tensor));
   const more = all.length - tensors.length;
   const rest = more ? [note(`The JSON has ${count(more, 'more tensor')}.`)] : [];
-  const framed = (/** @type {Node[]} */ figures) => [...scalarsOf(filled), ...figures, ...rest];
+  /** @type {(figures: Node[], drawn: (Tensor | undefined)[]) => Node[]} */
+  const framed = (figures, drawn) => {
+    const left = tensors.filter(tensor => tensor.shape.length && !drawn.includes(tensor));
+    const notes = left.length ? [note(`Not in this view: ${left.map(titleOf).join(', ')}.`)] : [];
+    return [...scalarsOf(filled), ...figures, ...notes, ...rest];
+  };
   offer({
-    plot: charts.length > 0 && (() => framed(charts.map(chart => plotOf(chart, charts.length)))),
+    plot: charts.length > 0 && (() => framed(charts.map(chart => plotOf(chart, charts.length)),
+      charts.flatMap(chart => chart.series).map(series => series.tensor))),
     image: images.length > 0 &&
-      (() => framed([html('div', {class: 'gallery'}, images.map(imageOf))])),
+      (() => framed([html('div', {class: 'gallery'}, images.map(imageOf))], images)),
     table: () => [tablesOf(tensors), ...rest],
     json: () => jsonOf(bytes),
   }, bestView(charts, images));

@@ -7,7 +7,7 @@ import {namesIn} from './wire.js';
 /** @import {RunRequest} from './wire.js' */
 
 /**
- * @typedef {{name: string, values: ArrayLike<number>}} Series
+ * @typedef {{name: string, values: ArrayLike<number>, tensor?: Tensor}} Series
  * `axes` are the series that could run along the bottom, and `axis` the likeliest of them.
  * @typedef {{length: number, series: Series[], axes: Series[], axis?: Series, traced: boolean,
  *   omitted: number}} Chart
@@ -21,13 +21,15 @@ const MOST_LINES = 8, MOST_AXES = 16;
  * @param {number} axis
  * @returns {Series[]}
  */
-function linesAlong({name, dtype, shape, values}, axis) {
+function linesAlong(tensor, axis) {
+  const {name, dtype, shape, values} = tensor;
   const others = shape.filter((_, i) => i !== axis), inner = sizeOf(shape.slice(axis + 1));
   const parts = dtype === 'complex64' ? ['Re ', 'Im '] : [''], lines = sizeOf(others);
   return Array.from({length: Math.min(lines, MOST_LINES)}).flatMap((_, line) => {
     const first = Math.floor(line / inner) * inner * shape[axis] + line % inner;
     const place = lines > 1 ? bracketed(coordinates(line, others)) : '';
     return parts.map((part, offset) => ({
+      tensor,
       name: part + name + place,
       values: new Float64Array(shape[axis])
         .map((_, i) => values[(first + i * inner) * parts.length + offset]),
