@@ -144,7 +144,7 @@ void flight_offer(Execution *e)
 {
     const Plan *plan = e->plan;
     if (!e->engine->target.distant || !plan->runs || plan->stage || plan->program.loop.steps ||
-        plan->profiled)
+        plan->profiled || plan->program.tape)
         return;
     e->task.perform = fly;
     e->task.ticket.kin = batches_well(e) ? plan : NULL;

@@ -1,10 +1,9 @@
 /* The life of a stored model. */
 #include "engine/base/system.h"
-#include "engine/model/model.h"
+#include "engine/model/files.h"
 #include "engine/state.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 typedef struct {
     Model *model;
@@ -12,36 +11,20 @@ typedef struct {
     const Text *file; /* in place of a folder */
 } Origin;
 
-static void read_labels(Model *model, const char *folder)
-{
-    size_t length;
-    char *rest = system_read_file(model->scope, folder, "labels.txt", &length);
-    rest += strncmp(rest, "\xef\xbb\xbf", 3) ? 0 : 3;
-    while (rest && rest[strspn(rest, " \r\n")]) {
-        char *line = strsep(&rest, "\n");
-        line[strcspn(line, "\r")] = '\0';
-        PUSH(model->scope, model->info.labels, line);
-    }
-}
-
 void model_read_folder(Model *model, const char *folder)
 {
     Scope *scratch = scope_child(model->scope);
-    bool stored = system_has_file(scratch, folder, STORED_MODEL_FILE);
-    size_t length;
-    const char *bytes =
-        system_read_file(scratch, folder, stored ? STORED_MODEL_FILE : "model.json", &length);
-    if (stored) {
+    if (system_has_file(scratch, folder, STORED_MODEL_FILE)) {
+        size_t length;
+        const char *bytes = system_read_file(scratch, folder, STORED_MODEL_FILE, &length);
         stored_model_read(model, bytes, length);
     } else {
-        model->scope->within = "model.json";
-        model->source = json_parse(model->scope, bytes);
-        model->scope->within = NULL;
+        model_read_source(model, folder);
         weights_read(model, folder, json_get(model->source, "weightsManifest"));
         tfjs_model_read(model);
     }
     if (!model->info.labels.count && system_has_file(scratch, folder, "labels.txt"))
-        read_labels(model, folder);
+        model_read_labels(model, folder);
     scope_free(scratch);
 }
 

@@ -1,5 +1,8 @@
 #include "engine/pool.h"
 
+#include "engine/base/system.h"
+#include "engine/compile/tape.h"
+
 #include <sched.h>
 #include <stdlib.h>
 
@@ -124,7 +127,8 @@ Worker *pool_shortcut(Pool *pool, const Program *program)
     const double small = 2e6; /* operations and bytes: some tens of microseconds */
     double cost = (program->flops + program->traffic + 1000.0 * program->kernels.count) *
                   MAX(program->loop.steps, 1);
-    return pool->caller.device->target.native && cost <= small ? &pool->caller : NULL;
+    return pool->caller.device->target.native && !program->tape && cost <= small ? &pool->caller
+                                                                                 : NULL;
 }
 
 void pool_forget(Pool *pool, uint64_t model)
@@ -141,8 +145,22 @@ static int twin_for(const Worker *worker, const Program *program)
            program->flops + program->traffic <= light_kernel * program->kernels.count;
 }
 
+static void interpret(Worker *worker, Scope *scope, Run *run)
+{
+    double start = system_seconds();
+    tape_play(run->program->tape, scope, run->inputs, run->results);
+    if (run->kernel_seconds)
+        *run->kernel_seconds += system_seconds() - start;
+    worker->runs[1]++;
+}
+
 void worker_run(Worker *worker, Scope *scope, Run *run)
 {
+    if (run->program->tape) {
+        if (!run->only_compile)
+            interpret(worker, scope, run);
+        return;
+    }
     int twin = twin_for(worker, run->program);
     bool worked = residents_run(worker->residents[twin], worker->contexts[twin], run);
     worker->runs[worked ? MAX(run->requests, 1) : 1] += !run->only_compile;

@@ -1,7 +1,7 @@
 #include "server/body.h"
 
 #include "engine/base/budget.h"
-#include "server/scanner.h"
+#include "engine/base/scanner.h"
 
 #include <stdlib.h>
 #include <string.h>

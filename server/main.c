@@ -1,9 +1,9 @@
 #include "engine/base/budget.h"
+#include "engine/base/scanner.h"
 #include "server/commands.h"
 #include "server/http.h"
 #include "server/image.h"
 #include "server/log.h"
-#include "server/scanner.h"
 
 #include <malloc.h>
 #include <math.h>

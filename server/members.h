@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/base/json.h"
-#include "server/scanner.h"
+#include "engine/base/scanner.h"
 
 #include <stdint.h>
 

@@ -1,9 +1,9 @@
 #include "server/options.h"
 
+#include "engine/base/scanner.h"
 #include "engine/base/system.h"
 #include "server/image.h"
 #include "server/log.h"
-#include "server/scanner.h"
 
 #include <ctype.h>
 #include <errno.h>

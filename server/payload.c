@@ -1,6 +1,6 @@
 #include "server/payload.h"
 
-#include "server/number.h"
+#include "engine/base/number.h"
 
 #include <math.h>
 #include <string.h>

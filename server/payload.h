@@ -1,8 +1,8 @@
 /* Reads numbers and nested arrays of them straight into typed buffers. */
 #pragma once
 
+#include "engine/base/scanner.h"
 #include "engine/base/tensor.h"
-#include "server/scanner.h"
 
 /* A value or nested array in the text. It is found first and read later, when its dtype is known.
  */

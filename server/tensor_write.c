@@ -1,7 +1,7 @@
 #include "server/tensor_write.h"
 
 #include "engine/base/base64.h"
-#include "server/number.h"
+#include "engine/base/number.h"
 
 #include <math.h>
 #include <string.h>

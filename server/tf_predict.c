@@ -19,6 +19,8 @@ static Tensor read_value(Scanner *s, const Path *path, const TensorSpec *spec)
 
 static void read_only_input(Invocation *call, Scanner *s, const Path *path)
 {
+    if (call->info->inputs.count != 1)
+        scan_copy(s, NULL); /* broken JSON is the likelier cause */
     require(call, call->info->inputs.count == 1, ERR_INVALID_REQUEST,
             "the model has %d inputs, so the values must be in an object that names them",
             call->info->inputs.count);

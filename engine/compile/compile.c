@@ -6,6 +6,7 @@
 #include "engine/compile/masks.h"
 #include "engine/compile/memory.h"
 #include "engine/compile/slices.h"
+#include "engine/compile/tape.h"
 
 #include <string.h>
 
@@ -75,6 +76,9 @@ Program compile(Graph *g, Node *const *results, int count, CompileOptions option
 {
     Program program = {.owner = options.model};
     g->spare_nodes = 6 * MIN(g->max_nodes, INT32_MAX / 8);
+    if (!options.repeated && !options.unfused &&
+        tape_record(&program, g, results, count, options.named, home))
+        return program;
     Node **wanted = scope_copy(g->scope, results, (size_t)count * sizeof(Node *));
     bool cached = !options.target->distant && !options.unfused && !options.repeated;
     Slices slices = cached ? slices_cut(g, wanted, count) : (Slices){1};

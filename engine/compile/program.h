@@ -80,7 +80,8 @@ typedef struct {
 typedef struct Program {
     LIST(Resident) residents;
     const struct Program *setup;
-    uint64_t owner; /* the model that the residents belong to */
+    const struct Tape *tape; /* if set, the host plays it, and the one kernel only describes it */
+    uint64_t owner;          /* the model that the residents belong to */
     LIST(Upload) uploads;
     LIST(Kernel) kernels;
     LIST(Span) results;

@@ -82,24 +82,21 @@ static Word term_of(const Node *node, const Word *const *in, int number)
 }
 
 /* Floats are added up as doubles, to be as accurate as the devices' sums in rounds. */
-static void fold(const Node *node, const Word *const *in, Word *y)
+static void fold(Scope *scope, const Node *node, const Word *const *in, Word *y)
 {
     Function function =
         node->kind == NODE_REDUCE ? node->function : function_for(FN_add, node->dtype);
-    double sums[LARGEST_EVALUATED];
-    for (int i = 0; i < node->size; i++) {
+    double *sums = function == FN_add ? NEW(scope, double, node->size) : NULL;
+    for (int i = 0; i < node->size; i++)
         y[i] = function_identity(function, node->dtype);
-        sums[i] = 0;
-    }
     for (int number = 0, count = (int)term_count(node); number < count; number++) {
         int place = place_of_term(node, in, number);
-        assert(place < node->size);
-        if (place >= 0 && function == FN_add)
+        if (place >= 0 && sums)
             sums[place] += term_of(node, in, number).f;
         else if (place >= 0)
             y[place] = function_evaluate(function, y[place], term_of(node, in, number));
     }
-    for (int i = 0; i < node->size && function == FN_add; i++)
+    for (int i = 0; sums && i < node->size; i++)
         y[i].f = (float)sums[i];
 }
 
@@ -174,7 +171,7 @@ const Word *evaluate_node(Scope *scope, const Node *node, const Word *const *in)
         return in[0];
     Word *y = NEW(scope, Word, node->size);
     if (kind == NODE_REDUCE || kind == NODE_UNVIEW || kind == NODE_SCATTER || kind == NODE_CONTRACT)
-        fold(node, in, y);
+        fold(scope, node, in, y);
     else if (kind == NODE_CONCAT)
         join(node, in, y);
     else
@@ -183,24 +180,22 @@ const Word *evaluate_node(Scope *scope, const Node *node, const Word *const *in)
     return y;
 }
 
-int evaluate_cost(const Node *node)
+int64_t evaluate_cost(const Node *node)
 {
-    int64_t passes = node->kind == NODE_ARGSORT ? (int64_t)node->size * node->in[0]->shape.dim[1]
-                                                : MAX(term_count(node), node->size);
-    return node->size <= LARGEST_EVALUATED && passes <= MOST_PASSES ? (int)passes : -1;
+    return node->kind == NODE_ARGSORT ? (int64_t)node->size * node->in[0]->shape.dim[1]
+                                      : MAX(term_count(node), node->size);
 }
 
 static const Word *evaluate_within(Graph *g, const Node *node, int depth)
 {
     const Word *data = table_get(&g->evaluated, &node->id, sizeof node->id);
-    if (data || node->kind == NODE_CONSTANT)
-        return data ? data : node->size <= LARGEST_EVALUATED ? node->data : UNKNOWN;
-    int cost = evaluate_cost(node);
-    if (node->kind == NODE_INPUT || cost < 0 || depth > DEEPEST)
-        return UNKNOWN;
+    int64_t cost = evaluate_cost(node);
+    if (data || node->kind == NODE_INPUT || node->size > LARGEST_EVALUATED || cost > MOST_PASSES ||
+        depth > DEEPEST)
+        return data ? data : UNKNOWN;
     const Word **in = NEW(g->scope, const Word *, node->inputs);
-    /* A constant of one element is a SPLAT, and must be known however much has been spent. */
-    bool known = cost <= 1 || g->evaluated_passes <= MOST_PASSES_PER_GRAPH;
+    /* What a stage has fetched must be known however much has been spent. */
+    bool known = node->data || cost <= 1 || g->evaluated_passes <= MOST_PASSES_PER_GRAPH;
     for (int i = 0; i < node->inputs && known; i++)
         known = (in[i] = evaluate_within(g, node->in[i], depth + 1)) != UNKNOWN;
     g->evaluated_passes += known ? cost : 0;

@@ -9,7 +9,7 @@ enum { LARGEST_EVALUATED = 4096 };
  * used up what it may spend on this. */
 const Word *evaluate(Graph *g, const Node *x);
 
-/* The passes that evaluate_node() takes, or -1 if the node is too large for it. */
-int evaluate_cost(const Node *node);
+/* The passes that evaluate_node() takes. Past MAX_ELEMENTS, it cannot take the node. */
+int64_t evaluate_cost(const Node *node);
 /* The elements of any primitive but an INPUT, given those of its inputs. */
 const Word *evaluate_node(Scope *scope, const Node *node, const Word *const *in);

@@ -19,7 +19,8 @@ void shape_push(Graph *g, Shape *shape, int64_t size)
     require(g, shape->rank < MAX_AXES, ERR_LIMIT_EXCEEDED,
             "the computation needs more than %d axes at once", MAX_AXES);
     require(g, size <= MAX_ELEMENTS, ERR_LIMIT_EXCEEDED,
-            "an axis would be longer than the limit of %d elements", MAX_ELEMENTS);
+            "an axis would pass the limit of %d elements, the most that --max-tensor allows",
+            MAX_ELEMENTS);
     shape->dim[shape->rank++] = (int)size;
 }
 
@@ -63,7 +64,8 @@ Node *graph_node(Graph *g, Node node, Node *const *in, int inputs)
 {
     int64_t size = shape_size(&node.shape);
     require(g, size <= MAX_ELEMENTS, ERR_LIMIT_EXCEEDED,
-            "a tensor of shape %s would pass the limit of %d elements",
+            "a tensor of shape %s would pass the limit of %d elements, the most that --max-tensor "
+            "allows",
             shape_text(g->scope, &node.shape), MAX_ELEMENTS);
     if (size == 0 && node.kind != NODE_MARK) {
         node = (Node){.kind = NODE_SPLAT, .dtype = node.dtype, .shape = node.shape};
@@ -206,15 +208,17 @@ Node *view_filled(Graph *g, Node *x, const IndexMap *map, Word fill)
     if (x->size == 0 || shape_size(&map->loop) == 0)
         return splat(g, x->dtype, map->loop, fill);
     map = graph_map(g, *map);
+    /* A loop, since the chain of views below may be of any length. */
+    while (x->kind == NODE_VIEW && map_in_range(map) && !map_is_reshape(map)) {
+        map = graph_map(g, map_compose(map, x->map[0]));
+        fill = x->value;
+        x = x->in[0];
+    }
     bool in_range = map_in_range(map);
     if (x->kind == NODE_SPLAT && (in_range || is_splat(x, fill)))
         return splat(g, x->dtype, map->loop, x->value);
     if (map_is_reshape(map))
         return reshape(g, x, map->loop);
-    if (x->kind == NODE_VIEW && in_range) {
-        IndexMap composed = map_compose(map, x->map[0]);
-        return view_filled(g, x->in[0], &composed, x->value);
-    }
     Node node = {.kind = NODE_VIEW, .dtype = x->dtype, .shape = map->loop, .map = {map}};
     node.value = in_range ? (Word){0} : fill;
     return graph_node(g, node, &x, 1);

@@ -181,7 +181,7 @@ static void run_trials(Trial *all, const Sizes *sizes, Trial kept[KEPT_TRIALS])
         all[i].batch = sizes->at[i].batch;
         all[i].side = sizes->at[i].side;
         all[i].worked = scope_try(&all[i].scope, lower_model, &all[i]);
-        if (all[i].scope.error.code == ERR_UNAVAILABLE) /* which says nothing of these sizes */
+        if (error_is_passing(all[i].scope.error.code)) /* which says nothing of these sizes */
             scope_fail_with(all[i].model->scope, &all[i].scope.error);
         worked += all[i].worked;
         if (i < KEPT_TRIALS || all[i].worked)
@@ -198,7 +198,7 @@ static bool takes_any_batch(const Model *model)
         for (int axis = 1; axis < MAX_RANK; axis++)
             if (model->info.inputs.at[i].shape.dim[axis] < 0)
                 return false;
-    return !strcmp(model->info.format, "tfjs-layers");
+    return model->info.format && !strcmp(model->info.format, "tfjs-layers");
 }
 
 void model_infer(Model *model, int max_nodes, bool checking)

@@ -83,6 +83,16 @@ static bool has_type(const cJSON *value, AttrType type)
     }
 }
 
+/* To say that a size of a trillion is no integer would mislead. */
+static bool is_vast_shape(const AttrSpec *spec, const cJSON *value)
+{
+    const cJSON *item;
+    cJSON_ArrayForEach (item, value)
+        if (item->valuedouble > MAX_ELEMENTS && strcasestr(spec->name, "shape"))
+            return true;
+    return false;
+}
+
 void attrs_bind(Call *c, const cJSON *attrs)
 {
     const AttrSpec *specs = c->op->attrs;
@@ -105,6 +115,9 @@ void attrs_bind(Call *c, const cJSON *attrs)
                 c->op->name, specs[i].name);
         if (!value && strcmp(specs[i].fallback, "null") != 0)
             value = json_parse(c->scope, specs[i].fallback);
+        require(c, !is_vast_shape(&specs[i], value), ERR_LIMIT_EXCEEDED,
+                "an axis would pass the limit of %d elements, the most that --max-tensor allows",
+                MAX_ELEMENTS);
         require(c, !value || has_type(value, specs[i].type), ERR_INVALID_ATTR,
                 "%s of %s must be %s", specs[i].name, c->op->name, attr_type_name(specs[i].type));
         c->attrs[i] = value;

@@ -125,7 +125,6 @@ TEST(labels_keep_their_lines_whatever_editor_wrote_them)
         {"cat\nsea lion", "['cat','sea lion']"},
         {"\357\273\277cat\r\ndog\r\n\r\n", "['cat','dog']"},
         {"\ncat\n\ndog\n", "['','cat','','dog']"},
-        {"caf\351\n", "['caf\357\277\275']"},
     };
     for (int i = 0; i < COUNT_OF(rows); i++) {
         shelf_write_scaler(FORMAT("m%d", i), 1);

@@ -1,6 +1,6 @@
 #include "tests/support/test.h"
 
-#include "server/scanner.h"
+#include "engine/base/scanner.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* The number codec against libc. */
-#include "server/number.h"
+#include "engine/base/number.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
 

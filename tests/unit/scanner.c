@@ -1,4 +1,4 @@
-#include "server/scanner.h"
+#include "engine/base/scanner.h"
 
 #include "engine/base/json.h"
 #include "tests/support/test.h"

@@ -13,14 +13,16 @@
 enum { SCANNER_PADDING = 32 };
 
 enum { SCANNER_DEFAULT_DEPTH = 64, SCANNER_GREATEST_DEPTH = 512 };
-/* Sets the nesting limit of all scanners. Call it before other threads start. */
+/* Sets the nesting limit that scanners start with. Call it before other threads start. */
 void scanner_limit_depth(int levels);
 
 typedef struct {
     Scope *scope;
     const char *start, *end, *at;
-    long values;    /* copied so far */
-    int64_t pixels; /* that its images have unpacked to so far */
+    const char *noun; /* for the text, in messages */
+    int max_depth;
+    long max_values, values; /* that it may copy, and has so far */
+    int64_t pixels;          /* that its images have unpacked to so far */
 } Scanner;
 
 Scanner scanner_create(Scope *scope, const char *text, size_t length);

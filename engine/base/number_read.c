@@ -1,5 +1,5 @@
-#include "server/number.h"
-#include "server/powers.h"
+#include "engine/base/number.h"
+#include "engine/base/powers.h"
 
 #include <stdlib.h>
 #include <string.h>

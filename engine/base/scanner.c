@@ -1,7 +1,7 @@
-#include "server/scanner.h"
+#include "engine/base/scanner.h"
 
 #include "engine/base/json.h"
-#include "server/number.h"
+#include "engine/base/number.h"
 
 #include <ctype.h>
 #include <float.h>
@@ -23,8 +23,11 @@ void scanner_limit_depth(int levels)
 }
 
 /* Windows PowerShell's ">" writes this. */
-static Scanner from_utf16(Scope *scope, const char *text, size_t length)
+static void decode_utf16(Scanner *s)
 {
+    Scope *scope = s->scope;
+    const char *text = s->start;
+    size_t length = (size_t)(s->end - text);
     size_t room = length / 2 * 3, left = length;
     char *start = scope_alloc(scope, room + SCANNER_PADDING), *end = start;
     iconv_t converter = iconv_open("UTF-8", "UTF-16");
@@ -35,15 +38,17 @@ static Scanner from_utf16(Scope *scope, const char *text, size_t length)
     if (left)
         scope_fail(scope, ERR_INVALID_JSON, "the text starts as UTF-16, but byte %zu is not that",
                    length - left + 1);
-    return (Scanner){scope, start, end, start};
+    s->start = s->at = start;
+    s->end = end;
 }
 
 Scanner scanner_create(Scope *scope, const char *text, size_t length)
 {
-    if (!strncmp(text, "\xff\xfe", 2) || !strncmp(text, "\xfe\xff", 2))
-        return from_utf16(scope, text, length);
     const char *start = strncmp(text, "\xef\xbb\xbf", 3) ? text : text + 3;
-    return (Scanner){scope, start, text + length, start};
+    Scanner s = {scope, start, text + length, start, "body", max_depth, MAX_VALUES};
+    if (!strncmp(text, "\xff\xfe", 2) || !strncmp(text, "\xfe\xff", 2))
+        decode_utf16(&s);
+    return s;
 }
 
 static _Noreturn void scan_fail(Scanner *s, ErrorCode code, const char *problem)
@@ -93,7 +98,8 @@ static const char *describe_next(Scanner *s)
 {
     const char *at = s->at;
     if (at >= s->end)
-        return s->end == s->start ? "an empty body" : "the end of the body";
+        return scope_printf(s->scope, s->end == s->start ? "an empty %s" : "the end of the %s",
+                            s->noun);
     if (describe_mark(at))
         return describe_mark(at);
     if (!*at || !utf8_length(at))
@@ -116,7 +122,7 @@ void scan_end(Scanner *s)
 {
     scan_peek(s);
     if (s->at != s->end)
-        scan_expected(s, "the end of the body");
+        scan_expected(s, scope_printf(s->scope, "the end of the %s", s->noun));
 }
 
 bool scan_open(Scanner *s)
@@ -270,10 +276,10 @@ static void copy_scalar(Scanner *s, Copy *copy)
 static void copy_value(Scanner *s, Copy *copy, int depth)
 {
     char open = scan_peek(s);
-    if (++s->values > MAX_VALUES && copy->skeleton)
+    if (++s->values > s->max_values && copy->skeleton)
         fail(s, ERR_LIMIT_EXCEEDED,
-             "outside its inputs the request holds more than the limit of %d JSON values",
-             MAX_VALUES);
+             "outside its inputs the request holds more than the limit of %ld JSON values",
+             s->max_values);
     if (open == '"') {
         check_string(s);
         return;
@@ -282,11 +288,11 @@ static void copy_value(Scanner *s, Copy *copy, int depth)
         copy_scalar(s, copy);
         return;
     }
-    if (depth == max_depth)
+    if (depth == s->max_depth)
         scan_fail(s, ERR_LIMIT_EXCEEDED,
                   scope_printf(s->scope,
                                "the JSON nests deeper than the limit (--max-depth) of %d levels",
-                               max_depth));
+                               s->max_depth));
     for (bool more = scan_open(s); more; more = scan_next(s, open == '[' ? ']' : '}')) {
         if (open == '{') {
             check_string(s);
