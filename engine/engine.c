@@ -14,6 +14,7 @@ EngineConfig engine_defaults(void)
                           .max_result = (int64_t)256 << 20,
                           .max_memory = (int64_t)1536 << 20,
                           .max_flops = 1e13,
+                          .max_kernels = 1000,
                           .max_steps = 1000000,
                           .max_tensor = (int64_t)MAX_ELEMENTS * (int64_t)sizeof(Word),
                           .timeout = 120,
@@ -149,6 +150,7 @@ bool engine_device(Engine *engine, int index, DeviceStatus *status)
         if (worker->device != &engine->devices[index])
             continue;
         status->workers += i >= 0;
+        status->busy_workers += worker->busy;
         for (int size = 1; size <= LARGEST_BATCH; size++) {
             uint64_t runs = worker->runs[size];
             status->runs_of_size[size] += runs;

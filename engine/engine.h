@@ -16,6 +16,7 @@ typedef struct {
     int64_t max_memory;      /* device bytes for one request */
     int64_t max_result;      /* bytes of the tensors in one reply */
     double max_flops;        /* estimated work of one request */
+    int max_kernels;         /* distinct ones of one request */
     int max_steps;           /* of a loop */
     int64_t max_tensor;      /* bytes of one tensor on the device */
     double timeout;          /* seconds from a request's arrival to its last dispatch */
@@ -115,7 +116,7 @@ typedef struct {
     const char *name, *driver;
     const char *reason; /* why it was chosen, if that needs saying; else empty */
     bool software;
-    int workers;
+    int workers, busy_workers;
     uint64_t jobs, dispatches, shaders_compiled, weight_bytes_uploaded;
     uint64_t batched; /* requests that shared a run */
     uint64_t runs_of_size[LARGEST_BATCH + 1];

@@ -103,7 +103,10 @@ static void begin_next_stage(Execution *e)
     e->scope->at = stage->path;
     require(e, ++e->stages <= MAX_STAGES, ERR_LIMIT_EXCEEDED,
             "a request may have at most %d ops whose size depends on the data", MAX_STAGES);
-    stage->function(&(StageCall){e->scope, in, reply->result_count, stage->numbers, &out});
+    Scope *patient = scope_child(e->scope);
+    patient->at = stage->path;
+    patient->patience = &e->patience;
+    stage->function(&(StageCall){patient, in, reply->result_count, stage->numbers, &out});
 
     Request *request = &e->request;
     Input *inputs = NEW(e->scope, Input, request->input_count + out.count);

@@ -232,6 +232,15 @@ static size_t largest_tensor(const Program *program)
     return largest;
 }
 
+/* Within a program, equal sources are one string. */
+static int distinct_kernels(Scope *scope, const Program *program)
+{
+    Table sources = {.scope = scope};
+    for (int k = 0; k < program->kernels.count; k++)
+        table_entry(&sources, &program->kernels.at[k].source.bytes, sizeof(void *));
+    return (int)sources.count + (program->setup ? distinct_kernels(scope, program->setup) : 0);
+}
+
 void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineConfig *config,
                 const Target *target)
 {
@@ -265,6 +274,7 @@ void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineCo
                                  request->model ? request->model->id : 0, plan->profiled},
                 &plan->scope);
     loop_finish(p, target);
+    plan->distinct_kernels = distinct_kernels(scope, &plan->program);
     plan->largest_tensor = largest_tensor(&plan->program);
     Reply *reply = &plan->reply;
     reply->results = p->results.at;
@@ -295,6 +305,10 @@ void plan_check_cost(const Plan *plan, Scope *scope, const EngineConfig *config)
                 "--max-memory", config->max_memory);
     check_bytes(scope, plan->largest_tensor, "a tensor would take", "--max-tensor",
                 config->max_tensor);
+    if (plan->distinct_kernels > config->max_kernels)
+        scope_fail(scope, ERR_LIMIT_EXCEEDED,
+                   "the request needs %d distinct kernels, and the limit (--max-kernels) is %d",
+                   plan->distinct_kernels, config->max_kernels);
     double flops = plan->reply.flops + (setup ? setup->flops : 0);
     if (flops > config->max_flops)
         scope_fail(scope, ERR_LIMIT_EXCEEDED,

@@ -33,6 +33,7 @@ typedef struct {
     atomic_bool queued; /* for the first time */
     _Atomic double
         seconds; /* that a request keeps a worker busy, but for compiling; 0 if unknown */
+    int distinct_kernels;
     size_t largest_tensor, result_bytes;
     double timeout; /* in seconds; 0 if the request set none */
 } Plan;

@@ -62,7 +62,9 @@ static void *work(void *argument)
 
     for (Task *task; !error.code && (task = next_task(worker));) {
         bool own = task->assigned;
+        worker->busy = true;
         task->perform(task, worker);
+        worker->busy = false;
         if (own)
             report(worker, &error);
     }

@@ -20,6 +20,7 @@ typedef struct {
     Residents *residents[2];               /* shared with the device's other workers */
     atomic_ullong runs[LARGEST_BATCH + 1]; /* by the number of requests in them */
     atomic_ullong dispatched, compiled, uploaded;
+    atomic_bool busy;
     atomic_size_t working_bytes[2];
 } Worker;
 

@@ -16,11 +16,10 @@ enum {
 static void check_length(const RequestBody *body, size_t length)
 {
     const BodyLimits *limits = body->limits;
-    bool each = limits->each <= limits->all;
-    size_t most = each ? limits->each : limits->all;
-    require(body, length <= most, ERR_LIMIT_EXCEEDED,
-            "the %sbody is larger than the limit (%s) of %zu MiB",
-            body->inflated ? "inflated " : "", each ? "--max-body" : "--max-bodies", most >> 20);
+    bool one = length > limits->each;
+    require(body, !one && length + body->packed <= limits->all, ERR_LIMIT_EXCEEDED,
+            "the %sbody is larger than the limit (%s) of %zu MiB", body->packed ? "inflated " : "",
+            one ? "--max-body" : "--max-bodies", (one ? limits->each : limits->all) >> 20);
 }
 
 static _Noreturn void refuse_for_now(const RequestBody *body)
@@ -40,9 +39,9 @@ void body_announce(RequestBody *body, size_t length)
 
 static void count(RequestBody *body)
 {
-    size_t wanted = ROUND_UP(body->length, COUNTING_STEP);
-    size_t more = (body->announced ? MIN(wanted, MAX(body->announced, body->length)) : wanted) -
-                  body->counted;
+    size_t most = body->announced ? body->announced : body->limits->all - body->packed,
+           more =
+               MAX(MIN(ROUND_UP(body->length, COUNTING_STEP), most), body->length) - body->counted;
     Error error;
     bool room = atomic_fetch_add(&body->limits->held, more) + more <= body->limits->all;
     if (room && budget_take(more, body->counted, &error)) {

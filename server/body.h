@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
     Scope *scope; /* takes its failures */
     BodyLimits *limits;
-    bool inflated; /* which messages then say */
+    size_t packed; /* if it is being inflated, the length of the body that it comes from */
     char *bytes;
     size_t length, capacity;
     size_t announced; /* 0 if unknown */

@@ -84,7 +84,8 @@ void compression_inflate_body(Exchange *exchange)
         return;
     Scope *scope = exchange->scope;
     RequestBody *body =
-        scope_copy(scope, &(RequestBody){scope, exchange->bodies, .inflated = true}, sizeof *body);
+        scope_copy(scope, &(RequestBody){scope, exchange->bodies, .packed = exchange->body_length},
+                   sizeof *body);
     scope_defer(scope, free_body, body);
     const char *end = exchange->body + exchange->body_length;
     z_stream stream = stream_over(scope, exchange->body);

@@ -66,8 +66,7 @@ const ModelStatus *exchange_model(Exchange *exchange, const char *name, long ver
     }
     if (!found)
         refuse_unknown(exchange, name, version, versions.count);
-    require(exchange, found->state != MODEL_FAILED,
-            found->passing ? ERR_UNAVAILABLE : ERR_INVALID_MODEL,
+    require(exchange, found->state != MODEL_FAILED, ERR_INVALID_MODEL,
             "the model \"%.100s\" did not load: %.280s", name, found->reason);
     fail(exchange, ERR_NOT_FOUND, "the model \"%.100s\" is not loaded", name);
 }

@@ -106,6 +106,20 @@ static void make_folder(Scope *scope, const char *path)
         scope_fail(scope, ERR_STORAGE, "cannot make a folder for the model: %s", strerror(errno));
 }
 
+typedef struct {
+    Scope *scope;
+    const char *root, *folder;
+    const Text *file;
+} Writing;
+
+static void write_model(void *argument)
+{
+    const Writing *w = argument;
+    make_folder(w->scope, w->root);
+    make_folder(w->scope, w->folder);
+    system_replace_file(w->scope, w->folder, STORED_MODEL_FILE, w->file->bytes, w->file->length);
+}
+
 void folder_write(Scope *scope, const char *root, const char *name, const Text *file)
 {
     size_t length = 0;
@@ -116,9 +130,10 @@ void folder_write(Scope *scope, const char *root, const char *name, const Text *
                    "a model's name must be 1 to 100 letters, digits, '_', '-' and '.', and not "
                    "start with '.'");
     const char *folder = own_folder(scope, root, name);
-    make_folder(scope, root);
-    make_folder(scope, folder);
-    system_replace_file(scope, folder, STORED_MODEL_FILE, file->bytes, file->length);
+    if (!scope_try(scope, write_model, &(Writing){scope, root, folder, file})) {
+        rmdir(folder); /* if it is empty */
+        scope_fail_with(scope, &scope->error);
+    }
     remove_stale_drafts(scope, folder);
 }
 

@@ -42,6 +42,7 @@ static void write_devices(Text *page, Engine *engine)
         const char *name, *type, *help;
     } series[] = {
         {"device_workers", "gauge", "Threads that run requests on the device."},
+        {"device_busy_workers", "gauge", "Those of them that have work."},
         {"device_dispatches_total", "counter", "Kernels that were run."},
         {"device_kernels_compiled_total", "counter", "Kernels that were in no cache."},
         {"device_weight_upload_bytes_total", "counter", "Weights that were put on the device."},
@@ -60,10 +61,14 @@ static void write_devices(Text *page, Engine *engine)
         metrics_heading(page, series[row].name, series[row].type, series[row].help);
         for (int i = 0; i < devices.count; i++) {
             const DeviceStatus *d = &devices.at[i];
-            uint64_t values[COUNT_OF(series)] = {
-                (uint64_t)d->workers,     d->dispatches, d->shaders_compiled,
-                d->weight_bytes_uploaded, d->resets,     d->working_bytes,
-                d->weight_bytes};
+            uint64_t values[COUNT_OF(series)] = {(uint64_t)d->workers,
+                                                 (uint64_t)d->busy_workers,
+                                                 d->dispatches,
+                                                 d->shaders_compiled,
+                                                 d->weight_bytes_uploaded,
+                                                 d->resets,
+                                                 d->working_bytes,
+                                                 d->weight_bytes};
             metrics_sample(page, series[row].name, labels.at[i], (double)values[row]);
         }
     }

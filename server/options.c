@@ -58,6 +58,7 @@ static const Flag FLAGS[] = {
     {"max-result", "MIB", MEBIBYTES, AT(engine.max_result), 1, 1 << 20, "tensors in its reply, before encoding"},
     {"max-flops", "N", REAL, AT(engine.max_flops), 1, 1e30, "estimated operations"},
     {"max-steps", "N", INTEGER, AT(engine.max_steps), 1, 1e9, "steps of its loop"},
+    {"max-kernels", "N", INTEGER, AT(engine.max_kernels), 1, 1e6, "distinct kernels to compile for it"},
     {"max-compile-time", "SECONDS", SECONDS, AT(engine.max_compile_time), 1e-6, 1e9, "to plan it, and again to compile its kernels"},
     {"timeout", "SECONDS", SECONDS, AT(engine.timeout), 1e-3, 1e9, "from its arrival to its last kernel"},
     {"transfer-timeout", "SECONDS", SECONDS, AT(transfer_timeout), 0.1, 1e9, "to receive its body, and again to send its reply"},

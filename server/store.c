@@ -155,6 +155,8 @@ static void load(Refresh *r, Entry *entry, const ModelFolder *folder)
     else if (!repeated)
         log_line(LOG_ERROR, "model \"%s\" version %ld did not load: %s", entry->name,
                  entry->version, error.message);
+    if (error_is_passing(error.code) && !r->scanning)
+        scope_fail_with(r->scope, &error);
 }
 
 static bool is_due(const Refresh *r, const Entry *entry, const ModelFolder *folder)
@@ -344,8 +346,7 @@ static void copy_entries(void *argument)
         Model *model = entry->model ? model_hand_to(l->scope, model_retain(entry->model)) : NULL;
         PUSH(l->scope, l->list,
              (ModelStatus){l->name ? l->name : scope_printf(l->scope, "%s", entry->name),
-                           entry->version, entry->state, reason, model,
-                           error_is_passing(entry->error.code)});
+                           entry->version, entry->state, reason, model});
     }
 }
 

@@ -19,7 +19,6 @@ typedef struct {
     ModelState state;
     const char *reason; /* why the latest attempt to load it failed, or NULL */
     Model *model;       /* if it is ready */
-    bool passing;       /* the reason is a shortage, so it will be tried again */
 } ModelStatus;
 
 typedef LIST(ModelStatus) ModelStatusList;

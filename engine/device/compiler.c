@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <math.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
@@ -18,7 +19,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -26,6 +26,7 @@
 
 enum {
     TRIM_EVERY = 256,
+    SECONDS_OF_GRACE = 2,
     MOST_PROCESSES = 64,
     POLL_MICROSECONDS = 500,
 };
@@ -55,22 +56,28 @@ typedef struct {
     void **libraries;
     char *const *environment;
     LIST(Process) waiting;
+    int messages; /* a file in memory, with all that the compilers print */
+    int problem;  /* the errno of a failure of our own */
 } Build;
 
-/* The compiler's own temporary files go to our folder, which may be the only one it can write. */
+/* The compiler's own temporary files go to our folder, which may be the only one it can write. Its
+ * messages are in English, as ours are. */
 static char *const *environment_for(const Compiler *compiler, Scope *scope)
 {
     LIST(char *) variables = {0};
     PUSH(scope, variables, scope_printf(scope, "TMPDIR=%s", compiler->folder));
+    PUSH(scope, variables, "LC_ALL=C");
     for (char **variable = environ; *variable; variable++)
-        if (strncmp(*variable, "TMPDIR=", strlen("TMPDIR=")) != 0)
+        if (strncmp(*variable, "TMPDIR=", strlen("TMPDIR=")) != 0 &&
+            strncmp(*variable, "LC_ALL=", strlen("LC_ALL=")) != 0)
             PUSH(scope, variables, *variable);
     PUSH(scope, variables, NULL);
     return variables.at;
 }
 
-/* The child gets `input` on its standard input, no other file of ours and no blocked signals, and
- * leads a group, so that all of it can be stopped. Returns 0 on failure. */
+/* The child gets `input` on its standard input, `output` for the other two, no other file of ours
+ * and no blocked signals, and leads a group, so that all of it can be stopped. Returns 0 on
+ * failure. */
 static pid_t spawn(const char *const *arguments, char *const *environment, const char *input,
                    int output)
 {
@@ -84,15 +91,15 @@ static pid_t spawn(const char *const *arguments, char *const *environment, const
         sigemptyset(&none);
         posix_spawn_file_actions_init(&actions);
         posix_spawn_file_actions_adddup2(&actions, source, STDIN_FILENO);
-        if (output >= 0)
-            posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+        posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+        posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
         posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
         posix_spawnattr_init(&attributes);
         posix_spawnattr_setsigmask(&attributes, &none);
         posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
-        if (posix_spawnp(&pid, arguments[0], &actions, &attributes, (char *const *)arguments,
-                         environment))
-            pid = 0;
+        errno = posix_spawnp(&pid, arguments[0], &actions, &attributes, (char *const *)arguments,
+                             environment);
+        pid = errno ? 0 : pid;
         posix_spawnattr_destroy(&attributes);
         posix_spawn_file_actions_destroy(&actions);
     }
@@ -240,6 +247,7 @@ static bool checksum(const char *path, bool append)
     bool sound = bytes && pread(fd, bytes, (size_t)size, 0) == size;
     if (sound) {
         hash = XXH3_64bits(bytes, length);
+        errno = ENOSPC; /* which a short write would not set */
         sound = append ? write(fd, &hash, sizeof hash) == sizeof hash
                        : !memcmp(bytes + length, &hash, sizeof hash);
         futimens(fd, NULL);
@@ -255,47 +263,53 @@ static void *open_library(const char *path)
 }
 
 /* Returns false while it is still running. */
-static bool collect(const Process *process, const char *path, void **library)
+static bool collect(Build *build, const Process *process)
 {
     int status = -1;
     if (!has_ended(process, &status))
         return false;
+    const char *path = build->paths[process->index];
+    void **library = &build->libraries[process->index];
+    errno = 0;
     if (status == 0 && checksum(process->draft, true) && !rename(process->draft, path))
         *library = open_library(path);
-    else
+    if (!*library) {
+        build->problem = status == 0 ? errno : build->problem;
         unlink(process->draft);
+    }
     return true;
 }
 
 /* Each caller may run one compiler, and more while there are fewer than cores in all. Those that
- * have started may outlast the request's deadline, since their kernels serve the next. Returns how
- * many it started. Nothing may fail a scope meanwhile. */
+ * have started get a moment beyond the request's patience, since their kernels serve the next.
+ * Returns how many it started. Nothing may fail a scope meanwhile. */
 static int run_compilers(const Compiler *compiler, Build *build, const Patience *patience)
 {
     static atomic_int everywhere;
     Process *running[MOST_PROCESSES];
     int active = 0, started = 0;
     for (Error why;;) {
-        bool more =
-            started < build->waiting.count && patience_holds(patience, system_seconds(), &why);
+        double now = system_seconds();
+        bool patient = patience_holds(patience, now, &why),
+             more = patient && started < build->waiting.count;
         if (!more && active == 0)
             return started;
         if (more && (active == 0 || (active < MOST_PROCESSES && everywhere < compiler->cores))) {
             Process *process = running[active] = &build->waiting.at[started++];
-            process->deadline = patience->compile_limit > 0
-                                    ? patience->compiling_since + patience->compile_limit
-                                    : patience->deadline;
-            process->pid = spawn((const char *[]){compiler->command, FLAGS, "-x", "c", "-", "-o",
-                                                  process->draft, NULL},
-                                 build->environment, build->sources[process->index], -1);
+            process->pid =
+                spawn((const char *[]){compiler->command, FLAGS, "-x", "c", "-", "-o",
+                                       process->draft, NULL},
+                      build->environment, build->sources[process->index], build->messages);
+            build->problem = process->pid ? build->problem : errno;
             active += process->pid != 0;
             everywhere += process->pid != 0;
             continue;
         }
         usleep(POLL_MICROSECONDS);
         for (int i = 0; i < active; i++) {
-            int index = running[i]->index;
-            if (collect(running[i], build->paths[index], &build->libraries[index])) {
+            if (!patient)
+                running[i]->deadline = MIN(running[i]->deadline, now + SECONDS_OF_GRACE);
+            if (collect(build, running[i])) {
                 running[i--] = running[--active];
                 everywhere--;
             }
@@ -303,19 +317,31 @@ static int run_compilers(const Compiler *compiler, Build *build, const Patience 
     }
 }
 
-static _Noreturn void explain_failure(const Compiler *compiler, Scope *scope,
+static _Noreturn void explain_failure(const Compiler *compiler, Scope *scope, const Build *build,
                                       const Patience *patience)
 {
-    enum { ROOM_TO_COMPILE = 1 << 20 };
     Error error;
     if (!patience_holds(patience, system_seconds(), &error))
         scope_fail_with(scope, &error);
-    struct statvfs disk;
-    if (!statvfs(compiler->folder, &disk) && disk.f_bavail * disk.f_frsize < ROOM_TO_COMPILE)
+    char messages[4096] = "";
+    if (pread(build->messages, messages, sizeof messages - 1, 0) <= 0)
+        snprintf(messages, sizeof messages, "%s",
+                 build->problem ? strerror(build->problem) : "it gave no reason");
+    if (system_is_short(build->problem) || build->problem == EAGAIN)
+        scope_fail(scope, ERR_UNAVAILABLE, "cannot compile a kernel now: %s",
+                   strerror(build->problem));
+    if (strstr(messages, strerror(ENOSPC)) || strstr(messages, strerror(EDQUOT)))
         scope_fail(scope, ERR_STORAGE, "cannot compile a kernel: the disk of %.200s is full",
                    compiler->folder);
-    scope_fail(scope, ERR_DEVICE, "the C compiler could not build a kernel that loads from %.200s",
-               compiler->folder);
+    const char *cause = strstr(messages, "error: ") ? strstr(messages, "error: ") : messages;
+    scope_fail(scope, ERR_DEVICE,
+               "the C compiler could not build a kernel that loads from %.150s: %.*s",
+               compiler->folder, (int)strcspn(cause, "\n"), cause);
+}
+
+static void close_messages(void *build)
+{
+    close(((Build *)build)->messages);
 }
 
 int compiler_load(const Compiler *compiler, Scope *scope, const char *const *sources, int count,
@@ -328,7 +354,12 @@ int compiler_load(const Compiler *compiler, Scope *scope, const char *const *sou
                    "the folder of kernels, %.200s, is no longer private and writable",
                    compiler->folder);
     const char **paths = NEW(scope, const char *, count);
-    Build build = {sources, paths, libraries, environment_for(compiler, scope)};
+    Build *build = NEW(scope, Build, 1);
+    *build = (Build){sources, paths, libraries, environment_for(compiler, scope),
+                     .messages = memfd_create("messages", MFD_CLOEXEC)};
+    if (build->messages < 0)
+        scope_fail(scope, ERR_UNAVAILABLE, "cannot compile a kernel now: %s", strerror(errno));
+    scope_defer(scope, close_messages, build);
     bool due = false;
     for (int i = 0; i < count; i++) {
         paths[i] = scope_printf(
@@ -340,17 +371,17 @@ int compiler_load(const Compiler *compiler, Scope *scope, const char *const *sou
         unsigned serial = drafts_made++;
         due |= serial % (unsigned)MIN(TRIM_EVERY, CEIL_DIV(compiler->most_files, 8)) == 0;
         /* Containers that share the folder may have equal pids, and forks have equal hashes. */
-        PUSH(scope, build.waiting,
+        PUSH(scope, build->waiting,
              (Process){0, i,
                        scope_printf(scope, "%s.%llx.%d.%u", paths[i],
                                     (unsigned long long)hash_bytes("", 0), getpid(), serial),
-                       0});
+                       INFINITY});
     }
     patience.compiling_since = system_seconds();
-    int compiled = run_compilers(compiler, &build, &patience);
+    int compiled = run_compilers(compiler, build, &patience);
     for (int i = 0; i < count; i++)
         if (!libraries[i])
-            explain_failure(compiler, scope, &patience);
+            explain_failure(compiler, scope, build, &patience);
     if (due)
         trim(compiler, scope, compiler->most_files);
     return compiled;

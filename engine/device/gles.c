@@ -158,7 +158,7 @@ static bool dispatch(void *self, int index)
     const Kernel *kernel = &run->program->kernels.at[index];
     uint64_t known = run->counts.compiled;
     double start = system_seconds();
-    const Compiled *compiled = shader_for(gles, kernel, run);
+    const Compiled *compiled = gles->lost ? NULL : shader_for(gles, kernel, run);
     if (!compiled)
         return false;
     glUseProgram(compiled->program);
@@ -243,8 +243,8 @@ static void copy_within(void *self, Span from, size_t to)
 
 static void finish(void *self)
 {
-    (void)self;
     glFinish();
+    gles_is_lost(self); /* which ends a loop at its next dispatch */
 }
 
 bool gles_is_lost(Gles *gles)

@@ -21,7 +21,7 @@ int client_connect(void)
     return fd;
 }
 
-static void send_bytes(int fd, const char *bytes, size_t length)
+void client_send_bytes(int fd, const char *bytes, size_t length)
 {
     for (size_t left = length; left > 0;) {
         ssize_t sent = send(fd, bytes, left, MSG_NOSIGNAL);
@@ -33,7 +33,7 @@ static void send_bytes(int fd, const char *bytes, size_t length)
 
 void client_send(int fd, const char *bytes)
 {
-    send_bytes(fd, bytes, strlen(bytes));
+    client_send_bytes(fd, bytes, strlen(bytes));
 }
 
 void client_send_head(int fd, const char *line, const char *headers)
@@ -55,7 +55,7 @@ static void receive_into(Text *text, int fd, size_t length)
     text->length += length;
 }
 
-static Response receive_unparsed(int fd)
+Response client_receive_bytes(int fd)
 {
     Text head = {.scope = test_scope}, body = {.scope = test_scope};
     while (!strstr(text_string(&head), "\r\n\r\n"))
@@ -69,9 +69,14 @@ static Response receive_unparsed(int fd)
 
 Response client_receive(int fd)
 {
-    Response response = receive_unparsed(fd);
+    Response response = client_receive_bytes(fd);
     response.json = response.length ? json_parse(test_scope, response.body) : NULL;
     return response;
+}
+
+bool client_is_dropped(int fd)
+{
+    return recv(fd, &(char){0}, 1, MSG_PEEK) <= 0;
 }
 
 void client_abort(int fd)
@@ -93,8 +98,8 @@ Response http_bytes(const char *line, const char *headers, const void *body, siz
 {
     int fd = client_connect();
     client_send_head(fd, line, FORMAT("%sContent-Length: %zu\r\n", headers, length));
-    send_bytes(fd, body, length);
-    Response response = receive_unparsed(fd);
+    client_send_bytes(fd, body, length);
+    Response response = client_receive_bytes(fd);
     close(fd);
     return response;
 }

@@ -15,11 +15,16 @@ typedef struct {
 /* Returns a socket. */
 int client_connect(void);
 void client_send(int fd, const char *bytes);
+void client_send_bytes(int fd, const char *bytes, size_t length);
 /* `line` is a method and a path. `headers` are whole lines, and without a Host it is localhost. */
 void client_send_head(int fd, const char *line, const char *headers);
 /* The body is JSON with single quotes. */
 void client_send_request(int fd, const char *line, const char *headers, const char *body);
 Response client_receive(int fd);
+/* The same without parsing it. */
+Response client_receive_bytes(int fd);
+/* Waits for a reply or the end of the connection, and tells which came. */
+bool client_is_dropped(int fd);
 /* Closes with a reset, as when a client is killed. */
 void client_abort(int fd);
 

@@ -1,22 +1,12 @@
-/* How bodies arrive, clients come and go, and the server stops. */
-#include "tests/server/client.h"
+/* How bodies arrive, and clients come and go. */
+#include "tests/server/traffic.h"
 #include "tests/support/test.h"
 
+#include <poll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
-#define RUN "POST /v1/run"
 #define CHUNKED "Transfer-Encoding: chunked\r\n"
-
-static const char *negation_of(const char *x)
-{
-    return FORMAT("{'inputs': {'x': %s}, 'nodes': [{'name': 'y', 'op': 'Neg', 'inputs': ['x']}]}",
-                  x);
-}
-
-static void expect_service(void)
-{
-    expect_member(post_run(negation_of("7")), "outputs/y", "-7");
-}
 
 static Response post_in_chunks(const char *body, size_t size)
 {
@@ -29,14 +19,6 @@ static Response post_in_chunks(const char *body, size_t size)
     Response response = client_receive(fd);
     close(fd);
     return response;
-}
-
-/* Returns a connection whose body the server has yet to ask for, or to refuse. */
-static int announce_body(size_t length)
-{
-    int fd = client_connect();
-    client_send_head(fd, RUN, FORMAT("Expect: 100-continue\r\nContent-Length: %zu\r\n", length));
-    return fd;
 }
 
 TEST(a_body_may_come_in_chunks_that_split_its_tokens)
@@ -80,21 +62,6 @@ TEST(concurrent_clients_each_get_their_own_answer)
         close(fds[i]);
 }
 
-/* Returns once the server has planned a request that keeps its worker busy for a while. */
-static int start_long_request(void)
-{
-    int fd = client_connect(), plans = member_int(get("/v1/devices"), "plansCompiled");
-    client_send_request(
-        fd, RUN, "",
-        "{'inputs': {'x': 1}, 'nodes': ["
-        "{'name': 'm', 'op': 'BroadcastTo', 'inputs': ['x'], 'attrs': {'shape': [1024, 1024]}},"
-        "{'name': 'p', 'op': 'MatMul', 'inputs': ['m', 'm']},"
-        "{'name': 'y', 'op': 'Min', 'inputs': ['p']}]}");
-    while (member_int(get("/v1/devices"), "plansCompiled") == plans)
-        usleep(1000);
-    return fd;
-}
-
 TEST(clients_that_vanish_in_mid_request_do_no_harm)
 {
     start_server("");
@@ -104,7 +71,7 @@ TEST(clients_that_vanish_in_mid_request_do_no_harm)
     client_abort(fd);
     expect_service();
 
-    client_abort(start_long_request());
+    client_abort(occupy_worker());
     for (int i = 0; i < 20; i++) {
         fd = client_connect();
         client_send_request(fd, RUN, "", negation_of("1"));
@@ -113,39 +80,136 @@ TEST(clients_that_vanish_in_mid_request_do_no_harm)
     expect_service();
 }
 
-TEST(sigterm_lets_a_running_request_finish)
+TEST(a_body_past_the_limit_is_refused_before_it_ends)
 {
-    start_server("");
-    int idle = client_connect(), fd = start_long_request();
-    begin_stopping();
-    expect_member(client_receive(fd), "outputs/y", "1024");
-    close(fd);
-    close(idle);
+    start_server("--max-body 1");
+    int announced = client_connect(), endless = client_connect();
+    client_send_head(announced, RUN, "Content-Length: 1000000000000\r\n");
+    client_send_head(endless, RUN, CHUNKED);
+    client_send(endless, FORMAT("7fffffff\r\n%*s", 2 << 20, ""));
+    expect_refusal(finish_request(announced), 413, "limit_exceeded", "", "--max-body");
+    expect_refusal(finish_request(endless), 413, "limit_exceeded", "", "--max-body");
 }
 
-TEST(sigterm_waits_for_an_upload_and_turns_new_work_away)
+/* More than the sockets' buffers hold, as from a client that reads only once it has sent all. */
+TEST(a_refused_client_can_finish_sending)
 {
-    start_server("");
-    const char *body = negation_of("5");
-    int uploading = announce_body(strlen(body)), other = client_connect();
-    ck_assert_int_eq(client_receive(uploading).status, 100);
-    client_send_request(other, "GET /readyz", "", "");
-    Response response = client_receive(other);
-    ck_assert_int_eq(response.status, 200);
+    enum { BYTES = 40 << 20 };
+    start_server("--api-key sesame");
+    ck_assert_int_eq(http_bytes(RUN, "", scope_alloc(test_scope, BYTES), BYTES).status, 401);
+}
 
-    /* The log line comes just before the change, and a reply that straddles it ends its connection.
-     */
-    begin_stopping();
-    while (response.status == 200 && !strstr(response.head, "Connection: close")) {
-        client_send_request(other, "GET /readyz", "", "");
-        response = client_receive(other);
+TEST(bodies_are_limited_together_by_what_has_arrived)
+{
+    enum { PROMISES = 20, LENGTH = 3 << 20 };
+    start_server("--max-bodies 4");
+    int fds[PROMISES];
+    for (int i = 0; i < PROMISES; i++) {
+        fds[i] = announce_body(LENGTH);
+        ck_assert_int_eq(client_receive(fds[i]).status, 100);
     }
-    if (response.status != 200) {
-        expect_refusal(response, 503, "unavailable", "", "stopping");
-        ck_assert_ptr_nonnull(strstr(response.head, "Retry-After:"));
+    ck_assert(metric("body_memory_bytes") == 0);
+
+    const char *body = requote(FORMAT("%*s", LENGTH, negation_of("2")));
+    client_send_bytes(fds[0], body, LENGTH - 1);
+    await_metric("body_memory_bytes", LENGTH, LENGTH);
+    client_send(fds[1], body);
+    expect_refusal(client_receive(fds[1]), 503, "unavailable", "", "--max-bodies");
+    expect_refusal(finish_request(announce_body(LENGTH)), 503, "unavailable", "", "--max-bodies");
+    expect_refusal(finish_request(announce_body(5 << 20)), 413, "limit_exceeded", "",
+                   "--max-bodies");
+    expect_service();
+
+    client_send(fds[0], "}");
+    expect_member(client_receive(fds[0]), "outputs/y", "-2");
+    client_send_bytes(fds[2], body, LENGTH / 2);
+    for (int i = 0; i < PROMISES; i++)
+        close(fds[i]);
+    await_metric("requests_in_flight", 0, 0);
+    ck_assert(metric("body_memory_bytes") == 0);
+}
+
+/* Sends a byte now and then, until there is something to read. */
+static void drip(int fd, const char *byte)
+{
+    while (poll(&(struct pollfd){fd, POLLIN}, 1, 50) == 0)
+        send(fd, byte, 1, MSG_NOSIGNAL);
+}
+
+TEST_EACH(a_slow_upload_is_refused_whether_it_drips_or_stalls, 2)
+{
+    start_server("--transfer-timeout 0.5");
+    int fd = client_connect();
+    client_send_head(fd, RUN, "Content-Length: 100000\r\nX-Request-Id: slow\r\n");
+    if (row)
+        drip(fd, " ");
+    Response response = finish_request(fd);
+    expect_refusal(response, 503, "unavailable", "", "--transfer-timeout");
+    ck_assert_ptr_nonnull(strstr(response.head, "X-Request-Id: slow"));
+    await_log("id=slow");
+}
+
+TEST_EACH(headers_that_never_end_lose_their_connection, 2)
+{
+    start_server("--idle-timeout 0.5");
+    int fd = client_connect();
+    if (row)
+        drip(fd, "G");
+    ck_assert(client_is_dropped(fd));
+    close(fd);
+}
+
+TEST(a_reply_that_is_never_read_is_given_up)
+{
+    start_server("--transfer-timeout 2");
+    int fd = send_run("{'encoding': 'b64', 'nodes': [{'name': 'y', 'op': 'Fill',"
+                      "'attrs': {'shape': [8000000], 'value': 1}}]}");
+    ck_assert(!client_is_dropped(fd));
+    await_metric("requests_in_flight", 0, 0);
+    close(fd);
+}
+
+TEST(a_connection_past_the_limit_is_told_so_but_may_probe)
+{
+    enum { LIMIT = 3 };
+    start_server("--max-connections 3");
+    int fds[LIMIT];
+    for (int i = 0; i < LIMIT; i++) {
+        fds[i] = client_connect();
+        client_send_request(fds[i], RUN, "", negation_of("1"));
+        expect_member(client_receive(fds[i]), "outputs/y", "-1");
     }
-    client_send(uploading, requote(body));
-    expect_member(client_receive(uploading), "outputs/y", "-5");
-    close(uploading);
-    close(other);
+    Response refusal = http(RUN, "", negation_of("1"));
+    expect_refusal(refusal, 503, "unavailable", "", "--max-connections");
+    ck_assert_ptr_nonnull(strstr(refusal.head, "Connection: close"));
+    get("/healthz");
+    int silent = client_connect();
+    ck_assert(client_is_dropped(silent));
+    close(silent);
+    client_send_request(fds[0], RUN, "", negation_of("1"));
+    expect_member(client_receive(fds[0]), "outputs/y", "-1");
+    for (int i = 0; i < LIMIT; i++)
+        close(fds[i]);
+    while (http(RUN, "", negation_of("1")).status != 200)
+        usleep(1000);
+}
+
+TEST(a_body_of_uncertain_length_ends_its_connection)
+{
+    static const struct {
+        const char *headers;
+        int status;
+    } rows[] = {
+        {"Content-Length: 2\r\nContent-Length: 3\r\n", 400},
+        {"Content-Length: 2\r\n" CHUNKED, 400},
+        {"Transfer-Encoding: gzip\r\n", 501},
+    };
+    start_server("");
+    for (int i = 0; i < COUNT_OF(rows); i++) {
+        int fd = client_connect();
+        client_send_head(fd, RUN, rows[i].headers);
+        EXPECT(client_receive(fd).status == rows[i].status && client_is_dropped(fd), "%s",
+               rows[i].headers);
+        close(fd);
+    }
 }

@@ -1,16 +1,10 @@
 /* Loops, stages and deadlines as a client sees them. */
-#include "tests/server/client.h"
+#include "tests/server/traffic.h"
 #include "tests/support/test.h"
 
 #define HALVING                                                                                    \
     "'inputs': {'x': 8}, 'nodes': [{'name': 'done', 'op': 'Less', 'inputs': ['next', 2]},"         \
     "{'name': 'next', 'op': 'Div', 'inputs': ['x', 2]}]"
-/* Hours of work for a software device, and many seconds for any other. */
-#define ENDLESS                                                                                    \
-    "'inputs': {'x': [1]}, 'iterate': {'steps': 1000000, 'carry': {'x': 'next'}}, 'nodes': ["      \
-    "{'name': 'wide', 'op': 'Tile', 'inputs': ['x'], 'attrs': {'reps': [100000]}},"                \
-    "{'name': 'sums', 'op': 'Cumsum', 'inputs': ['wide']},"                                        \
-    "{'name': 'next', 'op': 'Min', 'inputs': ['sums'], 'attrs': {'keepDims': true}}]"
 
 TEST(a_loop_replies_with_its_steps_and_trace)
 {
@@ -65,4 +59,20 @@ TEST(an_index_out_of_range_is_a_400_that_quotes_it)
                         "{'inputs': {'x': [1, 2], 'i': [0, -7]}, 'nodes': ["
                         "{'name': 'y', 'op': 'GatherV2', 'inputs': {'x': 'x', 'indices': 'i'}}]}"),
                    400, "invalid_value", "/nodes/0/inputs/indices", "-7");
+}
+
+/* No two of these boxes overlap, so each is compared with all those before it. */
+TEST(a_deadline_reaches_the_ops_that_run_on_the_host)
+{
+    start_server("--device cpu");
+    const char *body =
+        "{'nodes': [{'name': 'r', 'op': 'Range', 'attrs': {'start': 0, 'stop': 176000, 'step': 1}},"
+        "{'name': 'boxes', 'op': 'Reshape', 'inputs': ['r'], 'attrs': {'shape': [44000, 4]}},"
+        "{'name': 'scores', 'op': 'Sum', 'inputs': ['boxes'], 'attrs': {'axis': 1}},"
+        "{'name': 'y', 'op': 'NonMaxSuppressionV3', 'inputs': ['boxes', 'scores'],"
+        "'attrs': {'maxOutputSize': 44000}}], 'timeoutMs': 500}";
+    for (int i = 0; i < 2; i++)
+        expect_refusal(http(RUN, "", body), 504, "deadline", NULL, NULL);
+    ck_assert_msg(metric("plan_cache_misses_total") == 1,
+                  "the op ran to its end, and the next stage was planned");
 }

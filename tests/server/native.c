@@ -1,6 +1,7 @@
 /* The native device's compiler and its cache on disk. Each test has a cache of its own. */
 #include "engine/base/system.h"
 #include "tests/server/shelf.h"
+#include "tests/server/traffic.h"
 #include "tests/support/test.h"
 
 #include <fcntl.h>
@@ -143,9 +144,9 @@ TEST(a_kernel_that_fails_to_build_fails_its_request_and_is_tried_again)
     use_own_folders();
     start_server(FORMAT("--device cpu %s", compiler_script("exec cc \"$@\"")));
     int entries = list(CACHE).count;
-    compiler_script("cc \"$@\"; exit 1");
+    compiler_script("cc \"$@\"; echo 'x.c:1: error: out of ideas' >&2; exit 1");
     expect_refusal(http("POST /v1/run", "", REQUEST("Neg")), 500, "device_failure", NULL,
-                   "could not build");
+                   "error: out of ideas");
     ck_assert_int_eq(list(CACHE).count, entries);
     compiler_script("exec cc \"$@\"");
     ck_assert_int_eq(negate(), 1);
@@ -188,4 +189,26 @@ TEST_EACH(without_a_working_compiler_cpu_refuses_and_auto_falls_back, COUNT_OF(B
     const char *log = server_log();
     EXPECT(has_gpu() || (strstr(log, "llvmpipe") && strstr(log, reason)), "%s", log);
     negate();
+}
+
+TEST(a_compiler_that_hangs_is_stopped_and_holds_up_no_other_worker)
+{
+    use_own_folders();
+    const char *working = compiler_script("exec cc \"$@\"");
+    start_server(FORMAT("--device cpu --workers 2 %s", working));
+    negate();
+    compiler_script("sleep 1000");
+    await_metric(BUSY_WORKERS, 0, 0);
+    int fd = send_run(REQUEST("Abs"));
+    await_metric(BUSY_WORKERS, 1, 1);
+    negate();
+    expect_member(post_run("{'inputs': {'y': 5}, 'outputs': ['y']}"), "outputs/y", "5");
+    close(fd);
+    await_metric(BUSY_WORKERS, 0, 0);
+
+    compiler_script("exec cc \"$@\"");
+    start_server(FORMAT("--device cpu --max-compile-time 0.5 %s", working));
+    compiler_script("sleep 1000");
+    expect_refusal(http(RUN, "", REQUEST("Abs")), 413, "limit_exceeded", NULL,
+                   "--max-compile-time");
 }

@@ -1,4 +1,6 @@
 /* Flags and their environment variables. */
+#include "server/options.h"
+#include "engine/base/system.h"
 #include "tests/server/client.h"
 #include "tests/support/test.h"
 
@@ -19,6 +21,8 @@ TEST(a_command_line_that_starts_no_server_says_why)
         {"--workers 1.5", 2, "whole number"},
         {"GRADSERVE_MAX_BODY=big", 2, "GRADSERVE_MAX_BODY must be"},
         {"GRADSERVE_NO_AUTH=maybe", 2, "true or false"},
+        {"--log-format xml", 2, "must be one of text|json"},
+        {"--max-wait 0", 2, "must be a number from 0.001"},
         {"--port 0 --device tpu", 1, "\"tpu\""},
         {"--port 0 --device gl:99", 1, "no device gl:99"},
     };
@@ -35,4 +39,18 @@ TEST_EACH(a_variable_sets_an_option_and_a_flag_wins_over_it, 2)
 {
     start_server(row ? "--device gl:0 --workers=3" : "--device gl:0");
     ck_assert_int_eq(member_int(get("/v1/devices"), "devices/0/workers"), row ? 3 : 1);
+}
+
+TEST(the_defaults_fit_the_memory_but_a_flag_stands)
+{
+    Options plain = options_read(1, (char *[]){"gradserve", NULL});
+    ck_assert_int_eq(plain.max_host_memory, system_memory() / 8 * 5);
+    Options small =
+        options_read(3, (char *[]){"gradserve", "--plan-cache=500", "--max-host-memory=100", NULL});
+    ck_assert_int_eq(small.max_bodies, 50 << 20);
+    ck_assert_int_eq(small.max_model_memory, 40 << 20);
+    ck_assert_int_eq(small.engine.weight_cache, 40 << 20);
+    ck_assert_int_eq(small.max_connections, 100);
+    ck_assert_int_eq(small.engine.shader_cache, 64);
+    ck_assert_int_eq(small.engine.plan_cache, 500 << 20);
 }

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,7 +15,7 @@
 static struct {
     pid_t pid;
     FILE *output;
-    char log[1 << 14];
+    char log[1 << 15];
     int port;
 } child;
 
@@ -25,10 +26,10 @@ char *build_path(const char *name)
     return FORMAT("%.*s/%s", (int)(strrchr(self, '/') - self), self, name);
 }
 
-static void spawn(const char *arguments)
+static void spawn(const char *binary, const char *arguments)
 {
     LIST(char *) flags = {0}, variables = {0};
-    PUSH(test_scope, flags, build_path("gradserve"));
+    PUSH(test_scope, flags, build_path(binary));
     for (char *rest = FORMAT("%s", arguments), *word; (word = strtok_r(rest, " ", &rest));) {
         if (!strncmp(word, "GRADSERVE_", 10))
             PUSH(test_scope, variables, word);
@@ -57,17 +58,29 @@ static void spawn(const char *arguments)
     child.log[0] = '\0';
 }
 
-/* Returns the end of the text in the log, or NULL if the child's output ended first. */
+/* Returns the next line that holds the text, or NULL if the child's output ended first. A long log
+ * loses its start. */
 static const char *read_until(const char *text)
 {
-    for (char line[1000]; fgets(line, sizeof line, child.output);) {
+    static char line[8200];
+    while (fgets(line, sizeof line, child.output)) {
         size_t length = strlen(child.log);
+        if (length + strlen(line) >= sizeof child.log) {
+            memmove(child.log, child.log + length / 2, length - length / 2 + 1);
+            length -= length / 2;
+        }
         snprintf(child.log + length, sizeof child.log - length, "%s", line);
-        const char *found = text ? strstr(child.log, text) : NULL;
-        if (found)
-            return found + strlen(text);
+        if (text && strstr(line, text))
+            return line;
     }
     return NULL;
+}
+
+const char *await_log(const char *text)
+{
+    const char *line = read_until(text);
+    ck_assert_msg(line, "the server ended without logging \"%s\": %.2000s", text, child.log);
+    return FORMAT("%s", line);
 }
 
 static int await_exit(void)
@@ -82,9 +95,17 @@ static int await_exit(void)
 
 int run_binary(const char *arguments, const char **printed)
 {
-    spawn(arguments);
+    spawn("gradserve", arguments);
     *printed = child.log;
     return await_exit();
+}
+
+void await_stop(void)
+{
+    int status = await_exit();
+    size_t length = strlen(child.log);
+    EXPECT(status == 0, "the server exited with %d:\n%s", status,
+           child.log + length - MIN(length, 3900));
 }
 
 static void stop_server(void *unused)
@@ -93,19 +114,41 @@ static void stop_server(void *unused)
     if (!child.pid)
         return;
     kill(child.pid, SIGTERM);
-    int status = await_exit();
-    EXPECT(status == 0, "the server exited with %d:\n%s", status, child.log);
+    await_stop();
+}
+
+static void start_binary(const char *binary, const char *arguments)
+{
+    stop_server(NULL);
+    spawn(binary, FORMAT("--port 0 --models /dev/null GRADSERVE_WORKERS=1 GRADSERVE_DEVICE=gl %s",
+                         arguments));
+    const char *host = "//127.0.0.1:", *url = strstr(await_log("listening on http"), host);
+    ck_assert_ptr_nonnull(url);
+    child.port = (int)strtol(url + strlen(host), NULL, 10);
+    scope_defer(test_scope, stop_server, NULL);
 }
 
 void start_server(const char *arguments)
 {
-    stop_server(NULL);
-    spawn(FORMAT("--port 0 --models /dev/null GRADSERVE_WORKERS=1 GRADSERVE_DEVICE=gl %s",
-                 arguments));
-    const char *port = read_until("listening on http://127.0.0.1:");
-    ck_assert_msg(port, "the server did not start: %.2000s", child.log);
-    child.port = (int)strtol(port, NULL, 10);
-    scope_defer(test_scope, stop_server, NULL);
+    start_binary("gradserve", arguments);
+}
+
+Faults *start_faulty_server(const char *arguments, bool distant)
+{
+    int fd = memfd_create("faults", 0);
+    ck_assert_int_eq(ftruncate(fd, sizeof(Faults)), 0);
+    Faults *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    ck_assert_ptr_ne(shared, MAP_FAILED);
+    shared->distant = distant;
+    setenv("FAULTS_FILE", FORMAT("/proc/self/fd/%d", fd), 1);
+    start_binary("gradserve-faulty", arguments);
+    close(fd);
+    return shared;
+}
+
+pid_t server_pid(void)
+{
+    return child.pid;
 }
 
 const char *server_log(void)
@@ -121,5 +164,5 @@ int server_port(void)
 void begin_stopping(void)
 {
     kill(child.pid, SIGTERM);
-    ck_assert_ptr_nonnull(read_until("stopping"));
+    await_log("gradserve: stopping");
 }

@@ -1,6 +1,8 @@
 /* The real binary, as a child process. */
 #pragma once
 
+#include "tests/faults/faults.h"
+
 #include <sys/types.h>
 
 /* A path beside the tests, where the server is built with the same flags. */
@@ -14,9 +16,16 @@ int run_binary(const char *arguments, const char **printed);
  * test ends it is stopped, and must exit with 0: so a crash or a leak fails any test. It has no
  * models unless --models names some. A second call stops the first server. */
 void start_server(const char *arguments);
+/* The same with the binary whose faults a test can switch on. */
+Faults *start_faulty_server(const char *arguments, bool distant);
 
-/* What it printed before it listened. */
+/* Reads on in its log, and returns the next line that holds the text. */
+const char *await_log(const char *text);
+/* Its log as far as that has been read: at first, until it listened. */
 const char *server_log(void);
 int server_port(void);
 /* Sends SIGTERM, and returns once the server says that it is stopping. */
 void begin_stopping(void);
+/* Waits for it to exit, which must be with 0. */
+void await_stop(void);
+pid_t server_pid(void);

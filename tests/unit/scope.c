@@ -1,3 +1,4 @@
+#include "engine/base/budget.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
 
@@ -79,4 +80,32 @@ TEST(cleanups_run_once_each_and_the_newest_first)
     scope_free(&scope);
     ck_assert_str_eq(text_string(&cleaned), "bdca");
     ck_assert_uint_eq(scope.bytes, 0);
+}
+
+static void take_a_mebibyte(void *scope)
+{
+    scope_reserve(scope, 1 << 20);
+}
+
+static void take_too_much(void *scope)
+{
+    scope_reserve(scope, SIZE_MAX);
+}
+
+TEST(the_budget_tells_what_never_fits_from_what_does_not_fit_now)
+{
+    size_t before = budget_used();
+    budget_set_limit(before + (3 << 19));
+    Scope first = {0}, second = {0};
+    ck_assert(scope_try(&first, take_a_mebibyte, &first));
+    ck_assert(!scope_try(&second, take_a_mebibyte, &second));
+    ck_assert_int_eq(second.error.code, ERR_UNAVAILABLE);
+    ck_assert(!scope_try(&second, take_too_much, &second));
+    ck_assert_int_eq(second.error.code, ERR_LIMIT_EXCEEDED);
+    budget_set_limit(3 << 19);
+    ck_assert(!scope_try(&first, take_a_mebibyte, scope_child(&first)));
+    ck_assert_int_eq(first.error.code, ERR_LIMIT_EXCEEDED);
+    scope_free(&first);
+    scope_free(&second);
+    ck_assert_uint_eq(budget_used(), before);
 }
