@@ -14,7 +14,7 @@ fuzz: $(FUZZERS:%=fuzz-%)
 fuzz-replay: $(FUZZERS:%=fuzz-replay-%)
 
 fuzz-build:
-	@tools/deps build fuzz
+	@tools/deps build fuzz scripts
 	@$(MAKE) $(PARALLEL) $(FUZZ)/gradserve-fuzz $(FUZZ)/seeds BUILD=$(FUZZ) CC='$(FUZZ_CC)' \
 		CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link -Wno-bitwise-instead-of-logical'
 
@@ -23,18 +23,8 @@ FUZZ_OBJECTS := $(call objects,$(wildcard tests/fuzz/*.c tests/ops/cases/*.c))
 $(BUILD)/gradserve-fuzz: $(FUZZ_OBJECTS) $(SERVER) $(BUILD)/libgradserve.a
 	$(LINK) -fsanitize=fuzzer
 
-# The corpus, and the models of the other tests. A model is its model.json and then its weights.
-FUZZ_MODELS := $(wildcard tests/models/fixtures/*)
-$(BUILD)/seeds: $(wildcard tests/fuzz/corpus/*/* $(FUZZ_MODELS:%=%/*) tests/server/data/*/*)
-	@rm -rf $@ && cp -r tests/fuzz/corpus $@ && mkdir -p $(FUZZERS:%=$@/%)
-	@for model in $(notdir $(FUZZ_MODELS)); do \
-		case $$model in graph-*) kind=graph ;; *) kind=layers ;; esac; \
-		folder=tests/models/fixtures/$$model; \
-		cat $$folder/model.json $$folder/weights.bin > $@/$${kind}_model/$$model; \
-	done
-	@for format in $(notdir $(wildcard tests/server/data/*)); do \
-		cp tests/server/data/$$format/model.gradserve $@/stored_model/$$format; \
-	done
+$(BUILD)/seeds: tests/fuzz/seeds.py $(wildcard tests/fuzz/corpus/*/* tests/models/fixtures/*/*)
+	$< $@
 
 # libFuzzer's -timeout is by the clock, so the harness has a shorter one in processor time. Leaks
 # are sought once, at the end: each input that fills a cache would set off a search.
