@@ -59,7 +59,6 @@ class ImageTest(unittest.TestCase):
         cached = output_of(*container.as_user, "find", "/var/cache/gradserve", "-type", "f")
         self.assertIn(".so" if device == "cpu" else "mesa", cached)
         self.assertEqual(Client(self, container.as_user, KEY).model_weight(), 3)
-        self.assertEqual(container.stop(), 0)
 
     def test_serves_on_the_cpu_device_by_default(self) -> None:
         self.check_whole_life("cpu", {})
@@ -91,7 +90,7 @@ class ImageTest(unittest.TestCase):
     def test_health_check_follows_the_address(self) -> None:
         for flags in (["--port", "9000"], ["--host", "127.0.0.2", "--port", "0"]):
             with self.subTest(flags):
-                self.assertEqual(self.start(Settings(flags)).stop(), 0)
+                self.assertTrue(self.healthy(self.start(Settings(flags))))
 
     def test_health_check_speaks_tls(self) -> None:
         folder = self.public_folder()

@@ -55,7 +55,7 @@ class PackageTest(unittest.TestCase):
         page = self.folder / "share/man/man1/gradserve.1"
         self.assertNotRegex(page.read_text(), "@[A-Z]+@")
         text = " ".join(output_of("env", "MANWIDTH=1000", "man", "--local-file", page).split())
-        lines = [line for line in output_of(BINARY, "--help").splitlines() if line.startswith(" ")]
+        lines = re.findall(r"(?m)^ .*|^.*(?=:$)", output_of(BINARY, "--help"))
         self.assertGreater(len(lines), 20)
         for line in lines:
             self.assertIn(" ".join(line.split()), text)

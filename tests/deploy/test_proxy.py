@@ -69,11 +69,11 @@ class ProxyTest(unittest.TestCase):
         (self.folder / "hosts").write_text("".join(f"{at} gradserve\n" for at in self.replicas))
         self.dns.process.send_signal(signal.SIGHUP)
 
-    def start(self, address: str) -> None:
+    def start(self, address: str, *flags: str) -> None:
         self.replicas[address] = self.enterContext(Background(
             "env", f"XDG_CACHE_HOME={self.folder}/{address}", os.environ["GRADSERVE"],
             "--host", address, "--port", 8080, "--api-key", KEY, "--drain-delay", DRAIN_DELAY,
-            "--models", self.folder / "models"))
+            "--models", self.folder / "models", *flags))
         self.publish()
         self.replicas[address].wait_for("listening on")
         wait_until(f"HAProxy uses {address}", lambda: self.is_up(address))
@@ -123,6 +123,11 @@ class ProxyTest(unittest.TestCase):
             for address in (FIRST, SECOND):
                 self.stop(address, signal.SIGKILL)
                 self.start(address)
+
+    def test_what_an_overloaded_replica_refuses_goes_to_another(self) -> None:
+        with self.no_request_lost(0):
+            self.start(THIRD, "--max-queue=1", "--workers=1")
+            wait_until("it has refused some", lambda: int(self.statistics(THIRD)["wredis"]) > 50)
 
     def test_new_replicas_take_over_from_old_ones(self) -> None:
         with self.no_request_lost(0, 100_000):

@@ -21,6 +21,8 @@ NR == FNR {
         synopsis = synopsis entry($0)
     else if (sub(/^  --/, "--"))
         options = options entry($0)
+    else if (sub(/:$/, ""))
+        options = options ".SS " roff($0) "\n"
     next
 }
 
