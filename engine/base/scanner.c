@@ -74,6 +74,7 @@ static const char *describe_mark(const char *at)
         {{"\u00a0", "\u202f", "\u2009", "\u3000"}, "a typographic space (JSON takes plain ones)"},
         {{"\u200b", "\u2060", "\ufeff"}, "an invisible character"},
         {{"\u2212", "\u2013"}, "a typographic minus (JSON takes '-')"},
+        {{"```"}, "a Markdown fence (send only what is inside it)"},
         {{"\x1f\x8b"}, "gzip data (it needs the header Content-Encoding: gzip)"},
     };
     for (int i = 0; i < COUNT_OF(marks); i++)

@@ -212,8 +212,12 @@ void network_fail_unknown(Network *network, const char *name)
         if (other && strcmp(other, name) != 0)
             suggestion_offer(&suggestion, other);
     }
-    fail(network, ERR_UNKNOWN_NAME, "no input or node %sis named \"%.80s\"%s",
+    bool plain = true;
+    for (const char *c = name; *c; c++)
+        plain &= !(*c & 0x80);
+    fail(network, ERR_UNKNOWN_NAME, "no input or node %sis named \"%.80s\"%s%s",
          network_defines(network, name) ? "of the model " : "", name,
+         plain ? "" : " (names are compared as bytes, and Unicode has two ways to write an accent)",
          suggestion_text(network->scope, &suggestion));
 }
 

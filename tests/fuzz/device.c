@@ -169,6 +169,7 @@ Engine *fuzz_engine(size_t choice)
     config.max_result = 1 << 18;
     config.max_flops = 1e8;
     config.max_steps = 20;
+    config.plan_cache = 4 << 20;
     starting = &DEVICES[choice % FUZZ_ENGINES];
     Error error;
     *engine = engine_start(&config, &error);

@@ -164,19 +164,29 @@ static double derivative_of_tanh(int order, double x)
 
 static const char *nested_grad(int order)
 {
-    return request(FORMAT("{'name':'g0','op':'Tanh','inputs':['n0']},%s",
-                          repeated("{'name':'g#','op':'Grad','inputs':['g@','n0']}", order, false)),
-                   "");
+    return FORMAT("{'name':'g0','op':'Tanh','inputs':['n0']},%s",
+                  repeated("{'name':'g#','op':'Grad','inputs':['g@','n0']}", order, false));
 }
 
 TEST_EACH(a_deeply_nested_grad_is_answered_without_compiling_or_is_refused, 2)
 {
     serve_on(row, "");
     int compiled = member_int(get("/v1/devices"), "devices/0/shadersCompiled");
-    double got = member(post_run(nested_grad(12)), "outputs/g12/data/0")->valuedouble;
+    double got = member(post_run(request(nested_grad(12), "")), "outputs/g12/data/0")->valuedouble;
     ck_assert_double_eq_tol(got / derivative_of_tanh(12, 0.5), 1, 1e-3);
     ck_assert_int_eq(member_int(get("/v1/devices"), "devices/0/shadersCompiled"), compiled);
-    expect_limit(RUN, nested_grad(20), "--max-nodes");
+    expect_limit(RUN, request(nested_grad(20), ""), "--max-nodes");
+}
+
+TEST_EACH(a_graph_of_too_many_distinct_kernels_is_refused_before_any_is_compiled, 2)
+{
+    serve_on(row, "--max-kernels 20");
+    int compiled = member_int(get("/v1/devices"), "devices/0/shadersCompiled");
+    const char *body = FORMAT(
+        "{'nodes': [{'name': 'n0', 'op': 'RandomUniform', 'attrs': {'shape': [100000]}}, %s]}",
+        nested_grad(12));
+    expect_reply("kernels", http(RUN, "", body), 413, "--max-kernels");
+    ck_assert_int_eq(member_int(get("/v1/devices"), "devices/0/shadersCompiled"), compiled);
 }
 
 TEST(a_model_may_have_many_inputs)

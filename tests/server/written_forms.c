@@ -168,3 +168,11 @@ TEST(utf16_that_cannot_be_read_is_said_to_be)
     expect_reply("cut short", http_bytes(DOORS[0].line, "", wide.bytes, wide.length - 1), 400,
                  "starts as UTF-16");
 }
+
+TEST(names_that_differ_only_in_how_an_accent_is_encoded_are_explained)
+{
+    start_server("--device cpu");
+    expect_refusal(
+        http("POST /v1/run", "", "{'inputs': {'caf\u00e9': 1}, 'outputs': 'cafe\u0301'}"), 400,
+        "unknown_name", "/outputs", "two ways to write an accent");
+}

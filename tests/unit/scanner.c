@@ -55,6 +55,7 @@ TEST(broken_json_is_explained_with_its_line_and_column)
         {"[1,\u00a02]", "a typographic space (JSON takes plain ones) at line 1, column 4"},
         {"[\u22121]", "a typographic minus"},
         {"[\u200b1]", "an invisible character"},
+        {"```json", "a Markdown fence"},
         {"\x1f\x8b", "Content-Encoding: gzip"},
         {"\xe9", "not UTF-8 at line 1, column 1"},
         {"'a\xc3('", "not UTF-8 at line 1, column 3"},
