@@ -35,16 +35,28 @@ void connections_destroy(Connections *connections)
         close(connections->lingering[i].fd);
 }
 
+/* Call it with the lock. */
+static bool admit(Connections *connections, Connection *connection)
+{
+    if (connection->surplus && connections->admitted < connections->limits.most) {
+        connections->admitted++;
+        connection->surplus = false;
+    }
+    return !connection->surplus;
+}
+
 Connection *connections_add(Connections *connections, int fd, const struct sockaddr *peer)
 {
     Connection *connection = malloc(sizeof *connection);
     if (!connection)
         return NULL;
-    *connection = (Connection){.fd = fd, .state = pack(LINK_IDLE, system_seconds())};
+    *connection =
+        (Connection){.fd = fd, .state = pack(LINK_IDLE, system_seconds()), .surplus = true};
     memcpy(&connection->peer, peer,
            peer->sa_family == AF_INET6 ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in));
     pthread_mutex_lock(&connections->lock);
-    connection->surplus = ++connections->count > connections->limits.most;
+    connections->count++;
+    admit(connections, connection);
     LIST_INSERT_HEAD(&connections->all, connection, others);
     pthread_mutex_unlock(&connections->lock);
     return connection;
@@ -54,6 +66,7 @@ void connections_remove(Connections *connections, Connection *connection)
 {
     pthread_mutex_lock(&connections->lock);
     connections->count--;
+    connections->admitted -= !connection->surplus;
     LIST_REMOVE(connection, others);
     pthread_mutex_unlock(&connections->lock);
     free(connection);
@@ -61,9 +74,12 @@ void connections_remove(Connections *connections, Connection *connection)
 
 bool connections_admit(Connections *connections, Connection *connection)
 {
-    if (connection->surplus && connections->count <= connections->limits.most)
-        connection->surplus = false;
-    return !connection->surplus;
+    if (!connection->surplus)
+        return true;
+    pthread_mutex_lock(&connections->lock);
+    bool admitted = admit(connections, connection);
+    pthread_mutex_unlock(&connections->lock);
+    return admitted;
 }
 
 int connections_busy(Connections *connections)
@@ -141,22 +157,33 @@ static void hear_lingering(Connections *connections, double seconds)
 }
 
 /* Cutting makes the library close the connection. One that was receiving can still be told why. */
-static void inspect(Connections *connections, Connection *connection, double now, double period)
+static void cut_if_slow(Connections *connections, Connection *connection, unsigned long long packed,
+                        double now)
 {
-    unsigned long long packed = connection->state;
     LinkState state = packed % STATES;
-    double age = now - since_of(packed);
-    if (state == LINK_WORKING) {
-        if (age > period && poll(&(struct pollfd){connection->fd, POLLRDHUP}, 1, 0) > 0)
-            connection->gone = true;
-        return;
-    }
-    double allowed = !connections_admit(connections, connection) ? SURPLUS_SECONDS
-                     : state == LINK_IDLE                        ? connections->limits.idle_seconds
-                                          : connections->limits.transfer_seconds;
-    if (state != LINK_CUT && age > allowed &&
+    double allowed = !admit(connections, connection) ? SURPLUS_SECONDS
+                     : state == LINK_IDLE            ? connections->limits.idle_seconds
+                                                     : connections->limits.transfer_seconds;
+    if (state != LINK_CUT && now > since_of(packed) + allowed &&
         atomic_compare_exchange_strong(&connection->state, &packed, pack(LINK_CUT, now)))
         shutdown(connection->fd, state == LINK_RECEIVING ? SHUT_RD : SHUT_RDWR);
+}
+
+enum { POLLED_AT_ONCE = 512 };
+
+typedef struct {
+    Connection *connections[POLLED_AT_ONCE];
+    struct pollfd sockets[POLLED_AT_ONCE];
+    int count;
+} Roll;
+
+static void mark_the_gone(Roll *roll)
+{
+    if (roll->count && poll(roll->sockets, (nfds_t)roll->count, 0) > 0)
+        for (int i = 0; i < roll->count; i++)
+            if (roll->sockets[i].revents)
+                roll->connections[i]->gone = true;
+    roll->count = 0;
 }
 
 void connections_watch(Connections *connections, double seconds)
@@ -167,8 +194,20 @@ void connections_watch(Connections *connections, double seconds)
         hear_lingering(connections, until - now);
         now = system_seconds();
     }
+    Roll roll;
+    roll.count = 0;
     pthread_mutex_lock(&connections->lock);
-    for (Connection *c = LIST_FIRST(&connections->all); c; c = LIST_NEXT(c, others))
-        inspect(connections, c, now, seconds);
+    for (Connection *c = LIST_FIRST(&connections->all); c; c = LIST_NEXT(c, others)) {
+        unsigned long long packed = c->state;
+        if (packed % STATES != LINK_WORKING) {
+            cut_if_slow(connections, c, packed, now);
+            continue;
+        }
+        roll.connections[roll.count] = c;
+        roll.sockets[roll.count] = (struct pollfd){c->fd, POLLRDHUP};
+        if (++roll.count == POLLED_AT_ONCE)
+            mark_the_gone(&roll);
+    }
+    mark_the_gone(&roll);
     pthread_mutex_unlock(&connections->lock);
 }

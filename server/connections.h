@@ -31,6 +31,7 @@ typedef struct {
     ConnectionLimits limits;
     atomic_int count;
     pthread_mutex_t lock; /* for the lists */
+    int admitted;         /* those that are not surplus */
     LIST_HEAD(, Connection) all;
     struct Lingering {
         int fd;

@@ -118,21 +118,25 @@ static void announce(const Server *server)
     const Options *options = server->options;
     const char *scheme = options->tls_cert ? "https" : "http";
     bool ipv6 = strchr(options->host, ':');
-    char url[400];
-    if (server->access.made_up)
+    const Access *access = &server->access;
+    char url[400], header[100] = "";
+    if (access->made_up)
         log_line(MAX(LOG_WARNING, options->log_level), "no --api-key is set, so the key is %s",
-                 server->access.key);
+                 access->key);
     snprintf(url, sizeof url, "%s://%s%.300s%s:%d", scheme, ipv6 ? "[" : "", options->host,
              ipv6 ? "]" : "", server->listener.port);
     log_line(LOG_INFO, "listening on %s", url);
     if (server->listener.everywhere)
         snprintf(url, sizeof url, "%s://localhost:%d", scheme, server->listener.port);
+    if (access->key)
+        snprintf(header, sizeof header, " -H \"Authorization: Bearer %s\"",
+                 access->made_up ? access->key : "$GRADSERVE_API_KEY");
     log_line(LOG_INFO, "the playground is at %s/", url);
     log_line(
         LOG_INFO,
         "try: curl %s/v1/run%s -d '{\"inputs\":{\"x\":[1,2,3]},\"nodes\":[{\"name\":\"y\","
         "\"op\":\"Square\",\"inputs\":[\"x\"]}],\"gradients\":{\"of\":\"y\",\"wrt\":[\"x\"]}}'",
-        url, server->access.key ? " -H \"Authorization: Bearer $GRADSERVE_API_KEY\"" : "");
+        url, header);
 }
 
 static void start(void *argument)

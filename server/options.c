@@ -69,7 +69,7 @@ static const Flag FLAGS[] = {
     {"idle-timeout", "SECONDS", SECONDS, AT(idle_timeout), 0.1, 1e9, "for a connection to send its next request's headers"},
     {"max-queue", "N", INTEGER, AT(engine.max_queue.length), 1, 1e6, "requests that wait in a queue"},
     {"max-wait", "SECONDS", SECONDS, AT(engine.max_queue.wait), 1e-3, 1e9, "estimated wait in a queue"},
-    {"max-models", "N", INTEGER, AT(max_models), 1, 1e6, "loaded versions of models"},
+    {"max-models", "N", INTEGER, AT(max_models), 1, 1e6, "versions of stored models"},
     {"max-model-memory", "MIB", MEBIBYTES, AT(max_model_memory), 1, 1 << 30, "all loaded models together *"},
     {"plan-cache", "MIB", MEBIBYTES, AT(engine.plan_cache), 1, 1 << 20, "cached plans *"},
     {"weight-cache", "MIB", MEBIBYTES, AT(engine.weight_cache), 1, 1 << 30, "weights kept on each device *"},

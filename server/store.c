@@ -74,14 +74,16 @@ static Entry *entry_for(Refresh *r, long version)
     return entry;
 }
 
-/* Checks a model of that size against the limits, without the one that it would replace. */
+/* Checks a model of that size against the limits, without the one that it would replace. An
+ * unloaded model keeps its place in the count, or PUT could fill the disk. */
 static bool has_room(const Store *store, const char *name, long version, size_t bytes, Error *error)
 {
     int count = 1;
     for (const Entry *entry = store->entries; entry; entry = entry->next) {
-        if (entry->model && (entry->version != version || strcmp(entry->name, name) != 0)) {
+        if ((entry->model || entry->state == MODEL_UNLOADED) &&
+            (entry->version != version || strcmp(entry->name, name) != 0)) {
             count++;
-            bytes += model_bytes(entry->model);
+            bytes += entry->model ? model_bytes(entry->model) : 0;
         }
     }
     if (count > store->limits.models)
@@ -99,7 +101,7 @@ static bool has_room(const Store *store, const char *name, long version, size_t 
 /* That may leave room for a model that had none. */
 static void let_go(Store *store, Model *model)
 {
-    for (Entry *entry = store->entries; entry && model; entry = entry->next)
+    for (Entry *entry = store->entries; entry; entry = entry->next)
         entry->retry = entry->error.code == ERR_LIMIT_EXCEEDED ? 0 : entry->retry;
     model_release(model);
 }

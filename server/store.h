@@ -24,7 +24,7 @@ typedef struct {
 typedef LIST(ModelStatus) ModelStatusList;
 
 typedef struct {
-    int models;   /* versions that are loaded at once */
+    int models;   /* versions, but for those that failed to load */
     size_t bytes; /* of them all */
     int chores;   /* that may wait */
 } StoreLimits;

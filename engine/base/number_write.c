@@ -4,7 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-#ifdef __x86_64__
+/* The loader picks a clone before ThreadSanitizer has started, which would crash. */
+#if defined __x86_64__ && !defined __SANITIZE_THREAD__
 #define FOR_EACH_PROCESSOR __attribute__((target_clones("avx2", "default")))
 #else
 #define FOR_EACH_PROCESSOR

@@ -5,7 +5,8 @@
 #include <math.h>
 #include <time.h>
 
-/* Estimates can be wrong, so a ticket that has waited this many times the limit goes as well. */
+/* Estimates waver, and a late refusal is the worst answer. So a ticket that is in the queue stays,
+ * unless its whole wait would be this many times the limit. */
 enum { OVERRUN = 3 };
 
 void queue_init(Queue *queue, int takers, QueueLoad limit)
@@ -46,13 +47,12 @@ static bool admits(const Queue *queue, const Ticket *ticket, QueueLoad ahead, do
         return true;
     if (ticket->patience && !patience_holds(ticket->patience, now, why))
         return false;
-    double waited = now - ticket->since;
+    double waited = now - ticket->since, allowed = (waited > 0 ? OVERRUN : 1) * queue->limit.wait;
     if (ahead.length >= queue->limit.length)
         error_set(why, ERR_UNAVAILABLE,
                   "the server is overloaded: its queue is at the limit (--max-queue) of %d",
                   queue->limit.length);
-    else if (ahead.length >= queue->takers &&
-             (ahead.wait > queue->limit.wait || waited > OVERRUN * queue->limit.wait))
+    else if (ahead.length >= queue->takers && waited + ahead.wait > allowed)
         error_set(why, ERR_UNAVAILABLE,
                   "the server is overloaded: the request would wait about %.3g s, and the limit "
                   "(--max-wait) is %g s",
@@ -132,8 +132,8 @@ void queue_sweep(Queue *queue)
     } refused[64];
     for (int count = COUNT_OF(refused); count == COUNT_OF(refused);) {
         count = 0;
-        double now = system_seconds();
         pthread_mutex_lock(&queue->lock);
+        double now = system_seconds();
         Ticket *rest = queue->first;
         queue->first = NULL;
         queue->end = &queue->first;

@@ -132,6 +132,8 @@ TEST_EACH(a_model_past_a_limit_is_refused_and_leaves_no_file, 2)
     expect_refusal(model_put("c", model), 413, "limit_exceeded", NULL, flag);
     ck_assert(!system_has_file(test_scope, shelf_path(""), "c"));
     model_store("b", model);
+    ck_assert_int_eq(http("POST /v2/repository/models/a/unload", "", "").status, 200);
+    ck_assert_int_eq(model_put("c", model).status, row ? 413 : 201);
     ck_assert_int_eq(http("DELETE /v1/models/a", "", "").status, 200);
     model_store("c", model);
 }

@@ -48,7 +48,7 @@ TEST(a_sweep_drops_the_tail_once_the_estimates_have_grown)
     queue_init(&queue, 1, (QueueLoad){COUNT, 1000});
     Waiter *all[COUNT];
     for (int i = 0; i < COUNT; i++)
-        (all[i] = offer(&queue, 0, NULL))->seconds = 100;
+        (all[i] = offer(&queue, 0, NULL))->seconds = 290;
     queue_sweep(&queue);
     for (int i = 0; i < COUNT; i++)
         EXPECT(all[i]->endings == (i > 10), "ticket %d", i);
