@@ -35,6 +35,12 @@ TEST_EACH(it_prints_what_the_server_replies_and_nothing_else, 2)
     }
 }
 
+TEST(a_request_saved_as_utf_16_is_read)
+{
+    shelf_write_text("r.json", SQUARE "}");
+    ck_assert_ptr_nonnull(strstr(shell("iconv -t UTF-16 r.json | gradserve run -").out, "[1,4]"));
+}
+
 TEST(a_model_is_found_by_name_folder_or_file)
 {
     static const struct {
