@@ -85,11 +85,13 @@ Shape um_input_shape(const UmRequest *request, int index)
 }
 
 /* A free size of an output need not be the batch's own, so a dry run settles it. */
-Shape um_output_shape(const UmRequest *request, int index)
+Shape um_output_shape(UmRequest *request, int index)
 {
     const ModelInfo *info = request->info;
     if (is_fixed_from(&info->outputs.at[index].shape, 0))
         return info->outputs.at[index].shape;
+    if (request->dry_run)
+        return request->dry_run->results[index].tensor.shape;
     Invocation call = invocation_create(request->scope, request->model);
     Word *unread = NEW(request->scope, Word, 1);
     for (int i = 0; i < info->inputs.count; i++)
@@ -99,6 +101,7 @@ Shape um_output_shape(const UmRequest *request, int index)
     const Job *job = engine_prepare(request->engine, request->scope, invocation_request(&call));
     require(request, job->complete, ERR_UNSUPPORTED,
             "the sizes of the model \"%.80s\" depend on its data", request->name);
+    request->dry_run = &job->reply;
     return job->reply.results[index].tensor.shape;
 }
 
@@ -159,7 +162,7 @@ static void write_sizes(Exchange *exchange, bool inputs)
     um_require_support(&request, false);
     text_add(&exchange->reply, inputs ? "{\"inputSizes\":[" : "{\"outputSizes\":[");
     for (int i = 0; i < (inputs ? request.info->inputs.count : request.info->outputs.count); i++) {
-        Shape shape = (inputs ? um_input_shape : um_output_shape)(&request, i);
+        Shape shape = inputs ? um_input_shape(&request, i) : um_output_shape(&request, i);
         text_printf(&exchange->reply, i ? ",%lld" : "%lld", (long long)shape_size(&shape));
     }
     text_add(&exchange->reply, "]}\n");

@@ -29,6 +29,7 @@ typedef struct {
     const ModelInfo *info;
     Payload vectors[UM_NAME]; /* without a path if absent */
     const cJSON *values[UM_FIELD_COUNT];
+    const Reply *dry_run; /* once an output's shape has needed one */
 } UmRequest;
 
 /* Finds the fields of the body and the model that it names. Returns false as exchange_model()
@@ -37,4 +38,4 @@ bool um_request_read(Exchange *exchange, UmRequest *request);
 /* Fails unless the model can be evaluated, and with `derivatives` also differentiated. */
 void um_require_support(const UmRequest *request, bool derivatives);
 Shape um_input_shape(const UmRequest *request, int index);
-Shape um_output_shape(const UmRequest *request, int index);
+Shape um_output_shape(UmRequest *request, int index);

@@ -185,10 +185,10 @@ void jacobian(Graph *g, Node *of, Node *const *wrt, int count, Node **jacobians)
     Node *lane = mark(g, fill(g, DT_INT32, SCALAR, 0));
     Cotangent unit = unit_vector(g, of, lane);
     walk_back(g, (NodeList){&of, 1}, &unit, wrt, count, jacobians);
-    NodeList rows = {0};
+    NodeList rows = {NEW(g->scope, Node *, count)};
     for (int i = 0; i < count; i++)
         if (of->size && of->size <= wrt[i]->size)
-            PUSH(g->scope, rows, jacobians[i]);
+            rows.at[rows.count++] = jacobians[i];
     over_lanes(g, rows, lane, of->size);
     for (int i = 0, next = 0; i < count; i++) {
         Node *x = wrt[i];

@@ -85,8 +85,9 @@ static void inline_call(Reader *r, const Frame *caller, const char *prefix, cons
     require(r, caller->depth < DEEPEST_CALL, ERR_INVALID_MODEL,
             "functions call each other more than %d deep", DEEPEST_CALL);
     Frame frame = {prefix, {.scope = r->scope}, caller->depth + 1};
-    cJSON_ArrayForEach (item, json_get(signature, "inputArg"))
-        table_put(&frame.names, json_text(item, "name", ""), *arguments++);
+    item = cJSON_GetArrayItem(json_get(signature, "inputArg"), 0);
+    for (int i = 0; i < count; i++, item = item->next)
+        table_put(&frame.names, json_text(item, "name", ""), arguments[i]);
     count_items(r, json_get(signature, "outputArg"));
     read_nodes(r, &frame, json_get(function, "nodeDef"));
     cJSON_ArrayForEach (item, json_get(signature, "outputArg"))

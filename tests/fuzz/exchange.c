@@ -117,24 +117,27 @@ static const Exchange *server_for(Scope *scope, size_t choice)
 {
     static Statistics statistics;
     static BodyLimits bodies = {1 << 20, 1 << 20};
-    static Exchange servers[FUZZ_ENGINES];
-    static char folders[FUZZ_ENGINES][64];
+    static struct {
+        Exchange exchange;
+        char folder[64];
+    } servers[FUZZ_ENGINES];
     size_t i = choice % FUZZ_ENGINES;
-    if (servers[i].store)
-        return &servers[i];
+    Exchange *server = &servers[i].exchange;
+    if (server->store)
+        return server;
     if (!statistics.tallies)
         statistics_init(&statistics, 100);
-    snprintf(folders[i], sizeof folders[i], "%s/%zu", fuzz_folder(), i);
-    servers[i] =
-        (Exchange){.engine = fuzz_engine(i),
-                   .store = store_start(fuzz_engine(i), folders[i], (StoreLimits){100, 1 << 30}),
-                   .statistics = &statistics,
-                   .bodies = &bodies,
-                   .status = 200};
+    snprintf(servers[i].folder, sizeof servers[i].folder, "%s/%zu", fuzz_folder(), i);
+    *server = (Exchange){
+        .engine = fuzz_engine(i),
+        .store = store_start(fuzz_engine(i), servers[i].folder, (StoreLimits){100, 1 << 30}),
+        .statistics = &statistics,
+        .bodies = &bodies,
+        .status = 200};
     for (int k = 0; k < COUNT_OF(MODELS); k++)
-        if (request(&servers[i], scope, "PUT", MODELS[k].path, MODELS[k].body) != 201)
+        if (request(server, scope, "PUT", MODELS[k].path, MODELS[k].body) != 201)
             fuzz_fail("cannot store %s: %s", MODELS[k].path, scope->error.message);
-    return &servers[i];
+    return server;
 }
 
 static Call read_call(const Exchange *server, const Trial *trial)

@@ -1,5 +1,5 @@
 # make fuzz         runs each fuzzer for FUZZ_SECONDS; make fuzz-NAME runs one (ARGS: libFuzzer's)
-# make fuzz-replay  runs the corpus once, and a few hundred seeded mutations of it
+# make fuzz-replay  runs the corpus and then seeded mutations of it, a thousand inputs for each
 #
 # What a fuzzer learns stays in $(FUZZ)/corpus, and an input that fails goes to $(FUZZ)/findings.
 
@@ -38,4 +38,4 @@ $(FUZZERS:%=fuzz-%): fuzz-%: fuzz-build
 
 $(FUZZERS:%=fuzz-replay-%): fuzz-replay-%: fuzz-build
 	@rm -rf $(FUZZ)/replay/$* && mkdir -p $(FUZZ)/replay/$*
-	$(fuzz_run) -seed=1 -runs=300 -verbosity=0 $(FUZZ)/replay/$* $(FUZZ)/seeds/$*
+	$(fuzz_run) -seed=1 -runs=1000 -verbosity=0 $(FUZZ)/replay/$* $(FUZZ)/seeds/$*

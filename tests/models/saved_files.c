@@ -51,8 +51,7 @@ TEST(labels_are_the_same_however_they_were_saved)
 {
     static const char *const forms[] = {"café\n\nice cream",
                                         "café\n\nice cream\n",
-                                        "\xef\xbb\xbf"
-                                        "café\r\n\r\nice cream\r\n",
+                                        "\ufeffcafé\r\n\r\nice cream\r\n",
                                         "café\r\rice cream\r",
                                         " café \t\n \nice cream \n\n \n",
                                         NULL};
