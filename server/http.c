@@ -203,11 +203,12 @@ double http_begin_stopping(Server *server)
 }
 
 /* The kernel has already told the clients in its backlog that they are connected. Later ones are
- * refused, where they would otherwise hang. */
-static void close_port(Server *server)
+ * refused, where they would otherwise hang. Returns whether there were any. */
+static bool close_port(Server *server)
 {
     MHD_quiesce_daemon(server->daemon);
-    for (int taken = 0; taken < SOMAXCONN; taken++) {
+    int taken = 0;
+    for (; taken < SOMAXCONN; taken++) {
         struct sockaddr_storage peer;
         socklen_t length = sizeof peer;
         int fd = accept4(server->listener.fd, (struct sockaddr *)&peer, &length, SOCK_CLOEXEC);
@@ -216,12 +217,13 @@ static void close_port(Server *server)
         MHD_add_connection(server->daemon, fd, (struct sockaddr *)&peer, length);
     }
     shutdown(server->listener.fd, SHUT_RDWR);
+    return taken;
 }
 
 /* An idle connection may have a request on its way, so it gets a moment. Jobs take as long as they
  * need, but slow clients may not. Stopping the daemon while a connection is suspended would abort
  * the process. */
-static void drain(Server *server)
+static void drain(Server *server, bool newcomers)
 {
     enum { TICK_MICROSECONDS = 5000 };
     double closed = system_seconds(), worked = closed;
@@ -229,7 +231,7 @@ static void drain(Server *server)
         usleep(TICK_MICROSECONDS);
         double now = system_seconds();
         worked = server->suspended > 0 ? now : worked;
-        bool quiet = server->connections.count == 0 ||
+        bool quiet = (server->connections.count == 0 && !newcomers) ||
                      (now > closed + LAST_CALL_SECONDS && !connections_busy(&server->connections));
         if ((quiet || now > worked + SLOW_CLIENT_SECONDS) &&
             atomic_compare_exchange_strong(&server->suspended, &(int){0}, INT32_MIN))
@@ -239,8 +241,7 @@ static void drain(Server *server)
 
 void http_stop(Server *server)
 {
-    close_port(server);
-    drain(server);
+    drain(server, close_port(server));
     MHD_stop_daemon(server->daemon);
     free_server(server);
 }

@@ -59,9 +59,7 @@ TEST(a_key_once_set_is_needed_for_all_but_the_probes)
 }
 
 static const char *const SAVED_KEYS[] = {"open sesame", "open sesame\n", "open sesame\r\n",
-                                         "\xef\xbb\xbf"
-                                         "open sesame\r\n\r\n",
-                                         "\n  open sesame \t\n"};
+                                         "\357\273\277open sesame\r\n\r\n", "\n  open sesame \t\n"};
 
 TEST_EACH(a_key_is_read_from_a_file_however_that_was_saved, COUNT_OF(SAVED_KEYS))
 {

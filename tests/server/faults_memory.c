@@ -12,7 +12,6 @@ typedef struct {
     const char *line, *body;
     int status;
     const char *part; /* of the right reply */
-    bool packed;
 } Row;
 
 #define PIXEL                                                                                      \
@@ -24,7 +23,7 @@ static const Row GRAPHS[] = {
     {RUN, "{'inputs': {'x': [[1, 2]], 'i': [1]}, 'nodes': [{'name': 'p', 'op': 'MatMul', 'inputs': ['x', [[1, 2], [3, 4]]]},"
           "{'name': 'y', 'op': 'Gather', 'inputs': ['p', 'i'], 'attrs': {'axis': 1}}], 'gradients': {'of': 'y', 'wrt': 'x'}, 'profile': true}",
      200, "'data':[10]}},'gradients':{'x':{'dtype':'float32','shape':[1,2],'data':[2,4]}"},
-    {RUN, "{'inputs': {'x': [3, 1, 3]}, 'nodes': [{'name': 'u', 'op': 'Unique', 'inputs': ['x']}]}", 200, "'data':[3,1]", true},
+    {RUN, "{'inputs': {'x': [3, 1, 3]}, 'nodes': [{'name': 'u', 'op': 'Unique', 'inputs': ['x']}]}", 200, "'data':[3,1]"},
     {RUN, "{'inputs': {'x': 8}, 'nodes': [{'name': 'y', 'op': 'Div', 'inputs': ['x', 2]}], 'iterate': {'steps': 3, 'carry': {'x': 'y'}, 'trace': ['x']}}",
      200, "'data':[8,4,2]"},
     {RUN, "{'inputs': {'x': {'image': '" PIXEL "'}}, 'outputs': ['x']}", 200, "'shape':[1,1,1,3]"},
@@ -50,13 +49,13 @@ static const Row MODELS[] = {
 // clang-format on
 
 /* With no memory even for the request's state, the server hangs up. That gives status 0. */
-static Response attempt(const Row *row)
+static Response attempt(const Row *row, bool packed)
 {
     Text body = {test_scope, requote(row->body), strlen(row->body)}, all = {.scope = test_scope};
-    if (row->packed)
+    if (packed)
         body = deflated(body.bytes, body.length, 31);
     text_printf(&all, "%s HTTP/1.1\r\nHost: localhost\r\n%sContent-Length: %zu\r\n\r\n", row->line,
-                row->packed ? "Content-Encoding: gzip\r\n" : "", body.length);
+                packed ? "Content-Encoding: gzip\r\n" : "", body.length);
     text_append(&all, body.bytes, body.length);
     int fd = client_connect();
     send(fd, all.bytes, all.length, MSG_NOSIGNAL);
@@ -71,7 +70,7 @@ static void sweep(Faults *faults, const Row *rows, int count)
     for (const Row *row = rows; row < rows + count; row++) {
         for (bool injected = true; injected;) {
             int before = faults->injected;
-            Response got = attempt(row);
+            Response got = attempt(row, (row - rows) % 2); /* every other body is compressed */
             injected = faults->injected != before;
             bool right = got.status == row->status && strstr(got.body, requote(row->part));
             EXPECT(right || (injected && (got.status == 503 || got.status == 0)),

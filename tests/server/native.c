@@ -148,6 +148,9 @@ TEST(a_kernel_that_fails_to_build_fails_its_request_and_is_tried_again)
     expect_refusal(http("POST /v1/run", "", REQUEST("Neg")), 500, "device_failure", NULL,
                    "error: out of ideas");
     ck_assert_int_eq(list(CACHE).count, entries);
+    compiler_script("exec cat > /dev/full");
+    expect_refusal(http("POST /v1/run", "", REQUEST("Neg")), 500, "storage_failure", NULL,
+                   "is full");
     compiler_script("exec cc \"$@\"");
     ck_assert_int_eq(negate(), 1);
 }
