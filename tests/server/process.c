@@ -120,7 +120,8 @@ static void stop_server(void *unused)
 static void start_binary(const char *binary, const char *arguments)
 {
     stop_server(NULL);
-    spawn(binary, FORMAT("--port 0 --models /dev/null GRADSERVE_WORKERS=1 GRADSERVE_DEVICE=gl %s",
+    spawn(binary, FORMAT("--port 0 --models /dev/null GRADSERVE_WORKERS=1 GRADSERVE_DEVICE=gl "
+                         "GRADSERVE_MAX_WAIT=1000 %s",
                          arguments));
     const char *host = "//127.0.0.1:", *url = strstr(await_log("listening on http"), host);
     ck_assert_ptr_nonnull(url);
