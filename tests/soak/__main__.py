@@ -22,7 +22,7 @@ from tools.serve import stop, wait_for_url
 
 CONNECTIONS = 256
 # Small enough to fill in the first minutes, so that the rest of the run shows what they evict.
-CACHES = ["--plan-cache", "16", "--shader-cache", "64", "--kernel-cache", "64"]
+CACHES = ["--plan-cache", "16", "--shader-cache", "32", "--kernel-cache", "64"]
 PERIODS = 6
 MOST_GROWTH = 1.1
 OVERLOAD = 10
@@ -115,7 +115,7 @@ async def sustainable_load(port: int) -> tuple[Kind, float]:
         start = time.monotonic()
         await tally.keep_busy(port, {kind: 1}, connections, 4)
         rate = len(tally.right) / (time.monotonic() - start)
-        if rate < 150 or size >= 4096:
+        if rate < 60 or size >= 4096:
             return kind, rate
         size = size * 3 // 2
 
@@ -132,7 +132,9 @@ async def overload(port: int, seconds: float) -> Counter[str]:
         idle.append(connection)
 
     for i in range(int(OVERLOAD * rate * seconds)):
-        await asyncio.sleep(start + i / (OVERLOAD * rate) - time.monotonic())
+        delay = start + i / (OVERLOAD * rate) - time.monotonic()
+        if delay > 0 or i % 16 == 0:
+            await asyncio.sleep(delay)
         tasks.append(asyncio.create_task(offer()))
     offered = len(tasks) / (time.monotonic() - start)
     await asyncio.gather(*tasks)
@@ -141,6 +143,8 @@ async def overload(port: int, seconds: float) -> Counter[str]:
     print(f"  {offered:.0f} a second for {seconds:g} s, where it can serve {rate:.0f}: {tally}")
     tally.faults.update(f"a 503 took over {QUICK_SECONDS} s" for taken in tally.refused
                         if taken > QUICK_SECONDS)
+    if offered < 0.9 * OVERLOAD * rate:
+        tally.faults["this client fell behind, so its times say little of the server"] += 1
     if not tally.right:
         tally.faults["nothing was served"] += 1
     return tally.faults
