@@ -111,10 +111,16 @@ static void inline_if(Reader *r, const Frame *frame, const char *name, const cJS
         PUSH(r->scope, sides[1], scope_printf(r->scope, "%s:1", gate));
     }
     PUSH(r->scope, results, inputs.at[0]);
-    for (int side = 0; side < 2; side++)
+    int counts[2];
+    for (int side = 0; side < 2; side++) {
+        int before = results.count;
         inline_call(r, frame, scope_printf(r->scope, "%s/%s/", name, side ? "then" : "else"),
                     json_get(attrs, side ? "then_branch" : "else_branch"), sides[side].at,
                     sides[side].count, &results);
+        counts[side] = results.count - before;
+    }
+    require(r, counts[0] == counts[1], ERR_INVALID_MODEL,
+            "the branches of \"%.120s\" have %d and %d results", name, counts[1], counts[0]);
     add_node(r, name, "If", NULL, results, results.count);
 }
 

@@ -227,7 +227,7 @@ static int transform_length(Graph *g, Lowering *l)
 {
     require(l, lowering_input(l, 0)->shape.rank > 0 && lowering_input(l, 1)->size == 1,
             ERR_INVALID_MODEL, "it needs a signal and one length");
-    const Word *length = known_value(g, l->host, lowering_input(l, 1));
+    const Word *length = known_value(g, l->host, cast(g, lowering_input(l, 1), DT_INT32));
     require(l, !length || length->i > 0, ERR_INVALID_MODEL, "the length must be positive");
     return length ? length->i : 0;
 }
@@ -306,7 +306,7 @@ static Node *soft_suppression(Graph *g, Lowering *l)
         return NULL;
     lowering_output(l, ints(g, SCALAR, &l->outputs.at[0].real->size));
     const Word *most = cJSON_IsTrue(node_attr(l, "pad_to_max_output_size"))
-                           ? known_value(g, l->host, lowering_input(l, 2))
+                           ? known_value(g, l->host, cast(g, lowering_input(l, 2), DT_INT32))
                            : NULL;
     for (int i = 0; most && i < 2; i++)
         l->outputs.at[i].real = with_length(g, l->outputs.at[i].real, most->i);

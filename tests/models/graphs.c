@@ -86,6 +86,7 @@ TEST(loops_and_unknown_ops_are_refused_by_name)
         {NODE("y", "TensorListFromTensor", "'x'"), "loop op TensorListFromTensor"},
         {NODE("y", "StringSplit", "'x'"), "the op StringSplit"},
         {NODE_WITH("y", "PartitionedCall", "'x'", CALLEE("f", "forever")), "call each other"},
+        {NODE_WITH("y", "If", "'x', 'x'", CALLEE("then_branch", "same") ", " CALLEE("else_branch", "best")), "have 1 and 2 results"},
         {NODE_WITH("y", "PartitionedCall", "'x'", CALLEE("f", "absent")), "no function \"absent\""},
     };
     for (int i = 0; i < COUNT_OF(rows); i++) {
