@@ -38,5 +38,5 @@ USER 10001:10001
 VOLUME ["/models", "/var/cache/gradserve"]
 EXPOSE 8080
 # The server is ready only when the models that it found at its start are compiled.
-HEALTHCHECK --interval=10s --timeout=10s --start-period=5m CMD ["healthcheck"]
+HEALTHCHECK --interval=10s --timeout=30s --start-period=5m CMD ["healthcheck"]
 ENTRYPOINT ["gradserve"]
