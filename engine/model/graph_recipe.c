@@ -125,16 +125,20 @@ static const cJSON *input_as_json(Lowering *l, int i)
     const Word *data = known_value(l->g, l->host, x);
     if (!data)
         return NULL;
+    if (!x->size) /* its other axes may be of any length */
+        return json_parse(l->scope, "[]");
     Text json = {.scope = l->scope};
     write_nested(&json, x, data, 0);
     return json_parse(l->scope, text_string(&json));
 }
 
-static void write_ints(Text *json, const cJSON *list, int first, int count)
+/* Writes an item and those after it, and returns the next. */
+static const cJSON *write_ints(Text *json, const cJSON *item, int count)
 {
-    for (int i = 0; i < count; i++)
-        text_printf(json, "%c%d", i ? ',' : '[', cJSON_GetArrayItem(list, first + i)->valueint);
+    for (int i = 0; i < count && item; i++, item = item->next)
+        text_printf(json, "%c%d", i ? ',' : '[', item->valueint);
     text_add(json, "]");
+    return item;
 }
 
 static void write_filtered(Lowering *l, Text *json, const cJSON *value, const char *filter)
@@ -142,13 +146,13 @@ static void write_filtered(Lowering *l, Text *json, const cJSON *value, const ch
     int length = cJSON_GetArraySize(value);
     const char *string = cJSON_GetStringValue(value);
     if (!strcmp(filter, "space") && length > 2) {
-        write_ints(json, value, 1 + node_channels_first(l), length - 2);
+        write_ints(json, cJSON_GetArrayItem(value, 1 + node_channels_first(l)), length - 2);
     } else if (!strcmp(filter, "pad") && string && !strcmp(string, "EXPLICIT")) {
-        const cJSON *amounts = node_attr(l, "explicit_paddings");
+        const cJSON *first = cJSON_GetArrayItem(node_attr(l, "explicit_paddings"), 0);
         text_add(json, "[");
-        for (int i = 0; i + 1 < cJSON_GetArraySize(amounts); i += 2) {
-            text_add(json, i ? "," : "");
-            write_ints(json, amounts, i, 2);
+        for (const cJSON *pair = first; pair && pair->next;) {
+            text_add(json, pair == first ? "" : ",");
+            pair = write_ints(json, pair, 2);
         }
         text_add(json, "]");
     } else if ((!strcmp(filter, "pad") || !strcmp(filter, "lower")) && string) {

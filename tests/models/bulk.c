@@ -72,3 +72,11 @@ TEST(layers_that_are_far_out_of_order_are_refused)
     write_dense_chain(5000, true);
     expect_load_error(ERR_INVALID_MODEL, "steps to connect");
 }
+
+TEST(an_empty_constant_of_vast_shape_serves_as_an_empty_list)
+{
+    write_model("{'node': [" X ", {'name': 'axes', 'op': 'Const'},"
+                "{'name': 'y', 'op': 'Sum', 'input': ['x', 'axes']}]}",
+                "'axes': " EMPTY_INT(1000000000, 1000000000, 0));
+    expect_outputs(load_written(), "'x': [3]", "'y': [3]");
+}
