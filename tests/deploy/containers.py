@@ -131,7 +131,9 @@ class Buildah:
         return output_of(*CONFINED, "env", f"TMPDIR={self.scratch}", *command).strip()
 
     def buildah(self, *words: object) -> str:
-        return self.isolated("buildah", "--root", self.scratch / "store", "--storage-driver=vfs",
+        # No option moves the cache that it would leave in /var/lib/containers.
+        return self.isolated("sh", "-c", 'mount -t tmpfs none /var/lib && exec buildah "$@"', "sh",
+                             "--root", self.scratch / "store", "--storage-driver=vfs",
                              "--runroot", self.scratch / "run", *words)
 
     def build(self, dockerfile: Path, context: Path, base: str = "") -> Image:
