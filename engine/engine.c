@@ -22,17 +22,23 @@ EngineConfig engine_defaults(void)
                           .max_queue = {.length = 2048, .wait = 10},
                           .plan_cache = 64 << 20,
                           .weight_cache = (int64_t)4 << 30,
-                          .shader_cache = 512,
                           .kernel_cache = 4096,
                           .disk_cache = 16384};
 }
 
-/* What idle workers keep is of no use to a request on another, so that is a small share. */
+/* What idle workers keep is of no use to a request on another, so that is a small share.
+ * llvmpipe holds megabytes for each shader, in each of a worker's two contexts. The budget does not
+ * count them, so they must fit in what it leaves. */
 DeviceOptions engine_device_options(const EngineConfig *config)
 {
+    enum { MOST_SHADERS = 512, FEWEST_SHADERS = 4, SOFTWARE_SHADER_BYTES = 4 << 20 };
     size_t workers = (size_t)(config->workers ? config->workers : system_cores());
+    size_t fitting = budget_limit() / 4 / (2 * workers) / SOFTWARE_SHADER_BYTES;
+    int asked = config->shader_cache;
     return (DeviceOptions){.minimum_limits = config->minimum_limits,
-                           .shaders = config->shader_cache,
+                           .shaders = asked ? asked : MOST_SHADERS,
+                           .software_shaders =
+                               asked ? asked : (int)MIN(MAX(fitting, FEWEST_SHADERS), MOST_SHADERS),
                            .kernels = config->kernel_cache,
                            .files = config->disk_cache,
                            .weight_bytes = (size_t)config->weight_cache,

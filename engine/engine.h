@@ -23,7 +23,7 @@ typedef struct {
     double max_compile_time; /* seconds to plan a request, and again to compile its kernels */
     QueueLoad max_queue;
     int64_t plan_cache, weight_cache;           /* bytes */
-    int shader_cache, kernel_cache, disk_cache; /* entries */
+    int shader_cache, kernel_cache, disk_cache; /* entries; 0 shaders picks a number */
     /* For tests: */
     bool minimum_limits; /* use no more than GLES 3.1 guarantees */
     bool shared_tiles;   /* use the products meant for hardware on any device */

@@ -73,7 +73,7 @@ static const Flag FLAGS[] = {
     {"max-model-memory", "MIB", MEBIBYTES, AT(max_model_memory), 1, 1 << 30, "all loaded models together *"},
     {"plan-cache", "MIB", MEBIBYTES, AT(engine.plan_cache), 1, 1 << 20, "cached plans *"},
     {"weight-cache", "MIB", MEBIBYTES, AT(engine.weight_cache), 1, 1 << 30, "weights kept on each device *"},
-    {"shader-cache", "N", INTEGER, AT(engine.shader_cache), 1, 1e6, "shaders kept by each GL context *"},
+    {"shader-cache", "N", INTEGER, AT(engine.shader_cache), 0, 1e6, "shaders kept by each GL context; 0 picks up to 512"},
     {"kernel-cache", "N", INTEGER, AT(engine.kernel_cache), 1, 1e4, "native kernels kept in memory"},
     {"disk-cache", "N", INTEGER, AT(engine.disk_cache), 1, 1e7, "native kernels kept on disk"},
 };
@@ -97,9 +97,8 @@ static Options defaults(void)
                      .engine = engine_defaults()};
 }
 
-/* Connections and shaders are not counted in the budget. They and the compilers must fit in the
- * memory that it leaves: a connection takes up to 200 KB, and a shader on llvmpipe 320 KB in each
- * context. */
+/* Connections, at up to 200 KB each, are not counted in the budget, and must fit in what it leaves.
+ */
 static Options defaults_within(int64_t budget)
 {
     Options options = defaults();
@@ -110,7 +109,6 @@ static Options defaults_within(int64_t budget)
     options.max_connections = (int)MIN(options.max_connections, MAX(mebibytes, 64));
     engine->weight_cache = MIN(engine->weight_cache, budget / 5 * 2);
     engine->plan_cache = MIN(engine->plan_cache, budget / 16);
-    engine->shader_cache = (int)MIN(engine->shader_cache, MAX(mebibytes / 5, 64));
     return options;
 }
 

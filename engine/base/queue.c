@@ -5,9 +5,10 @@
 #include <math.h>
 #include <time.h>
 
-/* Estimates waver, and a late refusal is the worst answer. So a ticket that is in the queue stays,
- * unless its whole wait would be this many times the limit. */
-enum { OVERRUN = 3 };
+/* Estimates waver, and a late refusal is the worst answer. So for its first second a ticket in the
+ * queue goes only if its wait has grown to several times the limit, and after that only if it could
+ * not start before its deadline. */
+enum { SECONDS_ON_TRIAL = 1, OVERRUN = 3 };
 
 void queue_init(Queue *queue, int takers, QueueLoad limit)
 {
@@ -39,6 +40,15 @@ static QueueLoad load_of(const Queue *queue)
     return (QueueLoad){queue->length, queue->backlog / queue->takers};
 }
 
+static bool waits_too_long(const Queue *queue, const Ticket *ticket, double wait, double now)
+{
+    double waited = now - ticket->since;
+    if (waited < SECONDS_ON_TRIAL)
+        return wait > (waited > 0 ? OVERRUN : 1) * queue->limit.wait;
+    return wait > queue->limit.wait && ticket->patience && ticket->patience->deadline > 0 &&
+           now + wait > ticket->patience->deadline;
+}
+
 /* Whether a ticket may wait behind so much. */
 static bool admits(const Queue *queue, const Ticket *ticket, QueueLoad ahead, double now,
                    Error *why)
@@ -47,16 +57,15 @@ static bool admits(const Queue *queue, const Ticket *ticket, QueueLoad ahead, do
         return true;
     if (ticket->patience && !patience_holds(ticket->patience, now, why))
         return false;
-    double waited = now - ticket->since, allowed = (waited > 0 ? OVERRUN : 1) * queue->limit.wait;
     if (ahead.length >= queue->limit.length)
         error_set(why, ERR_UNAVAILABLE,
                   "the server is overloaded: its queue is at the limit (--max-queue) of %d",
                   queue->limit.length);
-    else if (ahead.length >= queue->takers && waited + ahead.wait > allowed)
+    else if (ahead.length >= queue->takers && waits_too_long(queue, ticket, ahead.wait, now))
         error_set(why, ERR_UNAVAILABLE,
                   "the server is overloaded: the request would wait about %.3g s, and the limit "
                   "(--max-wait) is %g s",
-                  waited + ahead.wait, queue->limit.wait);
+                  ahead.wait, queue->limit.wait);
     else
         return true;
     return false;

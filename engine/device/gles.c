@@ -367,8 +367,9 @@ void gles_destroy(Gles *gles)
 
 Gles *gles_create(const Device *device, bool robust, uint64_t era)
 {
+    int shaders = device->software ? device->options.software_shaders : device->options.shaders;
     Gles *gles = calloc(1, sizeof *gles);
-    if (!gles || !(gles->shaders = lru_create((size_t)device->options.shaders, drop_shader))) {
+    if (!gles || !(gles->shaders = lru_create((size_t)shaders, drop_shader))) {
         free(gles);
         return NULL;
     }

@@ -51,6 +51,5 @@ TEST(the_defaults_fit_the_memory_but_a_flag_stands)
     ck_assert_int_eq(small.max_model_memory, 40 << 20);
     ck_assert_int_eq(small.engine.weight_cache, 40 << 20);
     ck_assert_int_eq(small.max_connections, 100);
-    ck_assert_int_eq(small.engine.shader_cache, 64);
     ck_assert_int_eq(small.engine.plan_cache, 500 << 20);
 }

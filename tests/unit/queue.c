@@ -1,4 +1,5 @@
 #include "engine/base/queue.h"
+#include "engine/base/system.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
 
@@ -49,21 +50,26 @@ TEST(a_sweep_drops_the_tail_once_the_estimates_have_grown)
     Waiter *all[COUNT];
     for (int i = 0; i < COUNT; i++)
         (all[i] = offer(&queue, 0, NULL))->seconds = 290;
+    for (int i = 0; i < COUNT; i++) /* young, however slow the machine */
+        all[i]->ticket.since = system_seconds();
     queue_sweep(&queue);
     for (int i = 0; i < COUNT; i++)
         EXPECT(all[i]->endings == (i > 10), "ticket %d", i);
 }
 
-TEST(a_ticket_that_has_waited_far_past_its_estimate_goes)
+TEST(a_ticket_that_has_waited_goes_only_if_it_could_not_start_in_time)
 {
     Queue queue;
     queue_init(&queue, 1, (QueueLoad){100, 1000});
-    Waiter *first = offer(&queue, 0, NULL), *second = offer(&queue, 0, NULL);
-    first->ticket.since -= 4000;
-    second->ticket.since -= 4000;
+    Waiter *all[] = {offer(&queue, 0, NULL), offer(&queue, 0, NULL), offer(&queue, 0, NULL)};
+    for (int i = 0; i < COUNT_OF(all); i++) {
+        all[i]->ticket.since -= 2;
+        all[i]->patience.deadline = system_seconds() + 15000;
+        all[i]->seconds = 10000;
+    }
     queue_sweep(&queue);
-    ck_assert_int_eq(first->endings, 0);
-    expect_error("second", &second->refusal, ERR_UNAVAILABLE, "", "--max-wait");
+    ck_assert(!all[0]->endings && !all[1]->endings);
+    expect_error("last", &all[2]->refusal, ERR_UNAVAILABLE, "", "--max-wait");
 }
 
 TEST(whatever_happens_each_ticket_ends_once_and_the_bounds_hold)
