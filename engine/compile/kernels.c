@@ -175,19 +175,23 @@ static void write_merge(Shader *shader)
     finish_items(shader, x->shape.dim[0] * pairs * stretches, stretch, "merge.glsl");
 }
 
-static double anchor_flops(const Fusion *fusion, const Node *anchor)
+static double member_flops(const Fusion *fusion, const Node *member)
 {
-    switch (anchor->kind) {
+    switch (member->kind) {
     case NODE_CONCAT:
         return 0;
     case NODE_MERGE:
-        return 8.0 * anchor->size;
+        return 8.0 * member->size;
     case NODE_STENCIL:
     case NODE_PRODUCT:
-        return 2.0 * anchor->shape.dim[1] *
-               (double)product_shape(anchor->map[0], anchor->map[1], anchor->serial).depth.size;
+        return 2.0 * member->shape.dim[1] *
+               (double)product_shape(member->map[0], member->map[1], member->serial).depth.size;
+    case NODE_REDUCE:
+    case NODE_SCAN:
+    case NODE_SCAN_END:
+        return (double)member->in[0]->size * (1 + fusion_cost(fusion, member));
     default:
-        return (double)anchor->in[0]->size * (1 + fusion_cost(fusion, anchor));
+        return (double)member->size * fusion_cost(fusion, member);
     }
 }
 
@@ -214,11 +218,7 @@ Shader *kernel_write(Scope *scope, const Target *target, const Fusion *fusion, c
     assert(write && "legalising leaves no other anchor");
     (group->phases.count ? rows_kernel_write : write)(shader);
     shader->kind = group->phases.count > 1 ? "rows" : writers[kind].kind;
-    for (int i = 0; i < group->members.count; i++) {
-        const Node *member = group->members.at[i];
-        shader->flops += member == group->anchor || member->kind == NODE_REDUCE
-                             ? anchor_flops(fusion, member)
-                             : (double)member->size * fusion_cost(fusion, member);
-    }
+    for (int i = 0; i < group->members.count; i++)
+        shader->flops += member_flops(fusion, group->members.at[i]);
     return shader;
 }
