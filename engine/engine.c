@@ -27,18 +27,16 @@ EngineConfig engine_defaults(void)
 }
 
 /* What idle workers keep is of no use to a request on another, so that is a small share.
- * llvmpipe holds megabytes for each shader, in each of a worker's two contexts. The budget does not
- * count them, so they must fit in what it leaves. */
+ * The budget does not count llvmpipe's shaders, in each of a worker's two contexts, so they must
+ * fit in what it leaves. */
 DeviceOptions engine_device_options(const EngineConfig *config)
 {
-    enum { MOST_SHADERS = 512, FEWEST_SHADERS = 4, SOFTWARE_SHADER_BYTES = 4 << 20 };
+    enum { MOST_SHADERS = 512 };
     size_t workers = (size_t)(config->workers ? config->workers : system_cores());
-    size_t fitting = budget_limit() / 4 / (2 * workers) / SOFTWARE_SHADER_BYTES;
     int asked = config->shader_cache;
     return (DeviceOptions){.minimum_limits = config->minimum_limits,
                            .shaders = asked ? asked : MOST_SHADERS,
-                           .software_shaders =
-                               asked ? asked : (int)MIN(MAX(fitting, FEWEST_SHADERS), MOST_SHADERS),
+                           .shader_bytes = asked ? 0 : budget_limit() / 4 / (2 * workers),
                            .kernels = config->kernel_cache,
                            .files = config->disk_cache,
                            .weight_bytes = (size_t)config->weight_cache,

@@ -22,6 +22,7 @@ static Kernel keep_kernel(Shader *shader, Table *sources, Scope *home)
         .binding_count = shader->operands.count,
         .groups = shader->groups,
         .kind = shader->kind,
+        .instructions = shader->instructions,
         .flops = shader->flops,
     };
     kernel.parameters =

@@ -22,6 +22,7 @@ Emitter *emit_begin(Shader *shader, const char *signature)
 
 void emit_end(Emitter *e, const char *result)
 {
+    e->shader->instructions += e->code.names;
     if (result)
         text_printf(&e->code.text, "    return %s;\n", result);
     text_printf(&e->shader->functions, "%s}\n", text_string(&e->code.text));
@@ -84,6 +85,7 @@ const char *emit_choice(Emitter *e, DType dtype, const char *condition, const ch
 
 const char *emit_call(Emitter *e, Function function, const char *a, const char *b)
 {
+    e->shader->instructions += FUNCTIONS[function].cost;
     return PRINT("fn_%s(%s%s%s)", FUNCTIONS[function].name, a, b ? ", " : "", b ? b : "");
 }
 

@@ -45,6 +45,7 @@ typedef struct {
     int groups; /* work groups, or for native code items that threads may share out */
 
     const char *kind;
+    int instructions; /* roughly, in its generated functions */
     double flops, traffic;
     LIST(const char *) nodes; /* the origins of what it computes, if the compiler was asked */
 } Kernel;

@@ -25,7 +25,7 @@ typedef struct {
     LIST(const char *) origins;
     const char *kind;
     const char *source;
-    int groups;
+    int groups, instructions;
     double flops;
 } Shader;
 

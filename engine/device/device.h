@@ -38,11 +38,12 @@ typedef struct {
 } Run;
 
 typedef struct {
-    bool minimum_limits;           /* report no more than GLES 3.1 guarantees */
-    int shaders, software_shaders; /* that each GL context keeps, on a GPU and on llvmpipe */
-    int kernels, files;            /* native ones, kept in memory and on disk */
-    size_t weight_bytes;           /* that a device keeps */
-    size_t idle_bytes;             /* of working memory that a context keeps for the next run */
+    bool minimum_limits; /* report no more than GLES 3.1 guarantees */
+    int shaders;         /* that each GL context keeps */
+    size_t shader_bytes; /* if not 0, those of llvmpipe must also fit in this */
+    int kernels, files;  /* native ones, kept in memory and on disk */
+    size_t weight_bytes; /* that a device keeps */
+    size_t idle_bytes;   /* of working memory that a context keeps for the next run */
 } DeviceOptions;
 
 /* A context belongs to the thread that opened it. Functions that can fail set an error. */

@@ -62,6 +62,16 @@ static void drop_shader(void *value)
     free(value);
 }
 
+/* The places in the cache that a shader takes. llvmpipe holds 0.5 to 8 MiB for one, by its length.
+ */
+static size_t places_for(const Device *device, const Kernel *kernel)
+{
+    enum { LEAST_BYTES = 512 << 10, INSTRUCTION_BYTES = 2 << 10 };
+    size_t place = device->options.shader_bytes / (size_t)device->options.shaders;
+    size_t bytes = LEAST_BYTES + (size_t)kernel->instructions * INSTRUCTION_BYTES;
+    return device->software && place ? CEIL_DIV(bytes, place) : 1;
+}
+
 static const Compiled *shader_for(Gles *gles, const Kernel *kernel, Run *run)
 {
     Compiled *compiled = lru_get(gles->shaders, kernel->source);
@@ -72,7 +82,8 @@ static const Compiled *shader_for(Gles *gles, const Kernel *kernel, Run *run)
     GLint linked = GL_FALSE;
     glGetProgramiv(program, GL_LINK_STATUS, &linked);
     compiled = linked ? malloc(sizeof *compiled) : NULL;
-    if (compiled && lru_put(gles->shaders, kernel->source, compiled, 1)) {
+    if (compiled &&
+        lru_put(gles->shaders, kernel->source, compiled, places_for(gles->device, kernel))) {
         *compiled = (Compiled){program, glGetUniformLocation(program, "p")};
         run->counts.compiled++;
         return compiled;
@@ -367,9 +378,8 @@ void gles_destroy(Gles *gles)
 
 Gles *gles_create(const Device *device, bool robust, uint64_t era)
 {
-    int shaders = device->software ? device->options.software_shaders : device->options.shaders;
     Gles *gles = calloc(1, sizeof *gles);
-    if (!gles || !(gles->shaders = lru_create((size_t)shaders, drop_shader))) {
+    if (!gles || !(gles->shaders = lru_create((size_t)device->options.shaders, drop_shader))) {
         free(gles);
         return NULL;
     }
