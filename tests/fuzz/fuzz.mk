@@ -38,4 +38,4 @@ $(FUZZERS:%=fuzz-%): fuzz-%: fuzz-build
 
 $(FUZZERS:%=fuzz-replay-%): fuzz-replay-%: fuzz-build
 	@rm -rf $(FUZZ)/replay/$* && mkdir -p $(FUZZ)/replay/$*
-	$(fuzz_run) -seed=1 -runs=1000 -verbosity=0 $(FUZZ)/replay/$* $(FUZZ)/seeds/$*
+	$(fuzz_run) -seed=1 -runs=1000 -verbosity=0 -print_funcs=0 $(FUZZ)/replay/$* $(FUZZ)/seeds/$*
