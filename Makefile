@@ -11,6 +11,7 @@
 # make peers        installs those peers in the folder PEERS; needs micromamba and npm
 # make lint         runs the linters; make format lays out the C and GLSL
 # make deps         installs missing packages; all the others but make and make check do so too
+# The included .mk files list further targets: install, deb, fuzz, soak and the other tests.
 
 VERSION := 0.1.0
 BUILD ?= build

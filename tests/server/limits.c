@@ -173,7 +173,7 @@ TEST_EACH(the_smallest_caches_stay_small_and_give_the_same_answers, 2)
     ck_assert_int_le(system_list_folder(test_scope, shelf_path(".cache/gradserve"), NULL).count, 2);
 }
 
-/* This budget leaves llvmpipe's contexts room for four short shaders each, unless the flag says more. */
+/* This budget leaves a context of llvmpipe room for four shaders, unless the flag says more. */
 TEST_EACH(llvmpipe_keeps_no_more_shaders_than_fit_the_memory, 2)
 {
     static const char *const ops[] = {"Neg", "Abs", "Square", "Floor", "Ceil", "Relu"};
