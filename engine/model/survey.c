@@ -4,7 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-const Problem *survey_note(Model *model, const char *message)
+/* A failure's sentence may open with its place: `in the layer "NAME": CAUSE`. */
+static void note(Model *model, const char *message)
 {
     Scope *scope = model->scope;
     const char *open = strchr(message, '"'), *close = open ? strchr(open + 1, '"') : NULL;
@@ -14,7 +15,6 @@ const Problem *survey_note(Model *model, const char *message)
                               : NULL,
                        scope_printf(scope, "%s", placed ? colon + 2 : message)};
     PUSH(scope, model->survey->problems, problem);
-    return &model->survey->problems.at[model->survey->problems.count - 1];
 }
 
 bool model_attempt(Model *model, void (*work)(void *), void *argument)
@@ -25,7 +25,7 @@ bool model_attempt(Model *model, void (*work)(void *), void *argument)
     if (!model->survey)
         scope_fail_with(model->scope, &model->scope->error);
     model->scope->within = within;
-    survey_note(model, model->scope->error.message);
+    note(model, model->scope->error.message);
     return false;
 }
 
@@ -38,7 +38,7 @@ void model_refuse(Model *model, const char *format, ...)
     va_end(args);
     const char *within = model->scope->within;
     require(model, model->survey, ERR_INVALID_MODEL, "%s", cause);
-    survey_note(model, within ? scope_printf(model->scope, "%s: %s", within, cause) : cause);
+    note(model, within ? scope_printf(model->scope, "%s: %s", within, cause) : cause);
 }
 
 /* What reads such an output is passed over, as on a branch that is not taken. */

@@ -21,7 +21,5 @@ bool model_attempt(Model *model, void (*work)(void *), void *argument);
 Flows reader_attempt_layer(LayerReader *r, const Site *site, const char *kind, const cJSON *config,
                            Flows in);
 
-/* Notes a failure's sentence, which may open with its place: `in the layer "NAME": CAUSE`. */
-const Problem *survey_note(Model *model, const char *message);
 /* The node with the same name and inputs, whose outputs have no values. */
 ForeignNode survey_stand_in(Model *model, ForeignNode node);
