@@ -211,8 +211,9 @@ void *scope_grow(Scope *scope, void *items, int count, int *capacity, size_t ite
 {
     if (count < *capacity)
         return items;
-    *capacity = MAX(4, 2 * count);
-    void *larger = scope_reserve(scope, (size_t)*capacity * item_bytes);
+    int wanted = MAX(4, 2 * count);
+    void *larger = scope_reserve(scope, (size_t)wanted * item_bytes);
+    *capacity = wanted; /* only now, so that a failure leaves the list intact */
     return count ? memcpy(larger, items, (size_t)count * item_bytes) : larger;
 }
 

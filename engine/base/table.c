@@ -36,8 +36,9 @@ static TableEntry *probe(const Table *table, uint64_t hash, const void *key, siz
 static void grow(Table *table)
 {
     Table old = *table;
-    table->capacity = MAX(16, 2 * old.capacity);
-    table->entries = NEW(table->scope, TableEntry, table->capacity);
+    size_t capacity = MAX(16, 2 * old.capacity);
+    table->entries = NEW(table->scope, TableEntry, capacity);
+    table->capacity = capacity;
     for (size_t i = 0; i < old.capacity; i++) {
         const TableEntry *entry = &old.entries[i];
         if (entry->key)

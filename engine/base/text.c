@@ -8,9 +8,10 @@
 char *text_room(Text *text, size_t bytes)
 {
     if (text->length + bytes >= text->capacity) {
-        text->capacity = MAX(text->length + bytes + 256, 2 * text->capacity);
-        char *larger = scope_reserve(text->scope, text->capacity);
+        size_t capacity = MAX(text->length + bytes + 256, 2 * text->capacity);
+        char *larger = scope_reserve(text->scope, capacity); /* if it fails, the text is intact */
         text->bytes = text->length ? memcpy(larger, text->bytes, text->length) : larger;
+        text->capacity = capacity;
     }
     return text->bytes + text->length;
 }

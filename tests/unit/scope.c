@@ -1,4 +1,5 @@
 #include "engine/base/budget.h"
+#include "engine/base/table.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
 
@@ -108,4 +109,45 @@ TEST(the_budget_tells_what_never_fits_from_what_does_not_fit_now)
     scope_free(&first);
     scope_free(&second);
     ck_assert_uint_eq(budget_used(), before);
+}
+
+typedef struct {
+    Text text;
+    LIST(int) list;
+    Table table;
+} Growing;
+
+static void grow_text(void *growing)
+{
+    text_room(&((Growing *)growing)->text, 2 << 20);
+}
+
+static void grow_list(void *argument)
+{
+    Growing *growing = argument;
+    for (;;)
+        PUSH(growing->text.scope, growing->list, 1);
+}
+
+static void grow_table(void *argument)
+{
+    Table *table = &((Growing *)argument)->table;
+    for (size_t key = 0;; key++)
+        table_entry(table, &key, sizeof key)->value = table;
+}
+
+TEST(a_failed_allocation_leaves_a_text_a_list_and_a_table_as_they_were)
+{
+    Scope scope = {0};
+    Growing growing = {{&scope}, .table.scope = &scope};
+    budget_set_limit(budget_used() + (1 << 20));
+    ck_assert(!scope_try(&scope, grow_text, &growing));
+    ck_assert_uint_eq(growing.text.capacity, 0);
+    ck_assert(!scope_try(&scope, grow_list, &growing));
+    ck_assert_int_eq(growing.list.capacity, growing.list.count);
+    scope_free(&scope);
+    ck_assert(!scope_try(&scope, grow_table, &growing));
+    for (size_t key = 0; key < growing.table.count; key++)
+        EXPECT(table_get(&growing.table, &key, sizeof key), "the key %zu is lost", key);
+    scope_free(&scope);
 }
