@@ -32,13 +32,13 @@ C_OPTIONS = -std=c11 -D_GNU_SOURCE -DGRADSERVE_VERSION='"$(VERSION)"' -pthread -
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(shell pkg-config --libs $(LIBRARIES)) -lm
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
-ENGINE := $(call objects,$(wildcard engine/*.c engine/*/*.c))
-SERVER := $(call objects,$(filter-out server/main.c,$(wildcard server/*.c)))
+ENGINE := $(call objects,$(wildcard engine/*/*.c engine/*/*/*.c engine/*.c))
+SERVER := $(call objects,$(filter-out server/cli/main.c,$(wildcard server/*/*.c server/*/*/*.c)))
 
 .PHONY: all clean deps run test sanitize conformance check-models example emotion docs bench peers
 all: $(BUILD)/gradserve
 
-$(BUILD)/gradserve: $(BUILD)/server/main.o $(SERVER) $(BUILD)/libgradserve.a
+$(BUILD)/gradserve: $(BUILD)/server/cli/main.o $(SERVER) $(BUILD)/libgradserve.a
 	$(LINK)
 
 $(BUILD)/libgradserve.a: $(ENGINE)
@@ -60,7 +60,7 @@ $(BUILD)/shaders.inc: tools/embed $(SKELETONS) $(wildcard shaders/scalar/*)
 	@mkdir -p $(@D)
 	@tools/embed shaders $(SCALARS) $(SKELETONS:shaders/%=%) > $@
 
-$(BUILD)/server/assets.o: $(BUILD)/assets.inc
+$(BUILD)/server/api/assets.o: $(BUILD)/assets.inc
 $(BUILD)/assets.inc: tools/embed $(ASSETS)
 	@mkdir -p $(@D)
 	@tools/embed server/assets $(ASSETS:server/assets/%=%) > $@

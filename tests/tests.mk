@@ -10,7 +10,7 @@ $(BUILD)/gradserve-tests: $(TEST_OBJECTS) $(SERVER) $(BUILD)/libgradserve.a
 
 # The server, with the wrappers of tests/faults/ around each function that they name.
 FAULTS := $(wildcard tests/faults/*.c)
-$(BUILD)/gradserve-faulty: $(call objects,$(FAULTS) server/main.c) $(SERVER) $(BUILD)/libgradserve.a
+$(BUILD)/gradserve-faulty: $(call objects,$(FAULTS) server/cli/main.c) $(SERVER) $(BUILD)/libgradserve.a
 	$(LINK) $$(sed -n 's/^WRAP([^,]*, \([A-Za-z_]*\).*/-Wl,--wrap=\1/p' $(FAULTS))
 
 # UBSan would otherwise print its finding and let the test pass.

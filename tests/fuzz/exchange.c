@@ -1,7 +1,7 @@
 /* Takes a request through its route, as the HTTP server would. An input is a method and a path,
  * header lines, an empty line and the body. Whatever it holds, the reply is JSON and no 500. */
 #include "engine/base/scanner.h"
-#include "server/compression.h"
+#include "server/api/compression.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/mutate.h"
 

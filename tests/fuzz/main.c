@@ -1,6 +1,6 @@
 /* libFuzzer's entry points, and the checks that all targets share. */
 #include "engine/base/scanner.h"
-#include "server/image.h"
+#include "server/codec/image.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/mutate.h"
 

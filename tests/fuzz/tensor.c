@@ -1,7 +1,7 @@
 /* A tensor in any form, or an image file as it is. What is read must survive being written. */
-#include "server/image.h"
-#include "server/tensor_read.h"
-#include "server/tensor_write.h"
+#include "server/codec/image.h"
+#include "server/codec/tensor_read.h"
+#include "server/codec/tensor_write.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Requests that wait together share a run, and each still gets what it would have got alone. */
-#include "server/request_read.h"
+#include "server/api/request_read.h"
 #include "tests/graphs/generate.h"
 #include "tests/graphs/requests.h"
 #include "tests/support/random.h"

@@ -1,6 +1,6 @@
 /* Graphs whose tensors outgrow the caches are cut into slices, and keep their masks as bits. The
  * numbers are whole, so the results must equal those of an engine that does not. */
-#include "server/request_read.h"
+#include "server/api/request_read.h"
 #include "tests/graphs/requests.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"

@@ -1,5 +1,5 @@
 /* Images as inputs. */
-#include "server/image.h"
+#include "server/codec/image.h"
 #include "tests/server/pictures.h"
 #include "tests/server/shelf.h"
 #include "tests/support/test.h"

@@ -1,5 +1,5 @@
 /* Models that are copied into the folder, while the server runs or before. */
-#include "server/folder.h"
+#include "server/store/folder.h"
 #include "tests/server/shelf.h"
 #include "tests/support/test.h"
 

@@ -1,7 +1,7 @@
 /* /openapi.json against the tables that it must mirror. `make manual-test` lints it, and validates
  * real requests and replies with it. */
-#include "server/assets.h"
-#include "server/exchange.h"
+#include "server/api/assets.h"
+#include "server/api/exchange.h"
 #include "tests/server/client.h"
 #include "tests/support/test.h"
 

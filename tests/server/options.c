@@ -1,5 +1,5 @@
 /* Flags and their environment variables. */
-#include "server/options.h"
+#include "server/cli/options.h"
 #include "engine/base/system.h"
 #include "tests/server/client.h"
 #include "tests/support/test.h"

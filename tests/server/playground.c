@@ -1,5 +1,5 @@
 /* The routes that serve the playground's files. tests/browser/ tests what the files do. */
-#include "server/assets.h"
+#include "server/api/assets.h"
 #include "tests/server/client.h"
 #include "tests/support/test.h"
 

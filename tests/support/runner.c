@@ -1,6 +1,6 @@
 #include "tests/support/runner.h"
 
-#include "server/request_read.h"
+#include "server/api/request_read.h"
 #include "tests/support/test.h"
 
 #include <semaphore.h>

@@ -1,7 +1,7 @@
 #include "tests/support/tensors.h"
 
-#include "server/tensor_read.h"
-#include "server/tensor_write.h"
+#include "server/codec/tensor_read.h"
+#include "server/codec/tensor_write.h"
 #include "tests/support/test.h"
 
 #include <math.h>

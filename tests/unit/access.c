@@ -1,5 +1,5 @@
 /* The rules off loopback, which a test could meet over HTTP only by opening a port to others. */
-#include "server/access.h"
+#include "server/http/access.h"
 #include "tests/support/test.h"
 
 static void call_without_key(void *access)

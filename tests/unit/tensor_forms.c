@@ -1,5 +1,5 @@
 /* Tensors on the wire, in both directions. */
-#include "server/tensor_write.h"
+#include "server/codec/tensor_write.h"
 #include "tests/support/random.h"
 #include "tests/support/tensors.h"
 #include "tests/support/test.h"

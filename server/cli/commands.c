@@ -1,0 +1,100 @@
+/* What the commands share: their standard streams, their failures, and finding a model. */
+#include "server/cli/commands.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct {
+    Console *console;
+    void (*work)(Console *console);
+} Performance;
+
+static void perform(void *argument)
+{
+    const Performance *performance = argument;
+    Console *console = performance->console;
+    /* The next file to be opened would take a closed stream's place, and get its text. */
+    require(console, fcntl(STDOUT_FILENO, F_GETFD) >= 0, ERR_STORAGE, "standard output is closed");
+    if (fcntl(STDERR_FILENO, F_GETFD) < 0)
+        dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+    performance->work(console);
+
+    const Text *text = &console->output;
+    if (text->length && (fwrite(text->bytes, text->length, 1, stdout) != 1 || fclose(stdout))) {
+        require(console, errno == EPIPE, ERR_STORAGE, "cannot write to standard output: %s",
+                strerror(errno));
+        console->status = 1; /* the reader has seen enough, and needs no message */
+    }
+}
+
+int command_perform(const Options *options, void (*work)(Console *console))
+{
+    signal(SIGPIPE, SIG_IGN);
+    Scope scope = {0};
+    Console console = {&scope, options, {.scope = &scope}};
+    if (!scope_try(&scope, perform, &(Performance){&console, work})) {
+        fprintf(stderr, "gradserve: %s\n", scope.error.message);
+        console.status = 1;
+    }
+    scope_free(&scope);
+    return console.status;
+}
+
+static ModelFolders versions_at(Console *console, const char *given)
+{
+    Scope *scope = console->scope;
+    ModelFolders found = {0};
+    struct stat status;
+    if (stat(given, &status))
+        return found;
+    const char *slash = strrchr(given, '/'), *file = slash ? slash + 1 : given, *folder = given;
+    char path[PATH_MAX];
+    if (!S_ISDIR(status.st_mode)) {
+        require(console, !strcmp(file, "model.json") || !strcmp(file, STORED_MODEL_FILE),
+                ERR_NOT_FOUND, "%.200s is not a folder, nor called model.json or %s", given,
+                STORED_MODEL_FILE);
+        folder = slash ? scope_printf(scope, "%.*s", (int)MAX(slash - given, 1), given) : ".";
+    } else if (realpath(given, path)) {
+        char *name = strrchr(path, '/');
+        *name = '\0';
+        found = folder_versions(scope, path, name + 1);
+    }
+    if (!found.count && (system_has_file(scope, folder, "model.json") ||
+                         system_has_file(scope, folder, STORED_MODEL_FILE)))
+        PUSH(scope, found, (ModelFolder){1, folder});
+    require(console, found.count, ERR_NOT_FOUND, "the folder %.200s holds no model.json", given);
+    return found;
+}
+
+static int highest_first(const void *first, const void *second)
+{
+    const ModelFolder *a = first, *b = second;
+    return (a->version < b->version) - (a->version > b->version);
+}
+
+ModelFolders command_find_model(Console *console, const char *given)
+{
+    Scope *scope = console->scope;
+    const char *root = console->options->models;
+    ModelFolders found = folder_versions(scope, root, given);
+    if (!found.count)
+        found = versions_at(console, given);
+    if (!found.count) {
+        NameList names = system_list_folder(scope, root, NULL);
+        Suggestion suggestion = {.typed = given};
+        for (int i = 0; i < names.count; i++)
+            if (strcmp(names.at[i], given) != 0)
+                suggestion_offer(&suggestion, names.at[i]);
+        fail(console, ERR_NOT_FOUND, "\"%.100s\" is neither a model in %.100s nor a path%s", given,
+             root, suggestion_text(scope, &suggestion));
+    }
+    qsort(found.at, (size_t)found.count, sizeof *found.at, highest_first);
+    return found;
+}

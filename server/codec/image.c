@@ -1,0 +1,296 @@
+#include "server/codec/image.h"
+
+#include <libexif/exif-data.h>
+#include <math.h>
+#include <png.h>
+#include <string.h>
+#include <turbojpeg.h>
+
+enum { MAX_PIXELS = 64 << 20, MAX_SIDE = 1 << 20, RGBA = 4 };
+
+static int64_t max_request_pixels = IMAGE_DEFAULT_PIXELS;
+
+void image_limit_pixels(int64_t pixels)
+{
+    max_request_pixels = pixels;
+}
+
+/* Pixel (y, x) starts at origin + y * down + x * across, so turning it moves no data. */
+typedef struct {
+    const uint8_t *origin;
+    ptrdiff_t down, across;
+    int height, width;
+} Picture;
+
+static void check_size(Scope *scope, int64_t height, int64_t width, int64_t unpacked)
+{
+    if (height * width > MAX_PIXELS)
+        scope_fail(scope, ERR_LIMIT_EXCEEDED,
+                   "an image of %lld by %lld passes the limit of %d pixels", (long long)width,
+                   (long long)height, MAX_PIXELS);
+    if (MAX(height, width) > MAX_SIDE)
+        scope_fail(scope, ERR_LIMIT_EXCEEDED,
+                   "an image of %lld by %lld passes the limit of %d pixels on a side",
+                   (long long)width, (long long)height, MAX_SIDE);
+    if (unpacked + height * width > max_request_pixels)
+        scope_fail(scope, ERR_LIMIT_EXCEEDED,
+                   "with an image of %lld by %lld the request passes the limit (--max-pixels) of "
+                   "%lld pixels",
+                   (long long)width, (long long)height, (long long)max_request_pixels);
+}
+
+static Picture blank_picture(Scope *scope, int height, int width, int64_t unpacked)
+{
+    check_size(scope, height, width, unpacked);
+    return (Picture){scope_reserve(scope, (size_t)height * (size_t)width * RGBA),
+                     (ptrdiff_t)width * RGBA, RGBA, height, width};
+}
+
+/* Only the libraries' words tell a lack of memory from a bad file. */
+static _Noreturn void refuse_file(Scope *scope, const char *format, const char *message)
+{
+    scope_fail(scope, strcasestr(message, "memory") ? ERR_UNAVAILABLE : ERR_INVALID_TENSOR,
+               "the %s cannot be read: %s", format, message);
+}
+
+typedef struct {
+    Scope *scope;
+    const uint8_t *next, *end;
+    png_structp png;
+    png_infop info;
+} PngReader;
+
+static void free_png(void *argument)
+{
+    PngReader *reader = argument;
+    png_destroy_read_struct(&reader->png, &reader->info, NULL);
+}
+
+static void refuse_png(png_structp png, const char *message)
+{
+    refuse_file(png_get_error_ptr(png), "PNG", message);
+}
+
+static void ignore_warning(png_structp png, const char *message)
+{
+    (void)png;
+    (void)message;
+}
+
+static void feed_png(png_structp png, uint8_t *bytes, size_t count)
+{
+    PngReader *reader = png_get_io_ptr(png);
+    if (count > (size_t)(reader->end - reader->next))
+        png_error(png, "it ends too early");
+    memcpy(bytes, reader->next, count);
+    reader->next += count;
+}
+
+/* Models are trained on the stored values, and libpng's simplified interface would apply gamma. */
+static Picture read_png(Scope *scope, const uint8_t *file, size_t length, int64_t unpacked)
+{
+    PngReader *reader =
+        scope_copy(scope, &(PngReader){scope, file, file + length}, sizeof(PngReader));
+    scope_defer(scope, free_png, reader);
+    png_structp png = reader->png =
+        png_create_read_struct(PNG_LIBPNG_VER_STRING, scope, refuse_png, ignore_warning);
+    png_infop info = reader->info = png_create_info_struct(png);
+    require(reader, info, ERR_UNAVAILABLE, "the server is out of memory");
+    png_set_read_fn(png, reader, feed_png);
+    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);         /* check_size() has ours */
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1); /* text is not unpacked */
+    png_read_info(png, info);
+    Picture picture = blank_picture(scope, (int)png_get_image_height(png, info),
+                                    (int)png_get_image_width(png, info), unpacked);
+    png_set_expand(png);
+    png_set_scale_16(png);
+    png_set_gray_to_rgb(png);
+    png_set_add_alpha(png, 255, PNG_FILLER_AFTER);
+    int passes = png_set_interlace_handling(png);
+    png_read_update_info(png, info);
+    for (int pass = 0; pass < passes; pass++)
+        for (int y = 0; y < picture.height; y++)
+            png_read_row(png, (uint8_t *)picture.origin + y * picture.down, NULL);
+    return picture;
+}
+
+static void free_decoder(void *decoder)
+{
+    if (*(tjhandle *)decoder)
+        tjDestroy(*(tjhandle *)decoder);
+}
+
+static Picture read_jpeg(Scope *scope, const uint8_t *file, size_t length, int64_t unpacked)
+{
+    tjhandle *decoder = NEW(scope, tjhandle, 1);
+    scope_defer(scope, free_decoder, decoder);
+    *decoder = tjInitDecompress();
+    int height = 0, width = 0, sampling, colours;
+    if (*decoder &&
+        !tjDecompressHeader3(*decoder, file, length, &width, &height, &sampling, &colours)) {
+        Picture picture = blank_picture(scope, height, width, unpacked);
+        bool inks = colours == TJCS_CMYK || colours == TJCS_YCCK;
+        uint8_t *pixels = (uint8_t *)picture.origin;
+        if (!tjDecompress2(*decoder, file, length, pixels, width, 0, height,
+                           inks ? TJPF_CMYK : TJPF_RGBA, TJFLAG_LIMITSCANS)) {
+            /* Inks are stored inverted, so each is already a share of the light. */
+            for (size_t i = 0; inks && i < (size_t)height * (size_t)width * RGBA; i++)
+                pixels[i] =
+                    (uint8_t)(i % RGBA == 3 ? 255 : (pixels[i] * pixels[i | 3] + 127) / 255);
+            return picture;
+        }
+    }
+    refuse_file(scope, "JPEG", tjGetErrorStr2(*decoder));
+}
+
+/* A PNG keeps its Exif data in a chunk, without the header that libexif looks for. */
+static const uint8_t *png_exif(Scope *scope, const uint8_t *file, size_t *length)
+{
+    for (size_t at = 8, size; at + 12 <= *length; at += size + 12) {
+        size = png_get_uint_32(file + at);
+        if (!memcmp(file + at + 4, "eXIf", 4) && size <= *length - at - 12) {
+            uint8_t *exif = scope_reserve(scope, size + 6);
+            memcpy(exif, "Exif\0", 6);
+            memcpy(exif + 6, file + at + 8, size);
+            *length = size + 6;
+            return exif;
+        }
+    }
+    *length = 0;
+    return file;
+}
+
+static int orientation_of(const uint8_t *bytes, size_t length)
+{
+    ExifData *exif = length ? exif_data_new_from_data(bytes, (unsigned)length) : NULL;
+    const ExifEntry *entry =
+        exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : NULL;
+    int orientation =
+        entry && entry->size >= 2 ? exif_get_short(entry->data, exif_data_get_byte_order(exif)) : 1;
+    if (exif)
+        exif_data_unref(exif);
+    return orientation;
+}
+
+static Picture transposed(Picture p)
+{
+    return (Picture){p.origin, p.across, p.down, p.width, p.height};
+}
+
+static Picture upright(Picture p, int orientation)
+{
+    if (orientation >= 5 && orientation <= 8)
+        p = transposed(p);
+    if (orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7) {
+        p.origin += (p.width - 1) * p.across;
+        p.across = -p.across;
+    }
+    if (orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8) {
+        p.origin += (p.height - 1) * p.down;
+        p.down = -p.down;
+    }
+    return p;
+}
+
+/* The source pixels that make up one pixel of the result, along one axis. */
+typedef struct {
+    int first, count;
+    float *weights;
+} Taps;
+
+/* A triangle as wide as the larger of the two pixels, so that shrinking does not alias. */
+static Taps *taps_for(Scope *scope, int from, int to)
+{
+    Taps *taps = NEW(scope, Taps, to);
+    double ratio = (double)from / to, reach = fmax(ratio, 1);
+    for (int i = 0; i < to; i++) {
+        double centre = (i + 0.5) * ratio - 0.5, total = 0;
+        int first = (int)fmax(floor(centre - reach) + 1, 0),
+            count = (int)fmin(ceil(centre + reach), from) - first;
+        taps[i] = (Taps){first, count, NEW(scope, float, count)};
+        for (int k = 0; k < count; k++)
+            total += taps[i].weights[k] = (float)(1 - fabs(first + k - centre) / reach);
+        for (int k = 0; k < count; k++)
+            taps[i].weights[k] /= (float)total;
+    }
+    return taps;
+}
+
+typedef float Pixel __attribute__((vector_size(RGBA * sizeof(float))));
+
+static void blend_rows(const Picture *p, Taps rows, Pixel *line)
+{
+    memset(line, 0, (size_t)p->width * sizeof *line);
+    for (int k = 0; k < rows.count; k++) {
+        const uint8_t *in = p->origin + (rows.first + k) * p->down;
+        for (int x = 0; x < p->width; x++, in += p->across)
+            line[x] += rows.weights[k] * (Pixel){in[0], in[1], in[2], in[3]};
+    }
+}
+
+/* Where the pixels of the result go. Pixel (y, x) is number y * down + x * across. */
+typedef struct {
+    Word *data;
+    int height, width;
+    size_t down, across;
+} Canvas;
+
+static void sample(Scope *scope, const Picture *p, Canvas to, const ImageOptions *options)
+{
+    const Taps *rows = taps_for(scope, p->height, to.height),
+               *columns = taps_for(scope, p->width, to.width);
+    Pixel *line = NEW(scope, Pixel, p->width);
+    size_t pixels = (size_t)to.height * (size_t)to.width, channels = (size_t)options->channels;
+    double step = ((double)options->high - options->low) / 255;
+    for (size_t y = 0; y < (size_t)to.height; y++) {
+        blend_rows(p, rows[y], line);
+        for (size_t x = 0, at = y * to.down; x < (size_t)to.width; x++, at += to.across) {
+            Pixel pixel = {0};
+            for (int k = 0; k < columns[x].count; k++)
+                pixel += columns[x].weights[k] * line[columns[x].first + k];
+            if (channels == 1) /* the luma of ITU-R BT.601, written so that a grey stays exact */
+                pixel[0] =
+                    pixel[1] + 0.299F * (pixel[0] - pixel[1]) + 0.114F * (pixel[2] - pixel[1]);
+            for (size_t c = 0; c < channels; c++)
+                to.data[options->channels_first ? c * pixels + at : at * channels + c].f =
+                    (float)(options->low + step * pixel[c]);
+        }
+    }
+}
+
+static Tensor resize(Scope *scope, Scope *scratch, Picture p, const ImageOptions *options,
+                     int64_t *unpacked)
+{
+    int height = options->height ? options->height : p.height,
+        width = options->width ? options->width : p.width, channels = options->channels;
+    check_size(scope, height, width, *unpacked);
+    int64_t work = MAX((int64_t)p.height * p.width, (int64_t)height * width);
+    *unpacked += work;
+    Tensor tensor = {DT_FLOAT32, options->channels_first ? SHAPE(1, channels, height, width)
+                                                         : SHAPE(1, height, width, channels)};
+    tensor.data = scope_reserve(scope, tensor_words(&tensor) * sizeof(Word));
+    /* Rows are blended first, unless that would make more pixels than either image has. */
+    if ((int64_t)height * p.width <= work) {
+        sample(scratch, &p, (Canvas){tensor.data, height, width, (size_t)width, 1}, options);
+    } else {
+        p = transposed(p);
+        sample(scratch, &p, (Canvas){tensor.data, width, height, 1, (size_t)width}, options);
+    }
+    return tensor;
+}
+
+Tensor image_read(Scope *scope, const uint8_t *file, size_t length, const ImageOptions *options,
+                  int64_t *unpacked)
+{
+    bool png = length >= 8 && !png_sig_cmp(file, 0, 8);
+    if (!png && (length < 2 || file[0] != 0xff || file[1] != 0xd8))
+        scope_fail(scope, ERR_INVALID_TENSOR, "the image is neither a PNG nor a JPEG");
+    Scope *scratch = scope_child(scope); /* a photograph is far larger than its tensor */
+    scratch->at = scope->at;
+    Picture picture = (png ? read_png : read_jpeg)(scratch, file, length, *unpacked);
+    const uint8_t *exif = png ? png_exif(scratch, file, &length) : file;
+    picture = upright(picture, orientation_of(exif, length));
+    Tensor tensor = resize(scope, scratch, picture, options, unpacked);
+    scope_free(scratch);
+    return tensor;
+}

@@ -1,0 +1,136 @@
+#include "server/codec/tensor_write.h"
+
+#include "engine/base/base64.h"
+#include "engine/base/number.h"
+
+#include <math.h>
+#include <string.h>
+
+static size_t data_bound(const Tensor *tensor, bool base64)
+{
+    size_t words = tensor->data ? tensor_words(tensor) : 0;
+    return NUMBER_PADDING +
+           (base64 ? base64_encoded_length(words * sizeof(Word)) : words * (LONGEST_FLOAT + 1));
+}
+
+size_t tensor_write_bound(const Tensor *tensor, bool base64)
+{
+    return 64 + MAX_RANK * (LONGEST_INT + 1) + data_bound(tensor, base64);
+}
+
+static char *write_non_finite(char *out, float value, bool plain)
+{
+    const char *quote = plain ? "" : "\"";
+    const char *token = isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity";
+    return stpcpy(stpcpy(stpcpy(out, quote), token), quote);
+}
+
+static inline char *write_element(char *out, DType dtype, Word word, bool plain)
+{
+    if (dtype == DT_INT32)
+        return number_write_int(out, word.i);
+    if (dtype == DT_BOOL)
+        return stpcpy(out, word.i ? "true" : "false");
+    if (!isfinite(word.f))
+        return write_non_finite(out, word.f, plain);
+    number_write_floats(&out, &word, 1, plain);
+    return out;
+}
+
+static void write_list(Text *json, DType dtype, const Word *words, size_t count, bool plain)
+{
+    char *first = text_room(json, count * (LONGEST_FLOAT + 1) + NUMBER_PADDING), *out = first;
+    for (size_t i = 0; i < count;) {
+        *out++ = i ? ',' : '[';
+        size_t written =
+            dtype >= DT_FLOAT32 ? number_write_floats(&out, words + i, count - i, plain) : 0;
+        out = written ? out : write_element(out, dtype, words[i], plain);
+        i += MAX(written, 1);
+    }
+    json->length += (size_t)(out - first);
+    text_add(json, count ? "]" : "[]");
+}
+
+/* Returns the word after the last that it wrote. */
+static const Word *write_nested(Text *json, const Tensor *tensor, int axis, const Word *words)
+{
+    int count = tensor->shape.dim[axis];
+    if (axis + 1 == tensor->shape.rank) {
+        write_list(json, tensor->dtype, words, (size_t)count, true);
+        return words + count;
+    }
+    text_add(json, "[");
+    for (int i = 0; i < count; i++) {
+        text_append(json, ",", i > 0);
+        words = write_nested(json, tensor, axis + 1, words);
+    }
+    text_add(json, "]");
+    return words;
+}
+
+void tensor_check_nesting(Scope *scope, const Tensor *tensor)
+{
+    enum { MOST_EMPTY_ARRAYS = 1 << 20 };
+    int axis = 0;
+    while (axis < tensor->shape.rank && tensor->shape.dim[axis])
+        axis++;
+    if (axis < tensor->shape.rank && shape_span(&tensor->shape, 0, axis) > MOST_EMPTY_ARRAYS)
+        scope_fail(scope, ERR_LIMIT_EXCEEDED,
+                   "a result of shape %s would pass the limit of %d empty arrays",
+                   shape_text(scope, &tensor->shape), MOST_EMPTY_ARRAYS);
+}
+
+void tensor_write_nested(Text *json, const Tensor *tensor)
+{
+    char *first = text_room(json, data_bound(tensor, false));
+    if (tensor->shape.rank)
+        write_nested(json, tensor, 0, tensor->data);
+    else
+        json->length += (size_t)(write_element(first, tensor->dtype, *tensor->data, true) - first);
+}
+
+void tensor_write_flat(Text *json, const Tensor *tensor)
+{
+    write_list(json, tensor->dtype, tensor->data, tensor_words(tensor), true);
+}
+
+const void *tensor_bytes(Scope *scope, const Tensor *tensor, size_t *length)
+{
+    size_t count = tensor_words(tensor);
+    *length = tensor->dtype == DT_BOOL ? count : count * sizeof(Word);
+    if (tensor->dtype != DT_BOOL)
+        return tensor->data;
+    uint8_t *narrow = scope_reserve(scope, count);
+    for (size_t i = 0; i < count; i++)
+        narrow[i] = (uint8_t)tensor->data[i].i;
+    return narrow;
+}
+
+static void write_base64(Text *json, const Tensor *tensor)
+{
+    size_t length;
+    const void *bytes = tensor_bytes(json->scope, tensor, &length);
+    text_add(json, "\"");
+    char *first = text_room(json, base64_encoded_length(length));
+    json->length += (size_t)(base64_encode(first, bytes, length) - first);
+    text_add(json, "\"");
+}
+
+void tensor_write(Text *json, const Tensor *tensor, bool base64)
+{
+    Word sizes[MAX_AXES];
+    for (int axis = 0; axis < tensor->shape.rank; axis++)
+        sizes[axis].i = tensor->shape.dim[axis];
+    text_add(json, "{\"dtype\":\"");
+    text_add(json, dtype_name(tensor->dtype));
+    text_add(json, "\",\"shape\":");
+    write_list(json, DT_INT32, sizes, (size_t)tensor->shape.rank, false);
+    if (tensor->data) {
+        text_add(json, base64 ? ",\"b64\":" : ",\"data\":");
+        if (base64)
+            write_base64(json, tensor);
+        else
+            write_list(json, tensor->dtype, tensor->data, tensor_words(tensor), false);
+    }
+    text_add(json, "}");
+}

@@ -1,0 +1,247 @@
+/* Starts and stops the HTTP library, and the threads around it. */
+#include "engine/base/system.h"
+#include "server/http/call.h"
+#include "server/monitor/log.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    /* A body arrives in pieces of half this, with two system calls each. But the library clears
+     * all of it after every request. */
+    CONNECTION_BYTES = 96 << 10,
+    SPARE_CONNECTIONS = 256, /* past the limit, to be told of it */
+    OTHER_FILES = 128 + MOST_LINGERING,
+    FEWEST_IN_CREW = 4,
+    BALANCER_SECONDS = 5,
+    SLOW_CLIENT_SECONDS = 10,
+};
+
+static const double WATCH_SECONDS = 0.05, LAST_CALL_SECONDS = 0.25;
+
+static void *watch(void *argument)
+{
+    Server *server = argument;
+    while (server->watching) {
+        connections_watch(&server->connections, WATCH_SECONDS);
+        engine_sweep(server->engine);
+        queue_sweep(&server->crew.queue);
+        queue_sweep(store_queue(server->store));
+    }
+    return NULL;
+}
+
+static void note_connection(void *argument, struct MHD_Connection *library, void **connection,
+                            enum MHD_ConnectionNotificationCode event)
+{
+    Connections *connections = &((Server *)argument)->connections;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED)
+        *connection = connections_add(
+            connections,
+            MHD_get_connection_info(library, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+            MHD_get_connection_info(library, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
+    else if (*connection)
+        connections_remove(connections, *connection);
+}
+
+static _Thread_local char library_complaint[200];
+
+/* Of the library's messages, only those about requests that it refused itself tell anything new. */
+static void note_message(void *unused, const char *format, va_list args)
+{
+    (void)unused;
+    if (strstr(format, "HTTP response code is %u"))
+        log_line(LOG_WARNING, "a request was not valid HTTP, and got %u", va_arg(args, unsigned));
+    else if (!*library_complaint)
+        vsnprintf(library_complaint, sizeof library_complaint, format, args);
+}
+
+/* Raises the limit on open files as far as it goes, and returns the connections that fit in it. */
+static int fit_connections(int wanted)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files))
+        return wanted;
+    if (!setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}))
+        files.rlim_cur = files.rlim_max;
+    int open = (int)MIN(files.rlim_cur, INT32_MAX),
+        room = MAX(open - SPARE_CONNECTIONS - OTHER_FILES, open / 4);
+    if (room < wanted)
+        log_line(LOG_WARNING, "only %d files may be open, so --max-connections is %d", open, room);
+    return MIN(wanted, room);
+}
+
+/* Poll, because the epoll mode of libmicrohttpd 0.9.75 stalls when exactly 128 sockets are ready at
+ * once. */
+static void start_daemon(Server *server, int threads)
+{
+    const Options *options = server->options;
+    Scope *scope = &server->scope;
+    struct MHD_OptionItem tls[4] = {{MHD_OPTION_END}};
+    if (options->tls_cert) {
+        tls[0] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_CERT, 0,
+                                         options_file(scope, "--tls-cert", options->tls_cert)};
+        tls[1] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_KEY, 0,
+                                         options_file(scope, "--tls-key", options->tls_key)};
+        tls[2] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_PRIORITIES, 0,
+                                         "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"};
+    }
+    // clang-format off
+    server->daemon = MHD_start_daemon(
+        MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG |
+            (options->tls_cert ? MHD_USE_TLS : 0),
+        0, NULL, NULL, call_handle, server,
+        MHD_OPTION_EXTERNAL_LOGGER, note_message, NULL,
+        MHD_OPTION_LISTEN_SOCKET, server->listener.fd,
+        MHD_OPTION_THREAD_POOL_SIZE, threads > 1 ? (unsigned)threads : 0,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)(server->connections.limits.most + SPARE_CONNECTIONS),
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
+        MHD_OPTION_NOTIFY_CONNECTION, note_connection, server,
+        MHD_OPTION_NOTIFY_COMPLETED, call_completed, server,
+        MHD_OPTION_ARRAY, tls,
+        MHD_OPTION_END);
+    // clang-format on
+    library_complaint[strcspn(library_complaint, "\n")] = '\0';
+    if (!server->daemon)
+        scope_fail(scope, ERR_UNAVAILABLE, "cannot start the HTTP server%s: %s",
+                   options->tls_cert ? "; --tls-cert and --tls-key must be a matching pair in PEM, "
+                                       "without a passphrase"
+                                     : "",
+                   library_complaint);
+}
+
+static void announce(const Server *server)
+{
+    const Options *options = server->options;
+    const char *scheme = options->tls_cert ? "https" : "http";
+    bool ipv6 = strchr(options->host, ':');
+    const Access *access = &server->access;
+    char url[400], header[100] = "";
+    if (access->made_up)
+        log_line(MAX(LOG_WARNING, options->log_level), "no --api-key is set, so the key is %s",
+                 access->key);
+    snprintf(url, sizeof url, "%s://%s%.300s%s:%d", scheme, ipv6 ? "[" : "", options->host,
+             ipv6 ? "]" : "", server->listener.port);
+    log_line(LOG_INFO, "listening on %s", url);
+    if (server->listener.everywhere)
+        snprintf(url, sizeof url, "%s://localhost:%d", scheme, server->listener.port);
+    if (access->key)
+        snprintf(header, sizeof header, " -H \"Authorization: Bearer %s\"",
+                 access->made_up ? access->key : "$GRADSERVE_API_KEY");
+    log_line(LOG_INFO, "the playground is at %s/", url);
+    log_line(
+        LOG_INFO,
+        "try: curl %s/v1/run%s -d '{\"inputs\":{\"x\":[1,2,3]},\"nodes\":[{\"name\":\"y\","
+        "\"op\":\"Square\",\"inputs\":[\"x\"]}],\"gradients\":{\"of\":\"y\",\"wrt\":[\"x\"]}}'",
+        url, header);
+}
+
+static void start(void *argument)
+{
+    Server *server = argument;
+    const Options *options = server->options;
+    int cores = system_cores();
+    bool manned = crew_start(&server->crew, MAX(cores, FEWEST_IN_CREW), options->engine.max_queue);
+    server->metrics = metrics_create(cores);
+    if (!manned || !server->metrics || !statistics_init(&server->statistics, options->max_models))
+        scope_fail(&server->scope, ERR_UNAVAILABLE, "the HTTP server lacks threads or memory");
+    access_init(&server->access, &server->scope, options, server->listener.loopback);
+    server->watching = true;
+    if (pthread_create(&server->watcher, NULL, watch, server)) {
+        server->watching = false;
+        scope_fail(&server->scope, ERR_UNAVAILABLE, "the HTTP server lacks threads");
+    }
+    start_daemon(server, cores);
+}
+
+static void free_server(Server *server)
+{
+    if (atomic_exchange(&server->watching, false))
+        pthread_join(server->watcher, NULL);
+    crew_stop(&server->crew);
+    connections_destroy(&server->connections);
+    close(server->listener.fd);
+    statistics_free(&server->statistics);
+    free(server->metrics);
+    scope_free(&server->scope);
+    free(server);
+}
+
+Server *http_start(const Options *options, Engine *engine, Store *store, Error *error)
+{
+    Server *server = malloc(sizeof *server);
+    if (!server) {
+        error_set(error, ERR_UNAVAILABLE, "out of memory");
+        return NULL;
+    }
+    *server = (Server){options, engine, store, .started = time(NULL),
+                       .bodies = {(size_t)options->max_body, (size_t)options->max_bodies}};
+    if (!listener_open(&server->listener, options->host, options->port, error)) {
+        free(server);
+        return NULL;
+    }
+    connections_init(&server->connections,
+                     (ConnectionLimits){fit_connections(options->max_connections),
+                                        options->idle_timeout, options->transfer_timeout});
+    if (!scope_try(&server->scope, start, server)) {
+        *error = server->scope.error;
+        free_server(server);
+        return NULL;
+    }
+    announce(server);
+    return server;
+}
+
+double http_begin_stopping(Server *server)
+{
+    double delay = server->options->drain_delay;
+    server->stopping = true;
+    return delay >= 0 ? delay : server->listener.loopback ? 0 : BALANCER_SECONDS;
+}
+
+/* The kernel has already told the clients in its backlog that they are connected. Later ones are
+ * refused, where they would otherwise hang. Returns whether there were any. */
+static bool close_port(Server *server)
+{
+    MHD_quiesce_daemon(server->daemon);
+    int taken = 0;
+    for (; taken < SOMAXCONN; taken++) {
+        struct sockaddr_storage peer;
+        socklen_t length = sizeof peer;
+        int fd = accept4(server->listener.fd, (struct sockaddr *)&peer, &length, SOCK_CLOEXEC);
+        if (fd < 0)
+            break;
+        MHD_add_connection(server->daemon, fd, (struct sockaddr *)&peer, length);
+    }
+    shutdown(server->listener.fd, SHUT_RDWR);
+    return taken;
+}
+
+/* An idle connection may have a request on its way, so it gets a moment. Jobs take as long as they
+ * need, but slow clients may not. Stopping the daemon while a connection is suspended would abort
+ * the process. */
+static void drain(Server *server, bool newcomers)
+{
+    enum { TICK_MICROSECONDS = 5000 };
+    double closed = system_seconds(), worked = closed;
+    for (;;) {
+        usleep(TICK_MICROSECONDS);
+        double now = system_seconds();
+        worked = server->suspended > 0 ? now : worked;
+        bool quiet = (server->connections.count == 0 && !newcomers) ||
+                     (now > closed + LAST_CALL_SECONDS && !connections_busy(&server->connections));
+        if ((quiet || now > worked + SLOW_CLIENT_SECONDS) &&
+            atomic_compare_exchange_strong(&server->suspended, &(int){0}, INT32_MIN))
+            return;
+    }
+}
+
+void http_stop(Server *server)
+{
+    drain(server, close_port(server));
+    MHD_stop_daemon(server->daemon);
+    free_server(server);
+}

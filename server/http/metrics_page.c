@@ -1,0 +1,139 @@
+/* GET /metrics. No label takes its value from a request, so the number of series is bounded. */
+#include "engine/base/budget.h"
+#include "engine/base/system.h"
+#include "server/monitor/log.h"
+#include "server/http/state.h"
+
+static void write_single(Text *page, const char *name, const char *type, const char *help,
+                         double value)
+{
+    metrics_heading(page, name, type, help);
+    metrics_sample(page, name, "", value);
+}
+
+static void write_queues(Text *page, Server *server, QueueLoad device)
+{
+    static const char *const labels[] = {"queue=\"device\"", "queue=\"host\"", "queue=\"store\""};
+    QueueLoad loads[] = {device, queue_load(&server->crew.queue),
+                         queue_load(store_queue(server->store))};
+    metrics_heading(page, "queue_depth", "gauge", "Requests that are waiting.");
+    for (int i = 0; i < COUNT_OF(loads); i++)
+        metrics_sample(page, "queue_depth", labels[i], loads[i].length);
+    metrics_heading(page, "queue_wait_seconds", "gauge", "The wait that a new request can expect.");
+    for (int i = 0; i < COUNT_OF(loads); i++)
+        metrics_sample(page, "queue_wait_seconds", labels[i], loads[i].wait);
+}
+
+static void write_batch_sizes(Text *page, const char *labels, const DeviceStatus *device)
+{
+    static const double bounds[] = {1, 4, 8, LARGEST_BATCH};
+    uint64_t counts[COUNT_OF(bounds) + 1] = {0};
+    for (int size = 1, bucket = 0; size <= LARGEST_BATCH; size++) {
+        bucket += size > bounds[bucket];
+        counts[bucket] += device->runs_of_size[size];
+    }
+    metrics_histogram(page, "batch_size", labels, bounds, COUNT_OF(bounds), counts,
+                      (double)(device->runs_of_size[1] + device->batched));
+}
+
+static void write_devices(Text *page, Engine *engine)
+{
+    static const struct {
+        const char *name, *type, *help;
+    } series[] = {
+        {"device_workers", "gauge", "Threads that run requests on the device."},
+        {"device_busy_workers", "gauge", "Those of them that have work."},
+        {"device_dispatches_total", "counter", "Kernels that were run."},
+        {"device_kernels_compiled_total", "counter", "Kernels that were in no cache."},
+        {"device_weight_upload_bytes_total", "counter", "Weights that were put on the device."},
+        {"device_resets_total", "counter", "Times that the device's contexts were rebuilt."},
+        {"device_working_memory_bytes", "gauge", "Buffers that workers keep between requests."},
+        {"device_weight_memory_bytes", "gauge", "Weights that are kept on the device."},
+    };
+    Scope *scope = page->scope;
+    LIST(DeviceStatus) devices = {0};
+    LIST(const char *) labels = {0};
+    for (DeviceStatus device; engine_device(engine, devices.count, &device);) {
+        PUSH(scope, labels, scope_printf(scope, "device=\"%d\"", devices.count));
+        PUSH(scope, devices, device);
+    }
+    for (int row = 0; row < COUNT_OF(series); row++) {
+        metrics_heading(page, series[row].name, series[row].type, series[row].help);
+        for (int i = 0; i < devices.count; i++) {
+            const DeviceStatus *d = &devices.at[i];
+            uint64_t values[COUNT_OF(series)] = {(uint64_t)d->workers,
+                                                 (uint64_t)d->busy_workers,
+                                                 d->dispatches,
+                                                 d->shaders_compiled,
+                                                 d->weight_bytes_uploaded,
+                                                 d->resets,
+                                                 d->working_bytes,
+                                                 d->weight_bytes};
+            metrics_sample(page, series[row].name, labels.at[i], (double)values[row]);
+        }
+    }
+    metrics_heading(page, "batch_size", "histogram", "Requests in each run on the device.");
+    for (int i = 0; i < devices.count; i++)
+        write_batch_sizes(page, labels.at[i], &devices.at[i]);
+}
+
+static void write_models(Text *page, Store *store)
+{
+    ModelStatusList all = store_list(store, page->scope, NULL);
+    int counts[MODEL_UNLOADED + 1] = {0};
+    size_t bytes = 0;
+    for (int i = 0; i < all.count; i++) {
+        counts[all.at[i].state]++;
+        bytes += all.at[i].model ? model_bytes(all.at[i].model) : 0;
+    }
+    metrics_heading(page, "models", "gauge", "Versions of stored models.");
+    for (ModelState state = MODEL_LOADING; state <= MODEL_UNLOADED; state++)
+        metrics_sample(page, "models",
+                       scope_printf(page->scope, "state=\"%s\"", model_state_name(state)),
+                       counts[state]);
+    write_single(page, "model_memory_bytes", "gauge", "Host memory of the loaded models.",
+                 (double)bytes);
+}
+
+static void write_process(Text *page, Server *server)
+{
+    metrics_heading(page, "build_info", "gauge", "Always 1.");
+    metrics_sample(page, "build_info", "version=\"" GRADSERVE_VERSION "\"", 1);
+    write_single(page, "start_time_seconds", "gauge", "When the server started, since the epoch.",
+                 (double)server->started);
+    write_single(page, "ready", "gauge", "1 while /readyz answers 200.",
+                 !server->stopping && store_settled(server->store));
+    write_single(page, "connections", "gauge", "Open connections.", server->connections.count);
+    write_single(page, "requests_in_flight", "gauge", "Requests under way, but for this one.",
+                 connections_busy(&server->connections) - 1);
+    write_single(page, "body_memory_bytes", "gauge", "What counts against --max-bodies.",
+                 (double)server->bodies.held);
+    write_single(page, "host_memory_bytes", "gauge", "What counts against --max-host-memory.",
+                 (double)budget_used());
+    write_single(page, "host_memory_limit_bytes", "gauge", "The value of --max-host-memory.",
+                 (double)budget_limit());
+    write_single(page, "resident_memory_bytes", "gauge", "The process's resident memory.",
+                 (double)system_resident_bytes());
+    write_single(page, "log_lines_dropped_total", "counter",
+                 "Lines that were lost because the log was read too slowly.",
+                 (double)log_lines_dropped());
+}
+
+void route_metrics(Exchange *exchange)
+{
+    Server *server = exchange->server;
+    Text *page = &exchange->reply;
+    exchange->content_type = "text/plain; version=0.0.4; charset=utf-8";
+    EngineStatus engine = engine_status(server->engine);
+    metrics_write(server->metrics, page);
+    write_queues(page, server, engine.queue);
+    write_single(page, "plan_cache_hits_total", "counter", "Graphs whose plan was found.",
+                 (double)engine.plan_hits);
+    write_single(page, "plan_cache_misses_total", "counter", "Graphs that had to be planned.",
+                 (double)engine.plan_misses);
+    write_single(page, "plan_cache_bytes", "gauge", "Size of the cached plans.",
+                 (double)engine.plan_bytes);
+    write_devices(page, server->engine);
+    write_models(page, server->store);
+    write_process(page, server);
+}

@@ -1,0 +1,194 @@
+/* The table of routes, and the small ones among them. */
+#include "server/api/exchange.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// clang-format off
+const Route ROUTES[] = {
+    {"POST", "/v1/run", route_run},
+    {"GET", "/healthz", route_health, .open = true},
+    {"GET", "/readyz", route_ready, .open = true, .readiness = true},
+    {"GET", "/metrics", route_metrics},
+    {"GET", "/", route_playground, .open = true},
+    {"GET", "/playground/{rest}", route_playground, .open = true},
+    {"GET", "/openapi.json", route_openapi},
+    {"GET", "/v1/ops", route_ops},
+    {"GET", "/v1/devices", route_devices},
+    {"GET", "/v1/models", route_models},
+    {"POST", "/v1/models/{model}{version}:run", route_model_run},
+    {"GET", "/v1/models/{model}{version}/graph", route_model_graph},
+    {"PUT", "/v1/models/{model}", route_model_put, .writes = true},
+    {"DELETE", "/v1/models/{model}", route_model_delete, .writes = true},
+
+    {"POST", "/v1/models/{model}{version}:predict", tf_predict, PROTOCOL_TF_SERVING},
+    {"GET", "/v1/models/{model}{version}", tf_status, PROTOCOL_TF_SERVING},
+    {"GET", "/v1/models/{model}{version}/metadata", tf_metadata, PROTOCOL_TF_SERVING},
+    {"POST", "/v1/models/{model}{version}:classify", tf_refuse_examples, PROTOCOL_TF_SERVING},
+    {"POST", "/v1/models/{model}{version}:regress", tf_refuse_examples, PROTOCOL_TF_SERVING},
+    {"GET", "/v1/models/{model}/labels/{rest}", tf_refuse_label, PROTOCOL_TF_SERVING},
+    {"POST", "/v1/models/{model}/labels/{rest}", tf_refuse_label, PROTOCOL_TF_SERVING},
+
+    {"POST", "/v2/models/{model}{version}/infer", oip_infer, PROTOCOL_OIP},
+    {"GET", "/v2", oip_server, PROTOCOL_OIP},
+    {"GET", "/v2/health/live", oip_live, PROTOCOL_OIP, .open = true},
+    {"GET", "/v2/health/ready", oip_ready, PROTOCOL_OIP, .open = true, .readiness = true},
+    {"GET", "/v2/models/stats", oip_statistics, PROTOCOL_OIP},
+    {"GET", "/v2/models/{model}{version}", oip_metadata, PROTOCOL_OIP},
+    {"GET", "/v2/models/{model}{version}/ready", oip_model_ready, PROTOCOL_OIP},
+    {"GET", "/v2/models/{model}{version}/config", oip_config, PROTOCOL_OIP},
+    {"GET", "/v2/models/{model}{version}/stats", oip_statistics, PROTOCOL_OIP},
+    {"POST", "/v2/repository/index", oip_index, PROTOCOL_OIP},
+    {"POST", "/v2/repository/models/{model}/load", oip_load, PROTOCOL_OIP, .writes = true},
+    {"POST", "/v2/repository/models/{model}/unload", oip_unload, PROTOCOL_OIP, .writes = true},
+
+    {"GET", "/Info", um_info, PROTOCOL_UM_BRIDGE},
+    {"POST", "/ModelInfo", um_model_info, PROTOCOL_UM_BRIDGE},
+    {"POST", "/InputSizes", um_input_sizes, PROTOCOL_UM_BRIDGE},
+    {"POST", "/OutputSizes", um_output_sizes, PROTOCOL_UM_BRIDGE},
+    {"POST", "/Evaluate", um_evaluate, PROTOCOL_UM_BRIDGE},
+    {"POST", "/Gradient", um_gradient, PROTOCOL_UM_BRIDGE},
+    {"POST", "/ApplyJacobian", um_apply_jacobian, PROTOCOL_UM_BRIDGE},
+    {"POST", "/ApplyHessian", um_apply_hessian, PROTOCOL_UM_BRIDGE},
+    {"POST", "/TestShMem", um_refuse_shared_memory, PROTOCOL_UM_BRIDGE},
+    {"POST", "/EvaluateShMem", um_refuse_shared_memory, PROTOCOL_UM_BRIDGE},
+    {"POST", "/GradientShMem", um_refuse_shared_memory, PROTOCOL_UM_BRIDGE},
+    {"POST", "/ApplyJacobianShMem", um_refuse_shared_memory, PROTOCOL_UM_BRIDGE},
+    {"POST", "/ApplyHessianShMem", um_refuse_shared_memory, PROTOCOL_UM_BRIDGE},
+};
+// clang-format on
+
+const int ROUTE_COUNT = COUNT_OF(ROUTES);
+
+typedef struct {
+    const char *name, *rest; /* NULL if the pattern has none */
+    size_t name_length;
+    long version;
+} Match;
+
+/* TensorFlow Serving's fixed words match in any case. */
+static int compare(const Route *route, const char *a, const char *b, size_t length)
+{
+    return (route->protocol == PROTOCOL_TF_SERVING ? strncasecmp : strncmp)(a, b, length);
+}
+
+static bool skip(const Route *route, const char **text, const char *prefix)
+{
+    bool found = !compare(route, *text, prefix, strlen(prefix));
+    *text += found ? strlen(prefix) : 0;
+    return found;
+}
+
+static bool matches(const Route *route, const char *url, Match *match)
+{
+    *match = (Match){.version = -1};
+    for (const char *pattern = route->pattern; *pattern;) {
+        size_t length = strcspn(pattern, "{");
+        if (length) {
+            if (compare(route, pattern, url, length))
+                return false;
+            pattern += length;
+        } else if (skip(route, &pattern, "{model}")) {
+            match->name = url;
+            length = match->name_length = strcspn(url, "/:");
+        } else if (skip(route, &pattern, "{version}")) {
+            if (!skip(route, &url, "/versions/"))
+                continue;
+            length = strspn(url, "0123456789");
+            match->version = strtol(url, NULL, 10);
+        } else {
+            match->rest = url;
+            return true;
+        }
+        if (length == 0)
+            return false;
+        url += length;
+    }
+    return !*url;
+}
+
+bool route_find(Exchange *exchange, const char *method, const char *url)
+{
+    const Route *nearest = NULL;
+    for (const Route *route = ROUTES; route < ROUTES + ROUTE_COUNT; route++) {
+        Match match;
+        if (!matches(route, url, &match))
+            continue;
+        nearest = nearest ? nearest : route;
+        if (strcmp(strcmp(method, "HEAD") ? method : "GET", route->method) != 0)
+            continue;
+        exchange->route = route;
+        exchange->protocol = route->protocol;
+        exchange->model_version = match.version;
+        exchange->rest = match.rest;
+        if (match.name)
+            exchange->model_name =
+                scope_printf(exchange->scope, "%.*s", (int)match.name_length, match.name);
+        return true;
+    }
+    exchange->protocol = nearest                    ? nearest->protocol
+                         : !strncmp(url, "/v2/", 4) ? PROTOCOL_OIP
+                                                    : PROTOCOL_OWN;
+    return false;
+}
+
+void route_refuse(Exchange *exchange, const char *method, const char *url, const char **allowed)
+{
+    Scope *scope = exchange->scope;
+    Text methods = {.scope = scope};
+    Suggestion suggestion = {.typed = url};
+    for (const Route *route = ROUTES; route < ROUTES + ROUTE_COUNT; route++) {
+        suggestion_offer(&suggestion, route->pattern);
+        if (matches(route, url, &(Match){0}) && !strstr(text_string(&methods), route->method))
+            text_printf(&methods, methods.length ? ", %s" : "%s", route->method);
+    }
+    *allowed = text_string(&methods);
+    require(exchange, !methods.length, ERR_METHOD_NOT_ALLOWED, "%.120s takes %s, not %.20s", url,
+            *allowed, method);
+    scope_fail(scope, ERR_NOT_FOUND, "there is nothing at %.80s%s", url,
+               suggestion.nearest ? suggestion_text(scope, &suggestion)
+                                  : "; graphs go to POST /v1/run");
+}
+
+void route_health(Exchange *exchange)
+{
+    text_add(&exchange->reply, "{\"status\":\"ok\"}\n");
+}
+
+/* The server listens only once its workers are up, and refuses this route while it stops. */
+void route_ready(Exchange *exchange)
+{
+    require(exchange, store_settled(exchange->store), ERR_UNAVAILABLE,
+            "the models are still loading");
+    text_add(&exchange->reply, "{\"status\":\"ready\"}\n");
+}
+
+void route_ops(Exchange *exchange)
+{
+    text_add(&exchange->reply, "{\"ops\":");
+    engine_describe_ops(&exchange->reply);
+    text_add(&exchange->reply, "}\n");
+}
+
+void route_devices(Exchange *exchange)
+{
+    Text *json = &exchange->reply;
+    text_add(json, "{\"devices\":[");
+    DeviceStatus device;
+    for (int i = 0; engine_device(exchange->engine, i, &device); i++) {
+        text_add(json, i ? ",{\"name\":" : "{\"name\":");
+        text_quote(json, device.name);
+        text_add(json, ",\"driver\":");
+        text_quote(json, device.driver);
+        text_printf(
+            json,
+            ",\"software\":%s,\"workers\":%d,\"runs\":%llu,\"batched\":%llu,\"dispatches\":%llu,"
+            "\"shadersCompiled\":%llu,\"weightBytesUploaded\":%llu}",
+            device.software ? "true" : "false", device.workers, (unsigned long long)device.jobs,
+            (unsigned long long)device.batched, (unsigned long long)device.dispatches,
+            (unsigned long long)device.shaders_compiled,
+            (unsigned long long)device.weight_bytes_uploaded);
+    }
+    text_printf(json, "],\"plansCompiled\":%llu}\n",
+                (unsigned long long)engine_plans_compiled(exchange->engine));
+}

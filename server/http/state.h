@@ -1,0 +1,32 @@
+/* The inside of a Server. */
+#pragma once
+
+#include "server/http/access.h"
+#include "server/api/body.h"
+#include "server/http/connections.h"
+#include "server/http/http.h"
+#include "server/http/listener.h"
+#include "server/monitor/metrics.h"
+
+#include <time.h>
+
+struct Server {
+    const Options *options;
+    Engine *engine;
+    Store *store;
+    Scope scope; /* for what it reads at the start */
+    Listener listener;
+    Access access;
+    Statistics statistics;
+    Metrics *metrics;
+    Crew crew;
+    Connections connections;
+    BodyLimits bodies;
+    time_t started;
+    struct MHD_Daemon *daemon;
+    pthread_t watcher;
+    atomic_bool watching;
+    atomic_bool stopping;
+    /* Calls that are with other threads, or about to be. Negative once the daemon is going. */
+    atomic_int suspended;
+};

@@ -1,0 +1,34 @@
+/* Counts of inferences for each version of a model, since the server started. Any thread may call.
+ */
+#pragma once
+
+#include "engine/base/lru.h"
+#include "server/store/store.h"
+
+#include <pthread.h>
+
+typedef enum { SPAN_SUCCESS, SPAN_FAIL, SPAN_INPUT, SPAN_INFER, SPAN_OUTPUT, SPAN_COUNT } SpanKind;
+
+typedef struct {
+    int64_t count;
+    double seconds;
+} Span;
+
+typedef struct {
+    Span spans[SPAN_COUNT];
+    int64_t rows;
+    int64_t latest_ms; /* since the epoch */
+} Tally;
+
+typedef struct {
+    pthread_mutex_t lock;
+    Lru *tallies;
+} Statistics;
+
+/* It remembers twice as many models as can be loaded, so only some that are long gone are lost.
+ * Returns false when out of memory. */
+bool statistics_init(Statistics *statistics, int most_models);
+/* Adds the spans and rows, as of now. */
+void statistics_add(Statistics *statistics, const ModelStatus *model, const Tally *more);
+Tally statistics_of(Statistics *statistics, const ModelStatus *model);
+void statistics_free(Statistics *statistics);

@@ -1,0 +1,115 @@
+#include "server/protocols/signature.h"
+
+#include <string.h>
+
+const char *signature_name(const TensorSpec *spec)
+{
+    return spec->alias ? spec->alias : spec->name;
+}
+
+/* The names that the protocols show go in last, and so win. */
+static void make_index(SignatureNames *names)
+{
+    const TensorSpec *end = names->specs + names->count;
+    for (const TensorSpec *spec = names->specs; spec < end; spec++) {
+        table_put(&names->index, scope_printf(names->index.scope, "%s:0", spec->name), spec);
+        table_put(&names->index, spec->name, spec);
+    }
+    for (int i = names->count - 1; i >= 0; i--)
+        table_put(&names->index, signature_name(&names->specs[i]), &names->specs[i]);
+}
+
+int signature_find(SignatureNames *names, const char *name)
+{
+    if (names->count == 1 && !strcmp(signature_name(names->specs), name))
+        return 0;
+    if (names->count && !names->index.count)
+        make_index(names);
+    const TensorSpec *spec = table_named(&names->index, name);
+    return spec ? (int)(spec - names->specs) : -1;
+}
+
+int signature_require(Scope *scope, SignatureNames *names, const char *name, const char *noun)
+{
+    int found = signature_find(names, name);
+    if (found >= 0)
+        return found;
+    Text known = {.scope = scope};
+    for (int i = 0; i < names->count; i++)
+        text_printf(&known, "%s\"%s\"", i ? ", " : "; it has ", signature_name(&names->specs[i]));
+    scope_fail(scope, ERR_UNKNOWN_NAME, "the model has no %s \"%.80s\"%s", noun, name,
+               text_string(&known));
+}
+
+void signature_require_real(Scope *scope, const char *name, DType dtype)
+{
+    if (dtype == DT_COMPLEX64)
+        scope_fail(scope, ERR_DTYPE_MISMATCH,
+                   "\"%.80s\" is complex64, which this protocol cannot carry; :run can", name);
+}
+
+static bool all_batch(const TensorSpec *specs, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (specs[i].shape.rank < 2 || specs[i].shape.dim[0] >= 0)
+            return false;
+    return count > 0;
+}
+
+bool signature_batches(const ModelInfo *info)
+{
+    return all_batch(info->inputs.at, info->inputs.count) &&
+           all_batch(info->outputs.at, info->outputs.count);
+}
+
+Invocation invocation_create(Scope *scope, const Model *model)
+{
+    const ModelInfo *info = model_info(model);
+    Invocation call = {scope,
+                       model,
+                       info,
+                       {info->inputs.at, info->inputs.count, {scope}},
+                       {info->outputs.at, info->outputs.count, {scope}},
+                       .added.scope = scope,
+                       .rest.scope = scope};
+    for (int i = 0; i < call.info->inputs.count; i++)
+        PUSH(scope, call.inputs, (Input){0});
+    return call;
+}
+
+void invocation_set(Invocation *call, int index, Tensor tensor)
+{
+    Tensor *slot = &call->inputs.at[index].tensor;
+    require(call, !slot->data, ERR_DUPLICATE, "the input \"%.80s\" is given twice",
+            signature_name(&call->info->inputs.at[index]));
+    *slot = tensor;
+}
+
+static void add_placeholder(Text *text, const char *name, bool first)
+{
+    text_append(text, ",", !first);
+    text_quote(text, name);
+    text_add(text, ":0");
+}
+
+void invocation_add(Invocation *call, const char *name, Tensor tensor)
+{
+    add_placeholder(&call->added, name, call->inputs.count == 0);
+    PUSH(call->scope, call->inputs, (Input){.tensor = tensor});
+}
+
+Request *invocation_request(Invocation *call)
+{
+    Text skeleton = {.scope = call->scope};
+    call->scope->at = NULL;
+    text_add(&skeleton, "{\"inputs\":{");
+    for (int i = 0; i < call->info->inputs.count; i++) {
+        const TensorSpec *spec = &call->info->inputs.at[i];
+        require(call, call->inputs.at[i].tensor.data, ERR_INVALID_REQUEST,
+                "the model needs the input \"%.120s\"", signature_name(spec));
+        add_placeholder(&skeleton, spec->name, i == 0);
+    }
+    text_printf(&skeleton, "%s}%s}", text_string(&call->added), text_string(&call->rest));
+    Request request = {text_string(&skeleton), call->inputs.at, call->inputs.count, call->model};
+    return scope_copy(call->scope, &request, sizeof request);
+}

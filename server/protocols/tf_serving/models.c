@@ -1,0 +1,99 @@
+/* TensorFlow Serving's REST API: what it says about a model. */
+#include "server/api/exchange.h"
+#include "server/protocols/signature.h"
+
+#include <string.h>
+
+static void write_version(Text *json, const ModelStatus *status)
+{
+    static const char *const states[] = {[MODEL_LOADING] = "LOADING",
+                                         [MODEL_READY] = "AVAILABLE",
+                                         [MODEL_FAILED] = "END",
+                                         [MODEL_UNLOADED] = "END"};
+    bool failed = status->state == MODEL_FAILED;
+    text_printf(json,
+                "{\"version\":\"%ld\",\"state\":\"%s\",\"status\":{\"error_code\":\"%s\","
+                "\"error_message\":",
+                status->version, states[status->state], failed ? "UNKNOWN" : "OK");
+    text_quote(json, failed ? status->reason : "");
+    text_add(json, "}}");
+}
+
+/* Returns whether it found any. */
+static bool write_versions(Exchange *exchange)
+{
+    ModelStatusList versions = store_list(exchange->store, exchange->scope, exchange->model_name);
+    Text *json = &exchange->reply;
+    for (int i = versions.count - 1; i >= 0; i--) {
+        if (exchange_names_version(exchange, &versions.at[i])) {
+            text_add(json, json->length ? "," : "{\"model_version_status\":[");
+            write_version(json, &versions.at[i]);
+        }
+    }
+    text_add(json, json->length ? "]}\n" : "");
+    return json->length;
+}
+
+/* Clients poll this while a model loads, so it waits only for one that is not listed yet. */
+void tf_status(Exchange *exchange)
+{
+    if (!write_versions(exchange) && exchange_named_model(exchange))
+        write_versions(exchange);
+}
+
+static void write_tensor_info(Text *json, const TensorSpec *spec)
+{
+    static const char *const dtypes[DTYPE_COUNT] = {"DT_BOOL", "DT_INT32", "DT_FLOAT",
+                                                    "DT_COMPLEX64"};
+    text_quote(json, signature_name(spec));
+    text_printf(json, ":{\"dtype\":\"%s\",\"name\":", dtypes[spec->dtype]);
+    text_quote(json,
+               scope_printf(json->scope, "%s%s", spec->name, strchr(spec->name, ':') ? "" : ":0"));
+    text_add(json, ",\"tensor_shape\":{\"dim\":[");
+    for (int axis = 0; axis < spec->shape.rank; axis++)
+        text_printf(json, "%s{\"size\":\"%d\",\"name\":\"\"}", axis ? "," : "",
+                    spec->shape.dim[axis]);
+    text_printf(json, "],\"unknown_rank\":%s}}", spec->shape.rank < 0 ? "true" : "false");
+}
+
+static void write_tensor_infos(Text *json, const char *key, const TensorSpec *specs, int count)
+{
+    text_printf(json, "\"%s\":{", key);
+    for (int i = 0; i < count; i++) {
+        text_append(json, ",", i > 0);
+        write_tensor_info(json, &specs[i]);
+    }
+    text_add(json, "},");
+}
+
+void tf_metadata(Exchange *exchange)
+{
+    const ModelStatus *status = exchange_named_model(exchange);
+    if (!status)
+        return;
+    const ModelInfo *info = model_info(status->model);
+    Text *json = &exchange->reply;
+    text_add(json, "{\"model_spec\":{\"name\":");
+    text_quote(json, status->name);
+    text_printf(json,
+                ",\"signature_name\":\"\",\"version\":\"%ld\"},"
+                "\"metadata\":{\"signature_def\":{\"signature_def\":{\"serving_default\":{",
+                status->version);
+    write_tensor_infos(json, "inputs", info->inputs.at, info->inputs.count);
+    write_tensor_infos(json, "outputs", info->outputs.at, info->outputs.count);
+    text_add(json, "\"method_name\":\"tensorflow/serving/predict\",\"defaults\":{}}}}}}\n");
+}
+
+void tf_refuse_examples(Exchange *exchange)
+{
+    if (exchange_named_model(exchange))
+        fail(exchange, ERR_INVALID_REQUEST,
+             ":classify and :regress need a model that reads tf.Example; use :predict");
+}
+
+void tf_refuse_label(Exchange *exchange)
+{
+    if (exchange_named_model(exchange))
+        fail(exchange, ERR_INVALID_REQUEST,
+             "versions have no labels here; use /versions/N, or nothing for the latest");
+}

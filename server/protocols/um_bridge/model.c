@@ -1,0 +1,184 @@
+#include "server/protocols/um_bridge/model.h"
+
+#include <string.h>
+
+const char *const UM_FIELDS[UM_FIELD_COUNT] = {"input",  "sens",  "vec",    "name",
+                                               "outWrt", "inWrt", "inWrt1", "inWrt2"};
+
+bool um_request_read(Exchange *exchange, UmRequest *request)
+{
+    *request = (UmRequest){exchange->scope, exchange->engine};
+    Scanner s = scanner_create(exchange->scope, exchange->body, exchange->body_length);
+    Members members = {&s, NULL, UM_FIELDS, UM_FIELD_COUNT};
+    for (int field; (field = members_next(&members)) >= 0;) {
+        if (field < UM_NAME)
+            request->vectors[field] = payload_find(&s, members.at);
+        else
+            request->values[field] = members_tree(&s);
+    }
+    scan_end(&s);
+    request->name = json_string(s.scope, request->values[UM_NAME], NULL, "the model's name");
+    const ModelStatus *status = exchange_model(exchange, request->name, -1);
+    if (status) {
+        request->model = status->model;
+        request->info = model_info(status->model);
+    }
+    return status;
+}
+
+static bool is_fixed_from(const Shape *shape, int first)
+{
+    for (int axis = first; axis < shape->rank; axis++)
+        if (shape->dim[axis] < 0)
+            return false;
+    return true;
+}
+
+static bool is_real_of_known_rank(const TensorSpec *spec)
+{
+    return spec->shape.rank >= 0 && spec->dtype != DT_COMPLEX64;
+}
+
+/* The first input or output that cannot be a vector of fixed size, or NULL. */
+static const TensorSpec *obstacle(const ModelInfo *info)
+{
+    for (int i = 0; i < info->inputs.count; i++)
+        if (!is_real_of_known_rank(&info->inputs.at[i]) ||
+            !is_fixed_from(&info->inputs.at[i].shape, 1))
+            return &info->inputs.at[i];
+    for (int i = 0; i < info->outputs.count; i++)
+        if (!is_real_of_known_rank(&info->outputs.at[i]))
+            return &info->outputs.at[i];
+    return NULL;
+}
+
+static bool any_float(const TensorSpec *specs, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (specs[i].dtype == DT_FLOAT32)
+            return true;
+    return false;
+}
+
+static bool is_differentiable(const ModelInfo *info)
+{
+    return !obstacle(info) && any_float(info->inputs.at, info->inputs.count) &&
+           any_float(info->outputs.at, info->outputs.count);
+}
+
+void um_require_support(const UmRequest *request, bool derivatives)
+{
+    const TensorSpec *spec = obstacle(request->info);
+    require(request, !spec, ERR_UNSUPPORTED,
+            "\"%.80s\" of the model \"%.80s\" is not a real vector of fixed size",
+            signature_name(spec), request->name);
+    require(request, !derivatives || is_differentiable(request->info), ERR_UNSUPPORTED,
+            "the model \"%.80s\" has no derivatives, for want of a float32 input and output",
+            request->name);
+}
+
+Shape um_input_shape(const UmRequest *request, int index)
+{
+    Shape shape = request->info->inputs.at[index].shape;
+    shape.dim[0] = shape.dim[0] < 0 ? 1 : shape.dim[0];
+    return shape;
+}
+
+/* A free size of an output need not be the batch's own, so a dry run settles it. */
+Shape um_output_shape(UmRequest *request, int index)
+{
+    const ModelInfo *info = request->info;
+    if (is_fixed_from(&info->outputs.at[index].shape, 0))
+        return info->outputs.at[index].shape;
+    if (request->dry_run)
+        return request->dry_run->results[index].tensor.shape;
+    Invocation call = invocation_create(request->scope, request->model);
+    Word *unread = NEW(request->scope, Word, 1);
+    for (int i = 0; i < info->inputs.count; i++)
+        invocation_set(&call, i,
+                       (Tensor){info->inputs.at[i].dtype, um_input_shape(request, i), unread});
+    text_add(&call.rest, ",\"dryRun\":true");
+    const Job *job = engine_prepare(request->engine, request->scope, invocation_request(&call));
+    require(request, job->complete, ERR_UNSUPPORTED,
+            "the sizes of the model \"%.80s\" depend on its data", request->name);
+    request->dry_run = &job->reply;
+    return job->reply.results[index].tensor.shape;
+}
+
+static void list_models(Exchange *exchange)
+{
+    ModelStatusList all = store_list(exchange->store, exchange->scope, NULL);
+    Text *json = &exchange->reply;
+    text_add(json, "{\"protocolVersion\":1.0,\"models\":[");
+    const ModelStatus *latest = NULL;
+    for (int i = 0, listed = 0; i < all.count; i++) {
+        latest = all.at[i].model ? &all.at[i] : latest;
+        if (i + 1 < all.count && !strcmp(all.at[i].name, all.at[i + 1].name))
+            continue;
+        if (latest && !obstacle(model_info(latest->model))) {
+            text_append(json, ",", listed++ > 0);
+            text_quote(json, latest->name);
+        }
+        latest = NULL;
+    }
+    text_add(json, "]}\n");
+}
+
+static void load_and_list(Exchange *exchange)
+{
+    ModelStatusList all = store_list(exchange->store, exchange->scope, NULL);
+    for (int i = 0; i < all.count; i++)
+        if (all.at[i].state == MODEL_LOADING)
+            store_refresh(exchange->store, all.at[i].name, false);
+    list_models(exchange);
+}
+
+/* A client gives up on a model that is not listed, so at the start this waits for them all. */
+void um_info(Exchange *exchange)
+{
+    if (store_settled(exchange->store))
+        list_models(exchange);
+    else
+        exchange->chore = load_and_list;
+}
+
+void um_model_info(Exchange *exchange)
+{
+    UmRequest request;
+    if (!um_request_read(exchange, &request))
+        return;
+    const char *derived = is_differentiable(request.info) ? "true" : "false";
+    text_printf(&exchange->reply,
+                "{\"support\":{\"Evaluate\":%s,\"Gradient\":%s,\"ApplyJacobian\":%s,"
+                "\"ApplyHessian\":%s}}\n",
+                obstacle(request.info) ? "false" : "true", derived, derived, derived);
+}
+
+static void write_sizes(Exchange *exchange, bool inputs)
+{
+    UmRequest request;
+    if (!um_request_read(exchange, &request))
+        return;
+    um_require_support(&request, false);
+    text_add(&exchange->reply, inputs ? "{\"inputSizes\":[" : "{\"outputSizes\":[");
+    for (int i = 0; i < (inputs ? request.info->inputs.count : request.info->outputs.count); i++) {
+        Shape shape = inputs ? um_input_shape(&request, i) : um_output_shape(&request, i);
+        text_printf(&exchange->reply, i ? ",%lld" : "%lld", (long long)shape_size(&shape));
+    }
+    text_add(&exchange->reply, "]}\n");
+}
+
+void um_input_sizes(Exchange *exchange)
+{
+    write_sizes(exchange, true);
+}
+
+void um_output_sizes(Exchange *exchange)
+{
+    write_sizes(exchange, false);
+}
+
+void um_refuse_shared_memory(Exchange *exchange)
+{
+    fail(exchange, ERR_UNSUPPORTED, "this server shares no memory; send the vectors in the body");
+}
