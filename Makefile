@@ -32,7 +32,7 @@ C_OPTIONS = -std=c11 -D_GNU_SOURCE -DGRADSERVE_VERSION='"$(VERSION)"' -pthread -
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(shell pkg-config --libs $(LIBRARIES)) -lm
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
-ENGINE := $(call objects,$(wildcard engine/*/*.c engine/*/*/*.c engine/*.c))
+ENGINE := $(call objects,$(wildcard engine/*/*.c engine/*/*/*.c))
 SERVER := $(call objects,$(filter-out server/cli/main.c,$(wildcard server/*/*.c server/*/*/*.c)))
 
 .PHONY: all clean deps run test sanitize conformance check-models example emotion docs bench peers
@@ -55,7 +55,7 @@ SCALARS := $(SCALARS),scalar/exponential.glsl,scalar/trigonometry.glsl
 SKELETONS := $(wildcard shaders/*.* shaders/native/*)
 ASSETS := $(wildcard server/assets/*.* server/assets/*/*.*)
 
-$(BUILD)/engine/compile/library.o: $(BUILD)/shaders.inc
+$(BUILD)/engine/compile/emit/library.o: $(BUILD)/shaders.inc
 $(BUILD)/shaders.inc: tools/embed $(SKELETONS) $(wildcard shaders/scalar/*)
 	@mkdir -p $(@D)
 	@tools/embed shaders $(SCALARS) $(SKELETONS:shaders/%=%) > $@

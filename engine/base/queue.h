@@ -4,7 +4,7 @@
  * refused for their wait, so work that is merely long can still keep every taker busy. */
 #pragma once
 
-#include "engine/base/patience.h"
+#include "engine/base/deadline.h"
 
 #include <pthread.h>
 

@@ -4,7 +4,7 @@
  * so it reads as if nothing could fail. A zeroed Scope is ready. One thread uses it at a time. */
 #pragma once
 
-#include "engine/base/patience.h"
+#include "engine/base/deadline.h"
 
 #include <setjmp.h>
 #include <stdbool.h>

@@ -1,12 +1,12 @@
 #include "engine/compile/compile.h"
 
-#include "engine/compile/hoist.h"
-#include "engine/compile/kernels.h"
-#include "engine/compile/legalize.h"
-#include "engine/compile/masks.h"
-#include "engine/compile/memory.h"
-#include "engine/compile/slices.h"
-#include "engine/compile/tape.h"
+#include "engine/compile/glsl/kernels.h"
+#include "engine/compile/passes/hoist.h"
+#include "engine/compile/passes/interpreted.h"
+#include "engine/compile/passes/legalize.h"
+#include "engine/compile/passes/masks.h"
+#include "engine/compile/passes/memory.h"
+#include "engine/compile/passes/slices.h"
 
 #include <string.h>
 

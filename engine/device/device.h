@@ -1,7 +1,7 @@
 /* Something that runs programs: a few functions and a few numbers. */
 #pragma once
 
-#include "engine/base/patience.h"
+#include "engine/base/deadline.h"
 #include "engine/compile/program.h"
 
 #include <stdatomic.h>

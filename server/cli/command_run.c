@@ -1,7 +1,7 @@
 /* `gradserve run`: one exchange, with a file for its body and this thread in place of HTTP's. */
 #include "engine/base/scanner.h"
-#include "server/cli/commands.h"
 #include "server/api/exchange.h"
+#include "server/cli/commands.h"
 
 #include <errno.h>
 #include <fcntl.h>

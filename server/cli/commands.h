@@ -1,8 +1,8 @@
 /* `gradserve run` and `gradserve inspect`, which need no server. */
 #pragma once
 
-#include "server/store/folder.h"
 #include "server/cli/options.h"
+#include "server/store/folder.h"
 
 /* Each returns the exit status. */
 int command_run(const Options *options);

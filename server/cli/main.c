@@ -1,8 +1,8 @@
 #include "engine/base/budget.h"
 #include "engine/base/scanner.h"
 #include "server/cli/commands.h"
-#include "server/http/http.h"
 #include "server/codec/image.h"
+#include "server/http/http.h"
 #include "server/monitor/log.h"
 
 #include <malloc.h>

@@ -1,7 +1,7 @@
 /* Decides from a request's headers whether its body is wanted. */
 #include "engine/base/table.h"
-#include "server/http/call.h"
 #include "server/api/compression.h"
+#include "server/http/call.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* GET /metrics. No label takes its value from a request, so the number of series is bounded. */
 #include "engine/base/budget.h"
 #include "engine/base/system.h"
-#include "server/monitor/log.h"
 #include "server/http/state.h"
+#include "server/monitor/log.h"
 
 static void write_single(Text *page, const char *name, const char *type, const char *help,
                          double value)

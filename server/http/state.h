@@ -1,8 +1,8 @@
 /* The inside of a Server. */
 #pragma once
 
-#include "server/http/access.h"
 #include "server/api/body.h"
+#include "server/http/access.h"
 #include "server/http/connections.h"
 #include "server/http/http.h"
 #include "server/http/listener.h"

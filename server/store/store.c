@@ -1,7 +1,7 @@
 #include "server/store/store.h"
 
-#include "server/store/folder.h"
 #include "server/monitor/log.h"
+#include "server/store/folder.h"
 
 #include <math.h>
 #include <pthread.h>

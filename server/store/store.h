@@ -4,8 +4,8 @@
  * successor has loaded, and requests hold the one that they started with. */
 #pragma once
 
-#include "engine/engine.h"
 #include "engine/base/host_pool.h"
+#include "engine/engine.h"
 
 typedef struct Store Store;
 

@@ -1,5 +1,5 @@
 /* Finds the switches, and holds plans back. */
-#include "engine/plan.h"
+#include "engine/plan/plan.h"
 #include "tests/faults/wrap.h"
 
 #include <fcntl.h>

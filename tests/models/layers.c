@@ -1,5 +1,5 @@
 /* Layers and options that TensorFlow.js lacks, with answers derived from Keras's definitions. */
-#include "engine/model/layers.h"
+#include "engine/formats/keras/layers.h"
 #include "tests/models/harness.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 /* The fixtures, against what TensorFlow.js computed with them, and then damaged. */
 #include "engine/base/system.h"
-#include "engine/model/graph_ops.h"
+#include "engine/formats/tensorflow/graph_ops.h"
 #include "tests/models/harness.h"
 #include "tests/support/random.h"
 

@@ -3,7 +3,7 @@
 #include "engine/compile/compile.h"
 #include "engine/graph/build.h"
 #include "engine/graph/gradient.h"
-#include "engine/state.h"
+#include "engine/run/state.h"
 #include "tests/scalar/sweep.h"
 #include "tests/support/runner.h"
 #include "tests/support/test.h"

@@ -145,9 +145,9 @@ TEST(a_large_reply_to_a_small_request_can_be_asked_for_again)
     enum { COUNT = 300000 };
     start_server("--device cpu");
     for (int round = 0; round < 3; round++) {
-        Response response = post_run(FORMAT(
-            "{'nodes': [{'name': 'y', 'op': 'Fill', 'attrs': {'value': 1, 'shape': [%d]}}]}",
-            COUNT));
+        Response response = post_run(
+            FORMAT("{'nodes': [{'name': 'y', 'op': 'Fill', 'attrs': {'value': 1, 'shape': [%d]}}]}",
+                   COUNT));
         int ones = 0;
         for (const cJSON *item = member(response, "outputs/y/data")->child; item; item = item->next)
             ones += item->valuedouble == 1;

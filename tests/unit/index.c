@@ -1,5 +1,5 @@
 /* Symbolic indices, against the same arithmetic on plain integers. */
-#include "engine/compile/index.h"
+#include "engine/compile/emit/index.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
 

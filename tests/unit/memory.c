@@ -1,5 +1,5 @@
 /* The memory plan. */
-#include "engine/compile/memory.h"
+#include "engine/compile/passes/memory.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
 

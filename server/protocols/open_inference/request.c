@@ -1,9 +1,9 @@
 /* Reads the body of an inference by the Open Inference Protocol. */
 #include "server/codec/members.h"
+#include "server/codec/tensor_read.h"
 #include "server/protocols/open_inference/infer.h"
 #include "server/protocols/open_inference/tensor.h"
 #include "server/protocols/signature.h"
-#include "server/codec/tensor_read.h"
 
 #include <stdlib.h>
 #include <string.h>

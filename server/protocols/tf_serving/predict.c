@@ -3,8 +3,8 @@
 #include "server/api/exchange.h"
 #include "server/codec/members.h"
 #include "server/codec/payload.h"
-#include "server/protocols/signature.h"
 #include "server/codec/tensor_write.h"
+#include "server/protocols/signature.h"
 
 #include <string.h>
 

@@ -1,0 +1,119 @@
+/* A short contraction whose innermost axis both operands share, such as a depthwise convolution.
+ *
+ * It is written out in full for a small tile of neighbouring results. Their windows overlap and
+ * they share their weights, and equal loads are emitted once, so a tile loads a fraction of what
+ * its results would one by one. */
+#include "engine/compile/glsl/kernels.h"
+#include "engine/graph/build.h"
+
+enum { MOST_PRODUCTS = 72, LONGEST_SIDE = 4, EPILOGUE_BUDGET = 400 };
+
+typedef struct {
+    const Node *node;
+    Shape kept, depth;
+    Shape tile, tiles; /* along each kept axis but the innermost */
+} Stencil;
+
+static void choose_tile(Stencil *s, const Shader *shader)
+{
+    int budget = MOST_PRODUCTS / (int)shape_size(&s->depth);
+    budget = MIN(budget, EPILOGUE_BUDGET / (1 + shader->group->epilogue_cost));
+    s->tile = s->tiles = shape_without(s->kept, AXIS(s->kept.rank - 1));
+    for (int axis = s->tile.rank - 1; axis >= 0; axis--) {
+        int length = s->kept.dim[axis], side = MAX(MIN(MIN(budget, LONGEST_SIDE), length), 1);
+        /* A GPU needs invocations more than it needs fewer loads. */
+        while (side > 1 && shape_size(&s->tiles) / side * s->kept.dim[s->kept.rank - 1] <
+                               4 * (int64_t)shader->target->lanes)
+            side /= 2;
+        s->tiles.dim[axis] = CEIL_DIV(length, side);
+        s->tile.dim[axis] = CEIL_DIV(length, s->tiles.dim[axis]);
+        budget /= s->tile.dim[axis];
+    }
+}
+
+/* The last tile along an axis moves back to overlap the one before, and stores some results twice.
+ */
+static void find_corner(const Stencil *s, Emitter *e, const Index *tile_number,
+                        const Index **corner)
+{
+    index_unravel(&e->code, tile_number, &s->tiles, corner);
+    for (int axis = 0; axis < s->tile.rank; axis++) {
+        int last = s->kept.dim[axis] - s->tile.dim[axis];
+        corner[axis] = index_affine(&e->code, s->tile.dim[axis], corner[axis], 0);
+        if (last % s->tile.dim[axis]) {
+            const char *moved =
+                scope_printf(e->scope, "min(%s, %d)", index_text(&e->code, corner[axis]), last);
+            corner[axis] =
+                index_variable(&e->code, code_declare(&e->code, "int", moved), (Range){0, last});
+        }
+    }
+}
+
+typedef struct {
+    const Index *point[MAX_AXES];
+    const char *total;
+} Sum;
+
+static void add_term(const Stencil *s, Emitter *e, Sum *sum, int term)
+{
+    const Node *node = s->node;
+    index_unravel(&e->code, index_constant(&e->code, term), &s->depth, sum->point + s->kept.rank);
+    const char *a = emit_mapped(e, node->in[0], node->map[0], sum->point, (Word){0}, node);
+    const char *b = emit_mapped(e, node->in[1], node->map[1], sum->point, (Word){0}, node);
+    sum->total = code_declare(&e->code, "float",
+                              sum->total ? scope_printf(e->scope, "%s + %s * %s", sum->total, a, b)
+                                         : scope_printf(e->scope, "%s * %s", a, b));
+}
+
+/* Computes `count` results along the innermost axis, from `first`, at each place of a tile. All the
+ * sums advance together, so that a weight is dead before the next is loaded. */
+static void write_tile(const Stencil *s, Emitter *e, const Index *tile_number, const Index *first,
+                       int count)
+{
+    Code *code = &e->code;
+    const Node *node = s->node;
+    int results = (int)shape_size(&s->tile) * count;
+    Sum *sums = NEW(e->scope, Sum, results);
+    const Index *corner[MAX_AXES];
+    find_corner(s, e, tile_number, corner);
+    for (int i = 0; i < results; i++) {
+        const Index **point = sums[i].point;
+        index_unravel(code, index_constant(code, i / count), &s->tile, point);
+        for (int axis = 0; axis < s->tile.rank; axis++)
+            point[axis] = index_add(code, corner[axis], 1, point[axis]);
+        point[s->tile.rank] = index_affine(code, 1, first, i % count);
+    }
+    for (int term = 0; term < shape_size(&s->depth); term++)
+        for (int i = 0; i < results; i++)
+            add_term(s, e, &sums[i], term);
+    for (const Sum *place = sums; place < sums + results; place += count) {
+        Lanes lanes = {0};
+        for (int lane = 0; lane < count; lane++) {
+            lanes.position[lane] = index_ravel(code, place[lane].point, &s->kept);
+            emit_bind(e, node, lanes.position[lane], place[lane].total);
+        }
+        emit_results(e, &lanes);
+    }
+    emit_end(e, NULL);
+}
+
+void stencil_kernel_write(Shader *shader)
+{
+    const Node *node = shader->group->anchor;
+    Axes kept = AXIS(node->serial) - 1;
+    Stencil s = {node, shape_without(node->map[0]->loop, ~kept),
+                 shape_without(node->map[0]->loop, kept)};
+    choose_tile(&s, shader);
+    int width = s.kept.dim[s.kept.rank - 1], tiles = (int)shape_size(&s.tiles);
+    if (shader->target->native) {
+        Emitter *e = emit_begin(shader, "void compute(int row, int lane)");
+        write_tile(&s, e, emit_argument(e, "row", tiles), emit_argument(e, "lane", width), 1);
+        native_finish_rows(shader, tiles, width);
+        return;
+    }
+    Emitter *e = emit_begin(shader, "void compute(int item)");
+    Division item =
+        index_divide(&e->code, emit_argument(e, "item", tiles * (int64_t)(width / 4)), width / 4);
+    write_tile(&s, e, item.quotient, index_affine(&e->code, 4, item.rest, 0), 4);
+    finish_items(shader, tiles * (width / 4), (int)shape_size(&s.tile), NULL);
+}

@@ -1,0 +1,177 @@
+/* Kernels in C. The generated functions handle one element, and the C compiler vectorises the
+ * skeleton's loop over `lane`. It can if addresses are linear in the lane, so the elements are cut
+ * into the longest runs for which they are. */
+#include "engine/compile/glsl/kernels.h"
+
+enum {
+    SHORTEST_RUN = 4, /* below it, dividing in each lane costs less than short loops do */
+    LONGEST_STRETCH = 2048,
+    FOLDED_STRETCH = 256, /* totals that stay in the first cache */
+    UNROLLED_TERMS = 27,
+    UNROLLED_COST = 400,
+};
+
+typedef struct {
+    Shader *shader;
+    int size, run;
+    int divisor; /* the least by which some lane was divided */
+} Sweep;
+
+static const Index *enter(Emitter *e, const Sweep *loop)
+{
+    e->code.lane = emit_argument(e, "lane", loop->run);
+    return index_add(&e->code, e->code.lane, loop->run,
+                     emit_argument(e, "row", loop->size / loop->run));
+}
+
+static void leave(Emitter *e, Sweep *loop, const char *result)
+{
+    if (e->code.lane_divisor)
+        loop->divisor =
+            loop->divisor ? MIN(loop->divisor, e->code.lane_divisor) : e->code.lane_divisor;
+    emit_end(e, result);
+}
+
+static void store(Emitter *e, const Index *position)
+{
+    emit_results(e, &(Lanes){{position}});
+}
+
+/* A short reduction, such as a pool's window, is written out as one expression. */
+static void write_compute(Sweep *loop)
+{
+    Emitter *e = emit_begin(loop->shader, "void compute(int row, int lane)");
+    const Index *position = enter(e, loop);
+    const Node *anchor = loop->shader->group->anchor;
+    if (anchor && anchor->kind == NODE_CONCAT) {
+        position = place_piece(e, position);
+    } else if (anchor) {
+        const char *total = NULL;
+        for (int term = 0; term < anchor->in[0]->shape.dim[1]; term++) {
+            const char *value = emit_value(
+                e, anchor->in[0],
+                term_of_line(e, anchor->in[0], position, index_constant(&e->code, term)));
+            total = total ? code_declare(&e->code, scalar_type(anchor->dtype),
+                                         emit_call(e, anchor->function, total, value))
+                          : value;
+        }
+        emit_bind(e, anchor, position, total);
+    }
+    store(e, position);
+    leave(e, loop, NULL);
+}
+
+static void write_fold(Sweep *loop)
+{
+    const Node *node = loop->shader->group->anchor, *x = node->in[0];
+    Emitter *e =
+        emit_begin(loop->shader, "SCALAR accumulate(SCALAR total, int row, int lane, int term)");
+    const Index *line = enter(e, loop),
+                *position = term_of_line(e, x, line, emit_argument(e, "term", x->shape.dim[1]));
+    const char *total = node->kind == NODE_REDUCE
+                            ? emit_call(e, node->function, "total", emit_value(e, x, position))
+                            : scan_step(e, node, position, "total");
+    if (node->kind == NODE_SCAN) {
+        emit_bind(e, node, position, total);
+        store(e, position);
+    }
+    leave(e, loop, total);
+
+    e = emit_begin(loop->shader, "void finish(int row, int lane, SCALAR total)");
+    line = enter(e, loop);
+    emit_bind(e, node, line, "total");
+    if (node->kind != NODE_SCAN)
+        store(e, line);
+    leave(e, loop, NULL);
+}
+
+/* Writes the functions on trial until no lane is divided. */
+static int longest_run(const Shader *shader, int size, void (*write)(Sweep *))
+{
+    for (int run = size;;) {
+        Sweep trial = {shader_create(shader->scope, shader->target, shader->fusion, shader->group),
+                       size, run, 0};
+        write(&trial);
+        int shorter = trial.divisor ? greatest_common_divisor(run, trial.divisor) : run;
+        if (shorter == run)
+            return run;
+        run = shorter;
+    }
+}
+
+/* An `open` run stays out of the text. */
+static void finish_stretches(Shader *shader, int rows, int run, int stretch, bool open,
+                             const char *skeleton)
+{
+    stretch = open ? stretch : MIN(stretch, run);
+    (open ? shader_define_parameter : shader_define)(shader, "RUN", run);
+    (open ? shader_define_parameter : shader_define)(shader, "STRETCHES", CEIL_DIV(run, stretch));
+    shader_define(shader, "STRETCH", stretch);
+    shader_finish(shader, 1, (int64_t)rows * CEIL_DIV(run, stretch), NULL, skeleton);
+}
+
+/* One long row is the usual elementwise kernel, which then serves every size. */
+void native_finish_rows(Shader *shader, int rows, int run)
+{
+    finish_stretches(shader, rows, run, LONGEST_STRETCH, rows == 1, "native/map.inc");
+}
+
+static void define_start(Shader *shader, const Node *node)
+{
+    Word identity =
+        node->kind == NODE_REDUCE ? function_identity(node->function, node->dtype) : (Word){0};
+    text_printf(&shader->definitions, "#define SCALAR %s\n#define IDENTITY %s(%uu)\n",
+                scalar_type(node->dtype), node->dtype == DT_FLOAT32 ? "from_bits" : "to_int",
+                identity.bits);
+}
+
+static void write_rows(Shader *shader)
+{
+    const Node *node = shader->group->anchor, *x = node->in[0];
+    int length = x->shape.dim[1], width = 1;
+    while (2 * width <= MIN(length, 4 * shader->target->vector_lanes))
+        width *= 2;
+    Emitter *e = emit_begin(shader, "SCALAR term_at(int line, int term)");
+    const Index *line = emit_argument(e, "line", node->size);
+    emit_end(e, emit_value(e, x, term_of_line(e, x, line, emit_argument(e, "term", length))));
+    e = emit_begin(shader, "SCALAR combine(SCALAR a, SCALAR b)");
+    emit_end(e, emit_call(e, node->function, "a", "b"));
+    e = emit_begin(shader, "void finish(int line, SCALAR total)");
+    line = emit_argument(e, "line", node->size);
+    emit_bind(e, node, line, "total");
+    store(e, line);
+    emit_end(e, NULL);
+
+    define_start(shader, node);
+    shader_define(shader, "WIDTH", width);
+    (node->size > 1 ? shader_define : shader_define_parameter)(shader, "TERMS", length);
+    shader_finish(shader, 1, node->size, NULL, "native/row.inc");
+}
+
+void native_kernel_write(Shader *shader)
+{
+    const Group *group = shader->group;
+    const Node *anchor = group->anchor;
+    const int *size = anchor ? anchor->in[0]->shape.dim : NULL;
+    bool reduces = anchor && anchor->kind == NODE_REDUCE;
+    bool unrolled = reduces && size[1] <= (size[2] > 1 ? UNROLLED_TERMS : SHORTEST_RUN) &&
+                    size[1] * fusion_cost(shader->fusion, anchor) <= UNROLLED_COST;
+    if (!anchor || anchor->kind == NODE_CONCAT || unrolled) {
+        int count =
+            anchor && !reduces ? anchor->in[group->piece]->size : group->members.at[0]->size;
+        int run = longest_run(shader, count, write_compute);
+        run = run < SHORTEST_RUN && !reduces ? count : run;
+        write_compute(&(Sweep){shader, count, run, 0});
+        native_finish_rows(shader, count / run, run);
+    } else if (reduces && size[2] == 1) {
+        write_rows(shader);
+    } else {
+        int lines = size[0] * size[2];
+        define_start(shader, anchor);
+        shader_define_parameter(shader, "TERMS", size[1]);
+        int run = longest_run(shader, lines, write_fold);
+        write_fold(&(Sweep){shader, lines, run, 0});
+        finish_stretches(shader, lines / run, run, size[2] > 1 ? FOLDED_STRETCH : SHORTEST_RUN,
+                         false, "native/fold.inc");
+    }
+}

@@ -1,0 +1,173 @@
+/* A contraction as a register-tiled product in C. Legalising has packed operand b. */
+#include "engine/compile/passes/product.h"
+#include "engine/compile/glsl/kernels.h"
+
+#include <stdlib.h>
+
+enum {
+    BLOCK_BYTES = 128 << 10, /* of b, which should stay in the second cache */
+    FAR_STRIDE = 128,
+    ALIASING_STRIDE = 1024, /* rows this many elements apart fall on the same cache sets */
+};
+
+typedef struct {
+    Shader *shader;
+    const Node *node;
+    const Shape *loop;
+    ProductShape shape;
+    int width, panels, part_depth;
+} Product;
+
+/* The loop with each axis of a class folded into the next, where a step along it goes as far in
+ * memory as that whole axis does. The columns of a window and its channels then make one run. */
+static Shape fold_axes(const IndexMap *map, AxisClass role)
+{
+    Shape loop = map->loop;
+    for (int i = 0, outer = -1; i < loop.rank && map_in_range(map); i++) {
+        if (!(role.axes & AXIS(i)) || loop.dim[i] == 1)
+            continue;
+        if (outer >= 0 && map_stride(map, outer) == map_stride(map, i) * loop.dim[i]) {
+            loop.dim[i] *= loop.dim[outer];
+            loop.dim[outer] = 1;
+        }
+        outer = i;
+    }
+    return loop;
+}
+
+/* Returns the least divisor of the lane, or 0. */
+static int write_a(const Product *p, Shader *shader, int run)
+{
+    Emitter *e = emit_begin(shader, "SCALAR a_at(int batch, int row, int run, int lane)");
+    Code *code = &e->code;
+    const Index *point[MAX_AXES], *part = product_enter_batch(e, p->node, &p->shape, point);
+    code->lane = emit_argument(e, "lane", run);
+    const Index *k = index_add(code, code->lane, p->part_depth, part);
+    if (run < p->part_depth)
+        k = index_add(code, k, run, emit_argument(e, "run", p->part_depth / run));
+    Shape folded = fold_axes(p->node->map[0], p->shape.depth);
+    product_spread(e, &folded, p->shape.depth, k, point);
+    product_spread(e, p->loop, p->shape.rows, emit_argument(e, "row", p->shape.rows.size), point);
+    const char *value = emit_mapped(e, p->node->in[0], p->node->map[0], point, (Word){0}, p->node);
+    emit_end(e, value);
+    return code->lane_divisor;
+}
+
+static void write_panel_start(const Product *p)
+{
+    Emitter *e = emit_begin(p->shader, "int panel_start(int batch, int panel)");
+    const Node *packed = p->node->in[1];
+    Shape both = SHAPE(p->node->shape.dim[0], packed->shape.dim[0]);
+    const Index *axes[2];
+    index_unravel(&e->code, emit_argument(e, "batch", shape_size(&both)), &both, axes);
+    const Index *point[] = {axes[1], emit_argument(e, "panel", p->panels),
+                            index_affine(&e->code, p->part_depth, axes[0], 0),
+                            index_constant(&e->code, 0)};
+    emit_end(e, index_text(&e->code, index_ravel(&e->code, point, &packed->shape)));
+    shader_define(p->shader, "B_SLOT", shader_operand(p->shader, packed, false, false));
+}
+
+static void write_finish(const Product *p)
+{
+    Emitter *e =
+        emit_begin(p->shader, "void finish(int batch, int row, int panel, int lane, SCALAR sum)");
+    Code *code = &e->code;
+    Shape kept = shape_without(*p->loop, p->shape.depth.axes);
+    const Index *point[MAX_AXES], *part = product_enter_batch(e, p->node, &p->shape, point);
+    product_spread(e, p->loop, p->shape.rows, emit_argument(e, "row", p->shape.rows.size), point);
+    const Index *column;
+    if (p->shape.columns.size % p->width)
+        column = code->lane = emit_argument(e, "(panel * (TILE_VECTORS * VECTOR_LANES) + lane)",
+                                            p->shape.columns.size);
+    else
+        column = index_add(code, code->lane = emit_argument(e, "lane", p->width), p->width,
+                           emit_argument(e, "panel", p->panels));
+    product_spread(e, p->loop, p->shape.columns, column, point);
+    Lanes lanes = {{index_add(code, index_ravel(code, point, &kept), shape_size(&kept), part)}};
+    emit_bind(e, p->node, lanes.position[0], "sum");
+    emit_results(e, &lanes);
+    emit_end(e, NULL);
+}
+
+/* The longest run along the depth in which a's address is linear. */
+static int longest_run(const Product *p)
+{
+    for (int run = p->part_depth;;) {
+        const Shader *shader = p->shader;
+        int divisor = write_a(
+            p, shader_create(shader->scope, shader->target, shader->fusion, shader->group), run);
+        int shorter = divisor ? greatest_common_divisor(greatest_common_divisor(run, divisor),
+                                                        p->shape.depth.size)
+                              : run;
+        if (shorter == run)
+            return run;
+        run = shorter;
+    }
+}
+
+/* Whether a tile can read a where it lies. Far strides along the depth waste the cache, which is
+ * worth a copy if several panels will read it. */
+static bool reads_a_in_place(const Product *p)
+{
+    const Node *a = p->node->in[0];
+    const IndexMap *map = p->node->map[0];
+    return fusion_is_root(p->shader->fusion, a->kind == NODE_RESHAPE ? a->in[0] : a) &&
+           map_in_range(map) &&
+           (llabs(map_stride(map, p->loop->rank - 1)) < FAR_STRIDE || p->panels == 1);
+}
+
+/* Whether a's rows lie side by side in memory, and its depth does not. */
+static bool is_transposed(const Product *p)
+{
+    const IndexMap *map = p->node->map[0];
+    bool rows_adjoin = false;
+    for (int i = 0; i < p->loop->rank; i++)
+        rows_adjoin |= (p->shape.rows.axes & AXIS(i)) && map_stride(map, i) == 1;
+    return rows_adjoin && llabs(map_stride(map, p->loop->rank - 1)) > 1;
+}
+
+void native_product_write(Shader *shader)
+{
+    const Node *node = shader->group->anchor;
+    Product p = {shader, node, &node->map[0]->loop,
+                 product_shape(node->map[0], node->map[1], node->serial)};
+    NativeTile tile = native_tile(&p.shape, shader->target);
+    int parts = node->shape.dim[0], depth = (int)p.shape.depth.size;
+    p.width = node->in[1]->shape.dim[3];
+    p.panels = node->in[1]->shape.dim[1];
+    /* Parts end where the last axis of the depth does, if that is short. */
+    int last = p.loop->dim[p.loop->rank - 1];
+    p.part_depth = ROUND_UP(CEIL_DIV(depth, parts), last <= depth / parts / 4 ? last : 1);
+
+    int run = longest_run(&p);
+    write_a(&p, shader, run);
+    write_panel_start(&p);
+    write_finish(&p);
+
+    bool direct = reads_a_in_place(&p) && (depth % ALIASING_STRIDE || tile.rows <= 6);
+    /* Each block copies a again, so that must serve more panels. */
+    int blocks = (int)CEIL_DIV(
+        p.panels, MAX(BLOCK_BYTES / (4 * (int64_t)p.width * p.part_depth), direct ? 2 : 8));
+    int tiles = (int)CEIL_DIV(p.shape.rows.size, tile.rows);
+    text_printf(&shader->definitions, "#define SCALAR %s\n",
+                node->dtype == DT_FLOAT32 ? "float" : "unsigned");
+    shader_define(shader, "COPIES_A", !direct);
+    shader_define(shader, "A_IS_TRANSPOSED", is_transposed(&p));
+    shader_define(shader, "SCATTERS_COLUMNS",
+                  p.panels == 1 &&
+                      p.loop->dim[MAX(node->serial - 1, 0)] < MIN(p.shape.columns.size, 8));
+    shader_define(shader, "A_RUN", run);
+    shader_define(shader, "TILE_ROWS", tile.rows);
+    shader_define(shader, "TILE_VECTORS", tile.vectors);
+    shader_define(shader, "COLUMNS", (int)p.shape.columns.size);
+    shader_define(shader, "PANELS", p.panels);
+    shader_define(shader, "BLOCKS", blocks);
+    shader_define(shader, "BLOCK_PANELS", CEIL_DIV(p.panels, blocks));
+    shader_define(shader, "DEPTH", depth);
+    shader_define(shader, "PART_DEPTH", p.part_depth);
+    shader_define_parameter(shader, "BATCHES", (int)p.shape.batch.size);
+    shader_define_parameter(shader, "ROWS", (int)p.shape.rows.size);
+    shader_define_parameter(shader, "TILES_M", tiles);
+    shader_finish(shader, 1, parts * p.shape.batch.size * blocks * tiles, NULL,
+                  "native/product.inc");
+}

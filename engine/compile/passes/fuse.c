@@ -1,0 +1,396 @@
+/* Fusion has four steps.
+ *
+ * 1. Pick the roots: nodes that must be computed exactly once. They are the results, the anchors
+ *    (nodes that are not elementwise), and arithmetic that has several users or whose elements
+ *    are read repeatedly. Everything else is inlined into its user, forming a tree under a root.
+ * 2. Cut trees that need too many bindings or too much code, which makes more roots.
+ * 3. Going forward, put each root in the group of a root that it reads element for element, or of
+ *    one that reads the same tensor. So an anchor absorbs its epilogue, and a value and its
+ *    gradient take one pass.
+ * 4. Order the groups, and join those that work along the same rows (fuse_rows.c). */
+#include "engine/compile/passes/fuser.h"
+
+#include <stdlib.h>
+
+enum { LIGHT_COST = 24 }; /* of arithmetic on positions and scalars that is redone, not stored */
+
+static bool is_arithmetic(const Node *node)
+{
+    return node->kind == NODE_MAP || node->kind == NODE_SELECT || node->kind == NODE_GATHER;
+}
+
+static bool is_indexing(const Node *node)
+{
+    return node->kind == NODE_VIEW || node->kind == NODE_RESHAPE;
+}
+
+static bool is_given(const Node *node)
+{
+    return node->kind == NODE_INPUT || node->kind == NODE_CONSTANT || node->kind == NODE_RESIDENT;
+}
+
+static bool is_anchor(const Node *node)
+{
+    return node->inputs && !is_arithmetic(node) && !is_indexing(node);
+}
+
+static int own_cost(const Node *node)
+{
+    enum { GATHER_COST = 12 };
+    if (node->kind == NODE_MAP)
+        return FUNCTIONS[node->function].cost;
+    return node->kind == NODE_GATHER ? GATHER_COST : node->kind == NODE_SELECT;
+}
+
+/* Whether element i of the node reads just element i of this input. */
+static bool reads_aligned(const Node *node, int input)
+{
+    if (node->kind == NODE_GATHER)
+        return input == 1 && node->shape.dim[2] == 1;
+    return is_arithmetic(node) || node->kind == NODE_RESHAPE;
+}
+
+/* If the node only repeats each element of its input, how often. Otherwise 0. */
+static int spread_of(const Node *node)
+{
+    if (node->kind != NODE_VIEW || node->size % node->in[0]->size || !map_in_range(node->map[0]))
+        return 0;
+    int spread = node->size / node->in[0]->size;
+    for (int i = 0; i < node->shape.rank; i++) {
+        int64_t span = shape_span(&node->shape, i + 1, node->shape.rank);
+        bool repeats = span * node->shape.dim[i] <= spread;
+        if (node->shape.dim[i] > 1 && map_stride(node->map[0], i) * spread != (repeats ? 0 : span))
+            return 0;
+    }
+    return spread;
+}
+
+static bool reads_repeatedly(const Node *node, int input)
+{
+    if (node->kind == NODE_GATHER)
+        return !reads_aligned(node, input);
+    return node->kind == NODE_PRODUCT || node->kind == NODE_STENCIL ||
+           (node->kind == NODE_VIEW && map_repeats(node->map[0]));
+}
+
+static void find_light_nodes(Fuser *f)
+{
+    for (int n = 0; n < f->order.count; n++) {
+        const Node *node = f->order.at[n];
+        Facts *facts = &f->facts[node->id];
+        facts->light = !is_anchor(node) && (!is_given(node) || node->size == 1);
+        facts->tree.cost = own_cost(node);
+        for (int i = 0; i < node->inputs && facts->light; i++) {
+            facts->tree.cost += f->facts[node->in[i]->id].tree.cost;
+            facts->light = f->facts[node->in[i]->id].light && facts->tree.cost <= LIGHT_COST;
+        }
+    }
+}
+
+static void pick_roots(Fuser *f, bool fused)
+{
+    for (int n = f->order.count - 1; n >= 0; n--) {
+        const Node *node = f->order.at[n];
+        Facts *facts = &f->facts[node->id];
+        bool shared = facts->users > 1 || facts->repeated;
+        facts->root = facts->result || facts->packed || is_given(node) || is_anchor(node) ||
+                      (is_arithmetic(node) && (!fused || (shared && !facts->light)));
+        for (int i = 0; i < node->inputs; i++) {
+            Facts *source = &f->facts[node->in[i]->id];
+            if (source->last_user != node || node->kind == NODE_CONCAT)
+                source->users += facts->root ? 1 : MIN(facts->users, 2);
+            source->last_user = node;
+            source->packed |= node->kind == NODE_PRODUCT && i == 1 && f->native;
+            source->repeated |= reads_repeatedly(node, i) || (facts->repeated && !facts->root);
+        }
+    }
+}
+
+void tree_add_leaf(Tree *tree, Leaf leaf)
+{
+    for (int i = 0; i < tree->leaf_count; i++) {
+        if (tree->leaves[i].node == leaf.node) {
+            tree->leaves[i].aligned &= leaf.aligned;
+            tree->leaves[i].spread *= tree->leaves[i].spread == leaf.spread;
+            return;
+        }
+    }
+    tree->leaves[tree->leaf_count++] = leaf;
+}
+
+/* The tree of a node that reads only these inputs. */
+static Tree grow_tree(Fuser *f, const Node *node, Node *const *in, int inputs)
+{
+    Leaf leaves[3 * MAX_BINDINGS];
+    Tree tree = {leaves, 0, 1, own_cost(node)};
+    for (int i = 0; i < inputs; i++) {
+        bool aligned = reads_aligned(node, i);
+        int spread = aligned || node->kind == NODE_REDUCE ? 1 : spread_of(node);
+        const Facts *source = &f->facts[in[i]->id];
+        if (source->root) {
+            tree_add_leaf(&tree, (Leaf){in[i], aligned, spread});
+        } else if (i == 0 || in[i] != in[i - 1]) {
+            for (int k = 0; k < source->tree.leaf_count; k++) {
+                Leaf leaf = source->tree.leaves[k];
+                tree_add_leaf(&tree,
+                              (Leaf){leaf.node, leaf.aligned && aligned, leaf.spread * spread});
+            }
+            tree.nodes += source->tree.nodes;
+            tree.cost += source->tree.cost;
+        }
+    }
+    tree.leaves = scope_copy(f->scope, leaves, (size_t)tree.leaf_count * sizeof(Leaf));
+    return tree;
+}
+
+/* The inlined input whose removal best brings an oversized tree within bounds, if it is one. */
+static Facts *input_to_cut(Fuser *f, const Node *node, const Tree *tree)
+{
+    bool crowded = tree->leaf_count >= f->bindings;
+    if (!crowded && tree->nodes <= MAX_NODES && tree->cost <= MAX_COST)
+        return NULL;
+    Facts *worst = NULL;
+    int worst_weight = -1;
+    for (int i = 0; i < node->inputs; i++) {
+        Facts *source = &f->facts[node->in[i]->id];
+        const Tree *part = &source->tree;
+        int weight = crowded ? part->leaf_count : part->nodes * (MAX_COST / MAX_NODES) + part->cost;
+        if (!source->root && weight > worst_weight) {
+            worst = source;
+            worst_weight = weight;
+        }
+    }
+    return worst;
+}
+
+/* Returns whether it cut any, as that changes the trees of the cut node's earlier users. */
+static bool cut_trees(Fuser *f)
+{
+    bool changed = false;
+    for (int n = 0; n < f->order.count; n++) {
+        const Node *node = f->order.at[n];
+        Tree *tree = &f->facts[node->id].tree;
+        while (node->kind != NODE_CONCAT) {
+            *tree = grow_tree(f, node, node->in, node->inputs);
+            Facts *cut = input_to_cut(f, node, tree);
+            if (!cut)
+                break;
+            cut->root = changed = true;
+        }
+    }
+    return changed;
+}
+
+/* A CONCAT has a tree for each piece. */
+static int tree_count(const Fuser *f, const Node *node)
+{
+    if (!f->facts[node->id].root || is_given(node))
+        return 0;
+    return node->kind == NODE_CONCAT ? node->inputs : 1;
+}
+
+static Tree tree_of(Fuser *f, const Node *node, int piece)
+{
+    return node->kind == NODE_CONCAT ? grow_tree(f, node, &node->in[piece], 1)
+                                     : f->facts[node->id].tree;
+}
+
+bool tree_has_leaf(const Tree *tree, const Node *node)
+{
+    for (int i = 0; i < tree->leaf_count; i++)
+        if (tree->leaves[i].node == node)
+            return true;
+    return false;
+}
+
+/* A native product's epilogue runs along its innermost axis, and is scalar if that is short. */
+static bool takes_epilogue(const Fuser *f, const Node *anchor)
+{
+    if (anchor->kind == NODE_PRODUCT && f->native)
+        return anchor->serial == 0 || anchor->map[0]->loop.dim[anchor->serial - 1] >= 8 ||
+               anchor->size <= 1024;
+    return anchor->kind != NODE_CONCAT;
+}
+
+static bool can_join(const Fuser *f, const Draft *draft, const Node *root, const Tree *tree)
+{
+    if (!draft || draft->size != root->size || draft->tree.nodes + tree->nodes > MAX_NODES ||
+        draft->tree.cost + tree->cost > MAX_COST)
+        return false;
+    int bindings = draft->tree.leaf_count + 1;
+    bool continues = false;
+    for (int i = 0; i < tree->leaf_count; i++) {
+        Leaf leaf = tree->leaves[i];
+        const Draft *writer = f->facts[leaf.node->id].writer;
+        if (writer == draft ? !leaf.aligned
+                            : writer && writer->sequence > draft->sequence && draft->read)
+            return false;
+        continues |= writer == draft;
+        bindings += writer != draft && !tree_has_leaf(&draft->tree, leaf.node);
+    }
+    for (int i = 0; i < draft->group.members.count; i++) {
+        const Node *member = draft->group.members.at[i];
+        const Facts *facts = &f->facts[member->id];
+        bindings += facts->result || facts->readers > tree_has_leaf(tree, member);
+    }
+    const Node *anchor = draft->group.anchor;
+    return bindings <= f->bindings && (!anchor || (continues && takes_epilogue(f, anchor)));
+}
+
+static Draft *find_group(const Fuser *f, const Node *root, const Tree *tree)
+{
+    Draft *best = NULL;
+    for (int siblings = 0; siblings < 2 && !best; siblings++) {
+        for (int i = 0; i < tree->leaf_count; i++) {
+            const Facts *leaf = &f->facts[tree->leaves[i].node->id];
+            Draft *draft = siblings ? leaf->last_reader : leaf->writer;
+            if (can_join(f, draft, root, tree) && (!best || draft->sequence > best->sequence))
+                best = draft;
+        }
+    }
+    return best;
+}
+
+Draft *fuser_draft(Fuser *f, Node *root)
+{
+    Draft *draft = NEW(f->scope, Draft, 1);
+    draft->group.anchor = is_anchor(root) ? root : NULL;
+    draft->tree.leaves = NEW(f->scope, Leaf, f->bindings);
+    draft->size = root->size;
+    draft->sequence = f->sequence++;
+    return draft;
+}
+
+static void join(Fuser *f, Draft *draft, Node *root, const Tree *tree)
+{
+    for (int i = 0; i < tree->leaf_count; i++) {
+        Facts *leaf = &f->facts[tree->leaves[i].node->id];
+        if (leaf->writer == draft) {
+            leaf->readers--;
+            continue;
+        }
+        tree_add_leaf(&draft->tree, tree->leaves[i]);
+        leaf->last_reader = draft;
+        if (leaf->writer) {
+            leaf->writer->read = true;
+            if (leaf->writer->sequence > draft->sequence)
+                draft->sequence = f->sequence++;
+        }
+    }
+    draft->tree.nodes += tree->nodes;
+    draft->tree.cost += tree->cost;
+    draft->group.epilogue_cost +=
+        root == draft->group.anchor ? 0 : tree->cost + 4 * tree->leaf_count;
+    PUSH(f->scope, draft->group.members, root);
+    f->facts[root->id].writer = draft;
+}
+
+static void form_groups(Fuser *f, bool fused)
+{
+    for (int n = 0; n < f->order.count; n++) {
+        for (int piece = 0; piece < tree_count(f, f->order.at[n]); piece++) {
+            Tree tree = tree_of(f, f->order.at[n], piece);
+            for (int i = 0; i < tree.leaf_count; i++)
+                f->facts[tree.leaves[i].node->id].readers++;
+        }
+    }
+    for (int n = 0; n < f->order.count; n++) {
+        Node *root = f->order.at[n];
+        for (int piece = 0, begin = 0; piece < tree_count(f, root); piece++) {
+            Tree tree = tree_of(f, root, piece);
+            Draft *draft = fused && !is_anchor(root) ? find_group(f, root, &tree) : NULL;
+            if (!draft)
+                PUSH(f->scope, f->drafts, draft = fuser_draft(f, root));
+            join(f, draft, root, &tree);
+            if (root->kind == NODE_CONCAT) {
+                draft->group.piece = piece;
+                draft->group.begin = begin;
+                begin += root->in[piece]->shape.dim[1];
+            }
+        }
+    }
+}
+
+static int by_sequence(const void *a, const void *b)
+{
+    const Draft *first = *(Draft *const *)a, *second = *(Draft *const *)b;
+    return first->sequence != second->sequence ? first->sequence - second->sequence
+                                               : first->delay - second->delay;
+}
+
+/* A reduction runs as soon as it can, while its terms are in the cache, and may free them early.
+ * The drafts must be in order. */
+static void hasten_reductions(Fuser *f)
+{
+    for (int i = 0; i < f->drafts.count; i++) {
+        Draft *draft = f->drafts.at[i];
+        const Draft *latest = NULL;
+        if (!draft->group.anchor || draft->group.anchor->kind != NODE_REDUCE)
+            continue;
+        for (int k = 0; k < draft->tree.leaf_count; k++) {
+            const Draft *writer = f->facts[draft->tree.leaves[k].node->id].writer;
+            if (writer && (!latest || by_sequence(&writer, &latest) > 0))
+                latest = writer;
+        }
+        if (latest && latest->size > draft->size) {
+            draft->sequence = latest->sequence;
+            draft->delay = i;
+        }
+    }
+}
+
+static void sort_drafts(Fuser *f)
+{
+    if (f->drafts.count)
+        qsort(f->drafts.at, (size_t)f->drafts.count, sizeof(Draft *), by_sequence);
+}
+
+Fusion fuse(Graph *g, Node *const *results, int count, const Target *target, bool fused)
+{
+    Fuser f = {.scope = g->scope,
+               .bindings = MIN(target->bindings, MAX_BINDINGS),
+               .native = target->native};
+    f.facts = NEW(g->scope, Facts, g->nodes.count);
+    NodeList stored = {0};
+    for (int i = 0; i < count; i++) {
+        if (results[i]->size) {
+            PUSH(g->scope, stored, storage_of(results[i]));
+            f.facts[storage_of(results[i])->id].result = true;
+        }
+    }
+    f.order = graph_reachable(g, stored.at, stored.count);
+    find_light_nodes(&f);
+    pick_roots(&f, fused);
+    while (cut_trees(&f))
+        continue;
+    form_groups(&f, fused);
+    sort_drafts(&f);
+    hasten_reductions(&f);
+    sort_drafts(&f);
+    fuse_rows(&f, target, fused);
+
+    Fusion fusion = {.facts = f.facts};
+    for (int i = 0; i < f.drafts.count; i++)
+        PUSH(g->scope, fusion.groups, &f.drafts.at[i]->group);
+    return fusion;
+}
+
+bool fusion_is_root(const Fusion *fusion, const Node *node)
+{
+    return fusion->facts[node->id].root;
+}
+
+bool fusion_is_stored(const Fusion *fusion, const Node *member)
+{
+    return fusion->facts[member->id].result || fusion->facts[member->id].readers > 0;
+}
+
+int fusion_cost(const Fusion *fusion, const Node *node)
+{
+    return fusion->facts[node->id].tree.cost;
+}
+
+Node *storage_of(Node *result)
+{
+    return result->kind == NODE_RESHAPE ? result->in[0] : result;
+}

@@ -1,0 +1,60 @@
+/* Fusion while it is under way, as fuse.c and fuse_rows.c share it. */
+#pragma once
+
+#include "engine/compile/passes/fuse.h"
+
+enum {
+    MAX_NODES = 96,  /* in a kernel, which also bounds the emitter's recursion */
+    MAX_COST = 1200, /* longer shaders compile slowly */
+};
+
+/* A root that a tree reads. */
+typedef struct {
+    Node *node;
+    bool aligned; /* element i is read only for element i */
+    int spread;   /* if not 0, element i / spread is read for element i, or for a reduction's term i
+                   */
+} Leaf;
+
+typedef struct {
+    Leaf *leaves;
+    int leaf_count, nodes, cost;
+} Tree;
+
+typedef struct Draft {
+    Group group;
+    Tree tree;
+    int size;
+    int sequence;
+    int delay; /* among those that were moved up behind the same group */
+    bool read; /* by another group, so it can no longer be postponed */
+} Draft;
+
+typedef struct Facts {
+    bool root, result, light, repeated;
+    bool packed; /* a native product reads it by address, so it must be stored */
+    int users;
+    const Node *last_user;
+    Tree tree;
+    int readers; /* trees outside its group that have it as a leaf */
+    Draft *writer, *last_reader;
+} Facts;
+
+typedef struct {
+    Scope *scope;
+    NodeList order;
+    Facts *facts;
+    int bindings;
+    bool native;
+    LIST(Draft *) drafts;
+    int sequence;
+} Fuser;
+
+/* `tree` must have room for another leaf. */
+void tree_add_leaf(Tree *tree, Leaf leaf);
+bool tree_has_leaf(const Tree *tree, const Node *node);
+/* An empty group that will start with this root. */
+Draft *fuser_draft(Fuser *f, Node *root);
+
+/* Takes the drafts in the order to run them. */
+void fuse_rows(Fuser *f, const Target *target, bool fused);

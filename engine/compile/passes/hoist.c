@@ -1,0 +1,111 @@
+#include "engine/compile/passes/hoist.h"
+
+#include "engine/base/text.h"
+#include "engine/graph/build.h"
+
+/* Arithmetic on a broadcast weight is not worth keeping at the size of an activation. */
+enum { MOST_GROWTH = 4, ALWAYS_SMALL = 1 << 12 };
+
+typedef struct {
+    bool varies;   /* with the request, or is not worth keeping */
+    int64_t basis; /* elements of the constants under it */
+    Digest key;    /* names its value within the model */
+    Node *rewritten;
+} Facts;
+
+typedef struct {
+    Graph *g;
+    Facts *facts;
+    Program *program;
+    Scope *home;
+    NodeList derived;
+} Hoister;
+
+static Digest key_of(const Hoister *h, const Node *node)
+{
+    Text bytes = {.scope = h->g->scope};
+    text_append(&bytes, &h->program->owner, sizeof h->program->owner);
+    text_append(&bytes, &node->kind, offsetof(Node, id) - offsetof(Node, kind));
+    for (int i = 0; i < COUNT_OF(node->map) && node->map[i]; i++) {
+        Digest map = digest_bytes(node->map[i], sizeof(IndexMap));
+        text_append(&bytes, &map, sizeof map);
+    }
+    for (int i = 0; i < node->inputs; i++)
+        text_append(&bytes, &h->facts[node->in[i]->id].key, sizeof(Digest));
+    if (node->data && !node->serial)
+        text_append(&bytes, node->data, (size_t)node->size * sizeof(Word));
+    return digest_bytes(bytes.bytes, bytes.length);
+}
+
+static bool only_indexes(const Node *node)
+{
+    return node->kind == NODE_VIEW || node->kind == NODE_RESHAPE;
+}
+
+static void learn(Hoister *h, const Node *node)
+{
+    Facts *facts = &h->facts[node->id];
+    facts->varies = node->kind == NODE_INPUT;
+    facts->basis = node->data ? node->size : 0;
+    for (int i = 0; i < node->inputs; i++) {
+        facts->varies |= h->facts[node->in[i]->id].varies;
+        facts->basis = MIN(facts->basis + h->facts[node->in[i]->id].basis, MAX_ELEMENTS);
+    }
+    facts->varies |= facts->basis && !only_indexes(node) &&
+                     node->size > MAX(MOST_GROWTH * facts->basis, ALWAYS_SMALL);
+    if (!facts->varies)
+        facts->key = key_of(h, node);
+}
+
+/* Views stay in the kernels that read them, and so does what is made of no constant at all. */
+static Node *keep(Hoister *h, Node *node)
+{
+    NodeList views = {0};
+    for (; !h->facts[node->id].rewritten && h->facts[node->id].basis && only_indexes(node);
+         node = node->in[0])
+        PUSH(h->g->scope, views, node);
+    Facts *facts = &h->facts[node->id];
+    if (!facts->rewritten && facts->basis) {
+        Resident resident = {facts->key, (size_t)node->size * sizeof(Word), node->data,
+                             h->derived.count};
+        if (!node->data)
+            PUSH(h->g->scope, h->derived, node);
+        else if (!node->serial)
+            resident.data = scope_copy(h->home, node->data, resident.bytes);
+        Node leaf = {.kind = NODE_RESIDENT,
+                     .dtype = node->dtype,
+                     .shape = node->shape,
+                     .serial = h->program->residents.count};
+        PUSH(h->home, h->program->residents, resident);
+        facts->rewritten = graph_node(h->g, leaf, NULL, 0);
+    }
+    Node *kept = facts->rewritten ? facts->rewritten : node;
+    while (views.count) {
+        const Node *above = views.at[--views.count];
+        kept = h->facts[above->id].rewritten = graph_rebuild(h->g, above, &kept);
+    }
+    return kept;
+}
+
+NodeList hoist(Graph *g, Node **results, int count, Program *program, Scope *home)
+{
+    Hoister h = {g, NEW(g->scope, Facts, g->nodes.count), program, home, {0}};
+    NodeList order = graph_reachable(g, results, count);
+    for (int n = 0; n < order.count; n++) {
+        const Node *node = order.at[n];
+        g->origin = node->origin;
+        learn(&h, node);
+        if (!h.facts[node->id].varies)
+            continue;
+        Node **in = NEW(g->scope, Node *, node->inputs);
+        for (int i = 0; i < node->inputs; i++)
+            in[i] = keep(&h, node->in[i]);
+        h.facts[node->id].rewritten = graph_rebuild(g, node, in);
+    }
+    /* Results are read from the program's own memory. */
+    for (int i = 0; i < count; i++) {
+        bool resident = !h.facts[results[i]->id].varies && h.facts[results[i]->id].basis;
+        results[i] = resident ? apply(g, FN_copy, keep(&h, results[i])) : keep(&h, results[i]);
+    }
+    return h.derived;
+}

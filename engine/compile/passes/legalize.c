@@ -1,0 +1,281 @@
+#include "engine/compile/passes/legalize.h"
+
+#include "engine/compile/passes/ordered.h"
+#include "engine/compile/passes/product.h"
+#include "engine/compile/passes/solve.h"
+
+enum {
+    LONGEST_REDUCTION = 256,
+    LONGEST_STENCIL = 49,
+    SHORTEST_PART = 16,
+    ACCURATE_DEPTH = 512, /* of a product, where cutting it this short costs little */
+    LONGEST_DEPTH = 16384,
+    PARTIAL_SUMS = 1 << 20, /* elements that cutting a product may spend when it need not */
+};
+
+/* Padding would keep a native loop from vectorising. So runs divide the length if any can, and
+ * otherwise the last terms are folded apart. A row is summed in many lanes, so it may be longer. */
+static Node *reduce_natively(Graph *g, Function function, Node *x)
+{
+    int outer = x->shape.dim[0], length = x->shape.dim[1], inner = x->shape.dim[2];
+    int longest = inner == 1 ? 16 * LONGEST_REDUCTION : LONGEST_REDUCTION, run = longest;
+    if (length <= 2 * longest)
+        return reduce_middle(g, function, x);
+    while (run > longest / 4 && length % run)
+        run--;
+    run = length % run ? longest : run;
+    int runs = length / run;
+    Node *whole = reshape(g, slice_axis(g, x, 1, 0, runs * run), SHAPE(outer * runs, run, inner));
+    Node *total = reduce_natively(
+        g, function, reshape(g, reduce_middle(g, function, whole), SHAPE(outer, runs, inner)));
+    if (length % run == 0)
+        return total;
+    return map_node(g, function, total,
+                    reduce_middle(g, function, slice_axis(g, x, 1, runs * run, length % run)));
+}
+
+/* Each round folds runs of terms. With few inner elements, a run takes every `width`th term, so
+ * that neighbouring invocations still read neighbouring memory. */
+static Node *reduce_in_rounds(Graph *g, Function function, Node *x, const Target *target)
+{
+    if (target->native)
+        return reduce_natively(g, function, x);
+    int outer = x->shape.dim[0], inner = x->shape.dim[2];
+    Word identity = function_identity(function_for(function, x->dtype), x->dtype);
+    for (;;) {
+        int length = x->shape.dim[1];
+        int64_t per_lane = x->size / (4 * (int64_t)target->lanes);
+        int longest = (int)MIN(MAX(per_lane, 4 * SHORTEST_PART), LONGEST_REDUCTION);
+        if (length <= longest || fusion_folds_rows(x, target))
+            return reduce_middle(g, function, x);
+
+        int width = 1;
+        while (width * inner < 4 * MIN(target->group_size, 32) &&
+               2 * width * SHORTEST_PART <= length)
+            width *= 2;
+        int runs = CEIL_DIV(length, width * longest), run = CEIL_DIV(length, width * runs);
+        IndexMap padding = map_aligned(SHAPE(outer, runs * run * width, inner), x->shape);
+        x = reshape(g, view_filled(g, x, &padding, identity),
+                    SHAPE(outer * runs, run, width * inner));
+        x = reshape(g, reduce_middle(g, function, x), SHAPE(outer, runs * width, inner));
+    }
+}
+
+static Node *place(Graph *g, Node *sums, const Solution *solution)
+{
+    return view(g, reshape(g, sums, solution->placement.source), &solution->placement);
+}
+
+/* Sums the terms of a solution and puts the sums in their places. `bulk` is the map by which most
+ * of the terms' memory is read. If that runs along the last kept axis, the axis stays innermost. */
+static Node *sum_and_place(Graph *g, Node *terms, const Solution *solution, const IndexMap *bulk,
+                           const Target *target)
+{
+    int rank = terms->shape.rank, kept = solution->kept, last = bulk->source.rank - 1;
+    while (last > 0 && bulk->source.dim[last] == 1)
+        last--;
+    int inner = kept > 0 && last >= 0 && bulk->step[last][kept - 1], outer = kept - inner;
+    int order[MAX_AXES] = {0};
+    for (int i = 0; i < rank; i++)
+        order[i] = i < outer ? i : i + inner < rank ? i + inner : outer;
+    terms = around(g, transpose(g, terms, order), outer, rank - inner);
+    return place(g, reduce_in_rounds(g, FN_add, terms, target), solution);
+}
+
+static Node *gather_unview(Graph *g, Node *x, const IndexMap *map, const Target *target)
+{
+    Solution solution = solve(g, map);
+    const IndexMap *terms = &solution.substitution;
+    return sum_and_place(g, view(g, x, terms), &solution, terms, target);
+}
+
+static int depth_parts(const ProductShape *shape, int64_t results, const Target *target)
+{
+    int64_t depth = shape->depth.size;
+    int64_t to_fill_device =
+        MIN(16 * (int64_t)target->lanes / results, depth / (4 * SHORTEST_PART));
+    int64_t wanted = MAX(depth / ACCURATE_DEPTH / (results > 4096 ? 8 : 1), to_fill_device);
+    return (int)MAX(MIN(wanted, PARTIAL_SUMS / results), CEIL_DIV(depth, LONGEST_DEPTH));
+}
+
+static Node *solved_node(Graph *g, NodeKind kind, Node *const *in, const IndexMap *map, int kept,
+                         int parts)
+{
+    Node node = {.kind = kind, .dtype = in[0]->dtype, .shape = SHAPE(parts), .serial = kept};
+    shape_push(g, &node.shape, shape_span(&map[0].loop, 0, kept));
+    node.map[0] = graph_map(g, map[0]);
+    node.map[1] = graph_map(g, map[1]);
+    return graph_node(g, node, in, 2);
+}
+
+/* A contraction whose first `kept` loop axes are the result's. If only one operand depends on the
+ * innermost of them it is the second, so that the axis is a column, which is stored in vectors. */
+typedef struct {
+    Node *in[2];
+    IndexMap map[2];
+    bool fixed[2]; /* the operand depends on weights alone */
+    int kept;
+    ProductShape shape;
+} Contraction;
+
+static void swap_operands(Contraction *c)
+{
+    *c = (Contraction){{c->in[1], c->in[0]},
+                       {c->map[1], c->map[0]},
+                       {c->fixed[1], c->fixed[0]},
+                       c->kept,
+                       product_shape(&c->map[1], &c->map[0], c->kept)};
+}
+
+/* The length of the result's innermost axis, if that is of this class, or else 0. */
+static int innermost(const Contraction *c, AxisClass role)
+{
+    return c->kept > 0 && (role.axes & AXIS(c->kept - 1)) ? c->map[0].loop.dim[c->kept - 1] : 0;
+}
+
+/* A convolution with one filter: the second operand's windows overlap, and the first is a vector.
+ */
+static bool slides(const Contraction *c)
+{
+    return c->shape.batch.size == 1 && c->shape.rows.size == 1 && c->shape.depth.size > 1 &&
+           shape_size(&c->map[0].loop) > 2 * (int64_t)c->in[1]->size;
+}
+
+static bool suits_stencil(const Contraction *c, const Target *target)
+{
+    bool one_channel = slides(c) && c->kept > 0 && map_stride(&c->map[1], c->kept - 1) == 1;
+    int width = innermost(c, one_channel ? c->shape.columns : c->shape.batch);
+    return width >= 4 && (target->native || width % 4 == 0) &&
+           c->shape.depth.size <= LONGEST_STENCIL && c->in[0]->dtype == DT_FLOAT32;
+}
+
+/* Tiles pay by using each operand several times, and by storing whole rows. A vector gains from
+ * them too, if its matrix is packed only once and is then read in order. */
+static bool suits_tiles(const Contraction *c, const Target *target)
+{
+    const ProductShape *shape = &c->shape;
+    bool reuses = shape->rows.size > 1 && shape->columns.size > 1 &&
+                  (innermost(c, shape->batch) < 4 || shape->columns.size >= 8);
+    bool streams =
+        target->native && c->fixed[1] && innermost(c, shape->columns) >= target->vector_lanes;
+    return (shape->depth.size > 1 && (reuses || streams || slides(c))) ||
+           shape_size(&c->map[0].loop) > MAX_ELEMENTS / 2;
+}
+
+static Node *multiply_in_tiles(Graph *g, Contraction *c, const Target *target)
+{
+    if (target->native && slides(c))
+        swap_operands(c); /* or every window would be copied */
+    product_order_depth(&c->map[0], &c->map[1], c->kept);
+    int parts = depth_parts(&c->shape, shape_span(&c->map[0].loop, 0, c->kept), target);
+    if (target->native) {
+        c->in[0] = product_pad(g, c->in[0], &c->map[0]);
+        c->in[1] = product_pack(g, c->in[1], &c->map[1], &c->shape,
+                                native_tile(&c->shape, target).vectors * target->vector_lanes);
+    }
+    Node *sums = solved_node(g, NODE_PRODUCT, c->in, c->map, c->kept, parts);
+    return reduce_in_rounds(g, FN_add, around(g, sums, 0, 1), target);
+}
+
+static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const bool *fixed,
+                             const Target *target)
+{
+    Solution solution = solve(g, node->map[2]);
+    Contraction c = {.kept = solution.kept};
+    for (int i = 0; i < 2; i++) {
+        c.in[i] = in[i];
+        c.map[i] = map_compose(&solution.substitution, node->map[i]);
+        c.fixed[i] = fixed[i];
+    }
+    c.shape = product_shape(&c.map[0], &c.map[1], c.kept);
+    require(g, c.shape.depth.size <= MAX_ELEMENTS, ERR_LIMIT_EXCEEDED,
+            "a sum would have more terms than the limit of %d", MAX_ELEMENTS);
+    if (innermost(&c, c.shape.rows))
+        swap_operands(&c);
+
+    if (suits_stencil(&c, target)) {
+        if (target->native && slides(&c)) /* a loop vectorises only with no bounds along it */
+            c.in[1] = product_pad(g, c.in[1], &c.map[1]);
+        return place(g, solved_node(g, NODE_STENCIL, c.in, c.map, c.kept, 1), &solution);
+    }
+    if (suits_tiles(&c, target))
+        return place(g, multiply_in_tiles(g, &c, target), &solution);
+    Node *terms = mul(g, view(g, c.in[0], &c.map[0]), view(g, c.in[1], &c.map[1]));
+    return sum_and_place(g, terms, &solution, &c.map[c.in[1]->size >= c.in[0]->size], target);
+}
+
+/* With few rows or few places, each place can afford to look at every row. */
+static Node *gather_scatter(Graph *g, Node *rows, Node *indices, int length, const Target *target)
+{
+    int batch = rows->shape.dim[0], count = rows->shape.dim[1], inner = rows->shape.dim[2];
+    int64_t pairs = (int64_t)rows->size * length;
+    if (pairs > (MIN(count, length) <= 8 ? MAX_ELEMENTS / 2 : 1 << 16))
+        return scatter_by_sorting(g, rows, indices, length);
+    Shape loop = SHAPE(batch, length, count, inner);
+    Node *hit = equal(g, reshape(g, indices, SHAPE(batch, 1, count, 1)), iota(g, loop, 1));
+    Node *terms = only_if(g, hit, reshape(g, rows, SHAPE(batch, 1, count, inner)));
+    return reshape(g, reduce_in_rounds(g, FN_add, around(g, terms, 2, 3), target),
+                   SHAPE(batch, length, inner));
+}
+
+/* The most changeable thing that a node is made from. */
+typedef enum { FROM_LITERALS, FROM_WEIGHTS, FROM_INPUTS } Basis;
+
+static Basis basis_of(const Node *node, const Basis *bases)
+{
+    Basis basis = node->kind == NODE_INPUT     ? FROM_INPUTS
+                  : node->data && node->serial ? FROM_WEIGHTS
+                                               : FROM_LITERALS;
+    for (int i = 0; i < node->inputs; i++)
+        basis = MAX(basis, bases[node->in[i]->id]);
+    return basis;
+}
+
+static Node *legalize_node(Graph *g, const Node *node, Node *const *in, const Basis *bases,
+                           const Target *target)
+{
+    switch (node->kind) {
+    case NODE_MARK:
+    case NODE_DETACH:
+    case NODE_STAND_IN:
+        return in[0];
+    case NODE_REDUCE:
+        return reduce_in_rounds(g, node->function, in[0], target);
+    case NODE_SCAN:
+        return scan_in_chunks(g, in[0], in[1]);
+    case NODE_ARGSORT:
+        return sort_by_merging(g, in[0], node->shape.dim[1]);
+    case NODE_SCATTER:
+        return gather_scatter(g, in[0], in[1], node->shape.dim[1], target);
+    case NODE_UNVIEW:
+        return gather_unview(g, in[0], node->map[0], target);
+    case NODE_CONTRACT:
+        return gather_contract(g, node, in,
+                               (bool[]){bases[node->in[0]->id] == FROM_WEIGHTS,
+                                        bases[node->in[1]->id] == FROM_WEIGHTS},
+                               target);
+    default:
+        return graph_rebuild(g, node, in);
+    }
+}
+
+Node **legalize(Graph *g, Node *const *results, int count, const Target *target)
+{
+    NodeList order = graph_reachable(g, results, count), in = {NEW(g->scope, Node *, 1), 0, 1};
+    Node **legal = NEW(g->scope, Node *, g->nodes.count);
+    Basis *bases = NEW(g->scope, Basis, g->nodes.count);
+    for (int n = 0; n < order.count; n++) {
+        const Node *node = order.at[n];
+        g->origin = node->origin;
+        in.count = 0;
+        for (int i = 0; i < node->inputs; i++)
+            PUSH(g->scope, in, legal[node->in[i]->id]);
+        bases[node->id] = basis_of(node, bases);
+        legal[node->id] =
+            node->size ? legalize_node(g, node, in.at, bases, target) : like(g, node, 0);
+    }
+    Node **counterparts = NEW(g->scope, Node *, count);
+    for (int i = 0; i < count; i++)
+        counterparts[i] = legal[results[i]->id];
+    return counterparts;
+}

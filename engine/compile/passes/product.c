@@ -1,0 +1,134 @@
+#include "engine/compile/passes/product.h"
+
+#include <stdlib.h>
+
+ProductShape product_shape(const IndexMap *map_a, const IndexMap *map_b, int kept)
+{
+    ProductShape shape = {{0, 1}, {0, 1}, {0, 1}, {0, 1}};
+    for (int i = 0; i < map_a->loop.rank; i++) {
+        bool in_a = map_uses(map_a, i), in_b = map_uses(map_b, i);
+        AxisClass *role = i >= kept      ? &shape.depth
+                          : in_a == in_b ? &shape.batch
+                          : in_a         ? &shape.rows
+                                         : &shape.columns;
+        role->axes |= AXIS(i);
+        role->size = MIN(role->size * map_a->loop.dim[i], INT32_MAX);
+    }
+    return shape;
+}
+
+static void swap_with_previous(IndexMap *map, int axis)
+{
+    IndexMap old = *map;
+    for (int i = axis - 1, from = axis; i <= axis; i++, from--) {
+        map->loop.dim[i] = old.loop.dim[from];
+        for (int j = 0; j < map->source.rank; j++)
+            map->step[j][i] = old.step[j][from];
+    }
+}
+
+void product_order_depth(IndexMap *map_a, IndexMap *map_b, int kept)
+{
+    for (int next = kept + 1; next < map_a->loop.rank; next++) {
+        for (int i = next;
+             i > kept && llabs(map_stride(map_a, i)) > llabs(map_stride(map_a, i - 1)); i--) {
+            swap_with_previous(map_a, i);
+            swap_with_previous(map_b, i);
+        }
+    }
+}
+
+void product_spread(Emitter *e, const Shape *loop, AxisClass role, const Index *position,
+                    const Index **point)
+{
+    Shape shape = shape_without(*loop, ~role.axes);
+    const Index *axes[MAX_AXES];
+    index_unravel(&e->code, position, &shape, axes);
+    for (int i = 0, next = 0; i < loop->rank; i++)
+        if (role.axes & AXIS(i))
+            point[i] = axes[next++];
+}
+
+const Index *product_enter_batch(Emitter *e, const Node *product, const ProductShape *shape,
+                                 const Index **point)
+{
+    Shape both = SHAPE(product->shape.dim[0], (int)shape->batch.size);
+    const Index *axes[2];
+    index_unravel(&e->code, emit_argument(e, "batch", shape_size(&both)), &both, axes);
+    product_spread(e, &product->map[0]->loop, shape->batch, axes[1], point);
+    return axes[0];
+}
+
+/* A step along the depth takes as long as its multiplications, its loads or their latency. */
+NativeTile native_tile(const ProductShape *shape, const Target *target)
+{
+    enum { MOST_ROWS = 8, MOST_VECTORS = 4, IN_FLIGHT = 9 };
+    NativeTile best = {1, 1};
+    double least = 1e300;
+    for (int vectors = 1; vectors <= MOST_VECTORS; vectors++) {
+        for (int rows = 1; rows <= MOST_ROWS && (rows + 1) * vectors < target->vector_registers;
+             rows++) {
+            int64_t tiles = CEIL_DIV(shape->rows.size, rows) *
+                            CEIL_DIV(shape->columns.size, (int64_t)vectors * target->vector_lanes);
+            double time =
+                (double)tiles * (MAX(rows * vectors, IN_FLIGHT) + 0.15 * rows + 0.3 * vectors);
+            if (time < least) {
+                least = time;
+                best = (NativeTile){rows, vectors};
+            }
+        }
+    }
+    return best;
+}
+
+Node *product_pack(Graph *g, Node *b, const IndexMap *map, const ProductShape *shape, int width)
+{
+    IndexMap ordered = map_constant(SCALAR, map->loop);
+    const AxisClass *roles[] = {&shape->batch, &shape->depth, &shape->columns};
+    for (int role = 0; role < COUNT_OF(roles); role++) {
+        for (int i = 0; i < map->loop.rank; i++) {
+            if (roles[role]->axes & AXIS(i)) {
+                ordered.step[i][ordered.loop.rank] = 1;
+                shape_push(g, &ordered.loop, map->loop.dim[i]);
+            }
+        }
+    }
+    ordered = map_compose(&ordered, map);
+    Shape matrices =
+        SHAPE((int)shape->batch.size, (int)shape->depth.size, (int)shape->columns.size);
+    IndexMap panels = map_constant(
+        SHAPE(matrices.dim[0], CEIL_DIV(matrices.dim[2], width), matrices.dim[1], width), matrices);
+    panels.step[0][0] = panels.step[1][2] = panels.step[2][3] = 1;
+    panels.step[2][1] = width;
+    return apply(g, FN_copy, view(g, reshape(g, view(g, b, &ordered), matrices), &panels));
+}
+
+/* Short axes after the last padded one are merged into it, which gives the copy long rows. */
+Node *product_pad(Graph *g, Node *a, IndexMap *map)
+{
+    enum { LONG_ROW = 16 };
+    Shape padded = map->source;
+    int before[MAX_AXES] = {0}, last = -1;
+    for (int j = 0; j < padded.rank; j++) {
+        Range range = map_range(map, j);
+        if (map->divisor[j] != 1)
+            return a;
+        before[j] = (int)MAX(-range.least, 0);
+        padded.dim[j] = (int)MIN(before[j] + MAX(range.greatest + 1, padded.dim[j]), MAX_ELEMENTS);
+        last = padded.dim[j] == map->source.dim[j] ? last : j;
+    }
+    if (last < 0 || shape_size(&padded) > MIN(4 * (int64_t)a->size + 1024, MAX_ELEMENTS))
+        return a;
+    last = shape_span(&padded, last + 1, padded.rank) < LONG_ROW ? last : padded.rank - 1;
+    int inner = (int)shape_span(&padded, last + 1, padded.rank);
+    IndexMap copy = map_aligned(shape_without(padded, ~(AXIS(last + 1) - 1)),
+                                shape_without(map->source, ~(AXIS(last + 1) - 1)));
+    copy.loop.dim[last] *= inner;
+    copy.source.dim[last] *= inner;
+    for (int j = 0; j <= last; j++) {
+        copy.offset[j] = -before[j] * (j == last ? inner : 1);
+        map->offset[j] += before[j];
+    }
+    map->source = padded;
+    return reshape(g, apply(g, FN_copy, view(g, reshape(g, a, copy.source), &copy)), padded);
+}

@@ -1,0 +1,390 @@
+/* Runs programs as C on the host's cores. A lone request shares its large kernels with the idle
+ * cores; under load each keeps to its own. */
+#include "engine/base/budget.h"
+#include "engine/base/system.h"
+#include "engine/device/device.h"
+#include "engine/device/native/compiler.h"
+#include "engine/device/native/parallel_for.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { ALIGNMENT = 64 };
+
+typedef void Entry(void *const *tensors, const int32_t *parameters, int begin, int end);
+
+typedef struct {
+    atomic_int holders; /* the cache and the runs that use it */
+    void *library;
+    Entry *entry;
+} Loaded;
+
+typedef struct {
+    Compiler compiler;
+    pthread_mutex_t lock; /* for the cache */
+
+    Lru *loaded;
+    Team *team;
+    int cores;
+    atomic_int running;
+} Native;
+
+struct Context {
+    char *memory;
+    size_t bytes;
+};
+
+typedef struct {
+    Scope *scope;
+    Native *native;
+    Run *run;
+    char *memory;
+    Loaded **kernels;
+    /* Of the kernel under way: */
+    Entry *entry;
+    const int32_t *parameters;
+    void *tensors[MAX_BINDINGS];
+} Execution;
+
+/* Subnormals can take a hundred times as long as other numbers. Returns the mode before. */
+static unsigned flush_subnormals(void)
+{
+#ifdef __x86_64__
+    unsigned before = __builtin_ia32_stmxcsr();
+    __builtin_ia32_ldmxcsr(before | 0x8040);
+    return before;
+#else
+    return 0;
+#endif
+}
+
+static void restore_mode(unsigned mode)
+{
+#ifdef __x86_64__
+    __builtin_ia32_ldmxcsr(mode);
+#else
+    (void)mode;
+#endif
+}
+
+static void prepare_helper(void)
+{
+    flush_subnormals();
+}
+
+static void release(void *value)
+{
+    Loaded *loaded = value;
+    if (loaded && atomic_fetch_sub(&loaded->holders, 1) == 1) {
+        if (loaded->library)
+            dlclose(loaded->library);
+        free(loaded);
+    }
+}
+
+/* Holds the kernels that are loaded. Returns whether all are. */
+static bool hold(Execution *e)
+{
+    const Program *program = e->run->program;
+    bool all = true;
+    pthread_mutex_lock(&e->native->lock);
+    for (int i = 0; i < program->kernels.count; i++) {
+        if (!e->kernels[i] &&
+            (e->kernels[i] = lru_get(e->native->loaded, program->kernels.at[i].source)))
+            e->kernels[i]->holders++;
+        all &= e->kernels[i] != NULL;
+    }
+    pthread_mutex_unlock(&e->native->lock);
+    return all;
+}
+
+static void close_library(void *library)
+{
+    if (library)
+        dlclose(library);
+}
+
+static void close_libraries(void *libraries)
+{
+    for (void **library = (void **)libraries + 1, **end = *(void ***)libraries; library < end;
+         library++)
+        close_library(*library);
+}
+
+static void load_missing(void *argument)
+{
+    Execution *e = argument;
+    const Program *program = e->run->program;
+    require(e, !e->run->patience.hurried, ERR_HURRIED, "the request's kernels are not loaded");
+
+    Table firsts = {.scope = e->scope}; /* equal sources are one string */
+    LIST(const char *) sources = {0};
+    for (int i = 0; i < program->kernels.count; i++) {
+        const void *source = program->kernels.at[i].source.bytes;
+        if (!e->kernels[i] && !table_get(&firsts, &source, sizeof source)) {
+            table_entry(&firsts, &source, sizeof source)->value = &e->kernels[i];
+            PUSH(e->scope, sources, source);
+        }
+    }
+    void **slots = NEW(e->scope, void *, sources.count + 1), **libraries = slots + 1;
+    *slots = libraries + sources.count;
+    scope_defer(e->scope, close_libraries, slots);
+    e->run->counts.compiled += (uint64_t)compiler_load(&e->native->compiler, e->scope, sources.at,
+                                                       sources.count, e->run->patience, libraries);
+
+    for (int i = 0, next = 0; i < program->kernels.count; i++) {
+        LruKey source = program->kernels.at[i].source;
+        if (e->kernels[i])
+            continue;
+        Loaded **first = table_get(&firsts, &source.bytes, sizeof source.bytes);
+        if (*first) {
+            (e->kernels[i] = *first)->holders++;
+            continue;
+        }
+        Loaded *loaded = e->kernels[i] = malloc(sizeof *loaded);
+        require(e, loaded, ERR_UNAVAILABLE, "the server is out of memory");
+        *loaded = (Loaded){1, libraries[next], (Entry *)dlsym(libraries[next], "kernel")};
+        libraries[next++] = NULL;
+        pthread_mutex_lock(&e->native->lock);
+        loaded->holders +=
+            !lru_get(e->native->loaded, source) && lru_put(e->native->loaded, source, loaded, 1);
+        pthread_mutex_unlock(&e->native->lock);
+    }
+}
+
+static void run_items(void *argument, int begin, int end)
+{
+    const Execution *e = argument;
+    e->entry(e->tensors, e->parameters, begin, end);
+}
+
+static bool dispatch(void *self, int index)
+{
+    const double worth_a_thread = 4e5; /* operations and bytes: some ten microseconds */
+    Execution *e = self;
+    const Kernel *kernel = &e->run->program->kernels.at[index];
+    for (int slot = 0; slot < kernel->binding_count; slot++) {
+        const Binding *binding = &kernel->bindings[slot];
+        e->tensors[slot] = binding->resident ? e->run->residents[binding->resident - 1]
+                                             : e->memory + binding->span.offset;
+    }
+    e->entry = e->kernels[index]->entry;
+    e->parameters = kernel->parameters;
+    double threads = MIN((kernel->flops + kernel->traffic) / worth_a_thread, e->native->cores);
+    int idle = e->native->cores - MAX(e->native->running, e->run->busy ? *e->run->busy : 0);
+    team_share(e->native->team, MIN((int)threads - 1, idle), kernel->groups, run_items, e);
+    return true;
+}
+
+static void copy(void *self, Span from, size_t to)
+{
+    const Execution *e = self;
+    memcpy(e->memory + to, e->memory + from.offset, from.bytes);
+}
+
+static bool read_back(void *self, const Span *spans, int count, Word *const *destinations)
+{
+    for (int i = 0; i < count; i++)
+        memcpy(destinations[i], ((const Execution *)self)->memory + spans[i].offset,
+               spans[i].bytes);
+    return true;
+}
+
+static void wait_for_nothing(void *self)
+{
+    (void)self;
+}
+
+static void free_memory(Context *context)
+{
+    free(context->memory);
+    budget_give(context->bytes);
+    *context = (Context){0};
+}
+
+static char *memory_for(Execution *e, Context *context)
+{
+    size_t bytes = e->run->program->bytes + ALIGNMENT;
+    if (context && context->bytes < bytes) {
+        free_memory(context);
+        Error error;
+        if (!budget_take(bytes, e->run->held_bytes, &error))
+            scope_fail_with(e->scope, &error);
+        *context = (Context){malloc(bytes), bytes};
+        if (!context->memory) {
+            free_memory(context);
+            fail(e, ERR_UNAVAILABLE, "the server could not allocate %zu MiB", bytes >> 20);
+        }
+    }
+    char *memory = context ? context->memory : scope_reserve(e->scope, bytes);
+    return memory + (ALIGNMENT - (uintptr_t)memory % ALIGNMENT);
+}
+
+typedef struct {
+    Execution *execution;
+    Context *context;
+} Start;
+
+static void get_ready(void *argument)
+{
+    Execution *e = ((Start *)argument)->execution;
+    e->kernels = NEW(e->scope, Loaded *, e->run->program->kernels.count);
+    if (!hold(e)) {
+        double start = system_seconds();
+        load_missing(e);
+        e->run->compile_seconds += system_seconds() - start;
+    }
+    if (!e->run->only_compile)
+        e->memory = memory_for(e, ((Start *)argument)->context);
+}
+
+static void execute(Execution *e)
+{
+    static const Backend backend = {dispatch, copy, read_back, wait_for_nothing};
+    const Program *program = e->run->program;
+    for (int i = 0; i < program->uploads.count; i++) {
+        const Upload *upload = &program->uploads.at[i];
+        memcpy(e->memory + upload->span.offset,
+               upload->data ? upload->data : e->run->inputs[upload->input], upload->span.bytes);
+    }
+    unsigned mode = flush_subnormals();
+    e->native->running++;
+    run_steps(e->run, &backend, e);
+    e->native->running--;
+    restore_mode(mode);
+}
+
+static bool run_program(const Device *device, Context *context, Run *run)
+{
+    Scope scope = {0};
+    Execution e = {&scope, device->handle, run};
+    if (!scope_try(&scope, get_ready, &(Start){&e, context}))
+        run->error = scope.error;
+    else if (!run->only_compile)
+        execute(&e);
+    for (int i = 0; e.kernels && i < run->program->kernels.count; i++)
+        release(e.kernels[i]);
+    if (context && context->bytes > device->options.idle_bytes)
+        free_memory(context);
+    scope_free(&scope);
+    return !run->error.code;
+}
+
+static void *keep(Context *context, const Word *data, size_t bytes)
+{
+    (void)context;
+    void *kept = aligned_alloc(ALIGNMENT, ROUND_UP(bytes, ALIGNMENT));
+    return kept ? memcpy(kept, data, bytes) : NULL;
+}
+
+static void discard(Context *context, void *kept)
+{
+    (void)context;
+    free(kept);
+}
+
+static Context *open_context(const Device *device, Error *error)
+{
+    (void)device;
+    Context *context = calloc(1, sizeof *context);
+    if (!context)
+        error_set(error, ERR_UNAVAILABLE, "out of memory");
+    return context;
+}
+
+static size_t working_bytes(const Context *context)
+{
+    return context->bytes;
+}
+
+static void close_context(Context *context)
+{
+    free_memory(context);
+    free(context);
+}
+
+static void shut_down(Device *device)
+{
+    Native *native = device->handle;
+    team_destroy(native->team);
+    lru_destroy(native->loaded);
+    compiler_close(&native->compiler);
+    free(native);
+    *device = (Device){0};
+}
+
+/* The compiler says how wide the vectors are, which also shows that it works. */
+static const char PROBE[] = "#if defined __AVX512F__\n"
+                            "const int shape[] = {16, 32};\n"
+                            "#elif defined __AVX__\n"
+                            "const int shape[] = {8, 16};\n"
+                            "#elif defined __aarch64__\n"
+                            "const int shape[] = {4, 32};\n"
+                            "#else\n"
+                            "const int shape[] = {4, 16};\n"
+                            "#endif\n";
+
+typedef struct {
+    Scope *scope;
+    Device *device;
+} Search;
+
+static void describe(void *argument)
+{
+    Search *search = argument;
+    Device *device = search->device;
+    Native *native = device->handle;
+    require(search, native->loaded && native->team, ERR_UNAVAILABLE, "out of memory");
+    compiler_open(&native->compiler, search->scope, device->options.files);
+    void *library;
+    compiler_load(&native->compiler, search->scope, (const char *[]){PROBE}, 1,
+                  (Patience){.deadline = system_seconds() + COMPILER_START_SECONDS}, &library);
+    scope_defer(search->scope, close_library, library);
+    const int *shape = dlsym(library, "shape");
+    require(search, shape, ERR_DEVICE, "the C compiler builds libraries that export nothing");
+    device->target = (Target){.native = true,
+                              .vector_lanes = shape[0],
+                              .vector_registers = shape[1],
+                              .bindings = MAX_BINDINGS,
+                              .alignment = ALIGNMENT,
+                              .tensor_bytes = (int64_t)MAX_ELEMENTS * (int64_t)sizeof(Word),
+                              .lanes = 1,
+                              .exact_division = true};
+    snprintf(device->name, sizeof device->name, "cpu (%d cores, %d-bit vectors)", native->cores,
+             32 * shape[0]);
+    snprintf(device->driver, sizeof device->driver, "%s", native->compiler.version);
+}
+
+bool native_find_device(Device *device, const DeviceOptions *options, Error *error)
+{
+    Native *native = malloc(sizeof *native);
+    error_set(error, ERR_UNAVAILABLE, "out of memory");
+    if (!native)
+        return false;
+    int cores = system_cores();
+    *native = (Native){.lock = PTHREAD_MUTEX_INITIALIZER,
+                       .loaded = lru_create((size_t)options->kernels, release),
+                       .team = team_create(cores - 1, prepare_helper),
+                       .cores = cores};
+    *device = (Device){.software = true,
+                       .options = *options,
+                       .handle = native,
+                       .open = open_context,
+                       .run = run_program,
+                       .keep = keep,
+                       .discard = discard,
+                       .working_bytes = working_bytes,
+                       .close = close_context,
+                       .shut_down = shut_down};
+    Scope scope = {0};
+    bool found = scope_try(&scope, describe, &(Search){&scope, device});
+    *error = scope.error;
+    scope_free(&scope);
+    if (!found)
+        shut_down(device);
+    return found;
+}

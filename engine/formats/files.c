@@ -1,0 +1,51 @@
+#include "engine/formats/files.h"
+
+#include "engine/base/scanner.h"
+#include "engine/base/system.h"
+
+#include <limits.h>
+#include <string.h>
+
+static Scanner open_text(Scope *scope, const char *folder, const char *name)
+{
+    size_t length;
+    const char *bytes = system_read_file(scope, folder, name, &length);
+    char *padded = scope_alloc(scope, length + SCANNER_PADDING);
+    scope->within = name;
+    return scanner_create(scope, memcpy(padded, bytes, length), length);
+}
+
+void model_read_source(Model *model, const char *folder)
+{
+    Scope *scratch = scope_child(model->scope);
+    Scanner s = open_text(scratch, folder, "model.json");
+    s.noun = "file";
+    s.max_depth = SCANNER_GREATEST_DEPTH; /* the limits on requests are not for files */
+    s.max_values = LONG_MAX;
+    Text json = {.scope = scratch};
+    scan_copy(&s, &json);
+    scan_end(&s);
+    model->source = json_parse(model->scope, text_string(&json));
+    scope_free(scratch);
+}
+
+void model_read_labels(Model *model, const char *folder)
+{
+    Scope *scratch = scope_child(model->scope);
+    Scanner s = open_text(scratch, folder, "labels.txt");
+    int filled = 0;
+    for (const char *line = s.start, *end; line < s.end;
+         line = end + 1 + !strncmp(end, "\r\n", 2)) {
+        for (end = line; end < s.end && *end != '\r' && *end != '\n'; end += utf8_length(end))
+            require(&s, *end && utf8_length(end), ERR_INVALID_MODEL,
+                    "line %d is not UTF-8; save the file as that", model->info.labels.count + 1);
+        const char *first = line + strspn(line, " \t"), *last = end;
+        while (last > first && (last[-1] == ' ' || last[-1] == '\t'))
+            last--;
+        PUSH(model->scope, model->info.labels,
+             scope_printf(model->scope, "%.*s", (int)(last - first), first));
+        filled = last > first ? model->info.labels.count : filled;
+    }
+    model->info.labels.count = filled;
+    scope_free(scratch);
+}

@@ -1,0 +1,246 @@
+/* Recurrent layers, unrolled over time. What the input adds to the gates does not depend on the
+ * state, so it is one product for all steps, and a stack of cells runs one cell after the other. */
+#include "engine/formats/keras/layers.h"
+
+enum { KERNEL, RECURRENT_KERNEL, BIAS };
+
+typedef struct {
+    Node *h, *c; /* only an LSTM has c */
+} State;
+
+typedef struct {
+    LayerCall call; /* with the cell's options and weights */
+    int gates, units;
+    bool reset_after;
+    Node *recurrent_bias;
+} Stepper;
+
+static Node *gates_of(Graph *g, const Stepper *s, Node *all, int first, int count)
+{
+    return slice_axis(g, all, all->shape.rank - 1, first * s->units, count * s->units);
+}
+
+static Node *from_state(Graph *g, Stepper *s, Node *h, int first_gate, int count)
+{
+    Node *kernel = gates_of(g, s, s->call.weights[RECURRENT_KERNEL], first_gate, count);
+    Node *y = s->call.rank ? OP(s->call.l, "Conv2D", IN(h, kernel), "\"pad\":\"same\"")
+                           : times_kernel(g, &s->call, h, kernel);
+    return s->recurrent_bias ? add(g, y, s->recurrent_bias) : y;
+}
+
+static Node *squash(Graph *g, Stepper *s, Node *x)
+{
+    return activate(g, &s->call, x, "activation", "tanh");
+}
+
+static Node *gate(Graph *g, Stepper *s, Node *sums, int which)
+{
+    return activate(g, &s->call, gates_of(g, s, sums, which, 1), "recurrent_activation",
+                    "hard_sigmoid");
+}
+
+static State lstm_step(Graph *g, Stepper *s, Node *x, State state)
+{
+    enum { INPUT, FORGET, CANDIDATE, OUTPUT };
+    Node *sums = add(g, x, from_state(g, s, state.h, 0, CELL_LSTM));
+    Node *c =
+        add(g, mul(g, gate(g, s, sums, FORGET), state.c),
+            mul(g, gate(g, s, sums, INPUT), squash(g, s, gates_of(g, s, sums, CANDIDATE, 1))));
+    return (State){mul(g, gate(g, s, sums, OUTPUT), squash(g, s, c)), c};
+}
+
+static State gru_step(Graph *g, Stepper *s, Node *x, State state)
+{
+    enum { UPDATE, RESET, CANDIDATE };
+    Node *recalled = from_state(g, s, state.h, 0, s->reset_after ? CELL_GRU : CANDIDATE);
+    Node *sums = add(g, gates_of(g, s, x, 0, CANDIDATE), gates_of(g, s, recalled, 0, CANDIDATE));
+    Node *update = gate(g, s, sums, UPDATE), *reset = gate(g, s, sums, RESET);
+    Node *past = s->reset_after ? mul(g, reset, gates_of(g, s, recalled, CANDIDATE, 1))
+                                : from_state(g, s, mul(g, reset, state.h), CANDIDATE, 1);
+    Node *candidate = squash(g, s, add(g, gates_of(g, s, x, CANDIDATE, 1), past));
+    return (State){add(g, candidate, mul(g, update, sub(g, state.h, candidate)))};
+}
+
+static State step(Graph *g, Stepper *s, Node *x, State state)
+{
+    if (s->gates == CELL_SIMPLE)
+        return (State){squash(g, s, add(g, x, from_state(g, s, state.h, 0, 1)))};
+    return (s->gates == CELL_GRU ? gru_step : lstm_step)(g, s, x, state);
+}
+
+static Stepper stepper_for(Graph *g, const LayerCall *layer, const Cell *cell, Node **weights)
+{
+    Stepper s = {*layer, cell->row->variant};
+    LayerCall *c = &s.call;
+    c->config = cell->config;
+    c->weights = weights;
+    c->rank = cell->row->rank;
+    option_choice(c, "data_format", (const char *[]){"channels_last", NULL});
+    const Shape *kernel = &weight_with_rank(c, KERNEL, c->rank + 2)->shape,
+                *recurrent = &weight_with_rank(c, RECURRENT_KERNEL, c->rank + 2)->shape;
+    s.units = recurrent->dim[c->rank];
+    s.reset_after = s.gates == CELL_GRU && option_flag(c->config, "reset_after", false);
+    int width = recurrent->dim[c->rank + 1];
+    require(c, width == (int64_t)s.gates * s.units && kernel->dim[c->rank + 1] == width,
+            ERR_INVALID_MODEL, "kernels of shapes %s and %s do not make %d gates",
+            shape_text(c->scope, kernel), shape_text(c->scope, recurrent), s.gates);
+    if (s.reset_after && weights[BIAS]) {
+        require(c, weights[BIAS]->size == 2LL * width, ERR_INVALID_MODEL,
+                "with reset_after, the bias must have the shape [2, %d]", width);
+        Node *both = reshape(g, weights[BIAS], SHAPE(2 * width));
+        weights[BIAS] = slice_axis(g, both, 0, 0, width);
+        s.recurrent_bias = slice_axis(g, both, 0, width, width);
+    }
+    return s;
+}
+
+/* [batch, time, ..., gates * units] */
+static Node *from_input(Graph *g, Stepper *s, Node *x)
+{
+    LayerCall *c = &s->call;
+    Node *kernel = c->weights[KERNEL];
+    require(c,
+            x->shape.rank == c->rank + 3 && x->shape.dim[c->rank + 2] == kernel->shape.dim[c->rank],
+            ERR_SHAPE_MISMATCH, "the input must have %d axes and %d channels, but its shape is %s",
+            c->rank + 3, kernel->shape.dim[c->rank], shape_text(c->scope, &x->shape));
+    if (!c->rank)
+        return add_bias(g, c, times_kernel(g, c, x, kernel), BIAS);
+    const int *size = x->shape.dim;
+    Shape frames =
+        shape_inserting(g, SHAPE(size[2], size[3], size[4]), 0, (int64_t)size[0] * size[1]);
+    Node *y = convolve_as_configured(g, c, "Conv2D", reshape(g, x, frames), kernel);
+    Shape shape = SHAPE(size[0], size[1], y->shape.dim[1], y->shape.dim[2], y->shape.dim[3]);
+    return add_bias(g, c, reshape(g, y, shape), BIAS);
+}
+
+static Node *at_time(Graph *g, Node *sequence, int t)
+{
+    return squeeze(g, slice_axis(g, sequence, 1, t, 1), AXIS(1));
+}
+
+/* Which steps count, as [batch, time], or NULL for all. A mask without a time axis belongs to an
+ * enclosing TimeDistributed. */
+static Node *steps_that_count(Graph *g, LayerCall *c)
+{
+    Node *mask = c->masks[0];
+    if (!mask || mask->shape.rank < 2)
+        return NULL;
+    const int *size = c->x[0]->shape.dim;
+    require(c, mask->shape.dim[0] == size[0] && mask->shape.dim[1] == size[1], ERR_SHAPE_MISMATCH,
+            "a mask of shape %s does not fit the input", shape_text(c->scope, &mask->shape));
+    return reshape(g, OP(c->l, "Any", IN(around(g, mask, 2, mask->shape.rank)), "\"axis\":1"),
+                   SHAPE(size[0], size[1]));
+}
+
+static Node *initial(Graph *g, LayerCall *c, Node *given, Shape shape)
+{
+    require(c, !given || shape_equal(&given->shape, &shape), ERR_SHAPE_MISMATCH,
+            "an initial state must have the shape %s", shape_text(c->scope, &shape));
+    return given ? given : fill(g, DT_FLOAT32, shape, 0);
+}
+
+/* Returns the outputs in the order of the steps taken, or only the last. `states` holds the initial
+ * ones or NULLs, and then the final ones. A masked step leaves the state as it is. */
+static Node *run_cell(Graph *g, Stepper *s, Node *x, Node *mask, Node **states, bool all,
+                      bool zeroed)
+{
+    Node *fed = from_input(g, s, x);
+    int steps = fed->shape.dim[1];
+    require(&s->call, steps > 0 && steps < g->max_nodes, ERR_SHAPE_MISMATCH,
+            "a sequence cannot have %d steps", steps);
+    Shape shape = shape_without(fed->shape, AXIS(1)), per_example = shape;
+    shape.dim[shape.rank - 1] = s->units;
+    for (int axis = 1; axis < shape.rank; axis++)
+        per_example.dim[axis] = 1;
+    State state = {initial(g, &s->call, states[0], shape),
+                   s->gates == CELL_LSTM ? initial(g, &s->call, states[1], shape) : NULL};
+    Node **outputs = NEW(g->scope, Node *, steps), *y = NULL;
+    for (int t = 0; t < steps; t++) {
+        State next = step(g, s, at_time(g, fed, t), state);
+        Node *counts =
+            mask ? reshape(g, at_time(g, mask, t), per_example) : fill(g, DT_BOOL, SCALAR, 1);
+        state.h = where(g, counts, next.h, state.h);
+        state.c = next.c ? where(g, counts, next.c, state.c) : NULL;
+        y = zeroed ? only_if(g, counts, state.h) : state.h;
+        outputs[t] = reshape(g, y, shape_inserting(g, shape, 1, 1));
+    }
+    states[0] = state.h;
+    if (state.c)
+        states[1] = state.c;
+    return all ? concat(g, outputs, steps, 1) : y;
+}
+
+static Node *run_pass(Graph *g, LayerCall *c, const Pass *pass, Node **weights, Node **states)
+{
+    Node *x = input_with_rank(c, 3, MAX_RANK), *mask = steps_that_count(g, c);
+    if (pass->backwards) {
+        x = reverse(g, x, AXIS(1));
+        mask = mask ? reverse(g, mask, AXIS(1)) : NULL;
+    }
+    for (int i = 0, before = 0; i < pass->cells.count; i++, weights += WEIGHTS_PER_CELL) {
+        Stepper s = stepper_for(g, c, &pass->cells.at[i], weights);
+        int own = s.gates == CELL_LSTM ? 2 : 1;
+        /* TensorFlow.js lists the states of the last cell first. */
+        int first = c->layer->author == BY_TFJS ? pass->states - before - own : before;
+        bool all =
+            i + 1 < pass->cells.count || option_flag(pass->config, "return_sequences", false);
+        x = run_cell(g, &s, x, mask, states + first, all,
+                     option_flag(pass->config, "zero_output_for_mask", false));
+        before += own;
+    }
+    return x;
+}
+
+/* The inputs after the first are the initial states; the loader has checked their number. */
+static Node **initial_states(LayerCall *c, int count)
+{
+    Node **states = NEW(c->scope, Node *, count);
+    for (int i = 1; i < c->count; i++)
+        states[i - 1] = c->x[i];
+    return states;
+}
+
+static Node *output_states(LayerCall *c, Node **states, int count)
+{
+    for (int i = 0; i < count && option_flag(c->layer->passes.at->config, "return_state", false);
+         i++)
+        lowering_output(c->l, states[i]);
+    return NULL;
+}
+
+Node *layer_recurrent(Graph *g, LayerCall *c)
+{
+    const Pass *pass = c->layer->passes.at;
+    Node **states = initial_states(c, pass->states);
+    lowering_output(c->l, run_pass(g, c, pass, c->weights, states));
+    return output_states(c, states, pass->states);
+}
+
+/* An absent merge_mode is "concat", which a null one is not. */
+bool directions_stay_apart(const cJSON *config)
+{
+    return cJSON_IsNull(cJSON_GetObjectItemCaseSensitive(config, "merge_mode")) ||
+           cJSON_IsNull(cJSON_GetObjectItemCaseSensitive(config, "mergeMode"));
+}
+
+Node *layer_bidirectional(Graph *g, LayerCall *c)
+{
+    enum { CONCAT, SUM, PRODUCT, AVERAGE };
+    static const char *const modes[] = {"concat", "sum", "mul", "ave", NULL};
+    const Pass *forward = c->layer->passes.at, *backward = forward + 1;
+    Node **states = initial_states(c, forward->states + backward->states);
+    Node *a = run_pass(g, c, forward, c->weights, states);
+    Node *b = run_pass(g, c, backward, c->weights + WEIGHTS_PER_CELL * forward->cells.count,
+                       states + forward->states);
+    b = option_flag(backward->config, "return_sequences", false) ? reverse(g, b, AXIS(1)) : b;
+    int mode = option_choice(c, "merge_mode", modes);
+    if (directions_stay_apart(c->config)) {
+        lowering_output(c->l, a);
+        lowering_output(c->l, b);
+    } else {
+        lowering_output(c->l, mode == CONCAT    ? concat(g, IN(a, b), a->shape.rank - 1)
+                              : mode == PRODUCT ? mul(g, a, b)
+                                                : scale(g, add(g, a, b), mode == SUM ? 1 : 0.5));
+    }
+    return output_states(c, states, forward->states + backward->states);
+}

@@ -1,0 +1,233 @@
+/* Layers over sequences, images and volumes. The ops start at two spatial axes, so a sequence
+ * passes through them as an image of one row. */
+#include "engine/formats/keras/layers.h"
+
+enum { VALID, SAME, CAUSAL };
+static const char *const PADDINGS[] = {"valid", "same", "causal", NULL};
+
+static Node *with_row(Graph *g, const LayerCall *c, Node *x, int axis)
+{
+    return c->rank == 1 ? reshape(g, x, shape_inserting(g, x->shape, axis, 1)) : x;
+}
+
+static Node *without_row(Graph *g, const LayerCall *c, Node *y)
+{
+    return c->rank == 1 ? squeeze(g, y, AXIS(1)) : y;
+}
+
+static const char *sizes_text(Graph *g, const LayerCall *c, Shape sizes)
+{
+    sizes = c->rank == 1 ? shape_inserting(g, sizes, 0, 1) : sizes;
+    return shape_text(c->scope, &sizes);
+}
+
+static int padding_of(LayerCall *c, bool may_be_causal)
+{
+    int padding = option_choice(c, "padding", PADDINGS);
+    require(c, padding != CAUSAL || may_be_causal, ERR_INVALID_MODEL,
+            "the padding \"causal\" is not supported");
+    return padding;
+}
+
+Node *convolve_as_configured(Graph *g, LayerCall *c, const char *op, Node *x, Node *kernel)
+{
+    Shape dilations = option_sizes(c, "dilation_rate", c->rank, 1, 1);
+    int padding = padding_of(c, c->rank == 1);
+    const char *pad = padding == CAUSAL
+                          ? scope_printf(c->scope, "[[0,0],[0,0],[%.0f,0],[0,0]]",
+                                         (kernel->shape.dim[0] - 1.0) * dilations.dim[0])
+                          : scope_printf(c->scope, "\"%s\"", PADDINGS[padding]);
+    Node *y = OP(c->l, op, IN(with_row(g, c, x, 1), with_row(g, c, kernel, 0)),
+                 "\"strides\":%s,\"dilations\":%s,\"pad\":%s",
+                 sizes_text(g, c, option_sizes(c, "strides", c->rank, 1, 1)),
+                 sizes_text(g, c, dilations), pad);
+    return without_row(g, c, y);
+}
+
+/* The op would take any multiple of the kernel's channels for groups. */
+static void check_channels(LayerCall *c, const Node *x, const Node *kernel)
+{
+    int64_t wanted =
+        (int64_t)kernel->shape.dim[c->rank] * option_sizes(c, "groups", 1, 1, 1).dim[0];
+    require(c, x->shape.dim[c->rank + 1] == wanted, ERR_SHAPE_MISMATCH,
+            "the input has %d channels, but the kernel expects %lld", x->shape.dim[c->rank + 1],
+            (long long)wanted);
+}
+
+Node *layer_conv(Graph *g, LayerCall *c)
+{
+    Node *kernel = weight_with_rank(c, 0, c->rank + 2);
+    check_channels(c, c->x[0], kernel);
+    return add_bias(
+        g, c, convolve_as_configured(g, c, c->rank == 3 ? "Conv3D" : "Conv2D", c->x[0], kernel), 1);
+}
+
+static Node *depthwise(Graph *g, LayerCall *c)
+{
+    return convolve_as_configured(g, c, "DepthwiseConv2dNative", c->x[0],
+                                  weight_with_rank(c, 0, c->rank + 2));
+}
+
+Node *layer_depthwise(Graph *g, LayerCall *c)
+{
+    return add_bias(g, c, depthwise(g, c), 1);
+}
+
+Node *layer_separable(Graph *g, LayerCall *c)
+{
+    Node *pointwise = weight_with_rank(c, 1, c->rank + 2);
+    Node *matrix = squeeze(g, around(g, pointwise, c->rank + 1, c->rank + 2), AXIS(2));
+    return add_bias(g, c, times_kernel(g, c, depthwise(g, c), matrix), 2);
+}
+
+Node *layer_conv_transpose(Graph *g, LayerCall *c)
+{
+    Node *x = c->x[0], *kernel = weight_with_rank(c, 0, c->rank + 2);
+    Shape strides = option_sizes(c, "strides", c->rank, 1, 1),
+          dilations = option_sizes(c, "dilation_rate", c->rank, 1, 1),
+          extra = option_sizes(c, "output_padding", c->rank, 0, 0), shape = SHAPE(x->shape.dim[0]);
+    int padding = padding_of(c, false);
+    require(c, option_number(c, "groups", 1) == 1, ERR_INVALID_MODEL, "groups are not supported");
+    if (c->rank == 1)
+        shape_push(g, &shape, 1);
+    for (int axis = 0; axis < c->rank; axis++) {
+        int64_t stride = strides.dim[axis], length = x->shape.dim[axis + 1] * stride,
+                reach = (kernel->shape.dim[axis] - 1LL) * dilations.dim[axis] + 1;
+        if (option(c->config, "output_padding"))
+            length += (padding == SAME ? reach % 2 : reach) - stride + extra.dim[axis];
+        else if (padding == VALID)
+            length += MAX(reach - stride, 0);
+        shape_push(g, &shape, MAX(length, 0));
+    }
+    shape_push(g, &shape, kernel->shape.dim[c->rank]);
+    Node *y = OP(c->l, c->rank == 3 ? "Conv3DBackpropInputV2" : "Conv2DBackpropInput",
+                 IN(with_row(g, c, x, 1), with_row(g, c, kernel, 0)),
+                 "\"inputShape\":%s,\"strides\":%s,\"dilations\":%s,\"pad\":\"%s\"",
+                 shape_text(c->scope, &shape), sizes_text(g, c, strides),
+                 sizes_text(g, c, dilations), PADDINGS[padding]);
+    return add_bias(g, c, without_row(g, c, y), 1);
+}
+
+Node *layer_pool(Graph *g, LayerCall *c)
+{
+    static const char *const ops[][2] = {{"MaxPool", "MaxPool3D"}, {"AvgPool", "AvgPool3D"}};
+    Shape size = option_sizes(c, "pool_size", c->rank, 1, 2);
+    Shape strides = option(c->config, "strides") ? option_sizes(c, "strides", c->rank, 1, 1) : size;
+    Node *y = OP(c->l, ops[c->layer->row->variant][c->rank == 3], IN(with_row(g, c, c->x[0], 1)),
+                 "\"filterSize\":%s,\"strides\":%s,\"pad\":\"%s\"", sizes_text(g, c, size),
+                 sizes_text(g, c, strides), PADDINGS[padding_of(c, false)]);
+    return without_row(g, c, y);
+}
+
+Node *layer_global_pool(Graph *g, LayerCall *c)
+{
+    (void)g;
+    static const char *const axes[] = {"1", "1,2", "1,2,3"};
+    return OP(c->l, c->layer->row->variant == POOL_MAX ? "Max" : "Mean", IN(c->x[0]),
+              "\"axis\":[%s],\"keepDims\":%s", axes[c->rank - 1],
+              option_flag(c->config, "keepdims", false) ? "true" : "false");
+}
+
+/* An option is one number, or an entry for each axis that is one number or a pair. A sequence's
+ * pair stands alone. */
+static int margin(LayerCall *c, const char *key, int axis, int side)
+{
+    const cJSON *value = option(c->config, key);
+    if (!value)
+        return 1;
+    if (cJSON_IsArray(value) && (c->rank > 1 || cJSON_GetArraySize(value) == 1))
+        value = cJSON_GetArraySize(value) == c->rank ? cJSON_GetArrayItem(value, axis) : NULL;
+    if (cJSON_IsArray(value))
+        value = cJSON_GetArraySize(value) == 2 ? cJSON_GetArrayItem(value, side) : NULL;
+    return whole_number(c, value, key, 0);
+}
+
+/* Cropping is padding by a negative amount. */
+static Node *with_margins(Graph *g, LayerCall *c, const char *key, int sign)
+{
+    Node *x = c->x[0];
+    IndexMap map = map_aligned(x->shape, x->shape);
+    for (int axis = 1; axis <= c->rank; axis++) {
+        map.offset[axis] = -sign * margin(c, key, axis - 1, 0);
+        map.loop.dim[axis] += sign * margin(c, key, axis - 1, 1) - map.offset[axis];
+        require(c, map.loop.dim[axis] >= 0, ERR_SHAPE_MISMATCH,
+                "axis %d, of size %d, is too short to crop", axis, x->shape.dim[axis]);
+    }
+    return view(g, x, &map);
+}
+
+Node *layer_zero_padding(Graph *g, LayerCall *c)
+{
+    return with_margins(g, c, "padding", 1);
+}
+
+Node *layer_cropping(Graph *g, LayerCall *c)
+{
+    return with_margins(g, c, "cropping", -1);
+}
+
+Node *layer_upsampling(Graph *g, LayerCall *c)
+{
+    Node *x = c->x[0];
+    Shape factors = option_sizes(c, "size", c->rank, 1, 2), spread = x->shape, repeated = x->shape,
+          shape = SHAPE(x->shape.dim[0]);
+    for (int axis = 1; axis <= c->rank; axis++) {
+        spread = shape_inserting(g, spread, 2 * axis, 1);
+        repeated = shape_inserting(g, repeated, 2 * axis, factors.dim[axis - 1]);
+        shape_push(g, &shape, (int64_t)x->shape.dim[axis] * factors.dim[axis - 1]);
+    }
+    shape_push(g, &shape, x->shape.dim[c->rank + 1]);
+    if (option_choice(c, "interpolation",
+                      (const char *[]){"nearest", c->rank == 2 ? "bilinear" : NULL, NULL}))
+        return OP(c->l, "ResizeBilinear", IN(x), "\"size\":[%d,%d]", shape.dim[1], shape.dim[2]);
+    return reshape(g, broadcast(g, reshape(g, x, spread), repeated), shape);
+}
+
+static Shape target_size(LayerCall *c)
+{
+    return SHAPE(option_sizes(c, "height", 1, 1, -1).dim[0],
+                 option_sizes(c, "width", 1, 1, -1).dim[0]);
+}
+
+static Node *middle(Graph *g, Node *x, Shape size)
+{
+    for (int axis = 1; axis <= 2; axis++)
+        x = slice_axis(g, x, axis, (x->shape.dim[axis] - size.dim[axis - 1]) / 2,
+                       size.dim[axis - 1]);
+    return x;
+}
+
+/* The largest middle part that has the proportions of `size`. */
+static Node *in_proportion(Graph *g, Node *x, Shape size)
+{
+    Shape part = size;
+    for (int i = 0; i < 2; i++) {
+        int64_t fitting = (int64_t)x->shape.dim[2 - i] * size.dim[i] / size.dim[1 - i];
+        part.dim[i] = (int)MIN(MAX(fitting, 1), x->shape.dim[1 + i]);
+    }
+    return middle(g, x, part);
+}
+
+static Node *resized(LayerCall *c, const char *op, Node *x, Shape size)
+{
+    return OP(c->l, op, IN(x), "\"size\":%s,\"halfPixelCenters\":true",
+              shape_text(c->scope, &size));
+}
+
+Node *layer_resizing(Graph *g, LayerCall *c)
+{
+    Shape size = target_size(c);
+    bool nearest = option_choice(c, "interpolation", (const char *[]){"bilinear", "nearest", NULL});
+    bool crops = option_flag(c->config, "crop_to_aspect_ratio", false);
+    return resized(c, nearest ? "ResizeNearestNeighbor" : "ResizeBilinear",
+                   crops ? in_proportion(g, c->x[0], size) : c->x[0], size);
+}
+
+Node *layer_center_crop(Graph *g, LayerCall *c)
+{
+    Node *x = c->x[0];
+    Shape size = target_size(c);
+    if (x->shape.dim[1] < size.dim[0] || x->shape.dim[2] < size.dim[1])
+        return resized(c, "ResizeBilinear", in_proportion(g, x, size), size);
+    return middle(g, x, size);
+}

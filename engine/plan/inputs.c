@@ -1,0 +1,141 @@
+/* The request's tensors and a stored model's, as named nodes. */
+#include "engine/plan/planner.h"
+
+static Node *add_feed(Planner *p, Feed feed, Shape shape)
+{
+    if (feed.dtype == DT_COMPLEX64)
+        shape_push(p->g, &shape, 2);
+    PUSH(&p->plan->scope, p->plan->feeds, feed);
+    return input(p->g, p->plan->feeds.count - 1, MIN(feed.dtype, DT_FLOAT32), shape);
+}
+
+Node *planner_state(Planner *p, int32_t value)
+{
+    return add_feed(
+        p, (Feed){FEED_DATA, DT_INT32, scope_copy(&p->plan->scope, &value, sizeof value)}, SCALAR);
+}
+
+/* Numbers without a stated dtype, in one that an op needs. A carried input is converted on the
+ * device, since its text holds only the first step's value. */
+static Node *reread(void *source_pointer, DType dtype)
+{
+    Source *source = source_pointer;
+    Planner *p = source->planner;
+    if (source->as[dtype])
+        return source->as[dtype];
+    if (!source->carried)
+        return source->as[dtype] =
+                   add_feed(p, (Feed){source->feed.input, dtype}, source->input->tensor.shape);
+    Node *x = source->as[source->dtype], *converted = cast(p->g, x, dtype);
+    Node *inexact = logical_not(p->g, equal(p->g, cast(p->g, converted, x->dtype), x));
+    const char *message = scope_printf(
+        p->scope, "a carried value is used as %s, which cannot hold it", dtype_name(dtype));
+    return source->as[dtype] = checked_that_not(p->g, &p->host, converted, inexact, message);
+}
+
+static void add_source(Planner *p, const char *name, const Path *path, Source given)
+{
+    Source *source = scope_copy(p->scope, &given, sizeof given);
+    source->planner = p;
+    source->carried = table_named(&p->carried, name);
+    table_put(&p->sources, name, source);
+    Node *x = source->as[source->feed.dtype] =
+        add_feed(p, source->feed, source->input->tensor.shape);
+    Argument argument = {
+        .path = path, .reread = source->input->reread ? reread : NULL, .source = source};
+    argument.value = source->dtype == DT_COMPLEX64 ? value_of_pairs(p->g, x)
+                                                   : (Value){cast(p->g, x, source->dtype), NULL};
+    network_add_input(p->network, name, argument);
+}
+
+/* Numbers without a dtype take the declared one, and integers widen to it. */
+static void fit_declaration(Planner *p, Source *source, const TensorSpec *spec)
+{
+    const Tensor *tensor = &source->input->tensor;
+    bool fits = spec->shape.rank < 0 || spec->shape.rank == tensor->shape.rank;
+    for (int axis = 0; fits && axis < spec->shape.rank; axis++)
+        fits = spec->shape.dim[axis] < 0 || spec->shape.dim[axis] == tensor->shape.dim[axis];
+    require(p, fits, ERR_SHAPE_MISMATCH, "the model's \"%.80s\" has shape %s, not %s", spec->name,
+            shape_text(p->scope, &spec->shape), shape_text(p->scope, &tensor->shape));
+    source->dtype = spec->dtype;
+    if (source->input->reread && spec->dtype < tensor->dtype)
+        source->feed.dtype = spec->dtype;
+    require(p,
+            source->feed.dtype == spec->dtype ||
+                (source->feed.dtype < spec->dtype && spec->dtype != DT_COMPLEX64),
+            ERR_DTYPE_MISMATCH, "the model's \"%.80s\" is %s, not %s", spec->name,
+            dtype_name(spec->dtype), dtype_name(tensor->dtype));
+}
+
+static void add_carried_weights(Planner *p, const Model *model)
+{
+    for (int i = 0; i < model->weights.count && p->carried.count; i++) {
+        const Weight *stored = model->weights.at[i];
+        const char *name = stored->spec.name;
+        if (!table_named(&p->carried, name) || network_defines(p->network, name))
+            continue;
+        Input *start = scope_copy(p->scope, &(Input){.tensor = stored->tensor}, sizeof(Input));
+        add_source(p, name, NULL,
+                   (Source){.input = start,
+                            .feed = {FEED_DATA, stored->spec.dtype, stored->tensor.data},
+                            .dtype = stored->spec.dtype});
+    }
+}
+
+void planner_add_inputs(Planner *p, const cJSON *inputs)
+{
+    const Model *model = p->request->model;
+    const Path *root = path_key(p->scope, NULL, "inputs");
+    const cJSON *member;
+    int index = 0;
+    cJSON_ArrayForEach (member, inputs) {
+        const Input *given = &p->request->inputs[index];
+        const Path *path = p->scope->at = path_key(p->scope, root, member->string);
+        Source source = {
+            .input = given, .feed = {index++, given->tensor.dtype}, .dtype = given->tensor.dtype};
+        const TensorSpec *spec = model ? model_expects(model, member->string) : NULL;
+        if (spec)
+            fit_declaration(p, &source, spec);
+        add_source(p, model_real_name(model, member->string), path, source);
+    }
+    for (; index < p->request->input_count; index++) {
+        const Input *answer = &p->request->inputs[index];
+        PUSH(p->scope, p->host.answers,
+             answer->keyed ? constant(p->g, &answer->tensor)
+                           : add_feed(p, (Feed){index, DT_INT32}, answer->tensor.shape));
+    }
+    p->host.entropy = add_feed(p, (Feed){FEED_ENTROPY, DT_INT32}, SCALAR);
+    if (model) {
+        add_carried_weights(p, model);
+        model_define(model, p->g, p->network, false);
+    }
+}
+
+/* `names` is a name, or an array or object of them. */
+static void gather(Table *table, const cJSON *names)
+{
+    const cJSON *item;
+    cJSON_ArrayForEach (item, names)
+        gather(table, item);
+    if (cJSON_IsString(names))
+        table_put(table, names->valuestring, names);
+}
+
+void planner_check_inputs(Planner *p, const cJSON *inputs, const cJSON *outputs)
+{
+    const Model *model = p->request->model;
+    if (!model || !inputs)
+        return;
+    Table listed = {.scope = p->scope};
+    const cJSON *lists[] = {outputs, p->carry, p->trace, p->until};
+    for (int i = 0; i < COUNT_OF(lists); i++)
+        gather(&listed, lists[i]);
+    for (const cJSON *member = inputs->child; member; member = member->next) {
+        const char *name = model_real_name(model, member->string);
+        if (table_named(&model->names, name) || network_uses(p->network, name) ||
+            table_named(&p->carried, name) || table_named(&listed, name))
+            continue;
+        p->scope->at = path_key(p->scope, path_key(p->scope, NULL, "inputs"), member->string);
+        network_fail_unknown(p->network, name);
+    }
+}

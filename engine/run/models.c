@@ -1,0 +1,107 @@
+/* The life of a stored model. */
+#include "engine/base/system.h"
+#include "engine/formats/files.h"
+#include "engine/run/state.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    Model *model;
+    const char *folder;
+    const Text *file; /* in place of a folder */
+} Origin;
+
+void model_read_folder(Model *model, const char *folder)
+{
+    Scope *scratch = scope_child(model->scope);
+    if (system_has_file(scratch, folder, STORED_MODEL_FILE)) {
+        size_t length;
+        const char *bytes = system_read_file(scratch, folder, STORED_MODEL_FILE, &length);
+        stored_model_read(model, bytes, length);
+    } else {
+        model_read_source(model, folder);
+        weights_read(model, folder, json_get(model->source, "weightsManifest"));
+        tfjs_model_read(model);
+    }
+    if (!model->info.labels.count && system_has_file(scratch, folder, "labels.txt"))
+        model_read_labels(model, folder);
+    scope_free(scratch);
+}
+
+static void read_model(void *argument)
+{
+    const Origin *origin = argument;
+    Model *model = origin->model;
+    if (origin->file)
+        stored_model_read(model, origin->file->bytes, origin->file->length);
+    else
+        model_read_folder(model, origin->folder);
+    model_index(model);
+    model_infer(model, model->engine->config.max_nodes, origin->file);
+}
+
+static Model *create(Engine *engine, Origin origin, Error *error)
+{
+    Model *model = origin.model = calloc(1, sizeof *model);
+    if (!model) {
+        error_set(error, ERR_UNAVAILABLE, "the server is out of memory");
+        return NULL;
+    }
+    model->scope = model->names.scope = model->real_names.scope = model->weight_table.scope =
+        &model->memory;
+    model->holders = 1;
+    model->id = ++engine->models;
+    model->engine = engine;
+    if (scope_try(model->scope, read_model, &origin))
+        return model;
+    *error = model->scope->error;
+    model_release(model);
+    return NULL;
+}
+
+Model *model_load(Engine *engine, const char *folder, Error *error)
+{
+    return create(engine, (Origin){.folder = folder}, error);
+}
+
+/* The model is read back from its own bytes, so what is stored is known to load. */
+Model *model_compose(Engine *engine, Scope *scope, const Request *request, Text *file)
+{
+    stored_model_write(file, request);
+    Error error;
+    Model *model = create(engine, (Origin){.file = file}, &error);
+    if (!model)
+        scope_fail_with(scope, &error);
+    return model_hand_to(scope, model);
+}
+
+size_t model_bytes(const Model *model)
+{
+    return MAX(model->memory.bytes, model->info.weight_bytes);
+}
+
+Model *model_retain(Model *model)
+{
+    model->holders++;
+    return model;
+}
+
+void model_release(Model *model)
+{
+    if (model && atomic_fetch_sub(&model->holders, 1) == 1) {
+        pool_forget(&model->engine->pool, model->id);
+        scope_free(model->scope);
+        free(model);
+    }
+}
+
+static void release_held(void *model)
+{
+    model_release(model);
+}
+
+Model *model_hand_to(Scope *scope, Model *model)
+{
+    scope_defer(scope, release_held, model);
+    return model;
+}

@@ -1,0 +1,191 @@
+#include "engine/run/pool.h"
+
+#include "engine/base/system.h"
+#include "engine/compile/passes/interpreted.h"
+
+#include <sched.h>
+#include <stdlib.h>
+
+/* Returns NULL once the pool is stopping and the queue is empty. */
+static Task *next_task(Worker *worker)
+{
+    Pool *pool = worker->pool;
+    pthread_mutex_lock(&pool->queue.lock);
+    if (worker->unfinished && !pool->queue.first) {
+        pthread_mutex_unlock(&pool->queue.lock);
+        worker_settle(worker);
+        pthread_mutex_lock(&pool->queue.lock);
+    }
+    while (!worker->own && !pool->queue.first && !pool->queue.closed)
+        pthread_cond_wait(&pool->queue.wake, &pool->queue.lock);
+    if (worker->own && pool->queue.first)
+        pthread_cond_signal(&pool->queue.wake); /* which may have been meant for that task */
+    Task *task = worker->own ? worker->own : (Task *)queue_pop_locked(&pool->queue);
+    pthread_mutex_unlock(&pool->queue.lock);
+    return task;
+}
+
+/* Tells the thread that waits for all workers that this one is through. */
+static void report(Worker *worker, const Error *error)
+{
+    Pool *pool = worker->pool;
+    pthread_mutex_lock(&pool->queue.lock);
+    if (error->code)
+        pool->error = *error;
+    worker->own = NULL;
+    pool->reported++;
+    pthread_cond_signal(&pool->reports);
+    pthread_mutex_unlock(&pool->queue.lock);
+}
+
+static void await_reports(Pool *pool, int count)
+{
+    pthread_mutex_lock(&pool->queue.lock);
+    while (pool->reported < count)
+        pthread_cond_wait(&pool->reports, &pool->queue.lock);
+    pool->reported = 0;
+    pthread_mutex_unlock(&pool->queue.lock);
+}
+
+static void *work(void *argument)
+{
+    Worker *worker = argument;
+    /* A batch thread does not preempt the one that woke it. Under load it then finds several
+     * tasks waiting, where it would have been switched in and out for each. */
+    pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
+    const Device *devices[] = {worker->device, worker->device->light};
+    Error error = {0};
+    for (int i = 0; i < 2 && devices[i] && !error.code; i++)
+        worker->contexts[i] = devices[i]->open(devices[i], &error);
+
+    report(worker, &error);
+
+    for (Task *task; !error.code && (task = next_task(worker));) {
+        bool own = task->assigned;
+        worker->busy = true;
+        task->perform(task, worker);
+        worker->busy = false;
+        if (own)
+            report(worker, &error);
+    }
+    for (int i = 0; i < 2 && devices[i] && worker->contexts[i]; i++) {
+        residents_clear(worker->residents[i], worker->contexts[i]);
+        devices[i]->close(worker->contexts[i]);
+    }
+    return NULL;
+}
+
+bool pool_start(Pool *pool, const Device *devices, int device_count, int workers, QueueLoad limit,
+                Error *error)
+{
+    *pool = (Pool){.reports = PTHREAD_COND_INITIALIZER};
+    queue_init(&pool->queue, workers, limit);
+    pool->device_count = device_count;
+    for (int i = 0; i < device_count; i++) {
+        residents_init(&pool->residents[i][0], &devices[i]);
+        residents_init(&pool->residents[i][1], devices[i].light);
+    }
+    pool->caller.device = devices;
+    pool->caller.residents[0] = &pool->residents[0][0];
+    pool->workers = calloc((size_t)workers, sizeof(Worker));
+    for (int i = 0; pool->workers && i < workers; i++, pool->worker_count++) {
+        Worker *worker = &pool->workers[i];
+        worker->pool = pool;
+        worker->device = &devices[i % device_count];
+        for (int twin = 0; twin < 2; twin++)
+            worker->residents[twin] = &pool->residents[i % device_count][twin];
+        if (pthread_create(&worker->thread, NULL, work, worker))
+            break;
+    }
+    await_reports(pool, pool->worker_count);
+    if (pool->worker_count < workers)
+        error_set(&pool->error, ERR_UNAVAILABLE, "could start only %d of %d workers",
+                  pool->worker_count, workers);
+    *error = pool->error;
+    return !error->code;
+}
+
+void pool_stop(Pool *pool)
+{
+    queue_close(&pool->queue);
+    for (int i = 0; i < pool->worker_count; i++)
+        pthread_join(pool->workers[i].thread, NULL);
+    free(pool->workers);
+}
+
+void pool_assign(Pool *pool, Task *task, int first, int count)
+{
+    task->assigned = true;
+    pthread_mutex_lock(&pool->queue.lock);
+    for (int i = first; i < first + count; i++)
+        pool->workers[i].own = task;
+    pthread_cond_broadcast(&pool->queue.wake);
+    pthread_mutex_unlock(&pool->queue.lock);
+    await_reports(pool, count);
+}
+
+Worker *pool_shortcut(Pool *pool, const Program *program)
+{
+    const double small = 2e6; /* operations and bytes: some tens of microseconds */
+    double cost = (program->flops + program->traffic + 1000.0 * program->kernels.count) *
+                  MAX(program->loop.steps, 1);
+    return pool->caller.device->target.native && !program->tape && cost <= small ? &pool->caller
+                                                                                 : NULL;
+}
+
+void pool_forget(Pool *pool, uint64_t model)
+{
+    for (int i = 0; i < pool->device_count; i++)
+        for (int twin = 0; twin < 2; twin++)
+            residents_forget(&pool->residents[i][twin], model);
+}
+
+static int twin_for(const Worker *worker, const Program *program)
+{
+    const double light_kernel = 1e6; /* operations and bytes: about 100 us */
+    return worker->contexts[1] &&
+           program->flops + program->traffic <= light_kernel * program->kernels.count;
+}
+
+static void interpret(Worker *worker, Scope *scope, Run *run)
+{
+    double start = system_seconds();
+    tape_play(run->program->tape, scope, run->inputs, run->results);
+    if (run->kernel_seconds)
+        *run->kernel_seconds += system_seconds() - start;
+    worker->runs[1]++;
+}
+
+void worker_run(Worker *worker, Scope *scope, Run *run)
+{
+    if (run->program->tape) {
+        if (!run->only_compile)
+            interpret(worker, scope, run);
+        return;
+    }
+    int twin = twin_for(worker, run->program);
+    bool worked = residents_run(worker->residents[twin], worker->contexts[twin], run);
+    worker->runs[worked ? MAX(run->requests, 1) : 1] += !run->only_compile;
+    worker->dispatched += run->counts.dispatched;
+    if (run->counts.compiled || run->counts.resident_bytes) {
+        worker->compiled += run->counts.compiled;
+        worker->uploaded += run->counts.resident_bytes;
+    }
+    if (worker->contexts[twin] && worker->device->working_bytes)
+        worker->working_bytes[twin] = worker->device->working_bytes(worker->contexts[twin]);
+    if (!worked)
+        scope_fail_with(scope, &run->error);
+}
+
+bool worker_collect(Worker *worker, Run *run)
+{
+    return worker->device->collect(worker->contexts[twin_for(worker, run->program)], run);
+}
+
+void worker_settle(Worker *worker)
+{
+    Task *task = worker->unfinished;
+    worker->unfinished = NULL;
+    if (task)
+        task->perform(task, worker);
+}

@@ -1,0 +1,23 @@
+/* The inside of an Engine. */
+#pragma once
+
+#include "engine/plan/cache.h"
+#include "engine/run/pool.h"
+
+struct Engine {
+    EngineConfig config;
+    Device devices[MAX_DEVICES];
+    int device_count;
+    char reason[256]; /* why "auto" did not take a GPU */
+    Target target;    /* what every device can do, so that any worker can run any plan */
+    PlanCache plans;
+    Pool pool;
+    atomic_int busy; /* requests from their planning until their scope is freed */
+    atomic_ullong requests, models;
+};
+
+/* Fills in a model from its files. It needs no engine. */
+void model_read_folder(Model *model, const char *folder);
+/* Adds the engine's limits to a caller's patience, which may be NULL. */
+Patience engine_patience(const Engine *engine, const Patience *callers, double now);
+DeviceOptions engine_device_options(const EngineConfig *config);
