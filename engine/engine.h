@@ -27,7 +27,7 @@ typedef struct {
     /* For tests: */
     bool minimum_limits; /* use no more than GLES 3.1 guarantees */
     bool shared_tiles;   /* use the products meant for hardware on any device */
-    bool distant;        /* batch and overlap requests on any GLES device, as on hardware */
+    bool discrete;       /* batch and overlap requests on any GLES device, as on hardware */
     bool unfused;
 } EngineConfig;
 
@@ -52,7 +52,8 @@ typedef struct {
     const Input *inputs; /* in the order of those members */
     int input_count;
     const Model *model; /* if set, the caller holds it until the job's scope is freed */
-    int lanes; /* for the engine's own use: above 1, the plan serves that many requests at once */
+    int batch_size; /* for the engine's own use: above 1, the plan serves that many requests at once
+                     */
 } Request;
 
 typedef enum { SECTION_OUTPUTS, SECTION_GRADIENTS, SECTION_TRACE, SECTION_COUNT } Section;
@@ -103,7 +104,7 @@ typedef struct Job {
 
 /* Finds or compiles the plan for a request, and fails the scope if the request is bad. The job
  * lives in the scope. Unless it is already complete, as dry runs and the smallest jobs may be,
- * submit it. The job heeds the scope's patience. */
+ * submit it. The job heeds the scope's deadline. */
 Job *engine_prepare(Engine *engine, Scope *scope, const Request *request);
 /* The job's scope and request belong to the engine until it calls `done`. */
 void engine_submit(Engine *engine, Job *job);
@@ -169,7 +170,7 @@ Model *model_compose(Engine *engine, Scope *scope, const Request *request, Text 
 void model_warm_up(const Model *model);
 /* Reads a model as far as it can, without an engine, and writes what GET .../graph gives, with all
  * its "problems". */
-void model_survey(const char *folder, int max_nodes, Text *json);
+void model_inspect(const char *folder, int max_nodes, Text *json);
 /* What it holds on the host. */
 size_t model_bytes(const Model *model);
 Model *model_retain(Model *model);

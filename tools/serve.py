@@ -14,11 +14,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 
 
 def wait_for_url(server: subprocess.Popen[bytes], log: Path) -> str:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while server.poll() is None and time.monotonic() < deadline:
         if match := re.search(r"listening on (\S+)\n", log.read_text(errors="replace")):
             return match[1]
@@ -29,7 +29,7 @@ def wait_for_url(server: subprocess.Popen[bytes], log: Path) -> str:
 def stop(server: subprocess.Popen[bytes]) -> int:
     server.terminate()
     try:
-        return server.wait(PATIENCE_SECONDS)
+        return server.wait(TIMEOUT_SECONDS)
     except subprocess.TimeoutExpired:
         server.kill()
         return server.wait()

@@ -8,12 +8,12 @@
 
 typedef struct {
     double began;                 /* 0 if unknown */
-    double deadline;              /* 0 for none */
+    double at;                    /* 0 for none */
     double compile_limit;         /* seconds; 0 for none */
     double compiling_since;       /* 0 while nothing is compiled */
     const atomic_bool *abandoned; /* becomes true if the client goes away */
     bool hurried; /* others wait for this thread, so slow work fails with ERR_HURRIED */
-} Patience;
+} Deadline;
 
 /* Whether the work may go on. If not, says why. */
-bool patience_holds(const Patience *patience, double now, Error *error);
+bool deadline_holds(const Deadline *deadline, double now, Error *error);

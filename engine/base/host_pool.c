@@ -7,7 +7,7 @@
 
 static void *work(void *queue)
 {
-    for (Chore *chore; (chore = (Chore *)queue_take(queue, INFINITY));) {
+    for (HostTask *chore; (chore = (HostTask *)queue_take(queue, INFINITY));) {
         double start = system_seconds();
         chore->perform(chore);
         queue_note_time(queue, system_seconds() - start);
@@ -15,9 +15,9 @@ static void *work(void *queue)
     return NULL;
 }
 
-bool crew_start(Crew *crew, int threads, QueueLoad limit)
+bool host_pool_start(HostPool *crew, int threads, QueueLoad limit)
 {
-    *crew = (Crew){.threads = calloc((size_t)threads, sizeof(pthread_t))};
+    *crew = (HostPool){.threads = calloc((size_t)threads, sizeof(pthread_t))};
     queue_init(&crew->queue, threads, limit);
     while (crew->threads && crew->count < threads &&
            !pthread_create(&crew->threads[crew->count], NULL, work, &crew->queue))
@@ -25,7 +25,7 @@ bool crew_start(Crew *crew, int threads, QueueLoad limit)
     return crew->count == threads;
 }
 
-void crew_stop(Crew *crew)
+void host_pool_stop(HostPool *crew)
 {
     queue_close(&crew->queue);
     for (int i = 0; i < crew->count; i++)

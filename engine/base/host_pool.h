@@ -5,19 +5,19 @@
 #include "engine/base/queue.h"
 #include "engine/base/scope.h"
 
-typedef struct Chore {
+typedef struct HostTask {
     Ticket ticket;
-    void (*perform)(struct Chore *chore);
+    void (*perform)(struct HostTask *chore);
     Scope *scope; /* takes the failures of the store's functions that have no other; may be NULL */
-} Chore;
+} HostTask;
 
 typedef struct {
     Queue queue; /* of chores */
     pthread_t *threads;
     int count;
-} Crew;
+} HostPool;
 
-/* Whether or not it succeeds, end with crew_stop(). */
-bool crew_start(Crew *crew, int threads, QueueLoad limit);
+/* Whether or not it succeeds, end with host_pool_stop(). */
+bool host_pool_start(HostPool *crew, int threads, QueueLoad limit);
 /* Finishes the chores first. */
-void crew_stop(Crew *crew);
+void host_pool_stop(HostPool *crew);

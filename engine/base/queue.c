@@ -45,8 +45,8 @@ static bool waits_too_long(const Queue *queue, const Ticket *ticket, double wait
     double waited = now - ticket->since;
     if (waited < SECONDS_ON_TRIAL)
         return wait > (waited > 0 ? OVERRUN : 1) * queue->limit.wait;
-    return wait > queue->limit.wait && ticket->patience && ticket->patience->deadline > 0 &&
-           now + wait > ticket->patience->deadline;
+    return wait > queue->limit.wait && ticket->deadline && ticket->deadline->at > 0 &&
+           now + wait > ticket->deadline->at;
 }
 
 /* Whether a ticket may wait behind so much. */
@@ -55,7 +55,7 @@ static bool admits(const Queue *queue, const Ticket *ticket, QueueLoad ahead, do
 {
     if (!ticket->refuse)
         return true;
-    if (ticket->patience && !patience_holds(ticket->patience, now, why))
+    if (ticket->deadline && !deadline_holds(ticket->deadline, now, why))
         return false;
     if (ahead.length >= queue->limit.length)
         error_set(why, ERR_UNAVAILABLE,
@@ -106,18 +106,18 @@ Ticket *queue_take(Queue *queue, double until)
     return ticket;
 }
 
-int queue_take_kin(Queue *queue, const void *kin, Ticket **taken, int least, int most)
+int queue_take_batch(Queue *queue, const void *batch_key, Ticket **taken, int least, int most)
 {
-    if (!kin)
+    if (!batch_key)
         return 0;
     int count = 0;
     pthread_mutex_lock(&queue->lock);
     for (const Ticket *ticket = queue->first; ticket && count < most; ticket = ticket->next)
-        count += ticket->kin == kin;
+        count += ticket->batch_key == batch_key;
     count = count >= least ? count : 0;
     Ticket **link = &queue->first;
     for (int i = 0; i < count && *link;) {
-        if ((*link)->kin == kin)
+        if ((*link)->batch_key == batch_key)
             taken[i++] = unlink_at(queue, link);
         else
             link = &(*link)->next;

@@ -15,8 +15,8 @@ typedef struct Ticket {
     void (*refuse)(struct Ticket *ticket, const Error *why);
     /* The seconds that it should take. If NULL, as long as the recent ones did. */
     double (*estimate)(const struct Ticket *ticket);
-    const Patience *patience; /* may be NULL */
-    const void *kin;          /* if set, tickets with the same may be taken together */
+    const Deadline *deadline; /* may be NULL */
+    const void *batch_key;    /* if set, tickets with the same may be taken together */
 
     struct Ticket *next;
     double since, seconds;
@@ -45,8 +45,8 @@ void queue_offer(Queue *queue, Ticket *ticket);
 Ticket *queue_take(Queue *queue, double until);
 /* For takers that wait for more than tickets, and so hold the lock themselves. NULL if empty. */
 Ticket *queue_pop_locked(Queue *queue);
-/* Takes up to `most` tickets of this kin, unless there are fewer than `least`. */
-int queue_take_kin(Queue *queue, const void *kin, Ticket **taken, int least, int most);
+/* Takes up to `most` tickets of this batch_key, unless there are fewer than `least`. */
+int queue_take_batch(Queue *queue, const void *batch_key, Ticket **taken, int least, int most);
 /* Notes how long a ticket took, for those that have no estimate of their own. */
 void queue_note_time(Queue *queue, double seconds);
 /* Refuses the tickets that are late, abandoned, or by now expected to wait too long. */

@@ -87,10 +87,10 @@ void scope_fail_with(Scope *scope, const Error *error)
     longjmp(*scope->exit, 1);
 }
 
-void scope_heed(Scope *scope)
+void scope_check_deadline(Scope *scope)
 {
     Error error;
-    if (scope->patience && !patience_holds(scope->patience, system_seconds(), &error))
+    if (scope->deadline && !deadline_holds(scope->deadline, system_seconds(), &error))
         scope_fail_with(scope, &error);
 }
 
@@ -130,7 +130,7 @@ Scope *scope_child(Scope *parent)
 {
     Scope *child = NEW(parent, Scope, 1);
     child->parent = parent;
-    child->patience = parent->patience;
+    child->deadline = parent->deadline;
     scope_defer(parent, free_child, child);
     return child;
 }
@@ -140,9 +140,9 @@ static void count(Scope *scope, size_t bytes)
     size_t held = 0;
     for (const Scope *above = scope; above; above = above->parent)
         held += above->bytes;
-    if (scope->patience && scope->patience->hurried && held + bytes > HURRIED_BYTES)
+    if (scope->deadline && scope->deadline->hurried && held + bytes > HURRIED_BYTES)
         scope_fail(scope, ERR_HURRIED, "the request is large");
-    scope_heed(scope);
+    scope_check_deadline(scope);
     Error error;
     if (!budget_take(bytes, held, &error))
         scope_fail_with(scope, &error);

@@ -29,7 +29,7 @@ typedef struct Scope {
     size_t bytes;     /* taken from the system */
     size_t counted;   /* of those, in the budget */
     Cleanup *cleanups, unlisted;
-    const Patience *patience; /* if set, it is tested whenever the scope takes more memory */
+    const Deadline *deadline; /* if set, it is tested whenever the scope takes more memory */
     struct Scope *parent;     /* if set, it takes this scope's failures */
     jmp_buf *exit;
     const Path *at;     /* the place that a failure is blamed on */
@@ -43,8 +43,8 @@ _Noreturn void scope_fail(Scope *scope, ErrorCode code, const char *format, ...)
 
 /* Passes on a failure from another scope. */
 _Noreturn void scope_fail_with(Scope *scope, const Error *error);
-/* Fails if its patience has run out. For long loops that allocate nothing. */
-void scope_heed(Scope *scope);
+/* Fails if its deadline has run out. For long loops that allocate nothing. */
+void scope_check_deadline(Scope *scope);
 
 /* `owner` is any struct with a `scope` member. */
 #define fail(owner, ...) scope_fail((owner)->scope, __VA_ARGS__)

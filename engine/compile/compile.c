@@ -49,7 +49,7 @@ static void schedule(Program *program, Graph *g, Node *const *legal, int count,
             bindings[i] = (Binding){
                 .dtype = operand->node->dtype, .written = operand->written, .wide = operand->wide};
             bindings[i].resident =
-                operand->node->kind == NODE_RESIDENT ? operand->node->serial + 1 : 0;
+                operand->node->kind == NODE_RESIDENT ? operand->node->resident_index + 1 : 0;
             memory_use(memory, operand->node, k, &bindings[i].span);
             kernel.traffic += (double)operand->node->size * sizeof(Word);
         }
@@ -81,7 +81,7 @@ Program compile(Graph *g, Node *const *results, int count, CompileOptions option
         tape_record(&program, g, results, count, options.named, home))
         return program;
     Node **wanted = scope_copy(g->scope, results, (size_t)count * sizeof(Node *));
-    bool cached = !options.target->distant && !options.unfused && !options.repeated;
+    bool cached = !options.target->discrete && !options.unfused && !options.repeated;
     Slices slices = cached ? slices_cut(g, wanted, count) : (Slices){1};
     options.repeated |= slices.count > 1;
     if (options.target->native && !options.unfused)

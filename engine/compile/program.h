@@ -16,10 +16,10 @@ typedef struct {
     int64_t tensor_bytes;               /* the largest tensor */
     int group_size;                     /* invocations in a work group */
     int steps;                          /* loop passes that make an invocation worth starting */
-    int lanes;                          /* invocations that it takes to keep the device busy */
+    int invocations;                    /* that it takes to keep the device busy */
     bool texel_reads;    /* buffer textures are faster to read than storage buffers */
     bool shared_tiles;   /* products should go through shared memory */
-    bool distant;        /* each run has a fixed cost and leaves the host waiting */
+    bool discrete;       /* each run has a fixed cost and leaves the host waiting */
     bool exact_division; /* division and square roots are correctly rounded */
 } Target;
 
@@ -52,7 +52,7 @@ typedef struct {
 
 typedef struct {
     Span span;
-    int input;        /* the serial of an INPUT node */
+    int input;        /* the input_index of an INPUT node */
     const Word *data; /* or, if set, a constant */
 } Upload;
 

@@ -16,11 +16,11 @@ typedef struct {
 /* One execution of a program. */
 typedef struct {
     const Program *program;
-    const Word *const *inputs; /* by the serials of the INPUT nodes */
+    const Word *const *inputs; /* by the input_index of the INPUT nodes */
     void *const *residents;    /* from keep(), in the program's order */
     Word *const *results;
     const atomic_int *busy; /* if set, counts the requests that are keeping a core busy */
-    Patience patience;
+    Deadline deadline;
     size_t held_bytes; /* by the request on the host, for budget_take() */
     int requests;      /* that share it, if more than one */
     /* Compiles the kernels from this share of the way through them, and round, but runs none. */

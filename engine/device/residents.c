@@ -114,7 +114,7 @@ static Word **run_setup(Acquisition *a)
     for (int i = 0; i < setup->results.count; i++)
         results[i] = scope_reserve(a->scope, setup->results.at[i].bytes);
     Run run = {
-        .program = setup, .results = results, .patience = a->run->patience, .era = a->run->era};
+        .program = setup, .results = results, .deadline = a->run->deadline, .era = a->run->era};
     bool worked = a->residents->device->run(a->residents->device, a->context, &run);
     a->run->counts.compiled += run.counts.compiled;
     a->run->compile_seconds += run.compile_seconds;
@@ -169,7 +169,7 @@ static bool acquire(Acquisition *a)
 {
     if (hold(a))
         return true;
-    if (a->run->patience.hurried) {
+    if (a->run->deadline.hurried) {
         error_set(&a->run->error, ERR_HURRIED, "the model's weights are not on the device");
         return false;
     }

@@ -9,8 +9,8 @@ static bool run_kernels(Run *run, const Backend *backend, void *self)
     for (int n = 0; n < count; n++) {
         int kernel = (first + n) % count;
         double start = system_seconds(), compiling = run->compile_seconds;
-        run->patience.compiling_since = compiling > 0 ? start - compiling : 0;
-        if (!patience_holds(&run->patience, start, &run->error))
+        run->deadline.compiling_since = compiling > 0 ? start - compiling : 0;
+        if (!deadline_holds(&run->deadline, start, &run->error))
             return false;
         if (!backend->dispatch(self, kernel))
             return false;

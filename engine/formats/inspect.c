@@ -1,4 +1,4 @@
-/* model_survey(). Problems are found in three ways: reading notes those of the files; each node is
+/* model_inspect(). Problems are found in three ways: reading notes those of the files; each node is
  * lowered by itself on made-up inputs, which shows what is unsupported even behind another such
  * node; and what can be reached is lowered as a load would, which also gives its shapes. */
 #include "engine/model/problems.h"
@@ -129,7 +129,7 @@ static bool defines(const Model *model, const char *name)
 /* The stand-in drops the inputs that would stop the lowering: strings, and a loop's way back. */
 static void pass_over(Model *model, int index)
 {
-    ForeignNode node = survey_stand_in(model, *model->nodes.at[index]);
+    ForeignNode node = inspection_stand_in(model, *model->nodes.at[index]);
     const char **inputs = NEW(model->scope, const char *, node.input_count);
     for (int i = 0; i < node.input_count && strcmp(node.kind, "NextIteration") != 0; i++)
         inputs[i] = node.inputs[i] && defines(model, node.inputs[i]) ? node.inputs[i] : NULL;
@@ -144,7 +144,7 @@ static void probe_nodes(const Reading *r)
         const ForeignNode *node = model->nodes.at[i];
         const char *cause = probe(r, node);
         if (cause) {
-            PUSH(model->scope, model->survey->problems, (Problem){node->name, cause});
+            PUSH(model->scope, model->inspection->problems, (Problem){node->name, cause});
             pass_over(model, i);
         }
     }
@@ -159,10 +159,10 @@ static Node *nothing(Graph *g, Lowering *l)
 /* Returns whether the last problem lay in a node, which is then passed over. */
 static bool pass_over_last(Model *model)
 {
-    const char *place = model->survey->problems.at[model->survey->problems.count - 1].place;
+    const char *place = model->inspection->problems.at[model->inspection->problems.count - 1].place;
     for (int i = 0; place && i < model->nodes.count; i++) {
         if (!strcmp(model->nodes.at[i]->name, place) &&
-            !table_named(&model->survey->passed_over, place)) {
+            !table_named(&model->inspection->passed_over, place)) {
             pass_over(model, i);
             return true;
         }
@@ -198,23 +198,23 @@ static void infer_reachable(Reading *r, bool has_weights)
     model->info = info;
 }
 
-static void begin_survey(Model *model)
+static void begin_inspection(Model *model)
 {
-    model->survey = NEW(model->scope, Survey, 1);
-    model->survey->passed_over.scope = model->scope;
+    model->inspection = NEW(model->scope, Inspection, 1);
+    model->inspection->passed_over.scope = model->scope;
 }
 
-static void survey_loaded(void *argument)
+static void inspect_loaded(void *argument)
 {
-    begin_survey(((Reading *)argument)->model);
+    begin_inspection(((Reading *)argument)->model);
     probe_nodes(argument);
 }
 
-static void survey_broken(void *argument)
+static void inspect_broken(void *argument)
 {
     Reading *r = argument;
     Model *model = r->model;
-    begin_survey(model);
+    begin_inspection(model);
     bool whole = model_attempt(model, read_files, r);
     if (!whole && model->source && !model->info.format)
         model_attempt(model, read_without_shards, model);
@@ -232,7 +232,7 @@ static void write_text(Text *json, const char *key, const char *value)
     }
 }
 
-void model_survey(const char *folder, int max_nodes, Text *json)
+void model_inspect(const char *folder, int max_nodes, Text *json)
 {
     Reading r = {empty_model(json->scope), folder, max_nodes};
     bool loads = scope_try(r.model->scope, load, &r);
@@ -243,19 +243,19 @@ void model_survey(const char *folder, int max_nodes, Text *json)
         r.model = empty_model(json->scope);
     }
     Model *model = r.model;
-    bool surveyed = scope_try(model->scope, loads ? survey_loaded : survey_broken, &r);
-    if (loads && !surveyed)
+    bool inspected = scope_try(model->scope, loads ? inspect_loaded : inspect_broken, &r);
+    if (loads && !inspected)
         scope_fail_with(json->scope, &model->scope->error);
     write_text(json, "format", model->info.format);
     text_add(json, "\"problems\":[");
-    for (int i = 0; model->survey && i < model->survey->problems.count; i++) {
+    for (int i = 0; model->inspection && i < model->inspection->problems.count; i++) {
         text_add(json, i ? ",{" : "{");
-        write_text(json, "place", model->survey->problems.at[i].place);
+        write_text(json, "place", model->inspection->problems.at[i].place);
         text_add(json, "\"cause\":");
-        text_quote(json, model->survey->problems.at[i].cause);
+        text_quote(json, model->inspection->problems.at[i].cause);
         text_add(json, "}");
     }
     text_add(json, "],");
-    model_describe(model, json, surveyed);
+    model_describe(model, json, inspected);
     text_add(json, "}");
 }

@@ -160,36 +160,36 @@ Node *jvp(Graph *g, Node *of, Node *const *wrt, Node *const *dx, int count)
     return push_forward(g, of, wrt, directions, count);
 }
 
-/* The unit vector along element `lane` of x. As a mask, its zeros stay zeros even against an
+/* The unit vector along one element of x. As a mask, its zeros stay zeros even against an
  * infinite slope, so a singular element spoils only its own entries. */
-static Cotangent unit_vector(Graph *g, const Node *x, Node *lane)
+static Cotangent unit_vector(Graph *g, const Node *x, Node *element)
 {
-    return (Cotangent){like(g, x, 1), equal(g, positions(g, x->shape), lane), false};
+    return (Cotangent){like(g, x, 1), equal(g, positions(g, x->shape), element), false};
 }
 
-static void over_lanes(Graph *g, NodeList ys, Node *lane, int lanes)
+static void over_elements(Graph *g, NodeList ys, Node *element, int count)
 {
-    vmap(g, lanes, ys, (NodeList){&lane, 1}, (Node *[]){positions(g, SHAPE(lanes))});
+    vmap(g, count, ys, (NodeList){&element, 1}, (Node *[]){positions(g, SHAPE(count))});
 }
 
-static Node *by_columns(Graph *g, Node *of, Node *x, Node *lane)
+static Node *by_columns(Graph *g, Node *of, Node *x, Node *element)
 {
-    Cotangent unit = unit_vector(g, x, lane);
+    Cotangent unit = unit_vector(g, x, element);
     Node *columns = push_forward(g, of, &x, &unit, 1);
-    over_lanes(g, (NodeList){&columns, 1}, lane, x->size);
+    over_elements(g, (NodeList){&columns, 1}, element, x->size);
     return move_axis(g, columns, 0, of->shape.rank);
 }
 
 void jacobian(Graph *g, Node *of, Node *const *wrt, int count, Node **jacobians)
 {
-    Node *lane = mark(g, fill(g, DT_INT32, SCALAR, 0));
-    Cotangent unit = unit_vector(g, of, lane);
+    Node *element = mark(g, fill(g, DT_INT32, SCALAR, 0));
+    Cotangent unit = unit_vector(g, of, element);
     walk_back(g, (NodeList){&of, 1}, &unit, wrt, count, jacobians);
     NodeList rows = {NEW(g->scope, Node *, count)};
     for (int i = 0; i < count; i++)
         if (of->size && of->size <= wrt[i]->size)
             rows.at[rows.count++] = jacobians[i];
-    over_lanes(g, rows, lane, of->size);
+    over_elements(g, rows, element, of->size);
     for (int i = 0, next = 0; i < count; i++) {
         Node *x = wrt[i];
         Shape shape = of->shape;
@@ -197,7 +197,7 @@ void jacobian(Graph *g, Node *of, Node *const *wrt, int count, Node **jacobians)
             shape_push(g, &shape, x->shape.dim[axis]);
         jacobians[i] = shape_size(&shape) == 0 ? fill(g, DT_FLOAT32, shape, 0)
                        : of->size <= x->size   ? reshape(g, rows.at[next++], shape)
-                                               : reshape(g, by_columns(g, of, x, lane), shape);
+                                               : reshape(g, by_columns(g, of, x, element), shape);
     }
 }
 

@@ -98,10 +98,11 @@ static bool is_splat(const Node *node, Word value)
     return node->kind == NODE_SPLAT && node->value.bits == value.bits;
 }
 
-Node *input(Graph *g, int serial, DType dtype, Shape shape)
+Node *input(Graph *g, int input_index, DType dtype, Shape shape)
 {
     return graph_node(
-        g, (Node){.kind = NODE_INPUT, .dtype = dtype, .shape = shape, .serial = serial}, NULL, 0);
+        g, (Node){.kind = NODE_INPUT, .dtype = dtype, .shape = shape, .input_index = input_index},
+        NULL, 0);
 }
 
 Node *constant(Graph *g, const Tensor *tensor)
@@ -114,7 +115,7 @@ Node *constant(Graph *g, const Tensor *tensor)
     return graph_node(g, node, NULL, 0);
 }
 
-Node *weight(Graph *g, const Tensor *tensor, int serial)
+Node *weight(Graph *g, const Tensor *tensor, int weight_number)
 {
     if (tensor_words(tensor) <= 1)
         return constant(g, tensor);
@@ -122,7 +123,7 @@ Node *weight(Graph *g, const Tensor *tensor, int serial)
                  .dtype = tensor->dtype,
                  .shape = tensor->shape,
                  .data = tensor->data,
-                 .serial = serial};
+                 .weight_number = weight_number};
     return graph_node(g, node, NULL, 0);
 }
 
@@ -333,7 +334,8 @@ Node *stand_in(Graph *g, Node *value, Node *formula)
 
 Node *mark(Graph *g, Node *x)
 {
-    Node node = {.kind = NODE_MARK, .dtype = x->dtype, .shape = x->shape, .serial = g->nodes.count};
+    Node node = {
+        .kind = NODE_MARK, .dtype = x->dtype, .shape = x->shape, .mark_id = g->nodes.count};
     return graph_node(g, node, &x, 1);
 }
 

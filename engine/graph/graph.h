@@ -10,8 +10,8 @@
 #include "engine/graph/index_map.h"
 
 typedef enum {
-    NODE_INPUT,    /* the request's tensor number `serial` */
-    NODE_CONSTANT, /* `data`; in a weight, `serial` numbers it within its model from 1 */
+    NODE_INPUT,    /* the request's tensor number `input_index` */
+    NODE_CONSTANT, /* `data`; in a weight, `weight_number` numbers it within its model from 1 */
     NODE_SPLAT,    /* `value` in every element; every empty tensor is one */
     NODE_IOTA,     /* each element's row-major position */
     NODE_MAP,      /* `function` of one or two operands of the same shape */
@@ -26,16 +26,16 @@ typedef enum {
     NODE_SCATTER,  /* its transpose: rows add up at their indices */
     NODE_SCAN,     /* along the middle axis, y[i] = a[i] y[i - 1] + b[i], from y[0] = b[0] */
     NODE_ARGSORT,  /* where the least int32 keys of each row stand; ties keep their order */
-    NODE_MARK,     /* x under an identity of its own, to differentiate with respect to */
+    NODE_MARK,     /* x under a `mark_id` of its own, to differentiate with respect to */
     NODE_DETACH,   /* x, with no gradient */
     NODE_STAND_IN, /* in[0], with the gradient going to in[1] */
 
     /* Only the compiler makes these. */
-    NODE_PRODUCT,  /* a CONTRACT whose first `serial` loop axes are the result's */
+    NODE_PRODUCT,  /* a CONTRACT whose first `kept_axes` loop axes are the result's */
     NODE_STENCIL,  /* the same, with few terms and an innermost axis that both operands share */
-    NODE_RESIDENT, /* the program's resident tensor number `serial` */
+    NODE_RESIDENT, /* the program's resident tensor number `resident_index` */
     NODE_SCAN_END, /* the last y of a SCAN, as [outer, inner] */
-    NODE_MERGE,    /* [rows, n, 2] keys and places, in sorted runs of `serial`; each two runs
+    NODE_MERGE,    /* [rows, n, 2] keys and places, in sorted runs of `run_length`; each two runs
                       become one of at most `value` */
 } NodeKind;
 
@@ -49,7 +49,9 @@ struct Node {
     DType dtype;
     Function function;
     Word value;
-    int serial;
+    union { /* by kind, as above */
+        int input_index, weight_number, mark_id, kept_axes, resident_index, run_length;
+    };
     int inputs;
     int size; /* elements */
     Shape shape;
@@ -81,10 +83,10 @@ NodeList graph_reachable_since(Graph *g, Node *const *roots, int count, NodeList
 /* A node like `node` over other inputs of the same shapes. */
 Node *graph_rebuild(Graph *g, const Node *node, Node *const *in);
 
-Node *input(Graph *g, int serial, DType dtype, Shape shape);
+Node *input(Graph *g, int input_index, DType dtype, Shape shape);
 Node *constant(Graph *g, const Tensor *tensor);
 /* A constant whose data outlives the plan, and is neither copied nor compared. */
-Node *weight(Graph *g, const Tensor *tensor, int serial);
+Node *weight(Graph *g, const Tensor *tensor, int weight_number);
 Node *splat(Graph *g, DType dtype, Shape shape, Word value);
 Node *positions(Graph *g, Shape shape);
 /* b is NULL for a unary function. */

@@ -4,8 +4,8 @@
 
 typedef struct {
     Graph *g;
-    int lanes;
-    Table batched; /* by node id; present for the nodes that vary between lanes */
+    int batch_size;
+    Table batched; /* by node id; present for the nodes that vary between examples */
 } Batcher;
 
 static Node *batched_of(const Batcher *b, const Node *node)
@@ -13,30 +13,30 @@ static Node *batched_of(const Batcher *b, const Node *node)
     return table_get(&b->batched, &node->id, sizeof node->id);
 }
 
-static Shape with_lanes(const Batcher *b, Shape shape)
+static Shape with_batch_axis(const Batcher *b, Shape shape)
 {
-    return shape_inserting(b->g, shape, 0, b->lanes);
+    return shape_inserting(b->g, shape, 0, b->batch_size);
 }
 
-static Node *in_every_lane(const Batcher *b, Node *node)
+static Node *for_every_example(const Batcher *b, Node *node)
 {
     Node *batched = batched_of(b, node);
-    return batched ? batched : broadcast(b->g, node, with_lanes(b, node->shape));
+    return batched ? batched : broadcast(b->g, node, with_batch_axis(b, node->shape));
 }
 
-/* The lanes join the first axis, along which the primitive treats everything separately. */
+/* The examples join the first axis, along which the primitive treats everything separately. */
 static Node *folded(const Batcher *b, Node *node)
 {
     Shape shape = shape_inserting(b->g, shape_without(node->shape, AXIS(0)), 0,
-                                  (int64_t)b->lanes * node->shape.dim[0]);
-    return reshape(b->g, in_every_lane(b, node), shape);
+                                  (int64_t)b->batch_size * node->shape.dim[0]);
+    return reshape(b->g, for_every_example(b, node), shape);
 }
 
 /* The loop space gains a leading axis, and so does the source if it `varies`. */
 static IndexMap lifted(const Batcher *b, const IndexMap *map, bool varies)
 {
-    IndexMap result =
-        map_constant(with_lanes(b, map->loop), varies ? with_lanes(b, map->source) : map->source);
+    IndexMap result = map_constant(with_batch_axis(b, map->loop),
+                                   varies ? with_batch_axis(b, map->source) : map->source);
     result.step[0][0] = varies;
     for (int j = 0; j < map->source.rank; j++) {
         result.offset[j + varies] = map->offset[j];
@@ -58,7 +58,8 @@ static Node *batch_contract(const Batcher *b, const Node *node)
     return contract(b->g, in[0], &map[0], in[1], &map[1], &result);
 }
 
-/* With the same indices in every lane, the lanes go inside the rows, and are sorted only once. */
+/* With the same indices for every example, the examples go inside the rows, and are sorted only
+ * once. */
 static Node *batch_scatter(const Batcher *b, const Node *node)
 {
     Graph *g = b->g;
@@ -67,7 +68,7 @@ static Node *batch_scatter(const Batcher *b, const Node *node)
         return scatter_rows(g, folded(b, node->in[0]), folded(b, node->in[1]), length);
     Node *rows = around(g, move_axis(g, batched_of(b, node->in[0]), 0, 2), 1, 2);
     Node *sums = scatter_rows(g, rows, node->in[1], length);
-    return move_axis(g, reshape(g, sums, shape_inserting(g, node->shape, 2, b->lanes)), 2, 0);
+    return move_axis(g, reshape(g, sums, shape_inserting(g, node->shape, 2, b->batch_size)), 2, 0);
 }
 
 /* The result has the right elements in the right order, but any shape. */
@@ -96,7 +97,7 @@ static Node *batch_node(const Batcher *b, const Node *node)
                        node->kind == NODE_DETACH || node->kind == NODE_STAND_IN;
     Node **operands = NEW(g->scope, Node *, node->inputs), wider = *node;
     for (int i = 0; i < node->inputs; i++)
-        operands[i] = elementwise ? in_every_lane(b, in[i]) : folded(b, in[i]);
+        operands[i] = elementwise ? for_every_example(b, in[i]) : folded(b, in[i]);
     if (elementwise)
         wider.shape = operands[0]->shape;
     else
@@ -104,9 +105,9 @@ static Node *batch_node(const Batcher *b, const Node *node)
     return graph_rebuild(g, &wider, operands);
 }
 
-void vmap(Graph *g, int lanes, NodeList ys, NodeList xs, Node *const *values)
+void vmap(Graph *g, int batch_size, NodeList ys, NodeList xs, Node *const *values)
 {
-    Batcher b = {g, lanes, {.scope = scope_child(g->scope)}};
+    Batcher b = {g, batch_size, {.scope = scope_child(g->scope)}};
     for (int i = 0; i < xs.count; i++)
         table_entry(&b.batched, &xs.at[i]->id, sizeof(int))->value = values[i];
     NodeList order = graph_reachable_since(g, ys.at, ys.count, xs);
@@ -116,11 +117,11 @@ void vmap(Graph *g, int lanes, NodeList ys, NodeList xs, Node *const *values)
         for (int i = 0; i < node->inputs; i++)
             varies |= batched_of(&b, node->in[i]) != NULL;
         if (varies && !batched_of(&b, node)) {
-            Node *batched = reshape(g, batch_node(&b, node), with_lanes(&b, node->shape));
+            Node *batched = reshape(g, batch_node(&b, node), with_batch_axis(&b, node->shape));
             table_entry(&b.batched, &node->id, sizeof node->id)->value = batched;
         }
     }
     for (int i = 0; i < ys.count; i++)
-        ys.at[i] = in_every_lane(&b, ys.at[i]);
+        ys.at[i] = for_every_example(&b, ys.at[i]);
     scope_free(b.batched.scope);
 }

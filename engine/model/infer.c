@@ -15,7 +15,7 @@ typedef struct {
     bool worked;
 } Trial;
 
-static Value made_up_input(Trial *trial, Graph *g, const TensorSpec *spec, int serial)
+static Value made_up_input(Trial *trial, Graph *g, const TensorSpec *spec, int input_index)
 {
     Shape shape = spec->shape.rank < 0 ? SHAPE(-1) : spec->shape;
     for (int axis = 0; axis < shape.rank; axis++) {
@@ -23,7 +23,7 @@ static Value made_up_input(Trial *trial, Graph *g, const TensorSpec *spec, int s
                           : axis               ? trial->side
                                                : trial->batch;
     }
-    Node *x = input(g, serial, MIN(spec->dtype, DT_FLOAT32), shape);
+    Node *x = input(g, input_index, MIN(spec->dtype, DT_FLOAT32), shape);
     return (Value){x, spec->dtype == DT_COMPLEX64 ? x : NULL};
 }
 

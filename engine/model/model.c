@@ -96,13 +96,13 @@ const ModelInfo *model_info(const Model *model)
     return &model->info;
 }
 
-static Value weight_value(Graph *g, Tensor tensor, int serial)
+static Value weight_value(Graph *g, Tensor tensor, int weight_number)
 {
     if (tensor.dtype != DT_COMPLEX64)
-        return (Value){weight(g, &tensor, serial), NULL};
+        return (Value){weight(g, &tensor, weight_number), NULL};
     tensor.dtype = DT_FLOAT32;
     shape_push(g, &tensor.shape, 2);
-    return value_of_pairs(g, weight(g, &tensor, serial));
+    return value_of_pairs(g, weight(g, &tensor, weight_number));
 }
 
 typedef struct {
@@ -125,9 +125,9 @@ static Node *reread_weight(void *source, DType dtype)
     return constant(bare->g, &tensor);
 }
 
-static void define_weight(Graph *g, Network *network, const Weight *stored, int serial)
+static void define_weight(Graph *g, Network *network, const Weight *stored, int weight_number)
 {
-    Argument argument = {.value = weight_value(g, stored->tensor, serial)};
+    Argument argument = {.value = weight_value(g, stored->tensor, weight_number)};
     if (stored->bare) {
         argument.reread = reread_weight;
         argument.source = scope_copy(g->scope, &(BareWeight){g, stored}, sizeof(BareWeight));

@@ -36,7 +36,7 @@ struct Model {
     Table weight_table;
     Table input_places;            /* in info.inputs, by name */
     const char *node_descriptions; /* JSON */
-    struct Survey *survey;         /* if set, problems are noted there and reading goes on */
+    struct Inspection *inspection; /* if set, problems are noted there and reading goes on */
 };
 
 extern const TensorSpec NO_SPEC;

@@ -14,7 +14,7 @@ static void note(Model *model, const char *message)
     Problem problem = {placed ? scope_printf(scope, "%.*s", (int)(close - open - 1), open + 1)
                               : NULL,
                        scope_printf(scope, "%s", placed ? colon + 2 : message)};
-    PUSH(scope, model->survey->problems, problem);
+    PUSH(scope, model->inspection->problems, problem);
 }
 
 bool model_attempt(Model *model, void (*work)(void *), void *argument)
@@ -22,7 +22,7 @@ bool model_attempt(Model *model, void (*work)(void *), void *argument)
     const char *within = model->scope->within;
     if (scope_try(model->scope, work, argument))
         return true;
-    if (!model->survey)
+    if (!model->inspection)
         scope_fail_with(model->scope, &model->scope->error);
     model->scope->within = within;
     note(model, model->scope->error.message);
@@ -37,7 +37,7 @@ void model_refuse(Model *model, const char *format, ...)
     vsnprintf(cause, sizeof cause, format, args);
     va_end(args);
     const char *within = model->scope->within;
-    require(model, model->survey, ERR_INVALID_MODEL, "%s", cause);
+    require(model, model->inspection, ERR_INVALID_MODEL, "%s", cause);
     note(model, within ? scope_printf(model->scope, "%s: %s", within, cause) : cause);
 }
 
@@ -49,9 +49,9 @@ static Node *no_values(Graph *g, Lowering *l)
     return NULL;
 }
 
-ForeignNode survey_stand_in(Model *model, ForeignNode node)
+ForeignNode inspection_stand_in(Model *model, ForeignNode node)
 {
-    table_put(&model->survey->passed_over, node.name, model);
+    table_put(&model->inspection->passed_over, node.name, model);
     node.lower = no_values;
     return node;
 }
@@ -95,8 +95,8 @@ Flows reader_attempt_layer(LayerReader *r, const Site *site, const char *kind, c
     r->model->nodes.count = nodes_before;
     const char *name = scope_printf(r->scope, "%s%s", site->prefix, site->name);
     Names inputs = likely_inputs(r, site, in);
-    model_add_node(r->model,
-                   survey_stand_in(r->model, (ForeignNode){name, kind, inputs.at, inputs.count}));
+    model_add_node(r->model, inspection_stand_in(
+                                 r->model, (ForeignNode){name, kind, inputs.at, inputs.count}));
     Flows out = {0};
     PUSH(r->scope, out, (Flow){name, .unknown = true});
     return out;

@@ -1,4 +1,4 @@
-/* A load stops at a model's first problem. A survey notes it and goes on, to find them all. */
+/* A load stops at a model's first problem. An inspection notes it and goes on, to find them all. */
 #pragma once
 
 #include "engine/formats/keras/layer_reader.h"
@@ -8,12 +8,13 @@ typedef struct {
     const char *cause;
 } Problem;
 
-typedef struct Survey {
+typedef struct Inspection {
     LIST(Problem) problems;
     Table passed_over; /* names of the nodes that stand in for what could not be read or lowered */
-} Survey;
+} Inspection;
 
-/* For loaders. Outside a survey the first two fail the load, and the last is reader_add_layer(). */
+/* For loaders. Outside an inspection the first two fail the load, and the last is
+ * reader_add_layer(). */
 
 void model_refuse(Model *model, const char *format, ...) PRINTF_LIKE(2);
 /* Returns whether work(argument) succeeded. */
@@ -22,4 +23,4 @@ Flows reader_attempt_layer(LayerReader *r, const Site *site, const char *kind, c
                            Flows in);
 
 /* The node with the same name and inputs, whose outputs have no values. */
-ForeignNode survey_stand_in(Model *model, ForeignNode node);
+ForeignNode inspection_stand_in(Model *model, ForeignNode node);

@@ -78,7 +78,7 @@ static void suppress(StageCall *s)
     Word *taken = NEW(s->scope, Word, total);
     while (waiting > 0 && count < s->numbers[MOST]) {
         if (count - heap[0].compared > 256) /* so the clock costs little beside the comparisons */
-            scope_heed(s->scope);
+            scope_check_deadline(s->scope);
         double score = heap[0].score;
         bool alive = weigh(s, &heap[0], taken, count), unchanged = heap[0].score == score;
         if (alive && unchanged)

@@ -44,7 +44,7 @@ void plan_cache_report(PlanCache *cache, EngineStatus *status)
 static LruKey key_of(Scope *scope, const Request *request)
 {
     Text key = {.scope = scope};
-    uint64_t setting[] = {request->model ? request->model->id : 0, (uint64_t)request->lanes};
+    uint64_t setting[] = {request->model ? request->model->id : 0, (uint64_t)request->batch_size};
     text_append(&key, setting, sizeof setting);
     text_append(&key, request->skeleton, strlen(request->skeleton) + 1);
     for (int i = 0; i < request->input_count; i++) {
@@ -61,11 +61,11 @@ static LruKey key_of(Scope *scope, const Request *request)
 
 /* Builds outside the lock. If two threads build the same plan at once, the first is kept. */
 static void build(PlanCache *cache, Plan *plan, Scope *scope, const Request *request, LruKey key,
-                  Patience patience)
+                  Deadline deadline)
 {
     Scope *work = scope_child(scope);
-    patience.compiling_since = system_seconds();
-    work->patience = scope_copy(scope, &patience, sizeof patience);
+    deadline.compiling_since = system_seconds();
+    work->deadline = scope_copy(scope, &deadline, sizeof deadline);
     plan->scope.parent = scope;
     plan_build(plan, work, request, cache->config, cache->target);
     plan->scope.parent = NULL;
@@ -80,7 +80,7 @@ static void build(PlanCache *cache, Plan *plan, Scope *scope, const Request *req
     pthread_mutex_unlock(&cache->lock);
 }
 
-Plan *plan_cache_get(PlanCache *cache, Scope *scope, const Request *request, Patience patience)
+Plan *plan_cache_get(PlanCache *cache, Scope *scope, const Request *request, Deadline deadline)
 {
     LruKey key = key_of(scope, request);
     Plan **held = NEW(scope, Plan *, 1);
@@ -91,17 +91,17 @@ Plan *plan_cache_get(PlanCache *cache, Scope *scope, const Request *request, Pat
     if (*held)
         (*held)->references++;
     cache->hits += *held != NULL;
-    cache->misses += !*held && !patience.hurried;
+    cache->misses += !*held && !deadline.hurried;
     pthread_mutex_unlock(&cache->lock);
     if (*held)
         return *held;
-    if (patience.hurried)
+    if (deadline.hurried)
         scope_fail(scope, ERR_HURRIED, "the request has no plan yet");
 
     *held = calloc(1, sizeof(Plan));
     if (!*held)
         scope_fail(scope, ERR_UNAVAILABLE, "the server is out of memory");
     (*held)->references = 1;
-    build(cache, *held, scope, request, key, patience);
+    build(cache, *held, scope, request, key, deadline);
     return *held;
 }

@@ -19,5 +19,5 @@ bool plan_cache_init(PlanCache *cache, const EngineConfig *config, const Target 
 void plan_cache_destroy(PlanCache *cache);
 void plan_cache_report(PlanCache *cache, EngineStatus *status);
 
-/* The plan stays valid until the scope is freed. Building a new one heeds the patience. */
-Plan *plan_cache_get(PlanCache *cache, Scope *scope, const Request *request, Patience patience);
+/* The plan stays valid until the scope is freed. Building a new one heeds the deadline. */
+Plan *plan_cache_get(PlanCache *cache, Scope *scope, const Request *request, Deadline deadline);

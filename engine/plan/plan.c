@@ -204,8 +204,8 @@ static void add_checks(Planner *p)
     }
 }
 
-/* Gives every input and every result a leading axis with a lane for each request. */
-static void add_lanes(Planner *p)
+/* Gives every input and every result a leading axis with a row for each request. */
+static void add_batch_axis(Planner *p)
 {
     NodeList order = graph_reachable(p->g, p->nodes.at, p->nodes.count), inputs = {0},
              stacked = {0};
@@ -214,11 +214,11 @@ static void add_lanes(Planner *p)
         if (x->kind == NODE_INPUT) {
             PUSH(p->scope, inputs, x);
             PUSH(p->scope, stacked,
-                 input(p->g, x->serial, x->dtype,
-                       shape_inserting(p->g, x->shape, 0, p->request->lanes)));
+                 input(p->g, x->input_index, x->dtype,
+                       shape_inserting(p->g, x->shape, 0, p->request->batch_size)));
         }
     }
-    vmap(p->g, p->request->lanes, p->nodes, inputs, stacked.at);
+    vmap(p->g, p->request->batch_size, p->nodes, inputs, stacked.at);
 }
 
 static size_t largest_tensor(const Program *program)
@@ -264,8 +264,8 @@ void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineCo
     lower_request(p, &fields);
     add_checks(p);
     loop_add_nodes(p);
-    if (request->lanes > 1)
-        add_lanes(p);
+    if (request->batch_size > 1)
+        add_batch_axis(p);
 
     scope->at = NULL;
     plan->program =

@@ -21,7 +21,7 @@ typedef struct {
     Scope scope;
     atomic_int references;
     Program program;
-    LIST(Feed) feeds; /* by serial */
+    LIST(Feed) feeds; /* by input_index */
     /* The program's results are those of the reply, which has no data, and then a word for each
      * check. The nodes in the checks and the stage are gone. */
     Reply reply;
@@ -29,7 +29,7 @@ typedef struct {
     const Stage *stage; /* if set, the results are its inputs */
     bool profiled;
     atomic_int runs; /* so far, up to some thousands; after one its kernels are compiled */
-    atomic_bool refuses_lanes;
+    atomic_bool unbatchable;
     atomic_bool queued; /* for the first time */
     _Atomic double
         seconds; /* that a request keeps a worker busy, but for compiling; 0 if unknown */

@@ -20,7 +20,7 @@ enum {
 };
 
 typedef struct {
-    Task landing;
+    WorkerTask landing;
     Scope scope;
     Worker *worker;
     Execution *members[MANY_LANES];
@@ -39,7 +39,7 @@ static bool batches_well(const Execution *e)
         moved += program->uploads.at[i].span.bytes;
     for (int i = 0; i < program->results.count; i++)
         moved += program->results.at[i].bytes;
-    return e->plan->runs >= STEADY_RUNS && !e->plan->refuses_lanes && moved <= LARGEST_LANE &&
+    return e->plan->runs >= STEADY_RUNS && !e->plan->unbatchable && moved <= LARGEST_LANE &&
            program->flops <= busy_alone &&
            program->bytes * MANY_LANES <= (size_t)e->engine->config.max_memory;
 }
@@ -50,8 +50,8 @@ static void board_lanes(Flight *flight)
     Scope *scope = &flight->scope;
     Execution *first = flight->members[0];
     Request request = first->request;
-    request.lanes = flight->lanes;
-    const Plan *plan = plan_cache_get(&first->engine->plans, scope, &request, flight->run.patience);
+    request.batch_size = flight->lanes;
+    const Plan *plan = plan_cache_get(&first->engine->plans, scope, &request, flight->run.deadline);
     const Program *program = flight->run.program = &plan->program;
 
     const Word **inputs = NEW(scope, const Word *, plan->feeds.count);
@@ -80,17 +80,17 @@ static void take_off(void *argument)
     flight->run = flight->members[0]->run;
     flight->run.deferred = true;
     flight->run.requests = flight->count;
-    Patience *patience = &flight->run.patience;
+    Deadline *deadline = &flight->run.deadline;
     for (int i = 1; i < flight->count; i++) {
-        patience->deadline = MIN(patience->deadline, flight->members[i]->patience.deadline);
-        patience->abandoned = NULL;
+        deadline->at = MIN(deadline->at, flight->members[i]->deadline.at);
+        deadline->abandoned = NULL;
     }
     if (flight->lanes > 1)
         board_lanes(flight);
     worker_run(flight->worker, &flight->scope, &flight->run);
 }
 
-static void land(Task *task, Worker *worker)
+static void land(WorkerTask *task, Worker *worker)
 {
     Flight *flight = (Flight *)task;
     double start = system_seconds();
@@ -111,7 +111,7 @@ static void land(Task *task, Worker *worker)
     free(flight);
 }
 
-static void fly(Task *task, Worker *worker)
+static void fly(WorkerTask *task, Worker *worker)
 {
     Execution *first = execution_of(task);
     Flight *flight = malloc(sizeof *flight);
@@ -122,8 +122,8 @@ static void fly(Task *task, Worker *worker)
     }
     *flight = (Flight){{.perform = land}, .worker = worker, .members = {first}};
     Ticket *others[MANY_LANES - 1];
-    int waiting = queue_take_kin(&worker->pool->queue, task->ticket.kin, others, FEW_LANES - 2,
-                                 MANY_LANES - 1);
+    int waiting = queue_take_batch(&worker->pool->queue, task->ticket.batch_key, others,
+                                   FEW_LANES - 2, MANY_LANES - 1);
     for (int i = 0; i < waiting; i++)
         flight->members[1 + i] = execution_of(others[i]);
     flight->count = 1 + waiting;
@@ -135,7 +135,7 @@ static void fly(Task *task, Worker *worker)
     flight->failed = !scope_try(&flight->scope, take_off, flight);
     flight->seconds = system_seconds() - start - flight->run.compile_seconds;
     if (flight->failed && flight->lanes > 1 && !error_is_passing(flight->scope.error.code))
-        first->plan->refuses_lanes = true;
+        first->plan->unbatchable = true;
     worker_settle(worker);
     worker->unfinished = &flight->landing;
 }
@@ -143,9 +143,9 @@ static void fly(Task *task, Worker *worker)
 void flight_offer(Execution *e)
 {
     const Plan *plan = e->plan;
-    if (!e->engine->target.distant || !plan->runs || plan->stage || plan->program.loop.steps ||
+    if (!e->engine->target.discrete || !plan->runs || plan->stage || plan->program.loop.steps ||
         plan->profiled || plan->program.tape)
         return;
     e->task.perform = fly;
-    e->task.ticket.kin = batches_well(e) ? plan : NULL;
+    e->task.ticket.batch_key = batches_well(e) ? plan : NULL;
 }

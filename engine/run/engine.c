@@ -101,7 +101,7 @@ static Target common_target(const Engine *engine)
         target.shared_tiles &= other->shared_tiles;
     }
     target.shared_tiles |= engine->config.shared_tiles;
-    target.distant |= engine->config.distant && !target.native;
+    target.discrete |= engine->config.discrete && !target.native;
     return target;
 }
 

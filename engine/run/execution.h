@@ -5,12 +5,12 @@
 
 typedef struct {
     Job job;
-    Task task;
+    WorkerTask task;
     Scope *scope;
     Engine *engine;
     Worker *worker;
     Request request;
-    Patience patience;
+    Deadline deadline;
     Word entropy; /* the same in every stage, since each computes its values anew */
     int stages;
     Plan *plan, *first_plan;

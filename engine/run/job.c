@@ -42,9 +42,9 @@ static const Word *data_for(Execution *e, const Feed *feed)
 static void plan_stage(Execution *e)
 {
     Scope *scope = e->scope;
-    const Plan *plan = e->plan = plan_cache_get(&e->engine->plans, scope, &e->request, e->patience);
+    const Plan *plan = e->plan = plan_cache_get(&e->engine->plans, scope, &e->request, e->deadline);
     if (plan->timeout > 0)
-        e->patience.deadline = MIN(e->patience.deadline, e->patience.began + plan->timeout);
+        e->deadline.at = MIN(e->deadline.at, e->deadline.began + plan->timeout);
     Reply *reply = &e->job.reply;
     *reply = plan->reply;
     e->job.complete = reply->dry_run && !plan->stage;
@@ -71,7 +71,7 @@ static void plan_stage(Execution *e)
                    .inputs = inputs,
                    .results = results,
                    .busy = &e->engine->busy,
-                   .patience = e->patience,
+                   .deadline = e->deadline,
                    .held_bytes = scope->bytes};
     e->run.kernel_seconds = plan->profiled ? NEW(scope, double, plan->program.kernels.count) : NULL;
 }
@@ -103,10 +103,10 @@ static void begin_next_stage(Execution *e)
     e->scope->at = stage->path;
     require(e, ++e->stages <= MAX_STAGES, ERR_LIMIT_EXCEEDED,
             "a request may have at most %d ops whose size depends on the data", MAX_STAGES);
-    Scope *patient = scope_child(e->scope);
-    patient->at = stage->path;
-    patient->patience = &e->patience;
-    stage->function(&(StageCall){patient, in, reply->result_count, stage->numbers, &out});
+    Scope *timed = scope_child(e->scope);
+    timed->at = stage->path;
+    timed->deadline = &e->deadline;
+    stage->function(&(StageCall){timed, in, reply->result_count, stage->numbers, &out});
 
     Request *request = &e->request;
     Input *inputs = NEW(e->scope, Input, request->input_count + out.count);
@@ -148,7 +148,7 @@ static void run_stages(void *argument)
     Execution *e = argument;
     while (!e->job.complete) {
         end_phase(e, &e->job.profile.queue);
-        if (!patience_holds(&e->patience, e->phase_start, &e->run.error))
+        if (!deadline_holds(&e->deadline, e->phase_start, &e->run.error))
             scope_fail_with(e->scope, &e->run.error);
         worker_run(e->worker, e->scope, &e->run);
         end_phase(e, &e->job.profile.device);
@@ -163,13 +163,13 @@ static void leave(void *engine)
     ((Engine *)engine)->busy--;
 }
 
-Patience engine_patience(const Engine *engine, const Patience *callers, double now)
+Deadline engine_deadline(const Engine *engine, const Deadline *callers, double now)
 {
-    Patience patience = callers ? *callers : (Patience){0};
-    patience.began = patience.began > 0 ? patience.began : now;
-    patience.deadline = patience.began + engine->config.timeout;
-    patience.compile_limit = engine->config.max_compile_time;
-    return patience;
+    Deadline deadline = callers ? *callers : (Deadline){0};
+    deadline.began = deadline.began > 0 ? deadline.began : now;
+    deadline.at = deadline.began + engine->config.timeout;
+    deadline.compile_limit = engine->config.max_compile_time;
+    return deadline;
 }
 
 Job *engine_prepare(Engine *engine, Scope *scope, const Request *request)
@@ -181,7 +181,7 @@ Job *engine_prepare(Engine *engine, Scope *scope, const Request *request)
                      .engine = engine,
                      .request = *request,
                      .phase_start = now,
-                     .patience = engine_patience(engine, scope->patience, now)};
+                     .deadline = engine_deadline(engine, scope->deadline, now)};
     e->entropy.bits = (uint32_t)hash_bytes(unique, sizeof unique);
     plan_stage(e);
     if (e->job.complete)
@@ -228,7 +228,7 @@ void execution_leave_queue(Execution *e)
     end_phase(e, &e->job.profile.queue);
 }
 
-static void perform(Task *task, Worker *worker)
+static void perform(WorkerTask *task, Worker *worker)
 {
     worker_settle(worker);
     execution_finish(execution_of(task), worker, false);
@@ -256,9 +256,9 @@ static void refuse(Ticket *ticket, const Error *why)
 void engine_submit(Engine *engine, Job *job)
 {
     Execution *e = (Execution *)job;
-    e->patience.hurried = e->run.patience.hurried = false;
+    e->deadline.hurried = e->run.deadline.hurried = false;
     e->cold = !e->plan->queued && !atomic_exchange(&e->plan->queued, true);
-    e->task = (Task){{refuse, estimate, &e->patience}, perform};
+    e->task = (WorkerTask){{refuse, estimate, &e->deadline}, perform};
     flight_offer(e);
     queue_offer(&engine->pool.queue, &e->task.ticket);
 }

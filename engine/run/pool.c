@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* Returns NULL once the pool is stopping and the queue is empty. */
-static Task *next_task(Worker *worker)
+static WorkerTask *next_task(Worker *worker)
 {
     Pool *pool = worker->pool;
     pthread_mutex_lock(&pool->queue.lock);
@@ -20,7 +20,7 @@ static Task *next_task(Worker *worker)
         pthread_cond_wait(&pool->queue.wake, &pool->queue.lock);
     if (worker->own && pool->queue.first)
         pthread_cond_signal(&pool->queue.wake); /* which may have been meant for that task */
-    Task *task = worker->own ? worker->own : (Task *)queue_pop_locked(&pool->queue);
+    WorkerTask *task = worker->own ? worker->own : (WorkerTask *)queue_pop_locked(&pool->queue);
     pthread_mutex_unlock(&pool->queue.lock);
     return task;
 }
@@ -60,7 +60,7 @@ static void *work(void *argument)
 
     report(worker, &error);
 
-    for (Task *task; !error.code && (task = next_task(worker));) {
+    for (WorkerTask *task; !error.code && (task = next_task(worker));) {
         bool own = task->assigned;
         worker->busy = true;
         task->perform(task, worker);
@@ -113,7 +113,7 @@ void pool_stop(Pool *pool)
     free(pool->workers);
 }
 
-void pool_assign(Pool *pool, Task *task, int first, int count)
+void pool_assign(Pool *pool, WorkerTask *task, int first, int count)
 {
     task->assigned = true;
     pthread_mutex_lock(&pool->queue.lock);
@@ -184,7 +184,7 @@ bool worker_collect(Worker *worker, Run *run)
 
 void worker_settle(Worker *worker)
 {
-    Task *task = worker->unfinished;
+    WorkerTask *task = worker->unfinished;
     worker->unfinished = NULL;
     if (task)
         task->perform(task, worker);

@@ -13,8 +13,8 @@ typedef struct Pool Pool;
 typedef struct {
     Pool *pool;
     pthread_t thread;
-    struct Task *unfinished; /* to perform after starting another, or when there is none */
-    struct Task *own;        /* for this worker alone */
+    struct WorkerTask *unfinished; /* to perform after starting another, or when there is none */
+    struct WorkerTask *own;        /* for this worker alone */
     const Device *device;
     Context *contexts[2];                  /* on the device, and on its light twin if it has one */
     Residents *residents[2];               /* shared with the device's other workers */
@@ -24,11 +24,11 @@ typedef struct {
     atomic_size_t working_bytes[2];
 } Worker;
 
-typedef struct Task {
+typedef struct WorkerTask {
     Ticket ticket;
-    void (*perform)(struct Task *task, Worker *worker);
+    void (*perform)(struct WorkerTask *task, Worker *worker);
     bool assigned;
-} Task;
+} WorkerTask;
 
 struct Pool {
     Queue queue; /* whose lock also guards the workers' own tasks and their reports */
@@ -50,7 +50,7 @@ void pool_stop(Pool *pool);
 
 /* Has `count` workers from `first` on each perform the task, and waits for them. One thread at a
  * time may call it. */
-void pool_assign(Pool *pool, Task *task, int first, int count);
+void pool_assign(Pool *pool, WorkerTask *task, int first, int count);
 /* A worker that the calling thread may act as, if the program is too small to hand over. */
 Worker *pool_shortcut(Pool *pool, const Program *program);
 /* Frees a model's tensors on each device, when that is next used. */

@@ -18,6 +18,6 @@ struct Engine {
 
 /* Fills in a model from its files. It needs no engine. */
 void model_read_folder(Model *model, const char *folder);
-/* Adds the engine's limits to a caller's patience, which may be NULL. */
-Patience engine_patience(const Engine *engine, const Patience *callers, double now);
+/* Adds the engine's limits to a caller's deadline, which may be NULL. */
+Deadline engine_deadline(const Engine *engine, const Deadline *callers, double now);
 DeviceOptions engine_device_options(const EngineConfig *config);

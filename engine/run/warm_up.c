@@ -4,7 +4,7 @@
 #include "engine/run/state.h"
 
 typedef struct {
-    Task task;
+    WorkerTask task;
     Scope *scope;
     const Model *model;
     const Plan *plan;
@@ -23,7 +23,7 @@ static void compile_share(void *argument)
     const Pool *pool = &w->model->engine->pool;
     Run run = {.program = &w->plan->program,
                .only_compile = true,
-               .patience = engine_patience(w->model->engine, NULL, system_seconds())};
+               .deadline = engine_deadline(w->model->engine, NULL, system_seconds())};
     /* Workers start at different kernels, so each finds the others' in the driver's cache on disk.
      */
     if (share->worker != &pool->caller)
@@ -31,7 +31,7 @@ static void compile_share(void *argument)
     worker_run(share->worker, &share->scope, &run);
 }
 
-static void perform(Task *task, Worker *worker)
+static void perform(WorkerTask *task, Worker *worker)
 {
     worker_settle(worker);
     Share share = {.warm_up = (WarmUp *)task, .worker = worker};
@@ -77,7 +77,7 @@ static void plan_and_compile(void *argument)
     w->plan =
         plan_cache_get(&engine->plans, w->scope,
                        &(Request){text_string(&skeleton), inputs, info->inputs.count, w->model},
-                       engine_patience(engine, NULL, system_seconds()));
+                       engine_deadline(engine, NULL, system_seconds()));
     plan_check_cost(w->plan, w->scope, &engine->config);
     compile_everywhere(w, engine);
 }

@@ -94,7 +94,7 @@ void compression_inflate_body(Exchange *exchange)
         size_t room = MIN(body->length + 8 * exchange->body_length, OUTPUT_PIECE);
         status = pump(&stream, inflate, end, (Bytef *)body_room(body, room), &room);
         body_advance(body, room);
-        scope_heed(scope);
+        scope_check_deadline(scope);
         /* A gzip file may be several, one after another. */
         if (status == Z_STREAM_END && (const char *)stream.next_in < end)
             status = inflateReset(&stream);
@@ -141,7 +141,7 @@ void compression_deflate_reply(Exchange *exchange)
         status = pump(&stream, deflate, reply->bytes + reply->length,
                       (Bytef *)packed.bytes + packed.length, &room);
         packed.length += room;
-        scope_heed(exchange->scope);
+        scope_check_deadline(exchange->scope);
     }
     if (status == Z_STREAM_END) {
         exchange->reply = packed;

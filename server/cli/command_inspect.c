@@ -1,4 +1,4 @@
-/* `gradserve inspect`: a model's survey, laid out for a person. */
+/* `gradserve inspect`: a model's inspection, laid out for a person. */
 #include "engine/base/json.h"
 #include "engine/base/table.h"
 #include "server/cli/commands.h"
@@ -16,7 +16,7 @@ typedef LIST(Row) Rows;
 typedef struct {
     Scope *scope;
     Text *out;
-    const cJSON *survey;
+    const cJSON *inspection;
     Table weights, nodes, faulty; /* by name */
 } Report;
 
@@ -95,11 +95,11 @@ static void write_ends(Report *r, const char *heading, const char *key)
 {
     Rows rows = {0};
     const cJSON *spec;
-    cJSON_ArrayForEach (spec, json_get(r->survey, key)) {
+    cJSON_ArrayForEach (spec, json_get(r->inspection, key)) {
         const char *name = json_text(spec, "name", "");
         const cJSON *known = json_get(spec, "shape") ? spec : table_named(&r->nodes, name);
         const char *type = table_named(&r->faulty, name) ? "?" : type_text(r, known);
-        if (!known && !json_get(r->survey, "reason") && !strcmp(key, "inputs"))
+        if (!known && !json_get(r->inspection, "reason") && !strcmp(key, "inputs"))
             type = scope_printf(r->scope, "%s of any shape", json_text(spec, "dtype", ""));
         PUSH(r->scope, rows,
              (Row){{shown(r, spec, "name"), type,
@@ -142,12 +142,12 @@ static void write_nodes(Report *r, bool layers)
     Rows rows = {0};
     PUSH(r->scope, rows, (Row){{"Name", layers ? "Class" : "Op", "Output", "Parameters"}});
     const cJSON *node;
-    cJSON_ArrayForEach (node, json_get(r->survey, "nodes")) {
+    cJSON_ArrayForEach (node, json_get(r->inspection, "nodes")) {
         const cJSON *first = node;
         node = layers && is_first_half(r, node) ? node->next : node;
         bool plain = !strcmp(json_text(first, "op", ""), "Identity");
         long long count = parameters_among(r, json_get(plain ? node : first, "inputs"));
-        if (*json_text(node, "op", "")) /* or it is the survey's own */
+        if (*json_text(node, "op", "")) /* or it is the inspection's own */
             PUSH(r->scope, rows,
                  (Row){{shown(r, node, "name"), shown(r, plain ? node : first, "op"),
                         type_text(r, node), count ? with_commas(r->scope, count) : NULL}});
@@ -178,7 +178,7 @@ static void write_problems(Report *r)
     Table by_cause = {.scope = r->scope};
     LIST(Finding *) findings = {0};
     const cJSON *problem;
-    cJSON_ArrayForEach (problem, json_get(r->survey, "problems")) {
+    cJSON_ArrayForEach (problem, json_get(r->inspection, "problems")) {
         const char *cause = shown(r, problem, "cause");
         Finding *finding = table_named(&by_cause, cause);
         if (!finding) {
@@ -189,7 +189,7 @@ static void write_problems(Report *r)
         if (json_get(problem, "place"))
             PUSH(r->scope, finding->places, shown(r, problem, "place"));
     }
-    bool loads = !json_get(r->survey, "reason");
+    bool loads = !json_get(r->inspection, "reason");
     text_printf(r->out, "\n%s\n",
                 !loads           ? "The model does not load:"
                 : findings.count ? "The model loads, but these nodes cannot be computed:"
@@ -197,18 +197,18 @@ static void write_problems(Report *r)
     for (int i = 0; i < findings.count; i++)
         write_finding(r, findings.at[i]);
     if (!loads && !findings.count)
-        write_finding(r, &(Finding){shown(r, r->survey, "reason")});
+        write_finding(r, &(Finding){shown(r, r->inspection, "reason")});
 }
 
 static void write_summary(Report *r, const char *folder)
 {
     long long parameters = 0;
-    const cJSON *weight, *labels = json_get(r->survey, "labels");
-    cJSON_ArrayForEach (weight, json_get(r->survey, "weights"))
+    const cJSON *weight, *labels = json_get(r->inspection, "labels");
+    cJSON_ArrayForEach (weight, json_get(r->inspection, "weights"))
         parameters += parameters_of(weight);
     text_printf(r->out, "Folder:      %s\n", printable(r->scope, folder));
-    if (json_get(r->survey, "format"))
-        text_printf(r->out, "Format:      %s\nParameters:  %s\n", shown(r, r->survey, "format"),
+    if (json_get(r->inspection, "format"))
+        text_printf(r->out, "Format:      %s\nParameters:  %s\n", shown(r, r->inspection, "format"),
                     with_commas(r->scope, parameters));
     if (labels)
         text_printf(r->out, "Labels:      %d\n", cJSON_GetArraySize(labels));
@@ -228,20 +228,20 @@ static void inspect(Console *console)
     Scope *scope = console->scope;
     const char *folder = command_find_model(console, console->options->subject).at->path;
     Text json = {.scope = scope};
-    model_survey(folder, console->options->engine.max_nodes, &json);
-    const cJSON *survey = json_parse(scope, text_string(&json));
+    model_inspect(folder, console->options->engine.max_nodes, &json);
+    const cJSON *inspection = json_parse(scope, text_string(&json));
     Report r = {scope,
                 &console->output,
-                survey,
-                index_by(scope, json_get(survey, "weights"), "name"),
-                index_by(scope, json_get(survey, "nodes"), "name"),
-                index_by(scope, json_get(survey, "problems"), "place")};
+                inspection,
+                index_by(scope, json_get(inspection, "weights"), "name"),
+                index_by(scope, json_get(inspection, "nodes"), "name"),
+                index_by(scope, json_get(inspection, "problems"), "place")};
     write_summary(&r, folder);
     write_ends(&r, "Inputs", "inputs");
     write_ends(&r, "Outputs", "outputs");
-    write_nodes(&r, !strcmp(json_text(survey, "format", ""), "tfjs-layers"));
+    write_nodes(&r, !strcmp(json_text(inspection, "format", ""), "tfjs-layers"));
     write_problems(&r);
-    console->status = json_get(survey, "reason") != NULL;
+    console->status = json_get(inspection, "reason") != NULL;
 }
 
 int command_inspect(const Options *options)

@@ -48,9 +48,9 @@ static bool advance_in_haste(Call *call)
         !call->scope.error.code && exchange->route && exchange->next == exchange->route->start;
     if (starts && (call->compressed || call->body.length > LARGE_BODY))
         return false;
-    call->patience.hurried = starts;
+    call->deadline.hurried = starts;
     advance(call, &exchange->next);
-    call->patience.hurried = false;
+    call->deadline.hurried = false;
     if (call->scope.error.code != ERR_HURRIED)
         return true;
     call->scope.error.code = ERR_NONE;
@@ -87,10 +87,10 @@ static void refuse(Ticket *ticket, const Error *why)
 
 static void pass_on(Call *call);
 
-static void work_for_crew(Chore *chore)
+static void work_for_crew(HostTask *chore)
 {
     Call *call = call_of(chore);
-    if (patience_holds(&call->patience, system_seconds(), &call->scope.error))
+    if (deadline_holds(&call->deadline, system_seconds(), &call->scope.error))
         advance(call, &call->exchange.next);
     pass_on(call);
 }
@@ -99,16 +99,16 @@ static void work_for_crew(Chore *chore)
 static void give_to_crew(Call *call)
 {
     call->chore =
-        (Chore){{call->exchange.job ? NULL : refuse, NULL, &call->patience}, work_for_crew};
-    queue_offer(&call->server->crew.queue, &call->chore.ticket);
+        (HostTask){{call->exchange.job ? NULL : refuse, NULL, &call->deadline}, work_for_crew};
+    queue_offer(&call->server->host_pool.queue, &call->chore.ticket);
 }
 
 /* The wait for a model to load does not count against the request's deadline. */
-static void work_for_store(Chore *chore)
+static void work_for_store(HostTask *chore)
 {
     Call *call = call_of(chore);
     advance(call, &call->exchange.chore);
-    call->patience.began = system_seconds();
+    call->deadline.began = system_seconds();
     resume(call);
 }
 
@@ -130,7 +130,7 @@ static void pass_on(Call *call)
     if (!is_pending(call)) {
         resume(call);
     } else if (exchange->chore) {
-        call->chore = (Chore){{refuse, NULL, &call->patience}, work_for_store, &call->scope};
+        call->chore = (HostTask){{refuse, NULL, &call->deadline}, work_for_store, &call->scope};
         queue_offer(store_queue(exchange->store), &call->chore.ticket);
     } else {
         exchange->job->done = job_done;
@@ -170,8 +170,8 @@ static enum MHD_Result begin(Server *server, struct MHD_Connection *library, con
     call->exchange = (Exchange){
         &call->scope,    server->engine, server->store,         &server->statistics,
         &server->bodies, server,         .status = MHD_HTTP_OK, .reply.scope = &call->scope};
-    call->scope.patience = &call->patience;
-    call->patience.abandoned = &connection->gone;
+    call->scope.deadline = &call->deadline;
+    call->deadline.abandoned = &connection->gone;
     call->body = (RequestBody){&call->scope, &server->bodies};
     call->server = server;
     call->library = library;
@@ -218,7 +218,7 @@ enum MHD_Result call_handle(void *server, struct MHD_Connection *library, const 
         double now = system_seconds();
         if (!connection_enter(call->connection, LINK_WORKING, now))
             return MHD_NO;
-        call->received = call->patience.began = now;
+        call->received = call->deadline.began = now;
         call->unread = false;
     }
     return proceed(call);

@@ -24,9 +24,9 @@ typedef struct {
     const char *piece; /* of the body, being received */
     size_t piece_length;
 
-    Patience patience;
+    Deadline deadline;
     Step *step; /* to take now */
-    Chore chore;
+    HostTask chore;
     double began, received;
     bool unread; /* the client may still be sending */
     bool answered;

@@ -15,7 +15,7 @@ enum {
     CONNECTION_BYTES = 96 << 10,
     SPARE_CONNECTIONS = 256, /* past the limit, to be told of it */
     OTHER_FILES = 128 + MOST_LINGERING,
-    FEWEST_IN_CREW = 4,
+    FEWEST_HOST_THREADS = 4,
     BALANCER_SECONDS = 5,
     SLOW_CLIENT_SECONDS = 10,
 };
@@ -28,7 +28,7 @@ static void *watch(void *argument)
     while (server->watching) {
         connections_watch(&server->connections, WATCH_SECONDS);
         engine_sweep(server->engine);
-        queue_sweep(&server->crew.queue);
+        queue_sweep(&server->host_pool.queue);
         queue_sweep(store_queue(server->store));
     }
     return NULL;
@@ -144,7 +144,8 @@ static void start(void *argument)
     Server *server = argument;
     const Options *options = server->options;
     int cores = system_cores();
-    bool manned = crew_start(&server->crew, MAX(cores, FEWEST_IN_CREW), options->engine.max_queue);
+    bool manned = host_pool_start(&server->host_pool, MAX(cores, FEWEST_HOST_THREADS),
+                                  options->engine.max_queue);
     server->metrics = metrics_create(cores);
     if (!manned || !server->metrics || !statistics_init(&server->statistics, options->max_models))
         scope_fail(&server->scope, ERR_UNAVAILABLE, "the HTTP server lacks threads or memory");
@@ -161,7 +162,7 @@ static void free_server(Server *server)
 {
     if (atomic_exchange(&server->watching, false))
         pthread_join(server->watcher, NULL);
-    crew_stop(&server->crew);
+    host_pool_stop(&server->host_pool);
     connections_destroy(&server->connections);
     close(server->listener.fd);
     statistics_free(&server->statistics);

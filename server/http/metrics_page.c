@@ -14,7 +14,7 @@ static void write_single(Text *page, const char *name, const char *type, const c
 static void write_queues(Text *page, Server *server, QueueLoad device)
 {
     static const char *const labels[] = {"queue=\"device\"", "queue=\"host\"", "queue=\"store\""};
-    QueueLoad loads[] = {device, queue_load(&server->crew.queue),
+    QueueLoad loads[] = {device, queue_load(&server->host_pool.queue),
                          queue_load(store_queue(server->store))};
     metrics_heading(page, "queue_depth", "gauge", "Requests that are waiting.");
     for (int i = 0; i < COUNT_OF(loads); i++)

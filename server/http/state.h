@@ -19,7 +19,7 @@ struct Server {
     Access access;
     Statistics statistics;
     Metrics *metrics;
-    Crew crew;
+    HostPool host_pool;
     Connections connections;
     BodyLimits bodies;
     time_t started;

@@ -241,7 +241,7 @@ void store_delete(Store *store, Scope *scope, const char *name)
 /* Does the chores that come until then, or with 0 those that wait. Returns false when stopping. */
 static bool do_chores(Store *store, double until)
 {
-    for (Chore *chore; (chore = (Chore *)queue_take(&store->chores, until));) {
+    for (HostTask *chore; (chore = (HostTask *)queue_take(&store->chores, until));) {
         double start = system_seconds();
         store->chore_scope = chore->scope;
         chore->perform(chore);

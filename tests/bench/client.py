@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from tests.bench.tensors import Json
 
-PATIENCE_SECONDS = 300
+TIMEOUT_SECONDS = 300
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -27,7 +27,7 @@ def send(url: str, body: bytes = b"", headers: Mapping[str, str] = {},
     if key := os.environ.get("GRADSERVE_API_KEY"):
         request.add_header("Authorization", f"Bearer {key}")
     try:
-        with OPENER.open(request, timeout=PATIENCE_SECONDS) as response:
+        with OPENER.open(request, timeout=TIMEOUT_SECONDS) as response:
             return bytes(response.read())
     except urllib.error.HTTPError as error:
         raise Failure(f"HTTP {error.code}: {error.read().decode().strip()}") from None

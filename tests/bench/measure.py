@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.bench.checks import Referee
-from tests.bench.client import PATIENCE_SECONDS, Failure, send
+from tests.bench.client import TIMEOUT_SECONDS, Failure, send
 from tests.bench.job import Job
 from tests.bench.processes import CORES, peak_megabytes
 from tests.bench.servers import Server, Setup
@@ -62,7 +62,7 @@ def load(url: str, job: Job, connections: int, seconds: int) -> tuple[float, flo
             file.write_bytes(body)
         wrk = subprocess.run(
             ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout",
-             f"{min(seconds + 1, PATIENCE_SECONDS)}s", *headers,
+             f"{min(seconds + 1, TIMEOUT_SECONDS)}s", *headers,
              "-s", Path(__file__).with_name("post.lua"), url, "--", *files],
             capture_output=True, text=True)
     if wrk.returncode:

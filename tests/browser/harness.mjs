@@ -12,7 +12,7 @@ import {chromium} from 'playwright-core';
 
 /** @import {Browser, BrowserContextOptions, Page} from 'playwright-core' */
 
-const PATIENCE_MS = 120000;
+const TIMEOUT_MS = 120000;
 
 /**
  * A server on a free port of loopback, with no models. Its `url` ends in a slash.
@@ -86,7 +86,7 @@ export async function withPage(browser, url, use, options) {
   });
   /** @type {string[]} */
   const faults = [];
-  context.setDefaultTimeout(PATIENCE_MS);
+  context.setDefaultTimeout(TIMEOUT_MS);
   context.on('weberror', fault => faults.push(`${fault.error().stack}`));
   context.on('request', request => {
     const asked = request.url().replace(/^blob:/, '');

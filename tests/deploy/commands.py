@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 
 
 def output_of(*command: object, given: str = "") -> str:
@@ -29,7 +29,7 @@ def succeeds(*command: object) -> bool:
 
 
 def wait_until(event: str, happened: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not happened():
         if time.monotonic() > deadline:
             raise AssertionError(f"waited in vain until {event}")
@@ -62,4 +62,4 @@ class Background:
             raise AssertionError(f"{self.process.args!r} ended early:\n{self.log()}")
 
     def wait(self) -> int:
-        return self.process.wait(PATIENCE_SECONDS)
+        return self.process.wait(TIMEOUT_SECONDS)

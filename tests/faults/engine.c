@@ -30,7 +30,7 @@ bool faults_due(atomic_int *countdown)
 WRAP(Engine *, engine_start, const EngineConfig *config, Error *error)
 {
     EngineConfig changed = *config;
-    changed.distant = faults->distant;
+    changed.discrete = faults->discrete;
     return real_engine_start(&changed, error);
 }
 

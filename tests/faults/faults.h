@@ -15,7 +15,7 @@ typedef struct {
     atomic_int flushes_until_reset;    /* likewise; a run that overlaps the next ends in a flush */
     atomic_int resets;                 /* adding one resets it at once */
     atomic_bool contexts_fail, shaders_fail, buffers_fail;
-    atomic_bool distant; /* read at the start: batch and overlap requests, as on hardware */
+    atomic_bool discrete; /* read at the start: batch and overlap requests, as on hardware */
 
     atomic_bool plans_wait; /* for as long as it is set */
     atomic_int plans_waiting;

@@ -34,7 +34,7 @@ typedef struct {
     Exchange exchange;
     const char *method, *url;
     Step *step;
-    Chore chore;
+    HostTask chore;
     sem_t chore_done;
 } Call;
 
@@ -52,7 +52,7 @@ static void advance(Call *call, Step **slot)
         scope_try(call->exchange.scope, take_step, call);
 }
 
-static void do_chore(Chore *chore)
+static void do_chore(HostTask *chore)
 {
     Call *call = (Call *)((char *)chore - offsetof(Call, chore));
     advance(call, &call->exchange.chore);

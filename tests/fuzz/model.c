@@ -59,9 +59,9 @@ static void exercise(const Trial *trial)
     Engine *engine = fuzz_engine(trial->length);
     Error error;
     if (trial->length % 7 == 0) {
-        Text survey = {.scope = scope};
-        model_survey(fuzz_folder(), FUZZ_MAX_NODES, &survey);
-        fuzz_require_json(survey.bytes, survey.length);
+        Text inspection = {.scope = scope};
+        model_inspect(fuzz_folder(), FUZZ_MAX_NODES, &inspection);
+        fuzz_require_json(inspection.bytes, inspection.length);
     }
     Model *model = model_load(engine, fuzz_folder(), &error);
     if (!model)

@@ -7,7 +7,7 @@
 
 #include <unistd.h>
 
-/* After STEADY runs a plan is batched. A crowd fills the wide flight and part of the narrow one. */
+/* After STEADY runs a plan is batched. A crowd fills the wide batch and part of the narrow one. */
 enum { STEADY = 32, WIDE = 16, CROWD = WIDE + 3 };
 
 /* The body of one member of a crowd. */
@@ -98,7 +98,7 @@ static const char *constants(int member)
     return FORMAT("{'inputs': {'unused': %d}, 'nodes': [" FIRST(c, Cumsum, "[1, 2, 3]") "]}", member);
 }
 
-/* One member of each flight has an index out of range, and each a different one. */
+/* One member of each batch has an index out of range, and each a different one. */
 static const char *lookup(int member)
 {
     return FORMAT("{'inputs': {'x': %s, 'i': [%d, 1]}, 'nodes': [" FIRST(y, Gather, "'x', 'i'") "], 'gradients': {'of': 'y', 'wrt': 'x'}}",
@@ -129,10 +129,10 @@ static const char *on_the_model(int member)
 #define HURRIED "{'inputs': {'x': %d}, 'nodes': [" FIRST(y, Neg, "'x'") "], 'timeoutMs': %d}"
 // clang-format on
 
-TEST(each_member_of_a_flight_gets_its_own_answer)
+TEST(each_member_of_a_batch_gets_its_own_answer)
 {
     Body *const bodies[] = {training, trivia, constants};
-    use_engine(DISTANT);
+    use_engine(DISCRETE);
     for (int i = 0; i < COUNT_OF(bodies); i++) {
         Job *jobs[CROWD];
         ck_assert_int_eq(compare_steady_crowd(NULL, bodies[i], jobs), CROWD);
@@ -142,7 +142,7 @@ TEST(each_member_of_a_flight_gets_its_own_answer)
 
 TEST(a_bad_index_fails_only_its_own_request)
 {
-    use_engine(DISTANT);
+    use_engine(DISCRETE);
     Job *jobs[CROWD];
     ck_assert_int_eq(compare_steady_crowd(NULL, lookup, jobs), CROWD);
     for (int i = 0; i < CROWD; i++)
@@ -151,7 +151,7 @@ TEST(a_bad_index_fails_only_its_own_request)
 
 TEST(requests_on_a_model_share_its_weights_but_not_their_gradients)
 {
-    Engine *engine = use_engine(DISTANT);
+    Engine *engine = use_engine(DISCRETE);
     Exchange put = {test_scope, engine, .body = requote(STORED), .body_length = strlen(STORED)};
     Model *model =
         model_compose(engine, test_scope, request_read(&put, NULL, true), &(Text){test_scope});
@@ -169,9 +169,9 @@ static const char *mixed(int member)
 TEST(plans_that_are_mixed_in_the_queue_are_kept_apart)
 {
     enum { PLANS = 4, EACH = 7 };
-    use_engine(DISTANT);
+    use_engine(DISCRETE);
     Job *jobs[PLANS * EACH];
-    /* At first flights only overlap. Loops and stages never share a run. */
+    /* At first batches only overlap. Loops and stages never share a run. */
     ck_assert_int_eq(compare_crowd(NULL, mixed, PLANS * EACH, 0, jobs), 0);
     for (int i = 0; i < PLANS; i++)
         make_steady(NULL, mixed(i));
@@ -181,7 +181,7 @@ TEST(plans_that_are_mixed_in_the_queue_are_kept_apart)
 TEST_EACH(lanes_draw_the_same_numbers_only_with_a_seed, 2)
 {
     const char *body = FORMAT(NOISE, row ? ", 'seed': 7" : "");
-    use_engine(DISTANT);
+    use_engine(DISCRETE);
     make_steady(NULL, body);
     Job *jobs[1 + CROWD];
     run_alone(NULL, &body, 1, jobs);
@@ -203,7 +203,7 @@ TEST_EACH(lanes_draw_the_same_numbers_only_with_a_seed, 2)
 TEST(a_passed_deadline_fails_only_its_own_request)
 {
     enum { TIMEOUT_MS = 4000, LATE = 2 };
-    use_engine(DISTANT);
+    use_engine(DISCRETE);
     make_steady(NULL, FORMAT(HURRIED, 0, TIMEOUT_MS));
     Job *jobs[CROWD], *late = prepare_job(NULL, FORMAT(HURRIED, LATE, TIMEOUT_MS));
     sleep(TIMEOUT_MS / 1000);
@@ -231,7 +231,7 @@ static const char *random_graph(int member)
 TEST(random_graphs_give_the_same_in_lanes)
 {
     enum { SEEDS = 4, FEW = 3 };
-    use_engine(DISTANT);
+    use_engine(DISCRETE);
     for (graph_seed = 0; graph_seed < SEEDS; graph_seed++) {
         Job *jobs[FEW];
         make_steady(NULL, random_graph(0));

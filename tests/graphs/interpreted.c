@@ -63,7 +63,7 @@ TEST(regular_graphs_large_tensors_and_loops_are_compiled)
 
 TEST_EACH(an_interpreted_graph_checks_its_indices_each_time_it_runs, 2)
 {
-    use_engine(row ? DISTANT : DEFAULT_ENGINE);
+    use_engine(row ? DISCRETE : DEFAULT_ENGINE);
     const char *nodes = chain(1000, true);
     for (int index = 0; index < 3; index++) {
         try_request(FORMAT("{'inputs': {'c0': [1, 2], 'i': %d}, 'nodes': [%s,"

@@ -19,7 +19,7 @@ from tests.manual.pages import ROOT, Block, Page
 from tests.manual.recorder import Exchange, Recorder, recording
 from tools.serve import serving
 
-PATIENCE_SECONDS = 300
+TIMEOUT_SECONDS = 300
 BASH = ["bash", "-e", "-o", "pipefail", "-c"]
 LAUNCHERS = {
     "sh": BASH,
@@ -84,10 +84,10 @@ class Reader:
         # With the trap, the shell outlives the signal and gives the server's status.
         server = self.start(block, f"trap : TERM\n{script}", log)
         try:
-            deadline = time.monotonic() + PATIENCE_SECONDS
+            deadline = time.monotonic() + TIMEOUT_SECONDS
             while not (self.follow(log) and is_quoted(block, self.printed(log))):
                 if self.follow(log):
-                    deadline = min(deadline, time.monotonic() + PATIENCE_SECONDS / 10)
+                    deadline = min(deadline, time.monotonic() + TIMEOUT_SECONDS / 10)
                 if server.poll() is not None or time.monotonic() > deadline:
                     raise Mismatch(f"it printed:\n{self.printed(log)}")
                 time.sleep(0.05)
@@ -111,7 +111,7 @@ class Reader:
 def finish(process: subprocess.Popen[bytes]) -> int:
     """Return its status, and end whatever it left running."""
     with suppress(subprocess.TimeoutExpired):
-        process.wait(PATIENCE_SECONDS)
+        process.wait(TIMEOUT_SECONDS)
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     return process.wait()

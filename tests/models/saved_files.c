@@ -74,6 +74,6 @@ TEST(a_stored_model_that_was_edited_to_no_sense_can_be_surveyed)
     write_text(STORED_MODEL_FILE, "gradserve model 1\n{'inputs': [{'name': 'x', 'dtype': 'int32',"
                                   "'shape': [-1]}], 'nodes': [[]], 'outputs': ['x', 'x']}\n");
     Text json = {.scope = test_scope};
-    model_survey(scratch_folder(), 100, &json);
+    model_inspect(scratch_folder(), 100, &json);
     ck_assert_ptr_nonnull(strstr(text_string(&json), "is an output twice"));
 }

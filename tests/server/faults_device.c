@@ -8,10 +8,10 @@
 
 #define RESETS "device_resets_total{device=\"0\"}"
 
-static Faults *serve_linear(int workers, bool distant)
+static Faults *serve_linear(int workers, bool discrete)
 {
     Faults *faults =
-        start_faulty_server(FORMAT("--models %s --workers %d", shelf_path(""), workers), distant);
+        start_faulty_server(FORMAT("--models %s --workers %d", shelf_path(""), workers), discrete);
     model_store("m", LINEAR);
     return faults;
 }

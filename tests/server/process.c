@@ -134,13 +134,13 @@ void start_server(const char *arguments)
     start_binary("gradserve", arguments);
 }
 
-Faults *start_faulty_server(const char *arguments, bool distant)
+Faults *start_faulty_server(const char *arguments, bool discrete)
 {
     int fd = memfd_create("faults", 0);
     ck_assert_int_eq(ftruncate(fd, sizeof(Faults)), 0);
     Faults *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     ck_assert_ptr_ne(shared, MAP_FAILED);
-    shared->distant = distant;
+    shared->discrete = discrete;
     setenv("FAULTS_FILE", FORMAT("/proc/self/fd/%d", fd), 1);
     start_binary("gradserve-faulty", arguments);
     close(fd);

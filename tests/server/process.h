@@ -18,7 +18,7 @@ int run_binary(const char *arguments, const char **printed);
  * patient, so that a slow machine fails no test. */
 void start_server(const char *arguments);
 /* The same with the binary whose faults a test can switch on. */
-Faults *start_faulty_server(const char *arguments, bool distant);
+Faults *start_faulty_server(const char *arguments, bool discrete);
 
 /* Reads on in its log, and returns the next line that holds the text. */
 const char *await_log(const char *text);

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PATIENCE_SECONDS = 120 };
+enum { TIMEOUT_SECONDS = 120 };
 
 static const char *root;
 
@@ -101,7 +101,7 @@ Response model_run(const char *name, const char *body)
 
 Response await_reply(const char *path, const char *part, bool present)
 {
-    for (double deadline = system_seconds() + PATIENCE_SECONDS;; usleep(50000)) {
+    for (double deadline = system_seconds() + TIMEOUT_SECONDS;; usleep(50000)) {
         Response response = http(FORMAT("GET %s", path), "", "");
         if ((strstr(response.body, requote(part)) != NULL) == present)
             return response;

@@ -70,8 +70,8 @@ double metric(const char *series)
 
 void await_metric(const char *series, double least, double greatest)
 {
-    enum { PATIENCE_SECONDS = 100 }; /* less than a request's deadline */
-    for (double deadline = system_seconds() + PATIENCE_SECONDS;; usleep(5000)) {
+    enum { TIMEOUT_SECONDS = 100 }; /* less than a request's deadline */
+    for (double deadline = system_seconds() + TIMEOUT_SECONDS;; usleep(5000)) {
         double value = metric(series);
         if (value >= least && value <= greatest)
             return;

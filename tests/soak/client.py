@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 # Longer than the server's own --timeout.
-PATIENCE_SECONDS = 150
+TIMEOUT_SECONDS = 150
 
 
 class Wrong(Exception):
@@ -56,7 +56,7 @@ class Connection:
 
     async def ask(self, line: str, body: object = b"", headers: str = "") -> Reply:
         reader = await self.send(encode(line, body, headers))
-        head = (await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), PATIENCE_SECONDS)).lower()
+        head = (await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), TIMEOUT_SECONDS)).lower()
         length = re.search(rb"content-length: (\d+)", head)
         data = await reader.readexactly(int(length[1]) if length else 0)
         reply = Reply(int(head.split()[1]), data)

@@ -25,7 +25,7 @@ Engine *use_engine(Variant variant)
     config.minimum_limits = variant == MINIMUM_LIMITS;
     config.shared_tiles = variant == SHARED_TILES;
     config.unfused = variant == UNFUSED;
-    config.distant = variant == DISTANT;
+    config.discrete = variant == DISCRETE;
     Error error;
     engine = engine_start(&config, &error);
     ck_assert_msg(engine, "%s", error.message);
@@ -37,7 +37,7 @@ Engine *use_engine(Variant variant)
 const char *engine_label(void)
 {
     static const char *const labels[] = {"default",      "native",  "minimum limits",
-                                         "shared tiles", "unfused", "distant"};
+                                         "shared tiles", "unfused", "discrete"};
     return labels[current];
 }
 

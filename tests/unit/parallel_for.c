@@ -23,28 +23,28 @@ static void visit(void *visits, int begin, int end)
 }
 
 /* Returns NULL if some item was not visited exactly once. */
-static void *share_rounds(void *team)
+static void *share_rounds(void *pool)
 {
     for (int round = 0; round < ROUNDS; round++) {
         atomic_int visits[MOST_ITEMS] = {0};
         int items = round % MOST_ITEMS;
-        team_share(team, round % (HELPERS + 3) - 1, items, visit, visits);
+        parallel_for(pool, round % (HELPERS + 3) - 1, items, visit, visits);
         for (int item = 0; item < MOST_ITEMS; item++)
             if (visits[item] != (item < items))
                 return NULL;
     }
-    return team;
+    return pool;
 }
 
 TEST(each_item_is_done_once_while_two_threads_compete_for_the_team)
 {
-    Team *team = team_create(HELPERS, prepare);
+    ThreadPool *pool = thread_pool_create(HELPERS, prepare);
     pthread_t rival;
-    ck_assert_int_eq(pthread_create(&rival, NULL, share_rounds, team), 0);
-    void *ours = share_rounds(team), *theirs;
+    ck_assert_int_eq(pthread_create(&rival, NULL, share_rounds, pool), 0);
+    void *ours = share_rounds(pool), *theirs;
     pthread_join(rival, &theirs);
     ck_assert(ours && theirs);
-    team_destroy(team);
+    thread_pool_destroy(pool);
 }
 
 typedef struct {
@@ -63,9 +63,9 @@ static void meet(void *argument, int begin, int end)
 
 TEST(every_helper_joins_in_and_is_prepared)
 {
-    Team *team = team_create(HELPERS, prepare);
+    ThreadPool *pool = thread_pool_create(HELPERS, prepare);
     Meeting meeting = {0};
-    team_share(team, HELPERS, HELPERS + 1, meet, &meeting);
+    parallel_for(pool, HELPERS, HELPERS + 1, meet, &meeting);
     ck_assert_int_eq(meeting.prepared, HELPERS);
-    team_destroy(team);
+    thread_pool_destroy(pool);
 }

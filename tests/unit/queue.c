@@ -9,7 +9,7 @@ typedef struct {
     Ticket ticket;
     double seconds;
     atomic_bool gone;
-    Patience patience;
+    Deadline deadline;
     int endings; /* times that it was taken or refused */
     Error refusal;
 } Waiter;
@@ -25,10 +25,11 @@ static double estimate(const Ticket *ticket)
     return ((const Waiter *)ticket)->seconds;
 }
 
-static Waiter *offer(Queue *queue, double seconds, const void *kin)
+static Waiter *offer(Queue *queue, double seconds, const void *batch_key)
 {
     Waiter *w = NEW(test_scope, Waiter, 1);
-    *w = (Waiter){{refuse, estimate, &w->patience, kin}, seconds, .patience.abandoned = &w->gone};
+    *w = (Waiter){
+        {refuse, estimate, &w->deadline, batch_key}, seconds, .deadline.abandoned = &w->gone};
     queue_offer(queue, &w->ticket);
     return w;
 }
@@ -64,7 +65,7 @@ TEST(a_ticket_that_has_waited_goes_only_if_it_could_not_start_in_time)
     Waiter *all[] = {offer(&queue, 0, NULL), offer(&queue, 0, NULL), offer(&queue, 0, NULL)};
     for (int i = 0; i < COUNT_OF(all); i++) {
         all[i]->ticket.since -= 2;
-        all[i]->patience.deadline = system_seconds() + 15000;
+        all[i]->deadline.at = system_seconds() + 15000;
         all[i]->seconds = 10000;
     }
     queue_sweep(&queue);
@@ -89,12 +90,12 @@ TEST(whatever_happens_each_ticket_ends_once_and_the_bounds_hold)
         else if (action == 7)
             queue_sweep(&queue);
         else if (action == 8)
-            count = queue_take_kin(&queue, kinds, taken, 2, COUNT_OF(taken));
+            count = queue_take_batch(&queue, kinds, taken, 2, COUNT_OF(taken));
         else
             count = (taken[0] = queue_take(&queue, 0)) != NULL;
         for (int i = 0; i < count; i++) {
             ((Waiter *)taken[i])->endings++;
-            EXPECT(action != 8 || (taken[i]->kin == kinds && count >= 2), "step %d", step);
+            EXPECT(action != 8 || (taken[i]->batch_key == kinds && count >= 2), "step %d", step);
         }
         QueueLoad wanted = {0}, load = queue_load(&queue);
         for (int i = 0; i < all.count; i++) {

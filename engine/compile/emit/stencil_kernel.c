@@ -23,7 +23,7 @@ static void choose_tile(Stencil *s, const Shader *shader)
         int length = s->kept.dim[axis], side = MAX(MIN(MIN(budget, LONGEST_SIDE), length), 1);
         /* A GPU needs invocations more than it needs fewer loads. */
         while (side > 1 && shape_size(&s->tiles) / side * s->kept.dim[s->kept.rank - 1] <
-                               4 * (int64_t)shader->target->lanes)
+                               4 * (int64_t)shader->target->invocations)
             side /= 2;
         s->tiles.dim[axis] = CEIL_DIV(length, side);
         s->tile.dim[axis] = CEIL_DIV(length, s->tiles.dim[axis]);
@@ -100,7 +100,7 @@ static void write_tile(const Stencil *s, Emitter *e, const Index *tile_number, c
 void stencil_kernel_write(Shader *shader)
 {
     const Node *node = shader->group->anchor;
-    Axes kept = AXIS(node->serial) - 1;
+    Axes kept = AXIS(node->kept_axes) - 1;
     Stencil s = {node, shape_without(node->map[0]->loop, ~kept),
                  shape_without(node->map[0]->loop, kept)};
     choose_tile(&s, shader);

@@ -161,7 +161,7 @@ static void write_merge(Shader *shader)
     emit_results(e, &lanes);
     emit_end(e, NULL);
 
-    int run = node->serial, merged = node->value.i, stretch = MIN(merged, LONGEST_STRETCH);
+    int run = node->run_length, merged = node->value.i, stretch = MIN(merged, LONGEST_STRETCH);
     int pairs = (int)CEIL_DIV(x->shape.dim[1], 2 * (int64_t)run),
         stretches = CEIL_DIV(merged, stretch);
     shader_define_parameter(shader, "LENGTH", x->shape.dim[1]);
@@ -185,7 +185,7 @@ static double member_flops(const Fusion *fusion, const Node *member)
     case NODE_STENCIL:
     case NODE_PRODUCT:
         return 2.0 * member->shape.dim[1] *
-               (double)product_shape(member->map[0], member->map[1], member->serial).depth.size;
+               (double)product_shape(member->map[0], member->map[1], member->kept_axes).depth.size;
     case NODE_REDUCE:
     case NODE_SCAN:
     case NODE_SCAN_END:

@@ -35,9 +35,10 @@ static Tiling choose_tiling(const Product *p)
     int64_t rows = CEIL_DIV(p->shape.rows.size, 4), columns = CEIL_DIV(p->shape.columns.size, 4);
     int64_t blocks = rows * columns * p->shape.batch.size * p->parts;
     if (target->shared_tiles && MIN(rows, columns) >= SHARED_GROUP_SIDE) {
-        int side =
-            MIN(rows, columns) >= 2 * SHARED_GROUP_SIDE && blocks >= 4 * (int64_t)target->lanes ? 2
-                                                                                                : 1;
+        int side = MIN(rows, columns) >= 2 * SHARED_GROUP_SIDE &&
+                           blocks >= 4 * (int64_t)target->invocations
+                       ? 2
+                       : 1;
         return (Tiling){side, side, SHARED_GROUP_SIDE,
                         SHARED_SLAB_BLOCKS / (SHARED_GROUP_SIDE * side)};
     }
@@ -48,7 +49,7 @@ static Tiling choose_tiling(const Product *p)
         tiling.m /= 2;
     while (tiling.n > 1 && 8 * ROUND_UP(columns, tiling.n) > 9 * columns)
         tiling.n /= 2;
-    while (tiling.m * tiling.n > 1 && blocks < (int64_t)target->lanes * tiling.m * tiling.n)
+    while (tiling.m * tiling.n > 1 && blocks < (int64_t)target->invocations * tiling.m * tiling.n)
         *(tiling.m > tiling.n ? &tiling.m : &tiling.n) /= 2;
     return tiling;
 }
@@ -65,7 +66,7 @@ static void write_block(const Product *p, int operand)
     int64_t across_blocks =
         p->tiling.group_side * (operand ? p->tiles_n * p->tiling.n : p->tiles_m * p->tiling.m);
     const Index *across = emit_argument(e, operand ? "n" : "m", across_blocks);
-    const char *depth = shader_parameter(p->shader, &node->serial, (int)p->shape.depth.size);
+    const char *depth = shader_parameter(p->shader, &node->kept_axes, (int)p->shape.depth.size);
     const char *zero = emit_zero(node->dtype), *rows[4];
     for (int row = 0; row < 4; row++) {
         const char *lanes[4];
@@ -113,7 +114,7 @@ void product_kernel_write(Shader *shader)
     const Node *node = shader->group->anchor;
     Product p = {
         .shader = shader, .node = node, .loop = &node->map[0]->loop, .parts = node->shape.dim[0]};
-    p.shape = product_shape(node->map[0], node->map[1], node->serial);
+    p.shape = product_shape(node->map[0], node->map[1], node->kept_axes);
     p.tiling = choose_tiling(&p);
     p.part_blocks =
         (int)ROUND_UP(CEIL_DIV(p.shape.depth.size, 4 * (int64_t)p.parts), p.tiling.slab);

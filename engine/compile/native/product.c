@@ -130,7 +130,7 @@ void native_product_write(Shader *shader)
 {
     const Node *node = shader->group->anchor;
     Product p = {shader, node, &node->map[0]->loop,
-                 product_shape(node->map[0], node->map[1], node->serial)};
+                 product_shape(node->map[0], node->map[1], node->kept_axes)};
     NativeTile tile = native_tile(&p.shape, shader->target);
     int parts = node->shape.dim[0], depth = (int)p.shape.depth.size;
     p.width = node->in[1]->shape.dim[3];
@@ -155,7 +155,7 @@ void native_product_write(Shader *shader)
     shader_define(shader, "A_IS_TRANSPOSED", is_transposed(&p));
     shader_define(shader, "SCATTERS_COLUMNS",
                   p.panels == 1 &&
-                      p.loop->dim[MAX(node->serial - 1, 0)] < MIN(p.shape.columns.size, 8));
+                      p.loop->dim[MAX(node->kept_axes - 1, 0)] < MIN(p.shape.columns.size, 8));
     shader_define(shader, "A_RUN", run);
     shader_define(shader, "TILE_ROWS", tile.rows);
     shader_define(shader, "TILE_VECTORS", tile.vectors);

@@ -207,7 +207,7 @@ bool tree_has_leaf(const Tree *tree, const Node *node)
 static bool takes_epilogue(const Fuser *f, const Node *anchor)
 {
     if (anchor->kind == NODE_PRODUCT && f->native)
-        return anchor->serial == 0 || anchor->map[0]->loop.dim[anchor->serial - 1] >= 8 ||
+        return anchor->kept_axes == 0 || anchor->map[0]->loop.dim[anchor->kept_axes - 1] >= 8 ||
                anchor->size <= 1024;
     return anchor->kind != NODE_CONCAT;
 }

@@ -32,7 +32,7 @@ static Digest key_of(const Hoister *h, const Node *node)
     }
     for (int i = 0; i < node->inputs; i++)
         text_append(&bytes, &h->facts[node->in[i]->id].key, sizeof(Digest));
-    if (node->data && !node->serial)
+    if (node->data && !node->weight_number)
         text_append(&bytes, node->data, (size_t)node->size * sizeof(Word));
     return digest_bytes(bytes.bytes, bytes.length);
 }
@@ -70,12 +70,12 @@ static Node *keep(Hoister *h, Node *node)
                              h->derived.count};
         if (!node->data)
             PUSH(h->g->scope, h->derived, node);
-        else if (!node->serial)
+        else if (!node->weight_number)
             resident.data = scope_copy(h->home, node->data, resident.bytes);
         Node leaf = {.kind = NODE_RESIDENT,
                      .dtype = node->dtype,
                      .shape = node->shape,
-                     .serial = h->program->residents.count};
+                     .resident_index = h->program->residents.count};
         PUSH(h->home, h->program->residents, resident);
         facts->rewritten = graph_node(h->g, leaf, NULL, 0);
     }

@@ -77,7 +77,7 @@ static Tape *copy_nodes(Graph *g, NodeList order, Node *const *results, int coun
             in[i] = &tape->nodes[places[node->in[i]->id]];
         for (int i = 0; i < COUNT_OF(node->map) && node->map[i]; i++)
             node->map[i] = copy_once(&copies, home, node->map[i], sizeof(IndexMap));
-        if (node->data && !node->serial) /* a weight outlives the plan */
+        if (node->data && !node->weight_number) /* a weight outlives the plan */
             node->data = copy_once(&copies, home, node->data, (size_t)node->size * sizeof(Word));
         places[node->id] = n;
         node->id = n;
@@ -133,7 +133,7 @@ void tape_play(const Tape *tape, Scope *scope, const Word *const *inputs, Word *
         for (int i = 0; i < node->inputs; i++)
             in[i] = values[node->in[i]->id];
         values[node->id] =
-            node->kind == NODE_INPUT ? inputs[node->serial] : evaluate_node(work, node, in);
+            node->kind == NODE_INPUT ? inputs[node->input_index] : evaluate_node(work, node, in);
     }
     for (int i = 0; i < tape->result_count; i++)
         memcpy(results[i], values[tape->results[i]],

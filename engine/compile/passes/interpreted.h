@@ -12,5 +12,5 @@ typedef struct Tape Tape;
  * `named`, its one kernel lists the nodes' origins. */
 bool tape_record(Program *program, Graph *g, Node *const *results, int count, bool named,
                  Scope *home);
-/* `inputs` are by the serials of the INPUT nodes. Any thread may call it. */
+/* `inputs` are by the input_index of the INPUT nodes. Any thread may call it. */
 void tape_play(const Tape *tape, Scope *scope, const Word *const *inputs, Word *const *results);

@@ -44,8 +44,8 @@ static Node *reduce_in_rounds(Graph *g, Function function, Node *x, const Target
     Word identity = function_identity(function_for(function, x->dtype), x->dtype);
     for (;;) {
         int length = x->shape.dim[1];
-        int64_t per_lane = x->size / (4 * (int64_t)target->lanes);
-        int longest = (int)MIN(MAX(per_lane, 4 * SHORTEST_PART), LONGEST_REDUCTION);
+        int64_t per_invocation = x->size / (4 * (int64_t)target->invocations);
+        int longest = (int)MIN(MAX(per_invocation, 4 * SHORTEST_PART), LONGEST_REDUCTION);
         if (length <= longest || fusion_folds_rows(x, target))
             return reduce_middle(g, function, x);
 
@@ -93,7 +93,7 @@ static int depth_parts(const ProductShape *shape, int64_t results, const Target 
 {
     int64_t depth = shape->depth.size;
     int64_t to_fill_device =
-        MIN(16 * (int64_t)target->lanes / results, depth / (4 * SHORTEST_PART));
+        MIN(16 * (int64_t)target->invocations / results, depth / (4 * SHORTEST_PART));
     int64_t wanted = MAX(depth / ACCURATE_DEPTH / (results > 4096 ? 8 : 1), to_fill_device);
     return (int)MAX(MIN(wanted, PARTIAL_SUMS / results), CEIL_DIV(depth, LONGEST_DEPTH));
 }
@@ -101,7 +101,7 @@ static int depth_parts(const ProductShape *shape, int64_t results, const Target 
 static Node *solved_node(Graph *g, NodeKind kind, Node *const *in, const IndexMap *map, int kept,
                          int parts)
 {
-    Node node = {.kind = kind, .dtype = in[0]->dtype, .shape = SHAPE(parts), .serial = kept};
+    Node node = {.kind = kind, .dtype = in[0]->dtype, .shape = SHAPE(parts), .kept_axes = kept};
     shape_push(g, &node.shape, shape_span(&map[0].loop, 0, kept));
     node.map[0] = graph_map(g, map[0]);
     node.map[1] = graph_map(g, map[1]);
@@ -223,9 +223,9 @@ typedef enum { FROM_LITERALS, FROM_WEIGHTS, FROM_INPUTS } Basis;
 
 static Basis basis_of(const Node *node, const Basis *bases)
 {
-    Basis basis = node->kind == NODE_INPUT     ? FROM_INPUTS
-                  : node->data && node->serial ? FROM_WEIGHTS
-                                               : FROM_LITERALS;
+    Basis basis = node->kind == NODE_INPUT            ? FROM_INPUTS
+                  : node->data && node->weight_number ? FROM_WEIGHTS
+                                                      : FROM_LITERALS;
     for (int i = 0; i < node->inputs; i++)
         basis = MAX(basis, bases[node->in[i]->id]);
     return basis;

@@ -99,10 +99,11 @@ static void place_uploads(Memory *memory, Program *program, Scope *home)
             continue;
         *span = take(memory, node);
         memory->slots[node->id].uses_left += memory->keep_uploads;
-        Upload upload = {{span->offset, (size_t)node->size * sizeof(Word)}, node->serial, NULL};
+        Upload upload = {
+            {span->offset, (size_t)node->size * sizeof(Word)}, node->input_index, NULL};
         if (node->data)
             upload.data =
-                node->serial ? node->data : scope_copy(home, node->data, upload.span.bytes);
+                node->weight_number ? node->data : scope_copy(home, node->data, upload.span.bytes);
         PUSH(home, program->uploads, upload);
     }
 }

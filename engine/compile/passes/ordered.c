@@ -92,7 +92,7 @@ Node *sort_by_merging(Graph *g, Node *keys, int count)
         Node merge = {.kind = NODE_MERGE,
                       .dtype = DT_INT32,
                       .shape = SHAPE(rows, length, 2),
-                      .serial = run,
+                      .run_length = run,
                       .value.i = merged};
         entries = graph_node(g, merge, &entries, 1);
         run = merged;

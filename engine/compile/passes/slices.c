@@ -188,7 +188,7 @@ Slices slices_cut(Graph *g, Node **results, int count)
     for (int n = 0; n < order.count; n++) {
         Node *node = order.at[n];
         if (node->kind == NODE_INPUT && s.batched[node->id])
-            table_entry(&slices.inputs, &node->serial, sizeof node->serial)->value = node;
+            table_entry(&slices.inputs, &node->input_index, sizeof node->input_index)->value = node;
     }
     return slices;
 }

@@ -9,7 +9,7 @@
 
 typedef struct {
     int count;    /* 1 if the graph is left whole */
-    Table inputs; /* the INPUT nodes that are cut, by serial */
+    Table inputs; /* the INPUT nodes that are cut, by input_index */
 } Slices;
 
 /* Where that pays, replaces the results with those of one slice. */

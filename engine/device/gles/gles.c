@@ -416,21 +416,21 @@ void gles_describe(Device *device)
                        .tensor_bytes = 128 << 20,
                        .group_size = 128,
                        .steps = 1,
-                       .lanes = 1 << 15};
+                       .invocations = 1 << 15};
     if (device->options.minimum_limits)
         return;
     target->bindings = (int)MIN(limit(GL_MAX_COMPUTE_SHADER_STORAGE_BLOCKS), MAX_BINDINGS);
     target->alignment = (int)MAX(limit(GL_SHADER_STORAGE_BUFFER_OFFSET_ALIGNMENT), 64);
     target->tensor_bytes = limit(GL_MAX_SHADER_STORAGE_BLOCK_SIZE);
     if (!device->software) {
-        target->distant = true;
+        target->discrete = true;
         target->shared_tiles = limit(GL_MAX_COMPUTE_WORK_GROUP_INVOCATIONS) >= 256;
         return;
     }
     /* On llvmpipe a work group is a loop over vectors of eight invocations, and starting one costs
      * as much as a hundred additions. It loads storage buffers lane by lane, but textures as
      * vectors, many times faster. */
-    target->group_size = target->lanes = 8;
+    target->group_size = target->invocations = 8;
     target->steps = 64;
     target->exact_division = true;
     target->texel_reads = strstr((const char *)glGetString(GL_EXTENSIONS), "GL_EXT_texture_buffer");

@@ -281,17 +281,17 @@ static bool collect(Build *build, const Process *process)
 }
 
 /* Each caller may run one compiler, and more while there are fewer than cores in all. Those that
- * have started get a moment beyond the request's patience, since their kernels serve the next.
+ * have started get a moment beyond the request's deadline, since their kernels serve the next.
  * Returns how many it started. Nothing may fail a scope meanwhile. */
-static int run_compilers(const Compiler *compiler, Build *build, const Patience *patience)
+static int run_compilers(const Compiler *compiler, Build *build, const Deadline *deadline)
 {
     static atomic_int everywhere;
     Process *running[MOST_PROCESSES];
     int active = 0, started = 0;
     for (Error why;;) {
         double now = system_seconds();
-        bool patient = patience_holds(patience, now, &why),
-             more = patient && started < build->waiting.count;
+        bool in_time = deadline_holds(deadline, now, &why),
+             more = in_time && started < build->waiting.count;
         if (!more && active == 0)
             return started;
         if (more && (active == 0 || (active < MOST_PROCESSES && everywhere < compiler->cores))) {
@@ -307,7 +307,7 @@ static int run_compilers(const Compiler *compiler, Build *build, const Patience 
         }
         usleep(POLL_MICROSECONDS);
         for (int i = 0; i < active; i++) {
-            if (!patient)
+            if (!in_time)
                 running[i]->deadline = MIN(running[i]->deadline, now + SECONDS_OF_GRACE);
             if (collect(build, running[i])) {
                 running[i--] = running[--active];
@@ -318,10 +318,10 @@ static int run_compilers(const Compiler *compiler, Build *build, const Patience 
 }
 
 static _Noreturn void explain_failure(const Compiler *compiler, Scope *scope, const Build *build,
-                                      const Patience *patience)
+                                      const Deadline *deadline)
 {
     Error error;
-    if (!patience_holds(patience, system_seconds(), &error))
+    if (!deadline_holds(deadline, system_seconds(), &error))
         scope_fail_with(scope, &error);
     char messages[4096] = "";
     if (pread(build->messages, messages, sizeof messages - 1, 0) <= 0)
@@ -345,7 +345,7 @@ static void close_messages(void *build)
 }
 
 int compiler_load(const Compiler *compiler, Scope *scope, const char *const *sources, int count,
-                  Patience patience, void **libraries)
+                  Deadline deadline, void **libraries)
 {
     static atomic_uint drafts_made;
     /* Caches get cleared while servers run, and then someone else could take the name. */
@@ -377,11 +377,11 @@ int compiler_load(const Compiler *compiler, Scope *scope, const char *const *sou
                                     (unsigned long long)hash_bytes("", 0), getpid(), serial),
                        INFINITY});
     }
-    patience.compiling_since = system_seconds();
-    int compiled = run_compilers(compiler, build, &patience);
+    deadline.compiling_since = system_seconds();
+    int compiled = run_compilers(compiler, build, &deadline);
     for (int i = 0; i < count; i++)
         if (!libraries[i])
-            explain_failure(compiler, scope, build, &patience);
+            explain_failure(compiler, scope, build, &deadline);
     if (due)
         trim(compiler, scope, compiler->most_files);
     return compiled;

@@ -23,4 +23,4 @@ void compiler_close(Compiler *compiler);
  * parallel. Returns how many it compiled. Even if it fails the scope, the caller owns the handles
  * that it has set. */
 int compiler_load(const Compiler *compiler, Scope *scope, const char *const *sources, int count,
-                  Patience patience, void **libraries);
+                  Deadline deadline, void **libraries);

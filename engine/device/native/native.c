@@ -28,7 +28,7 @@ typedef struct {
     pthread_mutex_t lock; /* for the cache */
 
     Lru *loaded;
-    Team *team;
+    ThreadPool *threads;
     int cores;
     atomic_int running;
 } Native;
@@ -48,7 +48,7 @@ typedef struct {
     Entry *entry;
     const int32_t *parameters;
     void *tensors[MAX_BINDINGS];
-} Execution;
+} NativeRun;
 
 /* Subnormals can take a hundred times as long as other numbers. Returns the mode before. */
 static unsigned flush_subnormals(void)
@@ -87,18 +87,18 @@ static void release(void *value)
 }
 
 /* Holds the kernels that are loaded. Returns whether all are. */
-static bool hold(Execution *e)
+static bool hold(NativeRun *n)
 {
-    const Program *program = e->run->program;
+    const Program *program = n->run->program;
     bool all = true;
-    pthread_mutex_lock(&e->native->lock);
+    pthread_mutex_lock(&n->native->lock);
     for (int i = 0; i < program->kernels.count; i++) {
-        if (!e->kernels[i] &&
-            (e->kernels[i] = lru_get(e->native->loaded, program->kernels.at[i].source)))
-            e->kernels[i]->holders++;
-        all &= e->kernels[i] != NULL;
+        if (!n->kernels[i] &&
+            (n->kernels[i] = lru_get(n->native->loaded, program->kernels.at[i].source)))
+            n->kernels[i]->holders++;
+        all &= n->kernels[i] != NULL;
     }
-    pthread_mutex_unlock(&e->native->lock);
+    pthread_mutex_unlock(&n->native->lock);
     return all;
 }
 
@@ -117,79 +117,79 @@ static void close_libraries(void *libraries)
 
 static void load_missing(void *argument)
 {
-    Execution *e = argument;
-    const Program *program = e->run->program;
-    require(e, !e->run->patience.hurried, ERR_HURRIED, "the request's kernels are not loaded");
+    NativeRun *n = argument;
+    const Program *program = n->run->program;
+    require(n, !n->run->deadline.hurried, ERR_HURRIED, "the request's kernels are not loaded");
 
-    Table firsts = {.scope = e->scope}; /* equal sources are one string */
+    Table firsts = {.scope = n->scope}; /* equal sources are one string */
     LIST(const char *) sources = {0};
     for (int i = 0; i < program->kernels.count; i++) {
         const void *source = program->kernels.at[i].source.bytes;
-        if (!e->kernels[i] && !table_get(&firsts, &source, sizeof source)) {
-            table_entry(&firsts, &source, sizeof source)->value = &e->kernels[i];
-            PUSH(e->scope, sources, source);
+        if (!n->kernels[i] && !table_get(&firsts, &source, sizeof source)) {
+            table_entry(&firsts, &source, sizeof source)->value = &n->kernels[i];
+            PUSH(n->scope, sources, source);
         }
     }
-    void **slots = NEW(e->scope, void *, sources.count + 1), **libraries = slots + 1;
+    void **slots = NEW(n->scope, void *, sources.count + 1), **libraries = slots + 1;
     *slots = libraries + sources.count;
-    scope_defer(e->scope, close_libraries, slots);
-    e->run->counts.compiled += (uint64_t)compiler_load(&e->native->compiler, e->scope, sources.at,
-                                                       sources.count, e->run->patience, libraries);
+    scope_defer(n->scope, close_libraries, slots);
+    n->run->counts.compiled += (uint64_t)compiler_load(&n->native->compiler, n->scope, sources.at,
+                                                       sources.count, n->run->deadline, libraries);
 
     for (int i = 0, next = 0; i < program->kernels.count; i++) {
         LruKey source = program->kernels.at[i].source;
-        if (e->kernels[i])
+        if (n->kernels[i])
             continue;
         Loaded **first = table_get(&firsts, &source.bytes, sizeof source.bytes);
         if (*first) {
-            (e->kernels[i] = *first)->holders++;
+            (n->kernels[i] = *first)->holders++;
             continue;
         }
-        Loaded *loaded = e->kernels[i] = malloc(sizeof *loaded);
-        require(e, loaded, ERR_UNAVAILABLE, "the server is out of memory");
+        Loaded *loaded = n->kernels[i] = malloc(sizeof *loaded);
+        require(n, loaded, ERR_UNAVAILABLE, "the server is out of memory");
         *loaded = (Loaded){1, libraries[next], (Entry *)dlsym(libraries[next], "kernel")};
         libraries[next++] = NULL;
-        pthread_mutex_lock(&e->native->lock);
+        pthread_mutex_lock(&n->native->lock);
         loaded->holders +=
-            !lru_get(e->native->loaded, source) && lru_put(e->native->loaded, source, loaded, 1);
-        pthread_mutex_unlock(&e->native->lock);
+            !lru_get(n->native->loaded, source) && lru_put(n->native->loaded, source, loaded, 1);
+        pthread_mutex_unlock(&n->native->lock);
     }
 }
 
 static void run_items(void *argument, int begin, int end)
 {
-    const Execution *e = argument;
-    e->entry(e->tensors, e->parameters, begin, end);
+    const NativeRun *n = argument;
+    n->entry(n->tensors, n->parameters, begin, end);
 }
 
 static bool dispatch(void *self, int index)
 {
     const double worth_a_thread = 4e5; /* operations and bytes: some ten microseconds */
-    Execution *e = self;
-    const Kernel *kernel = &e->run->program->kernels.at[index];
+    NativeRun *n = self;
+    const Kernel *kernel = &n->run->program->kernels.at[index];
     for (int slot = 0; slot < kernel->binding_count; slot++) {
         const Binding *binding = &kernel->bindings[slot];
-        e->tensors[slot] = binding->resident ? e->run->residents[binding->resident - 1]
-                                             : e->memory + binding->span.offset;
+        n->tensors[slot] = binding->resident ? n->run->residents[binding->resident - 1]
+                                             : n->memory + binding->span.offset;
     }
-    e->entry = e->kernels[index]->entry;
-    e->parameters = kernel->parameters;
-    double threads = MIN((kernel->flops + kernel->traffic) / worth_a_thread, e->native->cores);
-    int idle = e->native->cores - MAX(e->native->running, e->run->busy ? *e->run->busy : 0);
-    team_share(e->native->team, MIN((int)threads - 1, idle), kernel->groups, run_items, e);
+    n->entry = n->kernels[index]->entry;
+    n->parameters = kernel->parameters;
+    double threads = MIN((kernel->flops + kernel->traffic) / worth_a_thread, n->native->cores);
+    int idle = n->native->cores - MAX(n->native->running, n->run->busy ? *n->run->busy : 0);
+    parallel_for(n->native->threads, MIN((int)threads - 1, idle), kernel->groups, run_items, n);
     return true;
 }
 
 static void copy(void *self, Span from, size_t to)
 {
-    const Execution *e = self;
-    memcpy(e->memory + to, e->memory + from.offset, from.bytes);
+    const NativeRun *n = self;
+    memcpy(n->memory + to, n->memory + from.offset, from.bytes);
 }
 
 static bool read_back(void *self, const Span *spans, int count, Word *const *destinations)
 {
     for (int i = 0; i < count; i++)
-        memcpy(destinations[i], ((const Execution *)self)->memory + spans[i].offset,
+        memcpy(destinations[i], ((const NativeRun *)self)->memory + spans[i].offset,
                spans[i].bytes);
     return true;
 }
@@ -206,68 +206,68 @@ static void free_memory(Context *context)
     *context = (Context){0};
 }
 
-static char *memory_for(Execution *e, Context *context)
+static char *memory_for(NativeRun *n, Context *context)
 {
-    size_t bytes = e->run->program->bytes + ALIGNMENT;
+    size_t bytes = n->run->program->bytes + ALIGNMENT;
     if (context && context->bytes < bytes) {
         free_memory(context);
         Error error;
-        if (!budget_take(bytes, e->run->held_bytes, &error))
-            scope_fail_with(e->scope, &error);
+        if (!budget_take(bytes, n->run->held_bytes, &error))
+            scope_fail_with(n->scope, &error);
         *context = (Context){malloc(bytes), bytes};
         if (!context->memory) {
             free_memory(context);
-            fail(e, ERR_UNAVAILABLE, "the server could not allocate %zu MiB", bytes >> 20);
+            fail(n, ERR_UNAVAILABLE, "the server could not allocate %zu MiB", bytes >> 20);
         }
     }
-    char *memory = context ? context->memory : scope_reserve(e->scope, bytes);
+    char *memory = context ? context->memory : scope_reserve(n->scope, bytes);
     return memory + (ALIGNMENT - (uintptr_t)memory % ALIGNMENT);
 }
 
 typedef struct {
-    Execution *execution;
+    NativeRun *native_run;
     Context *context;
 } Start;
 
 static void get_ready(void *argument)
 {
-    Execution *e = ((Start *)argument)->execution;
-    e->kernels = NEW(e->scope, Loaded *, e->run->program->kernels.count);
-    if (!hold(e)) {
+    NativeRun *n = ((Start *)argument)->native_run;
+    n->kernels = NEW(n->scope, Loaded *, n->run->program->kernels.count);
+    if (!hold(n)) {
         double start = system_seconds();
-        load_missing(e);
-        e->run->compile_seconds += system_seconds() - start;
+        load_missing(n);
+        n->run->compile_seconds += system_seconds() - start;
     }
-    if (!e->run->only_compile)
-        e->memory = memory_for(e, ((Start *)argument)->context);
+    if (!n->run->only_compile)
+        n->memory = memory_for(n, ((Start *)argument)->context);
 }
 
-static void execute(Execution *e)
+static void execute(NativeRun *n)
 {
     static const Backend backend = {dispatch, copy, read_back, wait_for_nothing};
-    const Program *program = e->run->program;
+    const Program *program = n->run->program;
     for (int i = 0; i < program->uploads.count; i++) {
         const Upload *upload = &program->uploads.at[i];
-        memcpy(e->memory + upload->span.offset,
-               upload->data ? upload->data : e->run->inputs[upload->input], upload->span.bytes);
+        memcpy(n->memory + upload->span.offset,
+               upload->data ? upload->data : n->run->inputs[upload->input], upload->span.bytes);
     }
     unsigned mode = flush_subnormals();
-    e->native->running++;
-    run_steps(e->run, &backend, e);
-    e->native->running--;
+    n->native->running++;
+    run_steps(n->run, &backend, n);
+    n->native->running--;
     restore_mode(mode);
 }
 
 static bool run_program(const Device *device, Context *context, Run *run)
 {
     Scope scope = {0};
-    Execution e = {&scope, device->handle, run};
-    if (!scope_try(&scope, get_ready, &(Start){&e, context}))
+    NativeRun n = {&scope, device->handle, run};
+    if (!scope_try(&scope, get_ready, &(Start){&n, context}))
         run->error = scope.error;
     else if (!run->only_compile)
-        execute(&e);
-    for (int i = 0; e.kernels && i < run->program->kernels.count; i++)
-        release(e.kernels[i]);
+        execute(&n);
+    for (int i = 0; n.kernels && i < run->program->kernels.count; i++)
+        release(n.kernels[i]);
     if (context && context->bytes > device->options.idle_bytes)
         free_memory(context);
     scope_free(&scope);
@@ -310,7 +310,7 @@ static void close_context(Context *context)
 static void shut_down(Device *device)
 {
     Native *native = device->handle;
-    team_destroy(native->team);
+    thread_pool_destroy(native->threads);
     lru_destroy(native->loaded);
     compiler_close(&native->compiler);
     free(native);
@@ -338,11 +338,11 @@ static void describe(void *argument)
     Search *search = argument;
     Device *device = search->device;
     Native *native = device->handle;
-    require(search, native->loaded && native->team, ERR_UNAVAILABLE, "out of memory");
+    require(search, native->loaded && native->threads, ERR_UNAVAILABLE, "out of memory");
     compiler_open(&native->compiler, search->scope, device->options.files);
     void *library;
     compiler_load(&native->compiler, search->scope, (const char *[]){PROBE}, 1,
-                  (Patience){.deadline = system_seconds() + COMPILER_START_SECONDS}, &library);
+                  (Deadline){.at = system_seconds() + COMPILER_START_SECONDS}, &library);
     scope_defer(search->scope, close_library, library);
     const int *shape = dlsym(library, "shape");
     require(search, shape, ERR_DEVICE, "the C compiler builds libraries that export nothing");
@@ -352,7 +352,7 @@ static void describe(void *argument)
                               .bindings = MAX_BINDINGS,
                               .alignment = ALIGNMENT,
                               .tensor_bytes = (int64_t)MAX_ELEMENTS * (int64_t)sizeof(Word),
-                              .lanes = 1,
+                              .invocations = 1,
                               .exact_division = true};
     snprintf(device->name, sizeof device->name, "cpu (%d cores, %d-bit vectors)", native->cores,
              32 * shape[0]);
@@ -368,7 +368,7 @@ bool native_find_device(Device *device, const DeviceOptions *options, Error *err
     int cores = system_cores();
     *native = (Native){.lock = PTHREAD_MUTEX_INITIALIZER,
                        .loaded = lru_create((size_t)options->kernels, release),
-                       .team = team_create(cores - 1, prepare_helper),
+                       .threads = thread_pool_create(cores - 1, prepare_helper),
                        .cores = cores};
     *device = (Device){.software = true,
                        .options = *options,

@@ -13,12 +13,12 @@ enum { SHARES_PER_THREAD = 4 };
  */
 static const double SPIN_SECONDS = 60e-6;
 
-struct Team {
+struct ThreadPool {
     pthread_mutex_t owner, lock;
     pthread_cond_t wake;
     void (*prepare)(void);
-    atomic_int seats;   /* that helpers may still take at the current work */
-    atomic_int working; /* helpers that have taken one, or are about to try */
+    atomic_int openings; /* that helpers may still take at the current work */
+    atomic_int working;  /* helpers that have taken one, or are about to try */
     atomic_int asleep;
     atomic_bool stopping;
 
@@ -31,90 +31,92 @@ struct Team {
     pthread_t threads[];
 };
 
-static void take_shares(Team *team)
+static void take_shares(ThreadPool *pool)
 {
-    for (long begin; (begin = atomic_fetch_add(&team->next, team->share)) < team->items;)
-        team->work(team->argument, (int)begin, (int)MIN(begin + team->share, team->items));
+    for (long begin; (begin = atomic_fetch_add(&pool->next, pool->share)) < pool->items;)
+        pool->work(pool->argument, (int)begin, (int)MIN(begin + pool->share, pool->items));
 }
 
-static void await_seat(Team *team)
+static void await_opening(ThreadPool *pool)
 {
     for (double until = system_seconds() + SPIN_SECONDS;
-         team->seats <= 0 && system_seconds() < until;)
+         pool->openings <= 0 && system_seconds() < until;)
         continue;
-    if (team->seats > 0)
+    if (pool->openings > 0)
         return;
-    pthread_mutex_lock(&team->lock);
-    team->asleep++;
-    while (team->seats <= 0 && !team->stopping)
-        pthread_cond_wait(&team->wake, &team->lock);
-    team->asleep--;
-    pthread_mutex_unlock(&team->lock);
+    pthread_mutex_lock(&pool->lock);
+    pool->asleep++;
+    while (pool->openings <= 0 && !pool->stopping)
+        pthread_cond_wait(&pool->wake, &pool->lock);
+    pool->asleep--;
+    pthread_mutex_unlock(&pool->lock);
 }
 
 static void *help(void *argument)
 {
-    Team *team = argument;
-    team->prepare();
-    while (await_seat(team), !team->stopping) {
-        team->working++;
-        int seats = team->seats;
-        if (seats > 0 && atomic_compare_exchange_strong(&team->seats, &seats, seats - 1))
-            take_shares(team);
-        team->working--;
+    ThreadPool *pool = argument;
+    pool->prepare();
+    while (await_opening(pool), !pool->stopping) {
+        pool->working++;
+        int openings = pool->openings;
+        if (openings > 0 &&
+            atomic_compare_exchange_strong(&pool->openings, &openings, openings - 1))
+            take_shares(pool);
+        pool->working--;
     }
     return NULL;
 }
 
-static void wake_all(Team *team)
+static void wake_all(ThreadPool *pool)
 {
-    pthread_mutex_lock(&team->lock);
-    pthread_cond_broadcast(&team->wake);
-    pthread_mutex_unlock(&team->lock);
+    pthread_mutex_lock(&pool->lock);
+    pthread_cond_broadcast(&pool->wake);
+    pthread_mutex_unlock(&pool->lock);
 }
 
-Team *team_create(int helpers, void (*prepare)(void))
+ThreadPool *thread_pool_create(int helpers, void (*prepare)(void))
 {
-    Team *team = calloc(1, sizeof *team + (size_t)helpers * sizeof(pthread_t));
-    if (!team)
+    ThreadPool *pool = calloc(1, sizeof *pool + (size_t)helpers * sizeof(pthread_t));
+    if (!pool)
         return NULL;
-    *team = (Team){PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-                   prepare};
-    while (team->helpers < helpers &&
-           !pthread_create(&team->threads[team->helpers], NULL, help, team))
-        team->helpers++;
-    return team;
+    *pool = (ThreadPool){PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER,
+                         PTHREAD_COND_INITIALIZER, prepare};
+    while (pool->helpers < helpers &&
+           !pthread_create(&pool->threads[pool->helpers], NULL, help, pool))
+        pool->helpers++;
+    return pool;
 }
 
-void team_destroy(Team *team)
+void thread_pool_destroy(ThreadPool *pool)
 {
-    if (!team)
+    if (!pool)
         return;
-    team->stopping = true;
-    wake_all(team);
-    for (int i = 0; i < team->helpers; i++)
-        pthread_join(team->threads[i], NULL);
-    free(team);
+    pool->stopping = true;
+    wake_all(pool);
+    for (int i = 0; i < pool->helpers; i++)
+        pthread_join(pool->threads[i], NULL);
+    free(pool);
 }
 
-void team_share(Team *team, int helpers, int items, void (*work)(void *, int, int), void *argument)
+void parallel_for(ThreadPool *pool, int helpers, int items, void (*work)(void *, int, int),
+                  void *argument)
 {
-    helpers = MIN(MIN(helpers, team->helpers), items - 1);
-    if (helpers <= 0 || pthread_mutex_trylock(&team->owner)) {
+    helpers = MIN(MIN(helpers, pool->helpers), items - 1);
+    if (helpers <= 0 || pthread_mutex_trylock(&pool->owner)) {
         work(argument, 0, items);
         return;
     }
-    team->work = work;
-    team->argument = argument;
-    team->items = items;
-    team->share = CEIL_DIV(items, SHARES_PER_THREAD * (helpers + 1));
-    team->next = 0;
-    team->seats = helpers;
-    if (team->asleep)
-        wake_all(team);
-    take_shares(team);
-    team->seats = 0;
-    while (team->working)
+    pool->work = work;
+    pool->argument = argument;
+    pool->items = items;
+    pool->share = CEIL_DIV(items, SHARES_PER_THREAD * (helpers + 1));
+    pool->next = 0;
+    pool->openings = helpers;
+    if (pool->asleep)
+        wake_all(pool);
+    take_shares(pool);
+    pool->openings = 0;
+    while (pool->working)
         sched_yield();
-    pthread_mutex_unlock(&team->owner);
+    pthread_mutex_unlock(&pool->owner);
 }

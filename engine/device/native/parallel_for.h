@@ -3,12 +3,13 @@
 
 #include <stdbool.h>
 
-typedef struct Team Team;
+typedef struct ThreadPool ThreadPool;
 
 /* `prepare` runs on each helper as it starts. Returns NULL when out of resources. */
-Team *team_create(int helpers, void (*prepare)(void));
-void team_destroy(Team *team);
+ThreadPool *thread_pool_create(int helpers, void (*prepare)(void));
+void thread_pool_destroy(ThreadPool *pool);
 
 /* Calls work(argument, begin, end) over all the items, on this thread and on up to `helpers`
- * others. If the team is busy, this thread does it all. */
-void team_share(Team *team, int helpers, int items, void (*work)(void *, int, int), void *argument);
+ * others. If the pool is busy, this thread does it all. */
+void parallel_for(ThreadPool *pool, int helpers, int items, void (*work)(void *, int, int),
+                  void *argument);

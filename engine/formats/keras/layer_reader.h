@@ -8,7 +8,7 @@ typedef LIST(const char *) Names;
 /* A tensor between layers. `mask` names the steps of it that count, or is NULL. */
 typedef struct {
     const char *name, *mask;
-    bool unknown; /* it stands for every output of a layer that a survey passed over */
+    bool unknown; /* it stands for every output of a layer that an inspection passed over */
 } Flow;
 typedef LIST(Flow) Flows;
 

@@ -146,7 +146,8 @@ static void read_first_link(Wiring *w, const cJSON *json, Links *links)
         read_first_link(w, item, links);
 }
 
-/* A survey keeps a call that it cannot read, with one input to give it a place in the order. */
+/* An inspection keeps a call that it cannot read, with one input to give it a place in the order.
+ */
 static Use attempt_call(Wiring *w, const cJSON *json)
 {
     CallAttempt attempt = {w, json};

@@ -312,6 +312,6 @@ void graph_model_read(Model *model)
     read_nodes(&reader, &frame, nodes);
     read_signature(&reader, &frame);
     require(model, model->info.outputs.count, ERR_INVALID_MODEL, "the graph has no outputs");
-    if (!model->survey) /* which tries every node */
+    if (!model->inspection) /* which tries every node */
         check_support(&reader);
 }

@@ -1,14 +1,14 @@
 // Lays a graph out in rows, from the top. A value that is read further down than the next row gets
-// one lane through the rows between, which all its readers share, so no edge crosses a box.
+// one track through the rows between, which all its readers share, so no edge crosses a box.
 
 /**
- * A box, or without `node` a lane's place in one row. `x` is its middle.
+ * A box, or without `node` a track's place in one row. `x` is its middle.
  * @template T
  * @typedef {{node?: T, row: number, x: number, width: number, above: Slot<T>[],
  *   below: Slot<T>[]}} Slot
  */
 
-const GAP = 12, LANE_WIDTH = 2, SWEEPS = 7;
+const GAP = 12, TRACK_WIDTH = 2, SWEEPS = 7;
 
 /**
  * Each node goes below its sources, and a node without any just above its first reader.
@@ -55,25 +55,25 @@ function settle(row, side) {
 export function layOut(nodes, widthOf) {
   /** @type {Slot<T>[][]} */
   const rows = [];
-  /** @type {Map<T, Slot<T>[]>} Each node's box, and then its lane. */
-  const lanes = new Map();
+  /** @type {Map<T, Slot<T>[]>} Each node's box, and then its track. */
+  const tracks = new Map();
   /** @type {(row: number, above: Slot<T>[], node?: T) => Slot<T>} */
   const add = (row, above, node) => {
-    const slot = {node, row, x: 0, width: node ? widthOf(node) : LANE_WIDTH, above, below: []};
+    const slot = {node, row, x: 0, width: node ? widthOf(node) : TRACK_WIDTH, above, below: []};
     for (const source of above) source.below.push(slot);
     (rows[row] ??= []).push(slot);
     return slot;
   };
   for (const [node, row] of rowsOf(nodes)) {
     const above = node.sources.flatMap(source => {
-      const lane = lanes.get(source);
-      if (!lane || lane[0].row >= row) return [];
-      for (let next = lane[0].row + lane.length; next < row; next++) {
-        lane.push(add(next, lane.slice(-1)));
+      const track = tracks.get(source);
+      if (!track || track[0].row >= row) return [];
+      for (let next = track[0].row + track.length; next < row; next++) {
+        track.push(add(next, track.slice(-1)));
       }
-      return lane[row - 1 - lane[0].row];
+      return track[row - 1 - track[0].row];
     });
-    lanes.set(node, [add(row, above, node)]);
+    tracks.set(node, [add(row, above, node)]);
   }
   for (let sweep = 0; sweep < SWEEPS; sweep++) {
     if (sweep % 2) [...rows].reverse().forEach(row => settle(row, 'below'));
