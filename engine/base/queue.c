@@ -1,5 +1,6 @@
 #include "engine/base/queue.h"
 
+#include "engine/base/macros.h"
 #include "engine/base/system.h"
 
 #include <math.h>

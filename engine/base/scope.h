@@ -5,6 +5,7 @@
 #pragma once
 
 #include "engine/base/deadline.h"
+#include "engine/base/macros.h"
 
 #include <setjmp.h>
 #include <stdbool.h>
@@ -65,11 +66,6 @@ void *scope_copy(Scope *scope, const void *source, size_t bytes) __attribute__((
 char *scope_printf(Scope *scope, const char *format, ...) PRINTF_LIKE(2);
 
 #define NEW(scope, type, count) ((type *)scope_alloc(scope, sizeof(type) * (size_t)(count)))
-#define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
-#define CEIL_DIV(a, b) (((a) + (b)-1) / (b))
-#define ROUND_UP(a, b) (CEIL_DIV(a, b) * (b))
 
 /* A growing array. Zeroed, it is empty. Pushing may move the items. */
 #define LIST(type)                                                                                 \

@@ -2,16 +2,12 @@
 
 #include "engine/base/cgroup.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <math.h>
 #include <sched.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -48,91 +44,4 @@ double system_seconds(void)
 bool system_is_short(int problem)
 {
     return problem == EMFILE || problem == ENFILE || problem == ENOMEM;
-}
-
-static void close_file(void *file)
-{
-    if (*(FILE **)file)
-        fclose(*(FILE **)file);
-}
-
-char *system_read_file(Scope *scope, const char *folder, const char *name, size_t *length)
-{
-    char root[PATH_MAX], path[PATH_MAX];
-    struct stat status;
-    if (!realpath(folder, root) || !realpath(scope_printf(scope, "%s/%s", folder, name), path) ||
-        stat(path, &status))
-        scope_fail(scope, ERR_INVALID_MODEL, "cannot read %.100s: %s", name, strerror(errno));
-    if (strncmp(path, root, strlen(root)) != 0 || path[strlen(root)] != '/' ||
-        !S_ISREG(status.st_mode))
-        scope_fail(scope, ERR_INVALID_MODEL, "%.100s is not a file inside the model's folder",
-                   name);
-    *length = (size_t)status.st_size;
-    char *bytes = scope_reserve(scope, *length + 1);
-    FILE **file = NEW(scope, FILE *, 1);
-    scope_defer(scope, close_file, file);
-    *file = fopen(path, "rbe");
-    if (!*file || fread(bytes, 1, *length, *file) != *length)
-        scope_fail(scope, !*file && system_is_short(errno) ? ERR_UNAVAILABLE : ERR_INVALID_MODEL,
-                   "cannot read %.100s: %s", name,
-                   *file ? "it changed meanwhile" : strerror(errno));
-    close_file(file);
-    *file = NULL;
-    bytes[*length] = '\0';
-    return bytes;
-}
-
-bool system_has_file(Scope *scope, const char *folder, const char *name)
-{
-    return access(scope_printf(scope, "%s/%s", folder, name), F_OK) == 0;
-}
-
-bool system_sync_folder(const char *folder)
-{
-    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool synced = fd >= 0 && fsync(fd) == 0;
-    if (fd >= 0)
-        close(fd);
-    return synced;
-}
-
-void system_replace_file(Scope *scope, const char *folder, const char *name, const void *bytes,
-                         size_t length)
-{
-    char *draft = scope_printf(scope, "%s/.draft-XXXXXX", folder),
-         *path = scope_printf(scope, "%s/%s", folder, name);
-    int fd = mkostemp(draft, O_CLOEXEC);
-    FILE *file = fd < 0 ? NULL : fdopen(fd, "wb");
-    bool written = file && fwrite(bytes, 1, length, file) == length && !fflush(file) &&
-                   !fchmod(fd, 0644) && !fsync(fd) && !rename(draft, path) &&
-                   system_sync_folder(folder);
-    int problem = errno;
-    if (file)
-        fclose(file);
-    else if (fd >= 0)
-        close(fd);
-    if (!written) {
-        unlink(draft);
-        scope_fail(scope, ERR_STORAGE, "cannot write %s: %s", name, strerror(problem));
-    }
-}
-
-static void close_listing(void *listing)
-{
-    if (*(DIR **)listing)
-        closedir(*(DIR **)listing);
-    *(DIR **)listing = NULL;
-}
-
-NameList system_list_folder(Scope *scope, const char *folder, const char *prefix)
-{
-    NameList names = {0};
-    DIR **listing = NEW(scope, DIR *, 1);
-    scope_defer(scope, close_listing, listing);
-    *listing = opendir(folder);
-    for (const struct dirent *entry; *listing && (entry = readdir(*listing));)
-        if (prefix ? !strncmp(entry->d_name, prefix, strlen(prefix)) : *entry->d_name != '.')
-            PUSH(scope, names, scope_printf(scope, "%s", entry->d_name));
-    close_listing(listing);
-    return names;
 }

@@ -1,6 +1,6 @@
 #include "engine/compile/compile.h"
 
-#include "engine/compile/glsl/kernels.h"
+#include "engine/compile/kernel.h"
 #include "engine/compile/passes/hoist.h"
 #include "engine/compile/passes/interpreted.h"
 #include "engine/compile/passes/legalize.h"
@@ -78,13 +78,13 @@ Program compile(Graph *g, Node *const *results, int count, CompileOptions option
     Program program = {.owner = options.model};
     g->spare_nodes = 6 * MIN(g->max_nodes, INT32_MAX / 8);
     if (!options.repeated && !options.unfused &&
-        tape_record(&program, g, results, count, options.named, home))
+        interpreted_program(&program, g, results, count, options.named, home))
         return program;
     Node **wanted = scope_copy(g->scope, results, (size_t)count * sizeof(Node *));
     bool cached = !options.target->discrete && !options.unfused && !options.repeated;
     Slices slices = cached ? slices_cut(g, wanted, count) : (Slices){1};
     options.repeated |= slices.count > 1;
-    if (options.target->native && !options.unfused)
+    if (options.target->packs_masks && !options.unfused)
         masks_pack(g, wanted, count);
     Node **legal = legalize(g, wanted, count, options.target);
     NodeList derived = options.model ? hoist(g, legal, count, &program, home) : (NodeList){0};

@@ -7,16 +7,26 @@
 
 enum { MAX_BINDINGS = 16 };
 
-/* All that the compiler knows about a device. */
+typedef enum { LANGUAGE_GLSL, LANGUAGE_C } Language;
+
+/* All that the compiler knows about a device. A pass asks for the capability that it needs. */
 typedef struct {
-    bool native;                        /* kernels are C for the host's cores, not GLSL */
-    int vector_lanes, vector_registers; /* of a native device */
-    int bindings;                       /* tensors that one kernel may read or write */
-    int alignment;                      /* of a tensor's offset, in bytes */
-    int64_t tensor_bytes;               /* the largest tensor */
-    int group_size;                     /* invocations in a work group */
-    int steps;                          /* loop passes that make an invocation worth starting */
-    int invocations;                    /* that it takes to keep the device busy */
+    Language language;    /* of its kernels; only the choice of their writers depends on it */
+    int bindings;         /* tensors that one kernel may read or write */
+    int alignment;        /* of a tensor's offset, in bytes */
+    int64_t tensor_bytes; /* the largest tensor */
+    int group_size;       /* invocations in a work group */
+    int steps;            /* loop passes that make an invocation worth starting */
+    int invocations;      /* that it takes to keep the device busy */
+
+    /* Kernels are loops over single elements, which the device's compiler vectorises. Otherwise
+     * each invocation takes four elements, and tensors are padded to whole vectors. */
+    bool vectorises_loops;
+    /* A product reads its second operand from panels, for tiles of these vectors. */
+    bool packs_products;
+    int vector_lanes, vector_registers;
+    bool packs_masks;    /* a mask that must wait is cheaper as bits than as its tensor */
+    bool row_kernel;     /* one kernel can fold a row and then use the result along that row */
     bool texel_reads;    /* buffer textures are faster to read than storage buffers */
     bool shared_tiles;   /* products should go through shared memory */
     bool discrete;       /* each run has a fixed cost and leaves the host waiting */
@@ -78,11 +88,19 @@ typedef struct {
     int result;
 } Resident;
 
+/* A copy of a graph's nodes, inputs first. Their inputs and ids refer to this list. */
+typedef struct {
+    struct Node *nodes;
+    int count, most_inputs;
+    const int *results;
+    int result_count;
+} InterpretedGraph;
+
 typedef struct Program {
     LIST(Resident) residents;
     const struct Program *setup;
-    const struct Tape *tape; /* if set, the host plays it, and the one kernel only describes it */
-    uint64_t owner;          /* the model that the residents belong to */
+    const InterpretedGraph *interpreted; /* if set, the host runs it; the one kernel describes it */
+    uint64_t owner;                      /* the model that the residents belong to */
     LIST(Upload) uploads;
     LIST(Kernel) kernels;
     LIST(Span) results;

@@ -50,6 +50,7 @@ typedef struct {
 struct Device {
     char name[128], driver[128];
     bool software;
+    bool contextless; /* any thread may run programs on it, with a NULL context */
     DeviceOptions options;
     Target target;
     /* If set, the same hardware with less overhead and less power, for small programs. */
@@ -85,6 +86,5 @@ enum { MAX_DEVICES = 16 };
 
 /* Finds the devices that offer GLES 3.1 through EGL. Call it before other threads start. */
 int egl_find_devices(Device devices[MAX_DEVICES], const DeviceOptions *options, bool software_too);
-/* The host's own cores, if it has a C compiler that works. Any thread may run a program on this
- * device with a NULL context. */
+/* The host's own cores, if it has a C compiler that works. */
 bool native_find_device(Device *device, const DeviceOptions *options, Error *error);

@@ -1,7 +1,7 @@
 #include "engine/formats/files.h"
 
+#include "engine/base/files.h"
 #include "engine/base/scanner.h"
-#include "engine/base/system.h"
 
 #include <limits.h>
 #include <string.h>
@@ -9,7 +9,7 @@
 static Scanner open_text(Scope *scope, const char *folder, const char *name)
 {
     size_t length;
-    const char *bytes = system_read_file(scope, folder, name, &length);
+    const char *bytes = files_read(scope, folder, name, &length);
     char *padded = scope_alloc(scope, length + SCANNER_PADDING);
     scope->within = name;
     return scanner_create(scope, memcpy(padded, bytes, length), length);

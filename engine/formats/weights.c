@@ -1,5 +1,5 @@
 /* The weights of a TensorFlow.js model: groups of shards that are joined and then cut up. */
-#include "engine/base/system.h"
+#include "engine/base/files.h"
 #include "engine/model/lowering.h"
 
 #include <math.h>
@@ -92,7 +92,7 @@ void weights_read(Model *model, const char *folder, const cJSON *manifest)
         cJSON_ArrayForEach (item, json_get(group, "paths")) {
             Scope *shard = scope_child(scratch);
             size_t length;
-            const char *bytes = system_read_file(
+            const char *bytes = files_read(
                 shard, folder, json_string(model->scope, item, NULL, "a shard's path"), &length);
             text_append(&joined, bytes, length);
             scope_free(shard);

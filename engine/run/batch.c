@@ -144,7 +144,7 @@ void flight_offer(Execution *e)
 {
     const Plan *plan = e->plan;
     if (!e->engine->target.discrete || !plan->runs || plan->stage || plan->program.loop.steps ||
-        plan->profiled || plan->program.tape)
+        plan->profiled || plan->program.interpreted)
         return;
     e->task.perform = fly;
     e->task.ticket.batch_key = batches_well(e) ? plan : NULL;

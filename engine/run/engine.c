@@ -101,7 +101,7 @@ static Target common_target(const Engine *engine)
         target.shared_tiles &= other->shared_tiles;
     }
     target.shared_tiles |= engine->config.shared_tiles;
-    target.discrete |= engine->config.discrete && !target.native;
+    target.discrete |= engine->config.discrete && !engine->devices[0].contextless;
     return target;
 }
 

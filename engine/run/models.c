@@ -1,5 +1,5 @@
 /* The life of a stored model. */
-#include "engine/base/system.h"
+#include "engine/base/files.h"
 #include "engine/formats/files.h"
 #include "engine/run/state.h"
 
@@ -14,16 +14,16 @@ typedef struct {
 void model_read_folder(Model *model, const char *folder)
 {
     Scope *scratch = scope_child(model->scope);
-    if (system_has_file(scratch, folder, STORED_MODEL_FILE)) {
+    if (files_exist(scratch, folder, STORED_MODEL_FILE)) {
         size_t length;
-        const char *bytes = system_read_file(scratch, folder, STORED_MODEL_FILE, &length);
+        const char *bytes = files_read(scratch, folder, STORED_MODEL_FILE, &length);
         stored_model_read(model, bytes, length);
     } else {
         model_read_source(model, folder);
         weights_read(model, folder, json_get(model->source, "weightsManifest"));
         tfjs_model_read(model);
     }
-    if (!model->info.labels.count && system_has_file(scratch, folder, "labels.txt"))
+    if (!model->info.labels.count && files_exist(scratch, folder, "labels.txt"))
         model_read_labels(model, folder);
     scope_free(scratch);
 }

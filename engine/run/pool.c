@@ -1,7 +1,7 @@
 #include "engine/run/pool.h"
 
 #include "engine/base/system.h"
-#include "engine/compile/passes/interpreted.h"
+#include "engine/device/interpreter/interpreter.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -129,8 +129,9 @@ Worker *pool_shortcut(Pool *pool, const Program *program)
     const double small = 2e6; /* operations and bytes: some tens of microseconds */
     double cost = (program->flops + program->traffic + 1000.0 * program->kernels.count) *
                   MAX(program->loop.steps, 1);
-    return pool->caller.device->target.native && !program->tape && cost <= small ? &pool->caller
-                                                                                 : NULL;
+    return pool->caller.device->contextless && !program->interpreted && cost <= small
+               ? &pool->caller
+               : NULL;
 }
 
 void pool_forget(Pool *pool, uint64_t model)
@@ -150,7 +151,7 @@ static int twin_for(const Worker *worker, const Program *program)
 static void interpret(Worker *worker, Scope *scope, Run *run)
 {
     double start = system_seconds();
-    tape_play(run->program->tape, scope, run->inputs, run->results);
+    interpreter_run(run->program->interpreted, scope, run->inputs, run->results);
     if (run->kernel_seconds)
         *run->kernel_seconds += system_seconds() - start;
     worker->runs[1]++;
@@ -158,7 +159,7 @@ static void interpret(Worker *worker, Scope *scope, Run *run)
 
 void worker_run(Worker *worker, Scope *scope, Run *run)
 {
-    if (run->program->tape) {
+    if (run->program->interpreted) {
         if (!run->only_compile)
             interpret(worker, scope, run);
         return;

@@ -44,7 +44,7 @@ static void perform(WorkerTask *task, Worker *worker)
 static void compile_everywhere(WarmUp *w, Engine *engine)
 {
     Pool *pool = &engine->pool;
-    if (engine->target.native) {
+    if (engine->devices[0].contextless) {
         perform(&w->task, &pool->caller);
         return;
     }

@@ -1,4 +1,5 @@
 /* `gradserve inspect`: a model's inspection, laid out for a person. */
+#include "engine/base/files.h"
 #include "engine/base/json.h"
 #include "engine/base/table.h"
 #include "server/cli/commands.h"

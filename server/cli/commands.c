@@ -1,5 +1,6 @@
 /* What the commands share: their standard streams, their failures, and finding a model. */
 #include "server/cli/commands.h"
+#include "engine/base/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -66,8 +67,8 @@ static ModelFolders versions_at(Console *console, const char *given)
         *name = '\0';
         found = folder_versions(scope, path, name + 1);
     }
-    if (!found.count && (system_has_file(scope, folder, "model.json") ||
-                         system_has_file(scope, folder, STORED_MODEL_FILE)))
+    if (!found.count &&
+        (files_exist(scope, folder, "model.json") || files_exist(scope, folder, STORED_MODEL_FILE)))
         PUSH(scope, found, (ModelFolder){1, folder});
     require(console, found.count, ERR_NOT_FOUND, "the folder %.200s holds no model.json", given);
     return found;
@@ -87,7 +88,7 @@ ModelFolders command_find_model(Console *console, const char *given)
     if (!found.count)
         found = versions_at(console, given);
     if (!found.count) {
-        NameList names = system_list_folder(scope, root, NULL);
+        NameList names = files_list(scope, root, NULL);
         Suggestion suggestion = {.typed = given};
         for (int i = 0; i < names.count; i++)
             if (strcmp(names.at[i], given) != 0)

@@ -1,5 +1,6 @@
 #include "server/store/folder.h"
 
+#include "engine/base/files.h"
 #include "engine/base/system.h"
 #include "engine/base/table.h"
 
@@ -15,7 +16,7 @@
 static NameList entries(Scope *scope, const char *folder)
 {
     errno = 0;
-    NameList names = system_list_folder(scope, folder, NULL);
+    NameList names = files_list(scope, folder, NULL);
     if (names.count == 0 && system_is_short(errno))
         scope_fail(scope, ERR_UNAVAILABLE, "cannot list the models: %s", strerror(errno));
     return names;
@@ -41,8 +42,7 @@ static uint64_t stamp_of(Scope *scope, const char *folder, int depth)
 /* Of two spellings of a version, such as 01 and 1, the first in the alphabet always wins. */
 static void add_if_model(Scope *scope, ModelFolders *found, long version, const char *path)
 {
-    if (!system_has_file(scope, path, "model.json") &&
-        !system_has_file(scope, path, STORED_MODEL_FILE))
+    if (!files_exist(scope, path, "model.json") && !files_exist(scope, path, STORED_MODEL_FILE))
         return;
     ModelFolder folder = {version, path, stamp_of(scope, path, 2)};
     for (int i = 0; i < found->count; i++) {
@@ -77,7 +77,7 @@ static const char *own_folder(Scope *scope, const char *root, const char *name)
     const char *folder = scope_printf(scope, "%s/%s", root, name);
     ModelFolders found = folder_versions(scope, root, name);
     if (found.count &&
-        (strcmp(found.at[0].path, folder) != 0 || system_has_file(scope, folder, "model.json")))
+        (strcmp(found.at[0].path, folder) != 0 || files_exist(scope, folder, "model.json")))
         scope_fail(scope, ERR_CONFLICT,
                    "the model \"%.100s\" comes from files that PUT did not write, so it cannot be "
                    "replaced or deleted",
@@ -90,7 +90,7 @@ static const char *own_folder(Scope *scope, const char *root, const char *name)
 static void remove_stale_drafts(Scope *scope, const char *folder)
 {
     enum { STALE_SECONDS = 600 };
-    NameList drafts = system_list_folder(scope, folder, ".draft-");
+    NameList drafts = files_list(scope, folder, ".draft-");
     for (int i = 0; i < drafts.count; i++) {
         const char *path = scope_printf(scope, "%s/%s", folder, drafts.at[i]);
         struct stat s;
@@ -102,7 +102,7 @@ static void remove_stale_drafts(Scope *scope, const char *folder)
 static void make_folder(Scope *scope, const char *path)
 {
     if (mkdir(path, 0755) ? errno != EEXIST
-                          : !system_sync_folder(scope_printf(scope, "%s/..", path)))
+                          : !files_sync_folder(scope_printf(scope, "%s/..", path)))
         scope_fail(scope, ERR_STORAGE, "cannot make a folder for the model: %s", strerror(errno));
 }
 
@@ -117,7 +117,7 @@ static void write_model(void *argument)
     const Writing *w = argument;
     make_folder(w->scope, w->root);
     make_folder(w->scope, w->folder);
-    system_replace_file(w->scope, w->folder, STORED_MODEL_FILE, w->file->bytes, w->file->length);
+    files_replace(w->scope, w->folder, STORED_MODEL_FILE, w->file->bytes, w->file->length);
 }
 
 void folder_write(Scope *scope, const char *root, const char *name, const Text *file)
@@ -143,7 +143,7 @@ void folder_remove(Scope *scope, const char *root, const char *name)
         scope_fail(scope, ERR_NOT_FOUND, "there is no model \"%.100s\"", name);
     const char *folder = own_folder(scope, root, name);
     if (unlink(scope_printf(scope, "%s/%s", folder, STORED_MODEL_FILE)) ||
-        !system_sync_folder(folder))
+        !files_sync_folder(folder))
         scope_fail(scope, ERR_STORAGE, "cannot remove the model: %s", strerror(errno));
     remove_stale_drafts(scope, folder);
     rmdir(folder); /* unless the user keeps something else there */

@@ -1,7 +1,7 @@
 /* What the folder of models holds, as far as its listings tell. */
 #pragma once
 
-#include "engine/base/system.h"
+#include "engine/base/scope.h"
 #include "engine/engine.h"
 
 typedef struct {

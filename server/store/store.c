@@ -1,5 +1,7 @@
 #include "server/store/store.h"
 
+#include "engine/base/files.h"
+#include "engine/base/system.h"
 #include "server/monitor/log.h"
 #include "server/store/folder.h"
 
@@ -254,7 +256,7 @@ static bool do_chores(Store *store, double until)
 static void scan(void *argument)
 {
     Refresh *r = argument;
-    NameList names = system_list_folder(r->scope, r->store->folder, NULL);
+    NameList names = files_list(r->scope, r->store->folder, NULL);
     for (const Entry *entry = r->store->entries; entry; entry = entry->next)
         if (folder_versions(r->scope, r->store->folder, entry->name).count == 0)
             PUSH(r->scope, names, scope_printf(r->scope, "%s", entry->name));

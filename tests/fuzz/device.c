@@ -10,7 +10,10 @@
 
 /* The native device, llvmpipe, a GPU, and the least that GLES 3.1 allows. */
 static const Target DEVICES[FUZZ_ENGINES] = {
-    {.native = true,
+    {.language = LANGUAGE_C,
+     .vectorises_loops = true,
+     .packs_products = true,
+     .packs_masks = true,
      .vector_lanes = 8,
      .vector_registers = 16,
      .bindings = MAX_BINDINGS,
@@ -21,6 +24,7 @@ static const Target DEVICES[FUZZ_ENGINES] = {
     {.bindings = MAX_BINDINGS,
      .alignment = 64,
      .tensor_bytes = 128 << 20,
+     .row_kernel = true,
      .group_size = 8,
      .steps = 64,
      .invocations = 8,
@@ -29,6 +33,7 @@ static const Target DEVICES[FUZZ_ENGINES] = {
     {.bindings = MAX_BINDINGS,
      .alignment = 64,
      .tensor_bytes = INT32_MAX,
+     .row_kernel = true,
      .group_size = 128,
      .steps = 1,
      .invocations = 1 << 15,
@@ -36,6 +41,7 @@ static const Target DEVICES[FUZZ_ENGINES] = {
     {.bindings = 4,
      .alignment = 256,
      .tensor_bytes = 128 << 20,
+     .row_kernel = true,
      .group_size = 128,
      .steps = 1,
      .invocations = 1 << 15},
@@ -137,6 +143,7 @@ bool native_find_device(Device *device, const DeviceOptions *options, Error *err
     (void)error;
     *device = (Device){.name = "pretence",
                        .software = true,
+                       .contextless = starting->language == LANGUAGE_C,
                        .options = *options,
                        .target = *starting,
                        .open = open_context,

@@ -1,6 +1,6 @@
 #include "tests/models/harness.h"
 
-#include "engine/base/system.h"
+#include "engine/base/files.h"
 
 #include <ftw.h>
 #include <glob.h>
@@ -23,7 +23,7 @@ const char *fixture_folder(int index)
 char *fixture_text(int index, const char *file)
 {
     size_t length;
-    return system_read_file(test_scope, fixture_folder(index), file, &length);
+    return files_read(test_scope, fixture_folder(index), file, &length);
 }
 
 bool fixtures_mention(const char *key, const char *value)

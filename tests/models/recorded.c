@@ -1,5 +1,5 @@
 /* The fixtures, against what TensorFlow.js computed with them, and then damaged. */
-#include "engine/base/system.h"
+#include "engine/base/files.h"
 #include "engine/formats/tensorflow/graph_ops.h"
 #include "tests/models/harness.h"
 #include "tests/support/random.h"
@@ -56,7 +56,7 @@ TEST_EACH(a_damaged_model_loads_or_is_refused_with_a_reason, FIXTURE_COUNT)
                                        "0.5",  "1e30",   "''", "'x'",      "[]", "[0]",
                                        "[[]]", "[1, 2]", "{}", "{'a': []}"};
     size_t length;
-    const char *weights = system_read_file(test_scope, fixture_folder(row), "weights.bin", &length);
+    const char *weights = files_read(test_scope, fixture_folder(row), "weights.bin", &length);
     scratch_write("weights.bin", weights, length);
     cJSON *source = (cJSON *)json_parse(test_scope, fixture_text(row, "model.json"));
     Items items = {0};

@@ -95,7 +95,7 @@ TEST_EACH(functions_are_accurate_in_c, SHARES)
 
 static const char *kernel_label(void)
 {
-    return device.target.native           ? "native kernel"
+    return device.contextless             ? "native kernel"
            : device.target.exact_division ? "shader"
                                           : "shader with inexact division";
 }
@@ -171,7 +171,7 @@ static void check_with_constants(const Sweep *sweep)
     };
     if (sweep->a.dtype != DT_FLOAT32)
         return;
-    if (device.target.native)
+    if (device.contextless)
         make_triples_exact(&sweep->a);
     int count = FUNCTIONS[sweep->function].arity == 1 ? UNARY_FORMS : COUNT_OF(forms);
     Graph *g = graph_create(scope_child(test_scope), 1000);

@@ -1,5 +1,5 @@
 /* A full disk, under the models and under the kernels. */
-#include "engine/base/system.h"
+#include "engine/base/files.h"
 #include "tests/server/shelf.h"
 #include "tests/server/traffic.h"
 #include "tests/support/test.h"
@@ -35,14 +35,14 @@ TEST_EACH(a_put_that_fails_at_any_write_leaves_one_whole_model_or_none, 2)
         expect_refusal(response, 500, "storage_failure", NULL, "No space left");
         int served = served_constant(name);
         EXPECT(served == row || served == 2, "step %d left %d", step, served);
-        ck_assert_int_eq(system_list_folder(test_scope, shelf_path(name), ".draft").count, 0);
-        ck_assert(served || !system_has_file(test_scope, shelf_path(""), name));
+        ck_assert_int_eq(files_list(test_scope, shelf_path(name), ".draft").count, 0);
+        ck_assert(served || !files_exist(test_scope, shelf_path(""), name));
     }
 }
 
 static int cached_files(void)
 {
-    return system_list_folder(test_scope, shelf_path(".cache/gradserve"), NULL).count;
+    return files_list(test_scope, shelf_path(".cache/gradserve"), NULL).count;
 }
 
 TEST(a_kernel_that_cannot_be_put_in_the_cache_fails_its_request_alone)

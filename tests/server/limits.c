@@ -1,6 +1,6 @@
 /* The flags that bound a request's size and work, the server's memory, its models and its caches.
  */
-#include "engine/base/system.h"
+#include "engine/base/files.h"
 #include "tests/server/protocol.h"
 #include "tests/server/shelf.h"
 #include "tests/server/traffic.h"
@@ -130,7 +130,7 @@ TEST_EACH(a_model_past_a_limit_is_refused_and_leaves_no_file, 2)
     model_store("a", model);
     model_store("b", model);
     expect_refusal(model_put("c", model), 413, "limit_exceeded", NULL, flag);
-    ck_assert(!system_has_file(test_scope, shelf_path(""), "c"));
+    ck_assert(!files_exist(test_scope, shelf_path(""), "c"));
     model_store("b", model);
     ck_assert_int_eq(http("POST /v2/repository/models/a/unload", "", "").status, 200);
     ck_assert_int_eq(model_put("c", model).status, row ? 413 : 201);
@@ -170,7 +170,7 @@ TEST_EACH(the_smallest_caches_stay_small_and_give_the_same_answers, 2)
     ck_assert(metric("plan_cache_bytes") <= MIB);
     ck_assert(metric("device_weight_memory_bytes{device=\"0\"}") <= (row ? 1 : 2) * MIB);
     ck_assert(metric("device_weight_upload_bytes_total{device=\"0\"}") > 2 * MIB);
-    ck_assert_int_le(system_list_folder(test_scope, shelf_path(".cache/gradserve"), NULL).count, 2);
+    ck_assert_int_le(files_list(test_scope, shelf_path(".cache/gradserve"), NULL).count, 2);
 }
 
 /* This budget leaves a context of llvmpipe room for four shaders, unless the flag says more. */

@@ -1,5 +1,5 @@
 /* Storing and deleting models. */
-#include "engine/base/system.h"
+#include "engine/base/files.h"
 #include "tests/server/shelf.h"
 #include "tests/support/test.h"
 
@@ -28,7 +28,7 @@ TEST(a_model_is_created_described_replaced_and_deleted)
     expect_refusal(http("DELETE /v1/models/m", "", ""), 404, "not_found", NULL, NULL);
     expect_refusal(model_post("m", ONES), 404, "not_found", NULL, NULL);
     expect_json(get("/v1/models"), "models", "[]");
-    ck_assert(!system_has_file(test_scope, shelf_path(""), "m"));
+    ck_assert(!files_exist(test_scope, shelf_path(""), "m"));
 }
 
 // clang-format off
@@ -72,7 +72,7 @@ TEST(a_bad_model_is_refused_with_its_place_and_changes_nothing)
                        NULL);
         expect_refusal(model_put("m", BAD_MODELS[i].body), status, code, BAD_MODELS[i].path, NULL);
     }
-    ck_assert(!system_has_file(test_scope, shelf_path(""), "new"));
+    ck_assert(!files_exist(test_scope, shelf_path(""), "new"));
     ck_assert_int_eq(cJSON_GetArraySize(member(get("/v1/models"), "models")), 1);
     expect_member(model_run("m", ONES), "outputs/y", "[[14, 26]]");
 }
@@ -158,7 +158,7 @@ TEST(a_folder_model_can_be_a_base_but_cannot_be_replaced_or_deleted)
 
 static char *read_first_format(size_t *length)
 {
-    return system_read_file(test_scope, "tests/server/data/format-1", "model.gradserve", length);
+    return files_read(test_scope, "tests/server/data/format-1", "model.gradserve", length);
 }
 
 /* Users have files like this one. Never write it anew: a new format gets a file beside it. */

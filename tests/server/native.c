@@ -1,5 +1,5 @@
 /* The native device's compiler and its cache on disk. Each test has a cache of its own. */
-#include "engine/base/system.h"
+#include "engine/base/files.h"
 #include "tests/server/shelf.h"
 #include "tests/server/traffic.h"
 #include "tests/support/test.h"
@@ -22,7 +22,7 @@ static void use_own_folders(void)
 
 static NameList list(const char *folder)
 {
-    return system_list_folder(test_scope, shelf_path(folder), NULL);
+    return files_list(test_scope, shelf_path(folder), NULL);
 }
 
 /* Returns how many kernels the server has compiled by then. */
@@ -121,7 +121,7 @@ TEST(the_compiler_keeps_its_temporary_files_in_the_cache)
     const char *script = compiler_script(
         "case $* in *-dM*) ;; *) touch \"$TMPDIR/scratch\" ;; esac; exec cc \"$@\"");
     start_server(FORMAT("--device cpu %s", script));
-    ck_assert(system_has_file(test_scope, shelf_path(CACHE), "scratch"));
+    ck_assert(files_exist(test_scope, shelf_path(CACHE), "scratch"));
 }
 
 TEST(a_full_cache_loses_its_oldest_entries)

@@ -1,5 +1,6 @@
 #include "tests/server/shelf.h"
 
+#include "engine/base/files.h"
 #include "engine/base/system.h"
 #include "tests/support/test.h"
 
@@ -50,7 +51,7 @@ void shelf_write(const char *relative, const void *bytes, size_t length)
         folder = shelf_path(FORMAT("%.*s", (int)(slash - relative), relative));
         mkdir(folder, 0755);
     }
-    system_replace_file(test_scope, folder, name, bytes, length);
+    files_replace(test_scope, folder, name, bytes, length);
 }
 
 void shelf_write_text(const char *relative, const char *text)

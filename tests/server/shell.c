@@ -1,6 +1,6 @@
 #include "tests/server/shell.h"
 
-#include "engine/base/system.h"
+#include "engine/base/files.h"
 #include "tests/server/shelf.h"
 #include "tests/support/test.h"
 
@@ -21,6 +21,6 @@ Outcome shell(const char *command)
     ck_assert_int_eq(posix_spawnp(&pid, "sh", NULL, NULL, arguments, environ), 0);
     ck_assert_int_eq(waitpid(pid, &status, 0), pid);
     size_t length;
-    return (Outcome){WEXITSTATUS(status), system_read_file(test_scope, folder, ".out", &length),
-                     system_read_file(test_scope, folder, ".err", &length)};
+    return (Outcome){WEXITSTATUS(status), files_read(test_scope, folder, ".out", &length),
+                     files_read(test_scope, folder, ".err", &length)};
 }

@@ -12,7 +12,7 @@ Emitter *emit_begin(Shader *shader, const char *signature)
         e->mapped.scope = shader->scope;
     e->shader = shader;
     e->code = code_create(shader->scope);
-    e->code.native = shader->target->native;
+    e->code.wide_subscripts = shader->writer->wide_subscripts;
     const char *arguments = strchr(signature, '(') + 1, *name = strchr(signature, ' ') + 1;
     text_printf(&e->code.text, "FN %.*sOPERANDS %s\n{\n", (int)(arguments - signature), signature,
                 arguments);
@@ -26,7 +26,7 @@ void emit_end(Emitter *e, const char *result)
     if (result)
         text_printf(&e->code.text, "    return %s;\n", result);
     text_printf(&e->shader->functions, "%s}\n", text_string(&e->code.text));
-    if (e->shader->target->native)
+    if (e->shader->writer->passes_operands)
         text_printf(&e->shader->functions, "#define %s(...) %s(operands, __VA_ARGS__)\n", e->name,
                     e->name);
 }
@@ -98,7 +98,7 @@ const char *emit_vector(Emitter *e, DType dtype, const char *const lanes[4])
 static const char *address(Emitter *e, const Node *node, const Index *index, int shift)
 {
     int words = ROUND_UP(node->size, 4);
-    if (e->shader->target->native || index_within(index, words >> shift))
+    if (e->shader->target->vectorises_loops || index_within(index, words >> shift))
         return index_subscript(&e->code, index);
     const char *text = index_text(&e->code, index);
     const char *last = shader_parameter(e->shader, &node->size, words - 1);
@@ -108,7 +108,7 @@ static const char *address(Emitter *e, const Node *node, const Index *index, int
 
 static const char *load(Emitter *e, const Node *node, const Index *position)
 {
-    int lane = e->shader->target->native ? -1 : index_lane(position);
+    int lane = e->shader->target->vectorises_loops ? -1 : index_lane(position);
     int slot = shader_operand(e->shader, node, false, lane >= 0);
     if (lane < 0)
         return code_declare(&e->code, scalar_type(node->dtype),
@@ -171,16 +171,17 @@ const char *emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const In
     if (value)
         return value;
 
-    /* Where only some lanes of a native loop are in range, a conditional load vectorises. */
+    /* Where only some lanes of a loop are in range, a conditional load vectorises. */
     const Node *source = x->kind == NODE_RESHAPE ? x->in[0] : x;
-    bool stored = is_in_memory(e, source), native = e->shader->target->native, conditional = false;
+    bool stored = is_in_memory(e, source), looped = e->shader->target->vectorises_loops,
+         conditional = false;
     for (int j = 0; j < map->source.rank; j++)
         conditional |=
-            native && stored && !map_axis_in_range(map, j) && index_follows_lane(code, axes[j]);
+            looped && stored && !map_axis_in_range(map, j) && index_follows_lane(code, axes[j]);
     for (int j = 0; j < map->source.rank; j++)
         if (!map_axis_in_range(map, j))
             axes[j] = bound_axis(e, axes[j], map->divisor[j], map->source.dim[j],
-                                 native && !conditional, &inside);
+                                 looped && !conditional, &inside);
 
     /* Only a load profits from an offset outside the text; a view below needs it for dividing. */
     const Index *start = stored ? emit_offset(e, map, offset) : index_constant(code, offset);

@@ -261,7 +261,7 @@ const char *index_subscript(Code *code, const Index *index)
 {
     /* A C compiler may reorder an unsigned sum of a pointer's width, to hoist most of it out of
      * loops and to share one register among neighbouring addresses. */
-    if (code->native)
+    if (code->wide_subscripts)
         return sum_text(code, index, "UL");
     /* NVIDIA's driver misreads t[2 - i], as if it moved the constant into the address and added -i
      * as an unsigned offset. So a sum with a negative term is finished before it is used. */

@@ -17,7 +17,7 @@ typedef struct {
     Text text;
     Table indices, quotients;
     int names, variables;
-    bool native; /* it is C */
+    bool wide_subscripts; /* they may be unsigned and as wide as a pointer */
     /* Native loops vectorise only if nothing divides their variable. This notes the least
      * divisor that did. */
     const Index *lane;

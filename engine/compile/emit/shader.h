@@ -11,8 +11,19 @@ typedef struct {
     bool written, wide;
 } Operand;
 
+typedef struct Shader Shader;
+
+/* What differs between the languages of kernels. */
 typedef struct {
+    void (*write)(Shader *shader);            /* ends in shader_finish() */
+    void (*open)(Shader *shader, Text *text); /* adds what comes before the functions */
+    bool passes_operands; /* to each function as an argument, where GLSL has globals */
+    bool wide_subscripts; /* as in Code */
+} KernelWriter;
+
+struct Shader {
     Scope *scope;
+    const KernelWriter *writer;
     const Target *target;
     const Fusion *fusion;
     const Group *group;
@@ -27,9 +38,12 @@ typedef struct {
     const char *source;
     int groups, instructions;
     double flops;
-} Shader;
+};
 
-Shader *shader_create(Scope *scope, const Target *target, const Fusion *fusion, const Group *group);
+Shader *shader_create(Scope *scope, const KernelWriter *writer, const Target *target,
+                      const Fusion *fusion, const Group *group);
+/* An empty one for the same group, to try out a way of writing it. */
+Shader *shader_for_trial(const Shader *shader);
 
 /* The node's binding number. Generated code reaches it as read_N(i), write_N(i, x) and, once it is
  * marked wide, read4_N(i / 4) and write4_N(i / 4, vector). */

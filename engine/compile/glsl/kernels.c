@@ -1,16 +1,18 @@
+/* Kernels in GLSL. Each kind of group has a skeleton in shaders/, and this writes the functions
+ * that the skeleton calls. An invocation works on four elements at a time. */
 #include "engine/compile/glsl/kernels.h"
 
-#include "engine/compile/passes/product.h"
+#include "engine/compile/emit/anchors.h"
+#include "engine/compile/emit/library.h"
+#include "engine/compile/emit/stencil.h"
+#include "engine/compile/glsl/product.h"
+#include "engine/compile/glsl/rows.h"
 
-#include <assert.h>
-
-void finish_items(Shader *shader, int items, int passes, const char *skeleton)
+/* Completes a kernel on items.comp. Each item takes `passes` passes of the loop in the skeleton, if
+ * there is one. */
+static void finish_items(Shader *shader, int items, int passes, const char *skeleton)
 {
     const Target *target = shader->target;
-    if (target->native) {
-        shader_finish(shader, 1, items, skeleton, "native/items.inc");
-        return;
-    }
     int steps = MAX(target->steps / passes, 1);
     shader_define_parameter(shader, "ITEMS", items);
     shader_define_parameter(shader, "STEPS", steps);
@@ -26,20 +28,6 @@ static void write_map(Shader *shader)
     emit_results(e, &lanes);
     emit_end(e, NULL);
     finish_items(shader, items, 1, NULL);
-}
-
-const Index *place_piece(Emitter *e, const Index *position)
-{
-    const Group *group = e->shader->group;
-    const Node *whole = group->anchor, *piece = whole->in[group->piece];
-    int outer = whole->shape.dim[0];
-    const Index *to = index_add(
-        &e->code, emit_offset(e, whole, (int64_t)group->begin * whole->shape.dim[2]), 1, position);
-    if (outer > 1)
-        to = index_add(&e->code, to, (whole->size - piece->size) / outer,
-                       index_divide(&e->code, position, piece->size / outer).quotient);
-    emit_bind(e, whole, to, emit_value(e, piece, position));
-    return to;
 }
 
 static void write_piece(Shader *shader)
@@ -78,13 +66,6 @@ static void finish_fold(Shader *shader, int lines, int terms, Word start, bool s
     finish_items(shader, CEIL_DIV(lines, 4), terms, "fold.glsl");
 }
 
-const Index *term_of_line(Emitter *e, const Node *x, const Index *line, const Index *term)
-{
-    const Index *kept[2];
-    index_unravel(&e->code, line, &SHAPE(x->shape.dim[0], x->shape.dim[2]), kept);
-    return index_ravel(&e->code, (const Index *[]){kept[0], term, kept[1]}, &x->shape);
-}
-
 static void write_reduce(Shader *shader)
 {
     enum { CHEAP_TERM = 40 };
@@ -108,18 +89,6 @@ static void write_reduce(Shader *shader)
     emit_end(e, emit_vector(e, node->dtype, totals));
     finish_fold(shader, node->size, length / unroll, function_identity(node->function, node->dtype),
                 true);
-}
-
-const char *scan_step(Emitter *e, const Node *node, const Index *position, const char *total)
-{
-    const char *a = emit_value(e, node->in[0], position), *b = emit_value(e, node->in[1], position);
-    const char *continues = "term > 0";
-    if (node->in[0]->dtype == DT_BOOL)
-        continues = scope_printf(e->scope, "both(term > 0, %s != 0)", a);
-    else
-        total = emit_call(e, function_for(FN_multiply, node->dtype), a, total);
-    return emit_choice(e, node->dtype, continues,
-                       emit_call(e, function_for(FN_add, node->dtype), total, b), b);
 }
 
 /* A scan is a reduction that stores each step. */
@@ -146,79 +115,68 @@ static void write_scan(Shader *shader)
 
 static void write_merge(Shader *shader)
 {
-    enum { LONGEST_STRETCH = 32 };
-    const Node *node = shader->group->anchor, *x = node->in[0];
-    for (int part = 0; part < 2; part++) {
-        Emitter *e = emit_begin(shader, part ? "int place_at(int i)" : "int key_at(int i)");
-        emit_end(e, emit_value(
-                        e, x, index_affine(&e->code, 2, emit_argument(e, "i", x->size / 2), part)));
-    }
-    Emitter *e = emit_begin(shader, "void put(int i, int key, int place)");
-    const Index *i = emit_argument(e, "i", node->size / 2);
-    Lanes lanes = {{index_affine(&e->code, 2, i, 0), index_affine(&e->code, 2, i, 1)}};
-    emit_bind(e, node, lanes.position[0], "key");
-    emit_bind(e, node, lanes.position[1], "place");
-    emit_results(e, &lanes);
-    emit_end(e, NULL);
-
-    int run = node->run_length, merged = node->value.i, stretch = MIN(merged, LONGEST_STRETCH);
-    int pairs = (int)CEIL_DIV(x->shape.dim[1], 2 * (int64_t)run),
-        stretches = CEIL_DIV(merged, stretch);
-    shader_define_parameter(shader, "LENGTH", x->shape.dim[1]);
-    shader_define_parameter(shader, "RUN", run);
-    shader_define_parameter(shader, "MERGED_LENGTH", node->shape.dim[1]);
-    shader_define_parameter(shader, "MERGED_RUN", merged);
-    shader_define_parameter(shader, "PAIRS", pairs);
-    shader_define_parameter(shader, "STRETCH", stretch);
-    shader_define_parameter(shader, "STRETCHES", stretches);
-
-    finish_items(shader, x->shape.dim[0] * pairs * stretches, stretch, "merge.glsl");
+    MergeItems items = merge_write_functions(shader);
+    finish_items(shader, items.count, items.length, "merge.glsl");
 }
 
-static double member_flops(const Fusion *fusion, const Node *member)
+static void write_stencil(Shader *shader)
 {
-    switch (member->kind) {
-    case NODE_CONCAT:
-        return 0;
-    case NODE_MERGE:
-        return 8.0 * member->size;
-    case NODE_STENCIL:
-    case NODE_PRODUCT:
-        return 2.0 * member->shape.dim[1] *
-               (double)product_shape(member->map[0], member->map[1], member->kept_axes).depth.size;
-    case NODE_REDUCE:
-    case NODE_SCAN:
-    case NODE_SCAN_END:
-        return (double)member->in[0]->size * (1 + fusion_cost(fusion, member));
-    default:
-        return (double)member->size * fusion_cost(fusion, member);
-    }
+    Stencil s = stencil_create(shader);
+    int vectors = s.kept.dim[s.kept.rank - 1] / 4, tiles = (int)shape_size(&s.tiles);
+    Emitter *e = emit_begin(shader, "void compute(int item)");
+    Division item =
+        index_divide(&e->code, emit_argument(e, "item", tiles * (int64_t)vectors), vectors);
+    stencil_write_tile(&s, e, item.quotient, index_affine(&e->code, 4, item.rest, 0), 4);
+    finish_items(shader, tiles * vectors, (int)shape_size(&s.tile), NULL);
 }
 
-Shader *kernel_write(Scope *scope, const Target *target, const Fusion *fusion, const Group *group)
+static void write_kernel(Shader *shader)
 {
-    static const struct {
-        const char *kind;
-        void (*glsl)(Shader *), (*native)(Shader *);
-    } writers[] = {
-        [NODE_MAP] = {"map", write_map, native_kernel_write},
-        [NODE_CONCAT] = {"concat", write_piece, native_kernel_write},
-        [NODE_REDUCE] = {"reduce", write_reduce, native_kernel_write},
-        [NODE_SCAN] = {"scan", write_scan, native_kernel_write},
-        [NODE_SCAN_END] = {"scan", write_scan, native_kernel_write},
-        [NODE_MERGE] = {"sort", write_merge, write_merge},
-        [NODE_STENCIL] = {"stencil", stencil_kernel_write, stencil_kernel_write},
-        [NODE_PRODUCT] = {"product", product_kernel_write, native_product_write},
+    static void (*const writers[])(Shader *) = {
+        [NODE_MAP] = write_map,         [NODE_CONCAT] = write_piece,
+        [NODE_REDUCE] = write_reduce,   [NODE_SCAN] = write_scan,
+        [NODE_SCAN_END] = write_scan,   [NODE_MERGE] = write_merge,
+        [NODE_STENCIL] = write_stencil, [NODE_PRODUCT] = glsl_product_write,
     };
-    Shader *shader = shader_create(scope, target, fusion, group);
-    NodeKind kind = group->anchor ? group->anchor->kind : NODE_MAP;
-    if (group->anchor)
-        shader_cover(shader, group->anchor);
-    void (*write)(Shader *) = target->native ? writers[kind].native : writers[kind].glsl;
-    assert(write && "legalising leaves no other anchor");
-    (group->phases.count ? rows_kernel_write : write)(shader);
-    shader->kind = group->phases.count > 1 ? "rows" : writers[kind].kind;
-    for (int i = 0; i < group->members.count; i++)
-        shader->flops += member_flops(fusion, group->members.at[i]);
-    return shader;
+    (shader->group->phases.count ? glsl_rows_write : writers[group_kind(shader->group)])(shader);
 }
+
+static void declare_operand(const Shader *shader, Text *text, int slot)
+{
+    const Operand *operand = &shader->operands.at[slot];
+    DType dtype = operand->node->dtype;
+    const char *element;
+    if (!operand->written && shader->target->texel_reads) {
+        text_printf(text, "layout(binding = %d) uniform highp %ssamplerBuffer t%d;\n", slot,
+                    dtype == DT_FLOAT32 ? "" : "i", slot);
+        element =
+            scope_printf(shader->scope, "texelFetch(t%d, i)%s", slot, operand->wide ? "" : ".x");
+    } else {
+        text_printf(text, "layout(std430, binding = %d) restrict %s buffer T%d { %s t%d[]; };\n",
+                    slot, operand->written ? "writeonly" : "readonly", slot,
+                    operand->wide ? vector_type(dtype) : scalar_type(dtype), slot);
+        element = scope_printf(shader->scope, "t%d[i]", slot);
+    }
+    const char *width = operand->wide ? "4" : "";
+    if (operand->written)
+        text_printf(text, "#define write%s_%d(i, x) %s = (x)\n", width, slot, element);
+    else
+        text_printf(text, "#define read%s_%d(i) %s\n", width, slot, element);
+    if (operand->wide && !operand->written)
+        text_printf(text, "#define read_%d(i) read4_%d((i) >> 2)[(i) & 3]\n", slot, slot);
+}
+
+static void open_glsl(Shader *shader, Text *text)
+{
+    shader_define(shader, "EXACT_DIVISION", shader->target->exact_division);
+    text_add(text, "#version 310 es\n");
+    if (shader->target->texel_reads)
+        text_add(text, "#extension GL_EXT_texture_buffer : require\n");
+    text_add(text, text_string(&shader->definitions));
+    text_add(text, "layout(local_size_x = GROUP_SIZE) in;\n");
+    text_add(text, library_file("dialect.glsl"));
+    for (int slot = 0; slot < shader->operands.count; slot++)
+        declare_operand(shader, text, slot);
+}
+
+const KernelWriter GLSL_WRITER = {write_kernel, open_glsl};

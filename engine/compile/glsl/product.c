@@ -2,8 +2,9 @@
  * number of loop axes and the operands are read through their index maps, so a convolution needs
  * no copy of its windows. */
 
-#include "engine/compile/passes/product.h"
-#include "engine/compile/glsl/kernels.h"
+#include "engine/compile/glsl/product.h"
+
+#include "engine/compile/emit/anchors.h"
 
 enum {
     SHARED_GROUP_SIDE = 16,
@@ -109,7 +110,7 @@ static void write_finish(const Product *p)
     emit_end(e, NULL);
 }
 
-void product_kernel_write(Shader *shader)
+void glsl_product_write(Shader *shader)
 {
     const Node *node = shader->group->anchor;
     Product p = {

@@ -1,6 +1,8 @@
 /* The phases of a group that works along rows, on rows.comp. A phase computes anew whatever it
  * needs of an earlier phase's elements, which costs less than storing and loading them. */
-#include "engine/compile/glsl/kernels.h"
+#include "engine/compile/glsl/rows.h"
+
+#include "engine/compile/emit/emit.h"
 
 typedef struct {
     Shader *shader;
@@ -76,7 +78,7 @@ static void write_sweep(Phases *p, const Group *phase, int number)
     text_printf(&p->list, " SWEEP(compute%d)", number);
 }
 
-void rows_kernel_write(Shader *shader)
+void glsl_rows_write(Shader *shader)
 {
     const Group *group = shader->group;
     const Target *target = shader->target;

@@ -1,7 +1,12 @@
 /* Kernels in C. The generated functions handle one element, and the C compiler vectorises the
  * skeleton's loop over `lane`. It can if addresses are linear in the lane, so the elements are cut
  * into the longest runs for which they are. */
-#include "engine/compile/glsl/kernels.h"
+#include "engine/compile/native/kernels.h"
+
+#include "engine/compile/emit/anchors.h"
+#include "engine/compile/emit/library.h"
+#include "engine/compile/emit/stencil.h"
+#include "engine/compile/native/product.h"
 
 enum {
     SHORTEST_RUN = 4, /* below it, dividing in each lane costs less than short loops do */
@@ -89,8 +94,7 @@ static void write_fold(Sweep *loop)
 static int longest_run(const Shader *shader, int size, void (*write)(Sweep *))
 {
     for (int run = size;;) {
-        Sweep trial = {shader_create(shader->scope, shader->target, shader->fusion, shader->group),
-                       size, run, 0};
+        Sweep trial = {shader_for_trial(shader), size, run, 0};
         write(&trial);
         int shorter = trial.divisor ? greatest_common_divisor(run, trial.divisor) : run;
         if (shorter == run)
@@ -111,7 +115,7 @@ static void finish_stretches(Shader *shader, int rows, int run, int stretch, boo
 }
 
 /* One long row is the usual elementwise kernel, which then serves every size. */
-void native_finish_rows(Shader *shader, int rows, int run)
+static void finish_rows(Shader *shader, int rows, int run)
 {
     finish_stretches(shader, rows, run, LONGEST_STRETCH, rows == 1, "native/map.inc");
 }
@@ -148,7 +152,7 @@ static void write_rows(Shader *shader)
     shader_finish(shader, 1, node->size, NULL, "native/row.inc");
 }
 
-void native_kernel_write(Shader *shader)
+static void write_loop(Shader *shader)
 {
     const Group *group = shader->group;
     const Node *anchor = group->anchor;
@@ -162,7 +166,7 @@ void native_kernel_write(Shader *shader)
         int run = longest_run(shader, count, write_compute);
         run = run < SHORTEST_RUN && !reduces ? count : run;
         write_compute(&(Sweep){shader, count, run, 0});
-        native_finish_rows(shader, count / run, run);
+        finish_rows(shader, count / run, run);
     } else if (reduces && size[2] == 1) {
         write_rows(shader);
     } else {
@@ -175,3 +179,49 @@ void native_kernel_write(Shader *shader)
                          false, "native/fold.inc");
     }
 }
+
+static void write_stencil(Shader *shader)
+{
+    Stencil s = stencil_create(shader);
+    int width = s.kept.dim[s.kept.rank - 1], tiles = (int)shape_size(&s.tiles);
+    Emitter *e = emit_begin(shader, "void compute(int row, int lane)");
+    stencil_write_tile(&s, e, emit_argument(e, "row", tiles), emit_argument(e, "lane", width), 1);
+    finish_rows(shader, tiles, width);
+}
+
+static void write_kernel(Shader *shader)
+{
+    switch (group_kind(shader->group)) {
+    case NODE_PRODUCT:
+        native_product_write(shader);
+        break;
+    case NODE_STENCIL:
+        write_stencil(shader);
+        break;
+    case NODE_MERGE:
+        shader_finish(shader, 1, merge_write_functions(shader).count, "merge.glsl",
+                      "native/items.inc");
+        break;
+    default:
+        write_loop(shader);
+    }
+}
+
+static void open_native(Shader *shader, Text *text)
+{
+    shader_define(shader, "OPERAND_COUNT", shader->operands.count);
+    shader_define(shader, "VECTOR_LANES", shader->target->vector_lanes);
+    text_add(text, text_string(&shader->definitions));
+    text_add(text, library_file("native/dialect.h"));
+    text_add(text, library_file("native/kernel.inc"));
+    for (int slot = 0; slot < shader->operands.count; slot++) {
+        const Operand *operand = &shader->operands.at[slot];
+        text_printf(text,
+                    operand->written ? "#define write_%d(i, x) ((%s *)operands.t[%d])[i] = (x)\n"
+                                     : "#define read_%d(i) ((const %s *)operands.t[%d])[i]\n",
+                    slot, scalar_type(operand->node->dtype), slot);
+    }
+}
+
+const KernelWriter NATIVE_WRITER = {write_kernel, open_native, .passes_operands = true,
+                                    .wide_subscripts = true};

@@ -1,6 +1,23 @@
-/* A contraction as a register-tiled product in C. Legalising has packed operand b. */
-#include "engine/compile/passes/product.h"
-#include "engine/compile/glsl/kernels.h"
+/* A contraction as a register-tiled product in C: y[row, column] is the sum over the depth of
+ * a[row, k] * b[k, column]. The loops are in shaders/native/product.inc. This file chooses their
+ * sizes, and writes the three functions through which they reach the tensors.
+ *
+ * Take a [100, 256] times b [256, 70], with vectors of 8 lanes and a tile of 4 rows by 3 vectors:
+ *
+ *     b is packed, by legalising, as [3 panels, 256, 24]       the last panel ends in 2 zeros
+ *     a tile is 4 x 24 results, held in 12 registers while k runs from 0 to 255
+ *     at each k it loads 3 vectors of b and 4 numbers of a, for 12 multiply-adds
+ *     an item is 4 rows across a block of panels               25 items, which threads share out
+ *
+ *     a_at()          an element of a, through its index map, so a convolution copies no windows
+ *     panel_start()   where a panel lies in the packed b
+ *     finish()        applies the fused bias and activation to one sum, and stores it
+ *
+ * The depth is walked in runs within which a's address is linear, such as one row of a window with
+ * its channels. Where a's strides are far or it needs bounds checks, each item copies its rows. */
+#include "engine/compile/native/product.h"
+
+#include "engine/compile/emit/anchors.h"
 
 #include <stdlib.h>
 
@@ -93,9 +110,7 @@ static void write_finish(const Product *p)
 static int longest_run(const Product *p)
 {
     for (int run = p->part_depth;;) {
-        const Shader *shader = p->shader;
-        int divisor = write_a(
-            p, shader_create(shader->scope, shader->target, shader->fusion, shader->group), run);
+        int divisor = write_a(p, shader_for_trial(p->shader), run);
         int shorter = divisor ? greatest_common_divisor(greatest_common_divisor(run, divisor),
                                                         p->shape.depth.size)
                               : run;
@@ -131,7 +146,7 @@ void native_product_write(Shader *shader)
     const Node *node = shader->group->anchor;
     Product p = {shader, node, &node->map[0]->loop,
                  product_shape(node->map[0], node->map[1], node->kept_axes)};
-    NativeTile tile = native_tile(&p.shape, shader->target);
+    RegisterTile tile = product_tile(&p.shape, shader->target);
     int parts = node->shape.dim[0], depth = (int)p.shape.depth.size;
     p.width = node->in[1]->shape.dim[3];
     p.panels = node->in[1]->shape.dim[1];

@@ -1,37 +1,35 @@
-/* Fusion has four steps.
+/* Fusion decides which nodes share a kernel, so that what passes between them never reaches memory.
+ * Take a layer and its gradient with respect to the bias:
  *
- * 1. Pick the roots: nodes that must be computed exactly once. They are the results, the anchors
- *    (nodes that are not elementwise), and arithmetic that has several users or whose elements
- *    are read repeatedly. Everything else is inlined into its user, forming a tree under a root.
- * 2. Cut trees that need too many bindings or too much code, which makes more roots.
- * 3. Going forward, put each root in the group of a root that it reads element for element, or of
- *    one that reads the same tensor. So an anchor absorbs its epilogue, and a value and its
- *    gradient take one pass.
+ *     p = PRODUCT(x, w)    c = VIEW(b)    s = add(p, c)    y = tanh(s)
+ *     q = mul(y, y)        d = sub(1, q)  g = REDUCE(d)             results: y and g
+ *
+ * 1. Pick the roots, which are computed exactly once: results, anchors (nodes that are not
+ *    elementwise), and arithmetic that has several users or whose elements are read repeatedly.
+ *    Every other node is inlined into its user, so each root has a tree, whose leaves are roots:
+ *
+ *        p = PRODUCT(x, w)    y = tanh(add(p, VIEW(b)))    g = REDUCE(sub(1, mul(y, y)))
+ *
+ * 2. Cut each tree that needs too many bindings or too much code. A cut makes another root.
+ * 3. Going forward, put each root that is no anchor in the group of a root that it reads element
+ *    for element, or else of one that reads the same tensor. So an anchor absorbs its epilogue, and
+ *    an elementwise value and its gradient take one pass. Here y joins p:
+ *
+ *        kernel 1: {p, y} reads x, w and b, and writes y      kernel 2: {g} reads y, and writes g
+ *
+ *    Nothing outside its group reads p, so it stays in registers.
  * 4. Order the groups, and join those that work along the same rows (fuse_rows.c). */
-#include "engine/compile/passes/fuser.h"
+#include "engine/compile/passes/fuse.h"
+
+#include "engine/compile/passes/fuse_rows.h"
 
 #include <stdlib.h>
 
 enum { LIGHT_COST = 24 }; /* of arithmetic on positions and scalars that is redone, not stored */
 
-static bool is_arithmetic(const Node *node)
-{
-    return node->kind == NODE_MAP || node->kind == NODE_SELECT || node->kind == NODE_GATHER;
-}
-
-static bool is_indexing(const Node *node)
-{
-    return node->kind == NODE_VIEW || node->kind == NODE_RESHAPE;
-}
-
 static bool is_given(const Node *node)
 {
     return node->kind == NODE_INPUT || node->kind == NODE_CONSTANT || node->kind == NODE_RESIDENT;
-}
-
-static bool is_anchor(const Node *node)
-{
-    return node->inputs && !is_arithmetic(node) && !is_indexing(node);
 }
 
 static int own_cost(const Node *node)
@@ -47,7 +45,7 @@ static bool reads_aligned(const Node *node, int input)
 {
     if (node->kind == NODE_GATHER)
         return input == 1 && node->shape.dim[2] == 1;
-    return is_arithmetic(node) || node->kind == NODE_RESHAPE;
+    return node_is_arithmetic(node) || node->kind == NODE_RESHAPE;
 }
 
 /* If the node only repeats each element of its input, how often. Otherwise 0. */
@@ -78,7 +76,7 @@ static void find_light_nodes(Fuser *f)
     for (int n = 0; n < f->order.count; n++) {
         const Node *node = f->order.at[n];
         Facts *facts = &f->facts[node->id];
-        facts->light = !is_anchor(node) && (!is_given(node) || node->size == 1);
+        facts->light = !node_is_anchor(node) && (!is_given(node) || node->size == 1);
         facts->tree.cost = own_cost(node);
         for (int i = 0; i < node->inputs && facts->light; i++) {
             facts->tree.cost += f->facts[node->in[i]->id].tree.cost;
@@ -93,29 +91,17 @@ static void pick_roots(Fuser *f, bool fused)
         const Node *node = f->order.at[n];
         Facts *facts = &f->facts[node->id];
         bool shared = facts->users > 1 || facts->repeated;
-        facts->root = facts->result || facts->packed || is_given(node) || is_anchor(node) ||
-                      (is_arithmetic(node) && (!fused || (shared && !facts->light)));
+        facts->root = facts->result || facts->packed || is_given(node) || node_is_anchor(node) ||
+                      (node_is_arithmetic(node) && (!fused || (shared && !facts->light)));
         for (int i = 0; i < node->inputs; i++) {
             Facts *source = &f->facts[node->in[i]->id];
             if (source->last_user != node || node->kind == NODE_CONCAT)
                 source->users += facts->root ? 1 : MIN(facts->users, 2);
             source->last_user = node;
-            source->packed |= node->kind == NODE_PRODUCT && i == 1 && f->native;
+            source->packed |= node->kind == NODE_PRODUCT && i == 1 && f->packs_products;
             source->repeated |= reads_repeatedly(node, i) || (facts->repeated && !facts->root);
         }
     }
-}
-
-void tree_add_leaf(Tree *tree, Leaf leaf)
-{
-    for (int i = 0; i < tree->leaf_count; i++) {
-        if (tree->leaves[i].node == leaf.node) {
-            tree->leaves[i].aligned &= leaf.aligned;
-            tree->leaves[i].spread *= tree->leaves[i].spread == leaf.spread;
-            return;
-        }
-    }
-    tree->leaves[tree->leaf_count++] = leaf;
 }
 
 /* The tree of a node that reads only these inputs. */
@@ -195,18 +181,10 @@ static Tree tree_of(Fuser *f, const Node *node, int piece)
                                      : f->facts[node->id].tree;
 }
 
-bool tree_has_leaf(const Tree *tree, const Node *node)
-{
-    for (int i = 0; i < tree->leaf_count; i++)
-        if (tree->leaves[i].node == node)
-            return true;
-    return false;
-}
-
-/* A native product's epilogue runs along its innermost axis, and is scalar if that is short. */
+/* A packed product's epilogue runs along its innermost axis, and is scalar if that is short. */
 static bool takes_epilogue(const Fuser *f, const Node *anchor)
 {
-    if (anchor->kind == NODE_PRODUCT && f->native)
+    if (anchor->kind == NODE_PRODUCT && f->packs_products)
         return anchor->kept_axes == 0 || anchor->map[0]->loop.dim[anchor->kept_axes - 1] >= 8 ||
                anchor->size <= 1024;
     return anchor->kind != NODE_CONCAT;
@@ -251,16 +229,6 @@ static Draft *find_group(const Fuser *f, const Node *root, const Tree *tree)
     return best;
 }
 
-Draft *fuser_draft(Fuser *f, Node *root)
-{
-    Draft *draft = NEW(f->scope, Draft, 1);
-    draft->group.anchor = is_anchor(root) ? root : NULL;
-    draft->tree.leaves = NEW(f->scope, Leaf, f->bindings);
-    draft->size = root->size;
-    draft->sequence = f->sequence++;
-    return draft;
-}
-
 static void join(Fuser *f, Draft *draft, Node *root, const Tree *tree)
 {
     for (int i = 0; i < tree->leaf_count; i++) {
@@ -298,7 +266,7 @@ static void form_groups(Fuser *f, bool fused)
         Node *root = f->order.at[n];
         for (int piece = 0, begin = 0; piece < tree_count(f, root); piece++) {
             Tree tree = tree_of(f, root, piece);
-            Draft *draft = fused && !is_anchor(root) ? find_group(f, root, &tree) : NULL;
+            Draft *draft = fused && !node_is_anchor(root) ? find_group(f, root, &tree) : NULL;
             if (!draft)
                 PUSH(f->scope, f->drafts, draft = fuser_draft(f, root));
             join(f, draft, root, &tree);
@@ -320,7 +288,7 @@ static int by_sequence(const void *a, const void *b)
 
 /* A reduction runs as soon as it can, while its terms are in the cache, and may free them early.
  * The drafts must be in order. */
-static void hasten_reductions(Fuser *f)
+static void move_reductions_up(Fuser *f)
 {
     for (int i = 0; i < f->drafts.count; i++) {
         Draft *draft = f->drafts.at[i];
@@ -349,7 +317,7 @@ Fusion fuse(Graph *g, Node *const *results, int count, const Target *target, boo
 {
     Fuser f = {.scope = g->scope,
                .bindings = MIN(target->bindings, MAX_BINDINGS),
-               .native = target->native};
+               .packs_products = target->packs_products};
     f.facts = NEW(g->scope, Facts, g->nodes.count);
     NodeList stored = {0};
     for (int i = 0; i < count; i++) {
@@ -365,7 +333,7 @@ Fusion fuse(Graph *g, Node *const *results, int count, const Target *target, boo
         continue;
     form_groups(&f, fused);
     sort_drafts(&f);
-    hasten_reductions(&f);
+    move_reductions_up(&f);
     sort_drafts(&f);
     fuse_rows(&f, target, fused);
 

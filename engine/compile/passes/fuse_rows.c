@@ -1,6 +1,12 @@
 /* Joins a reduction along rows with the groups after it that use its result only within each row.
- * A softmax or a normalisation is then one kernel. */
-#include "engine/compile/passes/fuser.h"
+ * A softmax of x [rows, n] is three groups, which become the phases of one kernel:
+ *
+ *     m = max(x)           for each row:  m = max(x)
+ *     s = sum(exp(x - m))                 s = sum(exp(x - m))
+ *     y = exp(x - m) / s                  store exp(x - m) / s
+ *
+ * m and s then never reach memory, and the row is read again while it is in the cache. */
+#include "engine/compile/passes/fuse_rows.h"
 
 enum {
     SHORTEST_ROW = 16,
@@ -17,7 +23,7 @@ bool fusion_folds_rows(const Node *terms, const Target *target)
     int longest = target->shared_tiles ? LONGEST_TEAM_ROW
                   : rows >= FEW_ROWS   ? LONGEST_ROW
                                        : LONGEST_ROW / FEW_ROWS;
-    return !target->native && terms->dtype == DT_FLOAT32 && terms->shape.dim[2] == 1 &&
+    return target->row_kernel && terms->dtype == DT_FLOAT32 && terms->shape.dim[2] == 1 &&
            length % 4 == 0 && length >= SHORTEST_ROW && length <= longest;
 }
 

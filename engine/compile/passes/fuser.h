@@ -1,7 +1,8 @@
 /* Fusion while it is under way, as fuse.c and fuse_rows.c share it. */
 #pragma once
 
-#include "engine/compile/passes/fuse.h"
+#include "engine/compile/passes/group.h"
+#include "engine/compile/program.h"
 
 enum {
     MAX_NODES = 96,  /* in a kernel, which also bounds the emitter's recursion */
@@ -32,7 +33,7 @@ typedef struct Draft {
 
 typedef struct Facts {
     bool root, result, light, repeated;
-    bool packed; /* a native product reads it by address, so it must be stored */
+    bool packed; /* a packed product reads it by address, so it must be stored */
     int users;
     const Node *last_user;
     Tree tree;
@@ -45,16 +46,18 @@ typedef struct {
     NodeList order;
     Facts *facts;
     int bindings;
-    bool native;
+    bool packs_products;
     LIST(Draft *) drafts;
     int sequence;
 } Fuser;
+
+/* Elementwise work, which may be inlined into its user. */
+bool node_is_arithmetic(const Node *node);
+/* A node that needs a skeleton of its own: neither arithmetic, nor indexing, nor a leaf. */
+bool node_is_anchor(const Node *node);
 
 /* `tree` must have room for another leaf. */
 void tree_add_leaf(Tree *tree, Leaf leaf);
 bool tree_has_leaf(const Tree *tree, const Node *node);
 /* An empty group that will start with this root. */
 Draft *fuser_draft(Fuser *f, Node *root);
-
-/* Takes the drafts in the order to run them. */
-void fuse_rows(Fuser *f, const Target *target, bool fused);

@@ -2,22 +2,12 @@
 
 #include "engine/graph/evaluate.h"
 
-#include <string.h>
-
 enum {
     LEAST_BULK = 256,      /* about a second of compiling */
     BULK_PER_PASS = 16,    /* so the longer the compiling, the larger the tensors may be */
     REPEATS_PER_BULK = 64, /* kernels that share their code must still be written */
     MOST_PASSES = 1 << 24, /* some tenths of a second */
     PATTERN_DEPTH = 10,
-};
-
-/* The nodes' inputs and ids refer to the tape's own list. */
-struct Tape {
-    Node *nodes;
-    int count, most_inputs;
-    const int *results;
-    int result_count;
 };
 
 /* How many nodes differ in what they and their nearest sources do. An unrolled loop has few such,
@@ -64,17 +54,18 @@ static const void *copy_once(Table *copies, Scope *home, const void *source, siz
     return entry->value;
 }
 
-static Tape *copy_nodes(Graph *g, NodeList order, Node *const *results, int count, Scope *home)
+static InterpretedGraph *copy_nodes(Graph *g, NodeList order, Node *const *results, int count,
+                                    Scope *home)
 {
-    Tape *tape = NEW(home, Tape, 1);
+    InterpretedGraph *graph = NEW(home, InterpretedGraph, 1);
     int *places = NEW(g->scope, int, g->nodes.count), *result_places = NEW(home, int, count);
-    *tape = (Tape){NEW(home, Node, order.count), order.count, 0, result_places, count};
+    *graph = (InterpretedGraph){NEW(home, Node, order.count), order.count, 0, result_places, count};
     Table copies = {.scope = g->scope};
     for (int n = 0; n < order.count; n++) {
-        Node *node = &tape->nodes[n], **in = NEW(home, Node *, order.at[n]->inputs);
+        Node *node = &graph->nodes[n], **in = NEW(home, Node *, order.at[n]->inputs);
         *node = *order.at[n];
         for (int i = 0; i < node->inputs; i++)
-            in[i] = &tape->nodes[places[node->in[i]->id]];
+            in[i] = &graph->nodes[places[node->in[i]->id]];
         for (int i = 0; i < COUNT_OF(node->map) && node->map[i]; i++)
             node->map[i] = copy_once(&copies, home, node->map[i], sizeof(IndexMap));
         if (node->data && !node->weight_number) /* a weight outlives the plan */
@@ -83,11 +74,11 @@ static Tape *copy_nodes(Graph *g, NodeList order, Node *const *results, int coun
         node->id = n;
         node->in = in;
         node->origin = NULL;
-        tape->most_inputs = MAX(tape->most_inputs, node->inputs);
+        graph->most_inputs = MAX(graph->most_inputs, node->inputs);
     }
     for (int i = 0; i < count; i++)
         result_places[i] = places[results[i]->id];
-    return tape;
+    return graph;
 }
 
 static void list_origins(Kernel *kernel, Graph *g, NodeList order, Scope *home)
@@ -102,15 +93,15 @@ static void list_origins(Kernel *kernel, Graph *g, NodeList order, Scope *home)
     }
 }
 
-bool tape_record(Program *program, Graph *g, Node *const *results, int count, bool named,
-                 Scope *home)
+bool interpreted_program(Program *program, Graph *g, Node *const *results, int count, bool named,
+                         Scope *home)
 {
     NodeList order =
         g->nodes.count < LEAST_BULK ? (NodeList){0} : graph_reachable(g, results, count);
     int64_t passes = order.count < LEAST_BULK ? 0 : passes_if_suited(g, order);
     if (!passes)
         return false;
-    program->tape = copy_nodes(g, order, results, count, home);
+    program->interpreted = copy_nodes(g, order, results, count, home);
     for (int n = 0; n < order.count; n++)
         program->bytes += (size_t)order.at[n]->size * sizeof(Word);
     for (int i = 0; i < count; i++)
@@ -122,21 +113,4 @@ bool tape_record(Program *program, Graph *g, Node *const *results, int count, bo
         list_origins(&kernel, g, order, home);
     PUSH(home, program->kernels, kernel);
     return true;
-}
-
-void tape_play(const Tape *tape, Scope *scope, const Word *const *inputs, Word *const *results)
-{
-    Scope *work = scope_child(scope);
-    const Word **values = NEW(work, const Word *, tape->count),
-               **in = NEW(work, const Word *, tape->most_inputs);
-    for (const Node *node = tape->nodes; node < tape->nodes + tape->count; node++) {
-        for (int i = 0; i < node->inputs; i++)
-            in[i] = values[node->in[i]->id];
-        values[node->id] =
-            node->kind == NODE_INPUT ? inputs[node->input_index] : evaluate_node(work, node, in);
-    }
-    for (int i = 0; i < tape->result_count; i++)
-        memcpy(results[i], values[tape->results[i]],
-               (size_t)tape->nodes[tape->results[i]].size * sizeof(Word));
-    scope_free(work);
 }

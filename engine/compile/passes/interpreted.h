@@ -6,11 +6,7 @@
 #include "engine/compile/program.h"
 #include "engine/graph/graph.h"
 
-typedef struct Tape Tape;
-
 /* Returns whether the graph is of that kind, and then fills in a zeroed program in `home`. With
  * `named`, its one kernel lists the nodes' origins. */
-bool tape_record(Program *program, Graph *g, Node *const *results, int count, bool named,
-                 Scope *home);
-/* `inputs` are by the input_index of the INPUT nodes. Any thread may call it. */
-void tape_play(const Tape *tape, Scope *scope, const Word *const *inputs, Word *const *results);
+bool interpreted_program(Program *program, Graph *g, Node *const *results, int count, bool named,
+                         Scope *home);

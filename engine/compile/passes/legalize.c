@@ -1,5 +1,25 @@
+/* Legalising rewrites the primitives into nodes that a kernel can compute. A kernel's invocation
+ * must own the elements that it writes, as there are no atomics, and its loops must be short.
+ *
+ * Take the gradient of a convolution with 3 taps, a CONTRACT in which many terms add to one place:
+ *
+ *     dx[i + k, c] += dy[i, f] * w[k, c, f]                for all i, k, c and f
+ *
+ * solve() substitutes j = i + k, so that the result's axes come first and the rest are summed:
+ *
+ *     dx[j, c] = sum over k and f of dy[j - k, f] * w[k, c, f]        dy is 0 out of range
+ *
+ * That is a matrix product with the rows j, the columns c and the depth (k, f). By those sizes it
+ * becomes a PRODUCT, a STENCIL, or a multiplication and a REDUCE (gather_contract()).
+ *
+ * A long sum becomes rounds of short ones, which is also more accurate. For 65,536 terms on GLES:
+ *
+ *     REDUCE [1, 65536, 1]  ->  REDUCE [8, 256, 32], and then REDUCE [1, 256, 1]
+ *
+ * UNVIEW is solved as CONTRACT is. SCAN, ARGSORT and SCATTER are rewritten in ordered.c. */
 #include "engine/compile/passes/legalize.h"
 
+#include "engine/compile/passes/fuse_rows.h"
 #include "engine/compile/passes/ordered.h"
 #include "engine/compile/passes/product.h"
 #include "engine/compile/passes/solve.h"
@@ -13,9 +33,9 @@ enum {
     PARTIAL_SUMS = 1 << 20, /* elements that cutting a product may spend when it need not */
 };
 
-/* Padding would keep a native loop from vectorising. So runs divide the length if any can, and
+/* Padding would keep a loop from vectorising. So runs divide the length if any can, and
  * otherwise the last terms are folded apart. A row is summed in many lanes, so it may be longer. */
-static Node *reduce_natively(Graph *g, Function function, Node *x)
+static Node *reduce_without_padding(Graph *g, Function function, Node *x)
 {
     int outer = x->shape.dim[0], length = x->shape.dim[1], inner = x->shape.dim[2];
     int longest = inner == 1 ? 16 * LONGEST_REDUCTION : LONGEST_REDUCTION, run = longest;
@@ -26,7 +46,7 @@ static Node *reduce_natively(Graph *g, Function function, Node *x)
     run = length % run ? longest : run;
     int runs = length / run;
     Node *whole = reshape(g, slice_axis(g, x, 1, 0, runs * run), SHAPE(outer * runs, run, inner));
-    Node *total = reduce_natively(
+    Node *total = reduce_without_padding(
         g, function, reshape(g, reduce_middle(g, function, whole), SHAPE(outer, runs, inner)));
     if (length % run == 0)
         return total;
@@ -38,8 +58,8 @@ static Node *reduce_natively(Graph *g, Function function, Node *x)
  * that neighbouring invocations still read neighbouring memory. */
 static Node *reduce_in_rounds(Graph *g, Function function, Node *x, const Target *target)
 {
-    if (target->native)
-        return reduce_natively(g, function, x);
+    if (target->vectorises_loops)
+        return reduce_without_padding(g, function, x);
     int outer = x->shape.dim[0], inner = x->shape.dim[2];
     Word identity = function_identity(function_for(function, x->dtype), x->dtype);
     for (;;) {
@@ -145,7 +165,7 @@ static bool suits_stencil(const Contraction *c, const Target *target)
 {
     bool one_channel = slides(c) && c->kept > 0 && map_stride(&c->map[1], c->kept - 1) == 1;
     int width = innermost(c, one_channel ? c->shape.columns : c->shape.batch);
-    return width >= 4 && (target->native || width % 4 == 0) &&
+    return width >= 4 && (target->vectorises_loops || width % 4 == 0) &&
            c->shape.depth.size <= LONGEST_STENCIL && c->in[0]->dtype == DT_FLOAT32;
 }
 
@@ -156,22 +176,22 @@ static bool suits_tiles(const Contraction *c, const Target *target)
     const ProductShape *shape = &c->shape;
     bool reuses = shape->rows.size > 1 && shape->columns.size > 1 &&
                   (innermost(c, shape->batch) < 4 || shape->columns.size >= 8);
-    bool streams =
-        target->native && c->fixed[1] && innermost(c, shape->columns) >= target->vector_lanes;
+    bool streams = target->packs_products && c->fixed[1] &&
+                   innermost(c, shape->columns) >= target->vector_lanes;
     return (shape->depth.size > 1 && (reuses || streams || slides(c))) ||
            shape_size(&c->map[0].loop) > MAX_ELEMENTS / 2;
 }
 
 static Node *multiply_in_tiles(Graph *g, Contraction *c, const Target *target)
 {
-    if (target->native && slides(c))
+    if (target->packs_products && slides(c))
         swap_operands(c); /* or every window would be copied */
     product_order_depth(&c->map[0], &c->map[1], c->kept);
     int parts = depth_parts(&c->shape, shape_span(&c->map[0].loop, 0, c->kept), target);
-    if (target->native) {
+    if (target->packs_products) {
         c->in[0] = product_pad(g, c->in[0], &c->map[0]);
         c->in[1] = product_pack(g, c->in[1], &c->map[1], &c->shape,
-                                native_tile(&c->shape, target).vectors * target->vector_lanes);
+                                product_tile(&c->shape, target).vectors * target->vector_lanes);
     }
     Node *sums = solved_node(g, NODE_PRODUCT, c->in, c->map, c->kept, parts);
     return reduce_in_rounds(g, FN_add, around(g, sums, 0, 1), target);
@@ -194,7 +214,8 @@ static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const 
         swap_operands(&c);
 
     if (suits_stencil(&c, target)) {
-        if (target->native && slides(&c)) /* a loop vectorises only with no bounds along it */
+        if (target->vectorises_loops &&
+            slides(&c)) /* a loop vectorises only with no bounds along it */
             c.in[1] = product_pad(g, c.in[1], &c.map[1]);
         return place(g, solved_node(g, NODE_STENCIL, c.in, c.map, c.kept, 1), &solution);
     }

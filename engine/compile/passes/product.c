@@ -38,32 +38,11 @@ void product_order_depth(IndexMap *map_a, IndexMap *map_b, int kept)
     }
 }
 
-void product_spread(Emitter *e, const Shape *loop, AxisClass role, const Index *position,
-                    const Index **point)
-{
-    Shape shape = shape_without(*loop, ~role.axes);
-    const Index *axes[MAX_AXES];
-    index_unravel(&e->code, position, &shape, axes);
-    for (int i = 0, next = 0; i < loop->rank; i++)
-        if (role.axes & AXIS(i))
-            point[i] = axes[next++];
-}
-
-const Index *product_enter_batch(Emitter *e, const Node *product, const ProductShape *shape,
-                                 const Index **point)
-{
-    Shape both = SHAPE(product->shape.dim[0], (int)shape->batch.size);
-    const Index *axes[2];
-    index_unravel(&e->code, emit_argument(e, "batch", shape_size(&both)), &both, axes);
-    product_spread(e, &product->map[0]->loop, shape->batch, axes[1], point);
-    return axes[0];
-}
-
 /* A step along the depth takes as long as its multiplications, its loads or their latency. */
-NativeTile native_tile(const ProductShape *shape, const Target *target)
+RegisterTile product_tile(const ProductShape *shape, const Target *target)
 {
     enum { MOST_ROWS = 8, MOST_VECTORS = 4, IN_FLIGHT = 9 };
-    NativeTile best = {1, 1};
+    RegisterTile best = {1, 1};
     double least = 1e300;
     for (int vectors = 1; vectors <= MOST_VECTORS; vectors++) {
         for (int rows = 1; rows <= MOST_ROWS && (rows + 1) * vectors < target->vector_registers;
@@ -74,7 +53,7 @@ NativeTile native_tile(const ProductShape *shape, const Target *target)
                 (double)tiles * (MAX(rows * vectors, IN_FLIGHT) + 0.15 * rows + 0.3 * vectors);
             if (time < least) {
                 least = time;
-                best = (NativeTile){rows, vectors};
+                best = (RegisterTile){rows, vectors};
             }
         }
     }

@@ -1,7 +1,7 @@
 /* A contraction seen as a batch of matrix products. */
 #pragma once
 
-#include "engine/compile/emit/emit.h"
+#include "engine/compile/program.h"
 #include "engine/graph/build.h"
 
 typedef struct {
@@ -20,20 +20,12 @@ ProductShape product_shape(const IndexMap *map_a, const IndexMap *map_b, int kep
 /* Reorders the summed axes so that the innermost moves least through a's memory. */
 void product_order_depth(IndexMap *map_a, IndexMap *map_b, int kept);
 
-/* Sets the indices of a class's loop axes from a position within the class. */
-void product_spread(Emitter *e, const Shape *loop, AxisClass role, const Index *position,
-                    const Index **point);
-/* A skeleton's argument "batch" also counts the parts of the depth. Sets the batch axes and returns
- * the part. */
-const Index *product_enter_batch(Emitter *e, const Node *product, const ProductShape *shape,
-                                 const Index **point);
-
-/* A native tile is some rows by some vectors, all in registers. */
+/* A tile is some rows by some vectors, all in registers. */
 typedef struct {
     int rows, vectors;
-} NativeTile;
+} RegisterTile;
 
-NativeTile native_tile(const ProductShape *shape, const Target *target);
+RegisterTile product_tile(const ProductShape *shape, const Target *target);
 /* Operand b as [batch, panels, depth, width], so that a tile reads it in order. */
 Node *product_pack(Graph *g, Node *b, const IndexMap *map, const ProductShape *shape, int width);
 /* A padded copy of operand a, within which the changed map stays, so that it needs no checks. */

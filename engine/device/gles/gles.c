@@ -416,7 +416,8 @@ void gles_describe(Device *device)
                        .tensor_bytes = 128 << 20,
                        .group_size = 128,
                        .steps = 1,
-                       .invocations = 1 << 15};
+                       .invocations = 1 << 15,
+                       .row_kernel = true};
     if (device->options.minimum_limits)
         return;
     target->bindings = (int)MIN(limit(GL_MAX_COMPUTE_SHADER_STORAGE_BLOCKS), MAX_BINDINGS);

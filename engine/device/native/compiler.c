@@ -2,6 +2,7 @@
  * hash of its own bytes: loading a damaged one could crash the process. */
 #include "engine/device/native/compiler.h"
 
+#include "engine/base/files.h"
 #include "engine/base/system.h"
 #include "engine/base/table.h"
 #include "engine/base/text.h"
@@ -192,7 +193,7 @@ static int newest_first(const void *a, const void *b)
 
 static void trim(const Compiler *compiler, Scope *scope, int kept)
 {
-    NameList names = system_list_folder(scope, compiler->folder, "");
+    NameList names = files_list(scope, compiler->folder, "");
     if (names.count <= kept)
         return;
     CachedFile *files = NEW(scope, CachedFile, names.count);

@@ -346,7 +346,10 @@ static void describe(void *argument)
     scope_defer(search->scope, close_library, library);
     const int *shape = dlsym(library, "shape");
     require(search, shape, ERR_DEVICE, "the C compiler builds libraries that export nothing");
-    device->target = (Target){.native = true,
+    device->target = (Target){.language = LANGUAGE_C,
+                              .vectorises_loops = true,
+                              .packs_products = true,
+                              .packs_masks = true,
                               .vector_lanes = shape[0],
                               .vector_registers = shape[1],
                               .bindings = MAX_BINDINGS,
@@ -371,6 +374,7 @@ bool native_find_device(Device *device, const DeviceOptions *options, Error *err
                        .threads = thread_pool_create(cores - 1, prepare_helper),
                        .cores = cores};
     *device = (Device){.software = true,
+                       .contextless = true,
                        .options = *options,
                        .handle = native,
                        .open = open_context,

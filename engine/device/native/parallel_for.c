@@ -1,5 +1,6 @@
 #include "engine/device/native/parallel_for.h"
 
+#include "engine/base/macros.h"
 #include "engine/base/system.h"
 
 #include <pthread.h>

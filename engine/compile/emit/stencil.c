@@ -1,18 +1,8 @@
-/* A short contraction whose innermost axis both operands share, such as a depthwise convolution.
- *
- * It is written out in full for a small tile of neighbouring results. Their windows overlap and
- * they share their weights, and equal loads are emitted once, so a tile loads a fraction of what
- * its results would one by one. */
-#include "engine/compile/glsl/kernels.h"
+#include "engine/compile/emit/stencil.h"
+
 #include "engine/graph/build.h"
 
 enum { MOST_PRODUCTS = 72, LONGEST_SIDE = 4, EPILOGUE_BUDGET = 400 };
-
-typedef struct {
-    const Node *node;
-    Shape kept, depth;
-    Shape tile, tiles; /* along each kept axis but the innermost */
-} Stencil;
 
 static void choose_tile(Stencil *s, const Shader *shader)
 {
@@ -65,10 +55,9 @@ static void add_term(const Stencil *s, Emitter *e, Sum *sum, int term)
                                          : scope_printf(e->scope, "%s * %s", a, b));
 }
 
-/* Computes `count` results along the innermost axis, from `first`, at each place of a tile. All the
- * sums advance together, so that a weight is dead before the next is loaded. */
-static void write_tile(const Stencil *s, Emitter *e, const Index *tile_number, const Index *first,
-                       int count)
+/* All the sums advance together, so that a weight is dead before the next is loaded. */
+void stencil_write_tile(const Stencil *s, Emitter *e, const Index *tile_number, const Index *first,
+                        int count)
 {
     Code *code = &e->code;
     const Node *node = s->node;
@@ -97,23 +86,12 @@ static void write_tile(const Stencil *s, Emitter *e, const Index *tile_number, c
     emit_end(e, NULL);
 }
 
-void stencil_kernel_write(Shader *shader)
+Stencil stencil_create(const Shader *shader)
 {
     const Node *node = shader->group->anchor;
     Axes kept = AXIS(node->kept_axes) - 1;
     Stencil s = {node, shape_without(node->map[0]->loop, ~kept),
                  shape_without(node->map[0]->loop, kept)};
     choose_tile(&s, shader);
-    int width = s.kept.dim[s.kept.rank - 1], tiles = (int)shape_size(&s.tiles);
-    if (shader->target->native) {
-        Emitter *e = emit_begin(shader, "void compute(int row, int lane)");
-        write_tile(&s, e, emit_argument(e, "row", tiles), emit_argument(e, "lane", width), 1);
-        native_finish_rows(shader, tiles, width);
-        return;
-    }
-    Emitter *e = emit_begin(shader, "void compute(int item)");
-    Division item =
-        index_divide(&e->code, emit_argument(e, "item", tiles * (int64_t)(width / 4)), width / 4);
-    write_tile(&s, e, item.quotient, index_affine(&e->code, 4, item.rest, 0), 4);
-    finish_items(shader, tiles * (width / 4), (int)shape_size(&s.tile), NULL);
+    return s;
 }

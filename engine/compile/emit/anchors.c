@@ -1,0 +1,86 @@
+#include "engine/compile/emit/anchors.h"
+
+const Index *place_piece(Emitter *e, const Index *position)
+{
+    const Group *group = e->shader->group;
+    const Node *whole = group->anchor, *piece = whole->in[group->piece];
+    int outer = whole->shape.dim[0];
+    const Index *to = index_add(
+        &e->code, emit_offset(e, whole, (int64_t)group->begin * whole->shape.dim[2]), 1, position);
+    if (outer > 1)
+        to = index_add(&e->code, to, (whole->size - piece->size) / outer,
+                       index_divide(&e->code, position, piece->size / outer).quotient);
+    emit_bind(e, whole, to, emit_value(e, piece, position));
+    return to;
+}
+
+const Index *term_of_line(Emitter *e, const Node *x, const Index *line, const Index *term)
+{
+    const Index *kept[2];
+    index_unravel(&e->code, line, &SHAPE(x->shape.dim[0], x->shape.dim[2]), kept);
+    return index_ravel(&e->code, (const Index *[]){kept[0], term, kept[1]}, &x->shape);
+}
+
+const char *scan_step(Emitter *e, const Node *node, const Index *position, const char *total)
+{
+    const char *a = emit_value(e, node->in[0], position), *b = emit_value(e, node->in[1], position);
+    const char *continues = "term > 0";
+    if (node->in[0]->dtype == DT_BOOL)
+        continues = scope_printf(e->scope, "both(term > 0, %s != 0)", a);
+    else
+        total = emit_call(e, function_for(FN_multiply, node->dtype), a, total);
+    return emit_choice(e, node->dtype, continues,
+                       emit_call(e, function_for(FN_add, node->dtype), total, b), b);
+}
+
+MergeItems merge_write_functions(Shader *shader)
+{
+    enum { LONGEST_STRETCH = 32 };
+    const Node *node = shader->group->anchor, *x = node->in[0];
+    for (int part = 0; part < 2; part++) {
+        Emitter *e = emit_begin(shader, part ? "int place_at(int i)" : "int key_at(int i)");
+        emit_end(e, emit_value(
+                        e, x, index_affine(&e->code, 2, emit_argument(e, "i", x->size / 2), part)));
+    }
+    Emitter *e = emit_begin(shader, "void put(int i, int key, int place)");
+    const Index *i = emit_argument(e, "i", node->size / 2);
+    Lanes lanes = {{index_affine(&e->code, 2, i, 0), index_affine(&e->code, 2, i, 1)}};
+    emit_bind(e, node, lanes.position[0], "key");
+    emit_bind(e, node, lanes.position[1], "place");
+    emit_results(e, &lanes);
+    emit_end(e, NULL);
+
+    int run = node->run_length, merged = node->value.i, stretch = MIN(merged, LONGEST_STRETCH);
+    int pairs = (int)CEIL_DIV(x->shape.dim[1], 2 * (int64_t)run),
+        stretches = CEIL_DIV(merged, stretch);
+    shader_define_parameter(shader, "LENGTH", x->shape.dim[1]);
+    shader_define_parameter(shader, "RUN", run);
+    shader_define_parameter(shader, "MERGED_LENGTH", node->shape.dim[1]);
+    shader_define_parameter(shader, "MERGED_RUN", merged);
+    shader_define_parameter(shader, "PAIRS", pairs);
+    shader_define_parameter(shader, "STRETCH", stretch);
+    shader_define_parameter(shader, "STRETCHES", stretches);
+
+    return (MergeItems){x->shape.dim[0] * pairs * stretches, stretch};
+}
+
+void product_spread(Emitter *e, const Shape *loop, AxisClass role, const Index *position,
+                    const Index **point)
+{
+    Shape shape = shape_without(*loop, ~role.axes);
+    const Index *axes[MAX_AXES];
+    index_unravel(&e->code, position, &shape, axes);
+    for (int i = 0, next = 0; i < loop->rank; i++)
+        if (role.axes & AXIS(i))
+            point[i] = axes[next++];
+}
+
+const Index *product_enter_batch(Emitter *e, const Node *product, const ProductShape *shape,
+                                 const Index **point)
+{
+    Shape both = SHAPE(product->shape.dim[0], (int)shape->batch.size);
+    const Index *axes[2];
+    index_unravel(&e->code, emit_argument(e, "batch", shape_size(&both)), &both, axes);
+    product_spread(e, &product->map[0]->loop, shape->batch, axes[1], point);
+    return axes[0];
+}

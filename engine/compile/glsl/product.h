@@ -1,0 +1,6 @@
+/* The GLSL kernel for a PRODUCT. */
+#pragma once
+
+#include "engine/compile/emit/shader.h"
+
+void glsl_product_write(Shader *shader);

@@ -1,0 +1,21 @@
+/* What fusion makes, and what each kernel is written from. */
+#pragma once
+
+#include "engine/graph/graph.h"
+
+/* One kernel. Its members have equal sizes and are computed element for element together; other
+ * nodes are inlined into them or read from memory. */
+typedef struct Group {
+    Node *anchor;     /* the first member, if that is not elementwise */
+    NodeList members; /* inputs first */
+    int piece, begin; /* under a CONCAT anchor: which input this kernel places, and where */
+    int epilogue_cost;
+    /* If there are any, the kernel runs these groups in turn on each row, and has all their
+     * members. */
+    LIST(const struct Group *) phases;
+} Group;
+
+static inline NodeKind group_kind(const Group *group)
+{
+    return group->anchor ? group->anchor->kind : NODE_MAP;
+}
