@@ -2,6 +2,8 @@
 # make run          starts the server (ARGS: its flags)
 # make test         runs the tests
 # make sanitize     runs them under ASan and UBSan
+# make sweep        runs the whole sweep of sizes over every route under those too
+# make test-hosts   runs the tests as on other hosts: with narrower vectors, and on one core
 # make conformance  posts the cases in the folder CASES to a server (ARGS: flags of its run.py)
 # make check-models fetches the public models listed in the folder MODEL_CASES, and checks them
 # make example      trains an Iris classifier through a server of its own
@@ -35,7 +37,8 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 ENGINE := $(call objects,$(wildcard engine/*/*.c engine/*/*/*.c))
 SERVER := $(call objects,$(filter-out server/cli/main.c,$(wildcard server/*/*.c server/*/*/*.c)))
 
-.PHONY: all clean deps run test sanitize conformance check-models example emotion docs bench peers
+.PHONY: all libraries clean deps run test sanitize sweep test-hosts
+.PHONY: conformance check-models example emotion docs bench peers
 all: $(BUILD)/gradserve
 
 $(BUILD)/gradserve: $(BUILD)/server/cli/main.o $(SERVER) $(BUILD)/libgradserve.a
@@ -45,7 +48,14 @@ $(BUILD)/libgradserve.a: $(ENGINE)
 	rm -f $@
 	$(AR) rcs $@ $^
 
-$(BUILD)/%.o: %.c Makefile
+# So that a missing library is named, with what to do, before the compiler trips over its header.
+libraries:
+	@command -v $(firstword $(CC)) > /dev/null && pkg-config --exists $(LIBRARIES) 2> /dev/null || { \
+		echo 'The build needs a C compiler, pkg-config and the headers of: $(LIBRARIES).'; \
+		echo 'Run `make deps`. On Debian and Ubuntu it installs them; elsewhere it names the packages.'; \
+		exit 1; } >&2
+
+$(BUILD)/%.o: %.c Makefile | libraries
 	@mkdir -p $(@D)
 	$(CC) $(C_OPTIONS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
@@ -85,6 +95,15 @@ test: deps
 
 sanitize: deps
 	@$(MAKE) $(PARALLEL) check BUILD=$(BUILD)/asan CFLAGS='-O1 -g $(SANITIZERS)'
+
+sweep:
+	SWEEP=full CK_TIMEOUT_MULTIPLIER=10 $(MAKE) sanitize CK_RUN_CASE=sizes
+
+test-hosts: test
+	for bits in 256 128; do \
+		VECTOR_BITS=$$bits PATH="$(CURDIR)/tests/support/narrow:$$PATH" $(MAKE) check || exit; \
+	done
+	taskset --cpu-list 0 $(MAKE) check
 
 conformance:
 	@test -f '$(CASES)/run.py' || { echo 'There is no $(CASES)/run.py: set CASES.' >&2; exit 2; }

@@ -1,10 +1,11 @@
-/* The engine: graphs in JSON and tensors in, tensors out. This is its whole public interface.
+/* The engine: a query and tensors in, tensors out. With query.h this is its whole public interface.
  * Between engine_start() and engine_stop(), any thread may call it. */
 #pragma once
 
+#include "engine/base/files.h"
 #include "engine/base/queue.h"
-#include "engine/base/tensor.h"
 #include "engine/base/text.h"
+#include "engine/query.h"
 
 typedef struct Engine Engine;
 typedef struct Model Model;
@@ -42,16 +43,24 @@ typedef struct Input {
     Tensor tensor;
     /* Set if the client left out the dtype. Gives the same numbers as int32 or bool, or fails. */
     const Word *(*reread)(Scope *scope, const struct Input *input, DType dtype);
-    const void *source; /* for reread */
-    bool keyed;         /* for the engine's own use */
+    const void *source; /* for the front end */
+    const char *name;
+    bool keyed; /* for the engine's own use */
 } Input;
 
+typedef const Query *QueryReader(Scope *scope, const char *text);
+
+/* Reads the body of /v1/run, less its "inputs". */
+QueryReader query_from_json;
+
 typedef struct {
-    /* The body of /v1/run as valid JSON, with any placeholder for each member of "inputs". */
-    const char *skeleton;
-    const Input *inputs; /* in the order of those members */
+    Input *inputs;
     int input_count;
     const Model *model; /* if set, the caller holds it until the job's scope is freed */
+    const Query *query;
+    /* Or, in place of the query, a text that is read only if no plan is cached for it. */
+    const char *text;
+    QueryReader *read;
     int batch_size; /* for the engine's own use: above 1, the plan serves that many requests at once
                      */
 } Request;
@@ -104,8 +113,10 @@ typedef struct Job {
 
 /* Finds or compiles the plan for a request, and fails the scope if the request is bad. The job
  * lives in the scope. Unless it is already complete, as dry runs and the smallest jobs may be,
- * submit it. The job heeds the scope's deadline. */
+ * submit it. The job keeps to the scope's deadline. */
 Job *engine_prepare(Engine *engine, Scope *scope, const Request *request);
+/* The same if the plan is cached, which is quick. Otherwise it does nothing, and returns NULL. */
+Job *engine_prepare_cached(Engine *engine, Scope *scope, const Request *request);
 /* The job's scope and request belong to the engine until it calls `done`. */
 void engine_submit(Engine *engine, Job *job);
 /* Refuses the waiting jobs that are late or abandoned, or that would wait too long. */
@@ -155,18 +166,23 @@ typedef struct {
     LIST(TensorSpec) inputs, outputs;
     LIST(const char *) labels;
     size_t weight_bytes;
+    size_t signature_bytes,
+        graph_bytes; /* roughly, what model_describe() writes without and with `graph` */
 } ModelInfo;
 
 /* The file that holds a model made by model_compose(). model_load() prefers it to "model.json". */
 #define STORED_MODEL_FILE "model.gradserve"
 
+/* The files that model_load() would look for, relative to the folder, as far as they can be told.
+ */
+NameList model_files(Scope *scope, const char *folder);
 /* Returns a model with one holder, or NULL with an error. */
 Model *model_load(Engine *engine, const char *folder, Error *error);
 /* Makes a model from the body of a PUT, whose inputs without data are declarations, and with
  * `request->model` as its base. Returns it, held by the scope, with the bytes of its file. */
 Model *model_compose(Engine *engine, Scope *scope, const Request *request, Text *file);
 /* Compiles a model with fixed sizes, taking a free batch as 1, on every worker, and puts its
- * weights on the devices. It waits for that. One thread at a time may call it. */
+ * weights on the devices. It waits for that. */
 void model_warm_up(const Model *model);
 /* Reads a model as far as it can, without an engine, and writes what GET .../graph gives, with all
  * its "problems". */

@@ -1,18 +1,20 @@
 #include "engine/base/budget.h"
 
+#include "engine/base/buffers.h"
+#include "engine/base/macros.h"
 #include "engine/base/system.h"
 
-#include <malloc.h>
 #include <stdatomic.h>
 #include <stdint.h>
 
-enum { BYTES_BETWEEN_LOOKS = 32 << 20 };
+enum { BYTES_BETWEEN_LOOKS = 32 << 20, MOST_KEPT_BYTES = 1 << 30 };
 
 static atomic_size_t limit = SIZE_MAX / 2, used, turnover;
 
 void budget_set_limit(size_t bytes)
 {
     limit = bytes;
+    buffers_set_limit(MIN(bytes / 8, MOST_KEPT_BYTES));
 }
 
 size_t budget_limit(void)
@@ -25,13 +27,13 @@ size_t budget_used(void)
     return used;
 }
 
-/* Each thread's heap keeps what was freed there, which is fast but of no use to other threads. */
+/* What was freed but is still resident is not counted, so it must go when memory is short. */
 static void return_freed_memory(size_t bytes)
 {
     size_t before = atomic_fetch_add(&turnover, bytes);
     if (before / BYTES_BETWEEN_LOOKS != (before + bytes) / BYTES_BETWEEN_LOOKS &&
         system_resident_bytes() + bytes > limit)
-        malloc_trim(0);
+        buffers_release(0);
 }
 
 bool budget_take(size_t bytes, size_t held, Error *error)

@@ -12,7 +12,6 @@ typedef struct {
     double compile_limit;         /* seconds; 0 for none */
     double compiling_since;       /* 0 while nothing is compiled */
     const atomic_bool *abandoned; /* becomes true if the client goes away */
-    bool hurried; /* others wait for this thread, so slow work fails with ERR_HURRIED */
 } Deadline;
 
 /* Whether the work may go on. If not, says why. */

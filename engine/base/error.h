@@ -23,28 +23,30 @@ typedef enum {
     ERR_METHOD_NOT_ALLOWED,
     ERR_CONFLICT,
     ERR_INVALID_MODEL,
+    ERR_UNSUPPORTED_MODEL, /* it may be valid, but uses something that this server lacks */
     ERR_UNSUPPORTED,
     ERR_LIMIT_EXCEEDED,
     ERR_UNAVAILABLE,
     ERR_DEADLINE,
     ERR_STORAGE,
     ERR_DEVICE,
-    /* No client is told these two. */
-    ERR_ABANDONED, /* it has gone */
-    ERR_HURRIED,   /* the work is too slow for this thread, and should start again on another */
+    ERR_ABANDONED, /* the client has gone, and so is not told */
+    ERROR_CODE_COUNT
 } ErrorCode;
 
 /* Whether the same work could succeed at another time. */
 static inline bool error_is_passing(ErrorCode code)
 {
-    return code == ERR_UNAVAILABLE || code == ERR_DEADLINE || code == ERR_ABANDONED ||
-           code == ERR_HURRIED;
+    return code == ERR_UNAVAILABLE || code == ERR_DEADLINE || code == ERR_ABANDONED;
 }
 
 typedef struct {
     ErrorCode code;
     char message[400]; /* one sentence, with the values at fault */
     char path[200];    /* a JSON Pointer into the request; empty when no part is to blame */
+    int line, column;  /* in a text that could not be read, from 1; otherwise 0 */
+    char node[128];    /* the model's node, layer or input that is to blame, or empty */
+    int cause;         /* where the message goes on after naming that node */
 } Error;
 
 #define PRINTF_LIKE(format_at)                                                                     \

@@ -58,25 +58,30 @@ bool files_sync_folder(const char *folder)
     return synced;
 }
 
-void files_replace(Scope *scope, const char *folder, const char *name, const void *bytes,
-                   size_t length)
+/* The folder is opened once the draft is in it, and so cannot be removed before its sync. */
+int files_replace(Scope *scope, const char *folder, const char *name, const void *bytes,
+                  size_t length, struct stat *written)
 {
     char *draft = scope_printf(scope, "%s/.draft-XXXXXX", folder),
          *path = scope_printf(scope, "%s/%s", folder, name);
     int fd = mkostemp(draft, O_CLOEXEC);
-    FILE *file = fd < 0 ? NULL : fdopen(fd, "wb");
-    bool written = file && fwrite(bytes, 1, length, file) == length && !fflush(file) &&
-                   !fchmod(fd, 0644) && !fsync(fd) && !rename(draft, path) &&
-                   files_sync_folder(folder);
-    int problem = errno;
+    if (fd < 0)
+        return errno;
+    int listing = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    FILE *file = listing < 0 ? NULL : fdopen(fd, "wb");
+    bool done = file && fwrite(bytes, 1, length, file) == length && !fflush(file) &&
+                !fchmod(fd, 0644) && !fsync(fd) && !rename(draft, path) && !fstat(fd, written) &&
+                !fsync(listing);
+    int problem = done ? 0 : errno;
     if (file)
         fclose(file);
-    else if (fd >= 0)
+    else
         close(fd);
-    if (!written) {
+    if (listing >= 0)
+        close(listing);
+    if (problem)
         unlink(draft);
-        scope_fail(scope, ERR_STORAGE, "cannot write %s: %s", name, strerror(problem));
-    }
+    return problem;
 }
 
 static void close_listing(void *listing)

@@ -1,23 +1,26 @@
-/* Threads for work on the host that would hold up an HTTP thread's other connections: planning a
- * new graph, reading a large body and writing a large reply. */
+/* Threads for slow work on the host, such as planning a graph or loading a model. */
 #pragma once
 
 #include "engine/base/queue.h"
-#include "engine/base/scope.h"
+
+#include <stdint.h>
 
 typedef struct HostTask {
     Ticket ticket;
-    void (*perform)(struct HostTask *chore);
-    Scope *scope; /* takes the failures of the store's functions that have no other; may be NULL */
+    void (*perform)(struct HostTask *task); /* which may free the task */
+    uint64_t key; /* unless it is 0, tasks with the same run one at a time, in order */
 } HostTask;
 
-typedef struct {
-    Queue queue; /* of chores */
-    pthread_t *threads;
-    int count;
+typedef struct HostPool {
+    Queue queue; /* whose lock guards the rest */
+    struct HostThread *threads;
+    int count, most, idle;
 } HostPool;
 
-/* Whether or not it succeeds, end with host_pool_stop(). */
-bool host_pool_start(HostPool *crew, int threads, QueueLoad limit);
-/* Finishes the chores first. */
-void host_pool_stop(HostPool *crew);
+/* Starts `least` threads, and later more as tasks need them. Whether or not it succeeds, end with
+ * host_pool_stop(). */
+bool host_pool_start(HostPool *pool, int least, int most, QueueLoad limit);
+/* The task is either performed or refused. */
+void host_pool_submit(HostPool *pool, HostTask *task);
+/* Finishes the tasks first. */
+void host_pool_stop(HostPool *pool);

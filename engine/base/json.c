@@ -114,24 +114,6 @@ bool json_number(const cJSON *value, double *number)
     return true;
 }
 
-int json_key(Scope *scope, const char *key, const char *const *names, int count, const char *owner,
-             const char *noun)
-{
-    for (int i = 0; i < count; i++)
-        if (names[i] && !strcmp(names[i], key))
-            return i;
-    Suggestion suggestion = {.typed = key};
-    Text known = {.scope = scope};
-    for (int i = 0; i < count; i++) {
-        if (names[i]) {
-            suggestion_offer(&suggestion, names[i]);
-            text_printf(&known, "%s%s", known.length ? ", " : "; it takes ", names[i]);
-        }
-    }
-    scope_fail(scope, ERR_UNKNOWN_FIELD, "%s has no %s \"%.80s\"%s", owner, noun, key,
-               suggestion.nearest ? suggestion_text(scope, &suggestion) : text_string(&known));
-}
-
 void json_members(Scope *scope, const cJSON *object, const Path *path, const char *const *names,
                   int count, const char *owner, const char *noun, const cJSON **members)
 {
@@ -144,7 +126,7 @@ void json_members(Scope *scope, const cJSON *object, const Path *path, const cha
     const cJSON *member;
     cJSON_ArrayForEach (member, object) {
         scope->at = path_key(scope, path, member->string);
-        int i = json_key(scope, member->string, names, count, owner, noun);
+        int i = name_index(scope, member->string, names, count, owner, noun);
         if (members[i])
             scope_fail(scope, ERR_DUPLICATE, "the %s \"%s\" is given twice", noun, names[i]);
         members[i] = member;

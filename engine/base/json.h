@@ -21,10 +21,6 @@ const char *json_string(Scope *scope, const cJSON *value, const Path *path, cons
 /* Also reads the strings "NaN", "Infinity" and "-Infinity". */
 bool json_number(const cJSON *value, double *number);
 
-/* The position of `key` among `names`, which may have NULL gaps. An unknown key fails, with the
- * nearest name or the list. `noun` is what a key is to `owner`: "attr" and "Sum", say. */
-int json_key(Scope *scope, const char *key, const char *const *names, int count, const char *owner,
-             const char *noun);
 /* Sets members[i] to the object's member names[i], or to NULL if it is absent or null. Other and
  * repeated keys fail. */
 void json_members(Scope *scope, const cJSON *object, const Path *path, const char *const *names,

@@ -94,8 +94,7 @@ typedef struct {
     double scale[BLOCK];
     uint32_t bits[BLOCK];
     int32_t exponent[BLOCK]; /* of the first digit */
-    uint32_t
-        digits[BLOCK]; /* nine, the last ones zero if fewer will do; in the end only the first */
+    uint32_t digits[BLOCK];  /* nine digits, padded with zeros; later only the leading one */
     uint32_t high[BLOCK], low[BLOCK]; /* the other eight, spread out */
 } Block;
 
@@ -137,7 +136,7 @@ FOR_EACH_PROCESSOR static void split_digits(Block *b, size_t count)
     }
 }
 
-/* Whether a value is above or below 1 is a coin toss, so that takes no branch. */
+/* A branch on whether a value is below 1 would often be mispredicted, so there is none. */
 static inline char *write_digits(char *out, const Block *b, size_t i, bool point)
 {
     uint64_t rest = b->high[i] | (uint64_t)b->low[i] << 32;

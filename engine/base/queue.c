@@ -3,12 +3,9 @@
 #include "engine/base/macros.h"
 #include "engine/base/system.h"
 
-#include <math.h>
-#include <time.h>
-
-/* Estimates waver, and a late refusal is the worst answer. So for its first second a ticket in the
- * queue goes only if its wait has grown to several times the limit, and after that only if it could
- * not start before its deadline. */
+/* Estimates are noisy, and to refuse a ticket after a long wait is worse than to serve it late. So
+ * in its first second a queued ticket is refused only if its wait has grown to several times the
+ * limit, and after that only if it could not start before its deadline. */
 enum { SECONDS_ON_TRIAL = 1, OVERRUN = 3 };
 
 void queue_init(Queue *queue, int takers, QueueLoad limit)
@@ -87,24 +84,13 @@ void queue_offer(Queue *queue, Ticket *ticket)
         ticket->refuse(ticket, &why);
 }
 
-Ticket *queue_pop_locked(Queue *queue)
+Ticket *queue_pop_locked(Queue *queue, bool (*suits)(const Ticket *, const void *),
+                         const void *context)
 {
-    return queue->first ? unlink_at(queue, &queue->first) : NULL;
-}
-
-Ticket *queue_take(Queue *queue, double until)
-{
-    pthread_mutex_lock(&queue->lock);
-    while (!queue->first && !queue->closed && system_seconds() < until) {
-        if (isinf(until))
-            pthread_cond_wait(&queue->wake, &queue->lock);
-        else
-            pthread_cond_clockwait(&queue->wake, &queue->lock, CLOCK_MONOTONIC,
-                                   &(struct timespec){(time_t)until, (long)(1e9 * fmod(until, 1))});
-    }
-    Ticket *ticket = queue_pop_locked(queue);
-    pthread_mutex_unlock(&queue->lock);
-    return ticket;
+    for (Ticket **link = &queue->first; *link; link = &(*link)->next)
+        if (!suits || suits(*link, context))
+            return unlink_at(queue, link);
+    return NULL;
 }
 
 int queue_take_batch(Queue *queue, const void *batch_key, Ticket **taken, int least, int most)
@@ -127,7 +113,7 @@ int queue_take_batch(Queue *queue, const void *batch_key, Ticket **taken, int le
     return count;
 }
 
-/* One very long ticket says little about the next, so it counts as a second. */
+/* A very long ticket says little about the next, so none counts as more than a second. */
 void queue_note_time(Queue *queue, double seconds)
 {
     double usual = queue->usual;
@@ -176,12 +162,4 @@ void queue_close(Queue *queue)
     queue->closed = true;
     pthread_cond_broadcast(&queue->wake);
     pthread_mutex_unlock(&queue->lock);
-}
-
-bool queue_is_closed(Queue *queue)
-{
-    pthread_mutex_lock(&queue->lock);
-    bool closed = queue->closed;
-    pthread_mutex_unlock(&queue->lock);
-    return closed;
 }

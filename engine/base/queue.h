@@ -40,11 +40,10 @@ typedef struct {
 
 void queue_init(Queue *queue, int takers, QueueLoad limit);
 void queue_offer(Queue *queue, Ticket *ticket);
-/* Waits for a ticket until that time, which may be 0 or INFINITY. Returns NULL then, or once the
- * queue is closed and empty. */
-Ticket *queue_take(Queue *queue, double until);
-/* For takers that wait for more than tickets, and so hold the lock themselves. NULL if empty. */
-Ticket *queue_pop_locked(Queue *queue);
+/* A taker holds the lock, and waits on `wake`. This takes the first ticket that suits, or without
+ * that test the first of all. NULL if there is none. */
+Ticket *queue_pop_locked(Queue *queue, bool (*suits)(const Ticket *, const void *),
+                         const void *context);
 /* Takes up to `most` tickets of this batch_key, unless there are fewer than `least`. */
 int queue_take_batch(Queue *queue, const void *batch_key, Ticket **taken, int least, int most);
 /* Notes how long a ticket took, for those that have no estimate of their own. */
@@ -53,4 +52,3 @@ void queue_note_time(Queue *queue, double seconds);
 void queue_sweep(Queue *queue);
 QueueLoad queue_load(Queue *queue);
 void queue_close(Queue *queue);
-bool queue_is_closed(Queue *queue);

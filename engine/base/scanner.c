@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <float.h>
 #include <iconv.h>
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,7 +59,12 @@ static _Noreturn void scan_fail(Scanner *s, ErrorCode code, const char *problem)
         line += *c == '\n';
         column = *c == '\n' ? 1 : column + ((*c & 0xc0) != 0x80);
     }
-    fail(s, code, "%s at line %ld, column %ld", problem, line, column);
+    Error error =
+        scope_error(s->scope, code,
+                    scope_printf(s->scope, "%s at line %ld, column %ld", problem, line, column));
+    error.line = (int)MIN(line, INT_MAX);
+    error.column = (int)MIN(column, INT_MAX);
+    scope_fail_with(s->scope, &error);
 }
 
 /* What people leave in JSON that they typed, printed from Python or copied from a page. */

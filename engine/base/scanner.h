@@ -22,7 +22,6 @@ typedef struct {
     const char *noun; /* for the text, in messages */
     int max_depth;
     long max_values, values; /* that it may copy, and has so far */
-    int64_t pixels;          /* that its images have unpacked to so far */
 } Scanner;
 
 Scanner scanner_create(Scope *scope, const char *text, size_t length);

@@ -1,6 +1,7 @@
 #include "engine/base/scope.h"
 
 #include "engine/base/budget.h"
+#include "engine/base/buffers.h"
 #include "engine/base/system.h"
 
 #include <assert.h>
@@ -16,14 +17,20 @@ enum {
     FIRST_BLOCK = 4 << 10,
     LARGEST_BLOCK = 256 << 10,
     UNCOUNTED_BYTES = 64 << 10, /* so that small requests do not contend for the budget */
-    HURRIED_BYTES = 4 << 20,    /* filling more takes over a millisecond */
 };
 
 typedef struct Block {
     struct Block *next;
     size_t growth; /* the size of the next shared block */
+    size_t size;   /* with this header */
     _Alignas(ALIGNMENT) char bytes[];
 } Block;
+
+typedef struct Cleanup {
+    struct Cleanup *next;
+    void (*call)(void *);
+    void *argument;
+} Cleanup;
 
 bool scope_try(Scope *scope, void (*work)(void *), void *argument)
 {
@@ -64,17 +71,30 @@ static void render_path(const Path *path, char *text, size_t capacity)
     }
 }
 
-void scope_fail(Scope *scope, ErrorCode code, const char *format, ...)
+Error scope_error(const Scope *scope, ErrorCode code, const char *message)
 {
     Error error = {.code = code};
+    ModelPlace place = scope->within;
+    if (place.phrase)
+        snprintf(error.message, sizeof error.message, "%.200s: ", place.phrase);
+    else
+        render_path(scope->at, error.path, sizeof error.path);
+    if (place.node) {
+        append(error.node, sizeof error.node, place.node);
+        error.cause = (int)strlen(error.message);
+    }
+    append(error.message, sizeof error.message, message);
+    return error;
+}
+
+void scope_fail(Scope *scope, ErrorCode code, const char *format, ...)
+{
+    char message[sizeof scope->error.message];
     va_list args;
     va_start(args, format);
-    int used = scope->within
-                   ? snprintf(error.message, sizeof error.message, "%.200s: ", scope->within)
-                   : 0;
-    vsnprintf(error.message + used, sizeof error.message - (size_t)used, format, args);
+    vsnprintf(message, sizeof message, format, args);
     va_end(args);
-    render_path(scope->within ? NULL : scope->at, error.path, sizeof error.path);
+    Error error = scope_error(scope, code, message);
     scope_fail_with(scope, &error);
 }
 
@@ -96,14 +116,11 @@ void scope_check_deadline(Scope *scope)
 
 void scope_free(Scope *scope)
 {
-    if (scope->unlisted.call)
-        scope->unlisted.call(scope->unlisted.argument);
-    scope->unlisted.call = NULL;
     for (Cleanup *cleanup = scope->cleanups; cleanup; cleanup = cleanup->next)
         cleanup->call(cleanup->argument);
     while (scope->blocks) {
         Block *next = scope->blocks->next;
-        free(scope->blocks);
+        buffer_give(scope->blocks, scope->blocks->size);
         scope->blocks = next;
     }
     scope->next = scope->end = NULL;
@@ -111,14 +128,7 @@ void scope_free(Scope *scope)
     scope->bytes = scope->counted = 0;
     scope->cleanups = NULL;
     scope->at = NULL;
-    scope->within = NULL;
-}
-
-void scope_defer(Scope *scope, void (*cleanup)(void *), void *argument)
-{
-    scope->unlisted = (Cleanup){scope->cleanups, cleanup, argument};
-    scope->cleanups = scope_copy(scope, &scope->unlisted, sizeof(Cleanup));
-    scope->unlisted.call = NULL;
+    scope->within = (ModelPlace){0};
 }
 
 static void free_child(void *child)
@@ -135,36 +145,33 @@ Scope *scope_child(Scope *parent)
     return child;
 }
 
-static void count(Scope *scope, size_t bytes)
+/* Counts memory against the budget, and takes the chance to look at the deadline. */
+static bool count(Scope *scope, size_t bytes, Error *error)
 {
     size_t held = 0;
     for (const Scope *above = scope; above; above = above->parent)
         held += above->bytes;
-    if (scope->deadline && scope->deadline->hurried && held + bytes > HURRIED_BYTES)
-        scope_fail(scope, ERR_HURRIED, "the request is large");
-    scope_check_deadline(scope);
-    Error error;
-    if (!budget_take(bytes, held, &error))
-        scope_fail_with(scope, &error);
+    if ((scope->deadline && !deadline_holds(scope->deadline, system_seconds(), error)) ||
+        !budget_take(bytes, held, error))
+        return false;
     scope->counted += bytes;
+    return true;
 }
 
-static void *take(Scope *scope, size_t bytes)
+/* Returns NULL, with an error, if it cannot. */
+static void *take_new_block(Scope *scope, size_t bytes, Error *error)
 {
-    if (scope->next && bytes <= (size_t)(scope->end - scope->next)) {
-        scope->next += bytes;
-        return scope->next - bytes;
-    }
     size_t growth = scope->blocks ? scope->blocks->growth : FIRST_BLOCK;
     bool shared = bytes < growth / 2;
     size_t size = shared ? growth : bytes;
-    if (scope->bytes + size > UNCOUNTED_BYTES)
-        count(scope, size);
-    Block *block = malloc(sizeof(Block) + size);
-    if (!block)
-        scope_fail(scope, ERR_UNAVAILABLE, "the server could not allocate %zu bytes", bytes);
-    block->next = scope->blocks;
-    block->growth = MIN(2 * growth, LARGEST_BLOCK);
+    if (scope->bytes + size > UNCOUNTED_BYTES && !count(scope, size, error))
+        return NULL;
+    Block *block = buffer_take(sizeof(Block) + size);
+    if (!block) {
+        error_set(error, ERR_UNAVAILABLE, "the server could not allocate %zu bytes", bytes);
+        return NULL;
+    }
+    *block = (Block){scope->blocks, MIN(2 * growth, LARGEST_BLOCK), sizeof(Block) + size};
     scope->blocks = block;
     scope->bytes += size;
     if (shared) {
@@ -176,11 +183,37 @@ static void *take(Scope *scope, size_t bytes)
 }
 
 /* At least one spare byte follows, so that AddressSanitizer sees an overrun within a block. */
-void *scope_reserve(Scope *scope, size_t bytes)
+static void *take(Scope *scope, size_t bytes, Error *error)
 {
-    void *memory = take(scope, ROUND_UP(MIN(bytes, SIZE_MAX / 4) + 1, ALIGNMENT));
+    size_t padded = ROUND_UP(MIN(bytes, SIZE_MAX / 4) + 1, ALIGNMENT);
+    char *memory = scope->next;
+    if (memory && padded <= (size_t)(scope->end - memory))
+        scope->next += padded;
+    else if (!(memory = take_new_block(scope, padded, error)))
+        return NULL;
     ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
     return memory;
+}
+
+void *scope_reserve(Scope *scope, size_t bytes)
+{
+    Error error;
+    void *memory = take(scope, bytes, &error);
+    if (!memory)
+        scope_fail_with(scope, &error);
+    return memory;
+}
+
+void scope_defer(Scope *scope, void (*cleanup)(void *), void *argument)
+{
+    Error error;
+    Cleanup *entry = take(scope, sizeof *entry, &error);
+    if (!entry) {
+        cleanup(argument);
+        scope_fail_with(scope, &error);
+    }
+    *entry = (Cleanup){scope->cleanups, cleanup, argument};
+    scope->cleanups = entry;
 }
 
 void *scope_alloc(Scope *scope, size_t bytes)

@@ -18,30 +18,31 @@ typedef struct Path {
     long index;
 } Path;
 
-typedef struct Cleanup {
-    struct Cleanup *next;
-    void (*call)(void *);
-    void *argument;
-} Cleanup;
+/* A place in a model, which a failure names in place of a path. */
+typedef struct {
+    const char *phrase; /* opens the message: `in the layer "dense"`, or a file's name */
+    const char *node;   /* NULL for a file */
+} ModelPlace;
 
 typedef struct Scope {
     struct Block *blocks;
     char *next, *end; /* the unused part of the current block */
     size_t bytes;     /* taken from the system */
     size_t counted;   /* of those, in the budget */
-    Cleanup *cleanups, unlisted;
+    struct Cleanup *cleanups;
     const Deadline *deadline; /* if set, it is tested whenever the scope takes more memory */
     struct Scope *parent;     /* if set, it takes this scope's failures */
     jmp_buf *exit;
-    const Path *at;     /* the place that a failure is blamed on */
-    const char *within; /* if set, it starts a failure's message, in place of a path */
+    const Path *at; /* the place that a failure is blamed on */
+    ModelPlace within;
     Error error;
 } Scope;
 
 /* Calls work(argument). Returns false, with scope->error set, if it failed. */
 bool scope_try(Scope *scope, void (*work)(void *), void *argument);
 _Noreturn void scope_fail(Scope *scope, ErrorCode code, const char *format, ...) PRINTF_LIKE(3);
-
+/* The error that scope_fail() would fail with. */
+Error scope_error(const Scope *scope, ErrorCode code, const char *message);
 /* Passes on a failure from another scope. */
 _Noreturn void scope_fail_with(Scope *scope, const Error *error);
 /* Fails if its deadline has run out. For long loops that allocate nothing. */
@@ -49,13 +50,14 @@ void scope_check_deadline(Scope *scope);
 
 /* `owner` is any struct with a `scope` member. */
 #define fail(owner, ...) scope_fail((owner)->scope, __VA_ARGS__)
-#define require(owner, condition, ...) ((condition) ? (void)0 : fail(owner, __VA_ARGS__))
+#define require(owner, ...) require_in((owner)->scope, __VA_ARGS__)
+#define require_in(scope, condition, ...) ((condition) ? (void)0 : scope_fail(scope, __VA_ARGS__))
 
 /* Runs the deferred calls and frees all memory. The error stays readable. */
 void scope_free(Scope *scope);
 /* A scope for memory that may be freed early, and is at the latest with its parent. */
 Scope *scope_child(Scope *parent);
-/* The call is made even if this fails. */
+/* If this fails, it makes the call at once. */
 void scope_defer(Scope *scope, void (*cleanup)(void *), void *argument);
 
 /* Memory is aligned to 16 bytes and lives until scope_free(). Only scope_reserve() leaves it

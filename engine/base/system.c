@@ -41,6 +41,11 @@ double system_seconds(void)
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+struct timespec system_timespec(double seconds)
+{
+    return (struct timespec){(time_t)seconds, (long)(1e9 * fmod(seconds, 1))};
+}
+
 bool system_is_short(int problem)
 {
     return problem == EMFILE || problem == ENFILE || problem == ENOMEM;

@@ -126,3 +126,21 @@ const char *suggestion_text(Scope *scope, const Suggestion *suggestion)
         return "";
     return scope_printf(scope, "; did you mean \"%.80s\"?", suggestion->nearest);
 }
+
+int name_index(Scope *scope, const char *key, const char *const *names, int count,
+               const char *owner, const char *noun)
+{
+    for (int i = 0; i < count; i++)
+        if (names[i] && !strcmp(names[i], key))
+            return i;
+    Suggestion suggestion = {.typed = key};
+    Text known = {.scope = scope};
+    for (int i = 0; i < count; i++) {
+        if (names[i]) {
+            suggestion_offer(&suggestion, names[i]);
+            text_printf(&known, "%s%s", known.length ? ", " : "; it takes ", names[i]);
+        }
+    }
+    scope_fail(scope, ERR_UNKNOWN_FIELD, "%s has no %s \"%.80s\"%s", owner, noun, key,
+               suggestion.nearest ? suggestion_text(scope, &suggestion) : text_string(&known));
+}

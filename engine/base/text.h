@@ -32,3 +32,8 @@ typedef struct {
 void suggestion_offer(Suggestion *suggestion, const char *name);
 /* `; did you mean "NAME"?`, or nothing when no name was close. */
 const char *suggestion_text(Scope *scope, const Suggestion *suggestion);
+
+/* The position of `key` among `names`, which may have NULL gaps. An unknown key fails, with the
+ * nearest name or the list. `noun` is what a key is to `owner`: "attr" and "Sum", say. */
+int name_index(Scope *scope, const char *key, const char *const *names, int count,
+               const char *owner, const char *noun);

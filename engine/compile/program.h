@@ -66,10 +66,11 @@ typedef struct {
     const Word *data; /* or, if set, a constant */
 } Upload;
 
-/* At step s, a feed is read and a trace is written s * stride bytes further on. */
+/* At step s, a feed is read and a trace is written s * stride bytes further on, but no more than
+ * `furthest`. */
 typedef struct {
     Span from;
-    size_t to, stride;
+    size_t to, stride, furthest;
 } Copy;
 
 /* The kernels run `steps` times, or until the word at `until` is not zero. Feeds are copied before

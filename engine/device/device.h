@@ -23,9 +23,10 @@ typedef struct {
     Deadline deadline;
     size_t held_bytes; /* by the request on the host, for budget_take() */
     int requests;      /* that share it, if more than one */
-    /* Compiles the kernels from this share of the way through them, and round, but runs none. */
+    /* Runs nothing. A context compiles `compile_count` kernels, from `compile_from` on and round;
+     * a contextless device compiles them all. */
     bool only_compile;
-    double first_share;
+    int compile_from, compile_count;
     /* The results are left on their way, for collect(). Only one other run may start meanwhile. */
     bool deferred;
     int ticket;
@@ -62,11 +63,15 @@ struct Device {
      * again, and returns its era, which counts the device's losses from 1. 0 if that failed. */
     uint64_t (*renew)(Context *context, Error *error);
     bool (*run)(const Device *device, Context *context, Run *run);
+    /* On a contextless device: whether the program can run without compiling or loading. */
+    bool (*has_kernels)(const Device *device, const Program *program);
     bool (*collect)(Context *context, Run *run);
     /* Copies a tensor to memory that all of the device's contexts can read. NULL if it is full. */
     void *(*keep)(Context *context, const Word *data, size_t bytes);
     void (*discard)(Context *context, void *kept);
-    size_t (*working_bytes)(const Context *context); /* may be NULL */
+    /* What a context keeps for the next run. Both may be NULL. */
+    size_t (*working_bytes)(const Context *context);
+    void (*free_working_memory)(Context *context);
     void (*close)(Context *context);
     void (*shut_down)(Device *device); /* if set, after the last context is closed */
 };

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* A context may use only what was kept in its own era. */
+/* An era ends with each reset of the GPU, which destroys the buffers that were made in it. */
 typedef struct {
     Digest digest;
     uint64_t era;
@@ -90,6 +90,26 @@ static void sweep(Residents *residents, Context *context, uint64_t era)
     unlock(residents);
 }
 
+/* Call it with the lock. */
+static Kept *find(Residents *residents, const Resident *resident, uint64_t era)
+{
+    Key key = {resident->key, era};
+    return residents->kept ? lru_get(residents->kept, (LruKey){&key, sizeof key, key.digest.low})
+                           : NULL;
+}
+
+bool residents_has(Residents *residents, const Program *program)
+{
+    if (program->residents.count == 0)
+        return true;
+    bool all = true;
+    lock(residents, NULL);
+    for (int i = 0; all && i < program->residents.count; i++)
+        all = find(residents, &program->residents.at[i], residents->era);
+    unlock(residents);
+    return all;
+}
+
 /* Holds those that are there. Returns whether all are. */
 static bool hold(Acquisition *a)
 {
@@ -97,9 +117,8 @@ static bool hold(Acquisition *a)
     bool all = true;
     lock(a->residents, a->context);
     for (int i = 0; i < program->residents.count; i++) {
-        Key key = {program->residents.at[i].key, a->run->era};
-        if (!a->held[i] && a->residents->kept &&
-            (a->held[i] = lru_get(a->residents->kept, (LruKey){&key, sizeof key, key.digest.low})))
+        if (!a->held[i] &&
+            (a->held[i] = find(a->residents, &program->residents.at[i], a->run->era)))
             a->held[i]->holders++;
         all &= a->held[i] != NULL;
     }
@@ -169,10 +188,6 @@ static bool acquire(Acquisition *a)
 {
     if (hold(a))
         return true;
-    if (a->run->deadline.hurried) {
-        error_set(&a->run->error, ERR_HURRIED, "the model's weights are not on the device");
-        return false;
-    }
     Scope scope = {0};
     a->scope = &scope;
     pthread_mutex_lock(&a->residents->making);

@@ -27,3 +27,5 @@ size_t residents_bytes(Residents *residents);
 
 /* Runs a program on the device, with its residents in place. */
 bool residents_run(Residents *residents, Context *context, Run *run);
+/* Whether all that the program needs is on the device now. */
+bool residents_has(Residents *residents, const Program *program);

@@ -5,9 +5,9 @@ enum { STEPS_AHEAD = 256 }; /* of a GPU, whose queue would otherwise outlive any
 
 static bool run_kernels(Run *run, const Backend *backend, void *self)
 {
-    int count = run->program->kernels.count, first = (int)(run->first_share * count);
-    for (int n = 0; n < count; n++) {
-        int kernel = (first + n) % count;
+    int count = run->program->kernels.count;
+    for (int n = 0; n < (run->only_compile ? run->compile_count : count); n++) {
+        int kernel = (run->compile_from + n) % count;
         double start = system_seconds(), compiling = run->compile_seconds;
         run->deadline.compiling_since = compiling > 0 ? start - compiling : 0;
         if (!deadline_holds(&run->deadline, start, &run->error))
@@ -24,10 +24,15 @@ static bool run_kernels(Run *run, const Backend *backend, void *self)
     return true;
 }
 
+static size_t advance(const Copy *copy, int step)
+{
+    return MIN((size_t)step * copy->stride, copy->furthest);
+}
+
 static void copy_all(const Backend *backend, void *self, const Copy *copies, int count, int step)
 {
     for (int i = 0; i < count; i++)
-        backend->copy(self, copies[i].from, copies[i].to + (size_t)step * copies[i].stride);
+        backend->copy(self, copies[i].from, copies[i].to + advance(&copies[i], step));
 }
 
 bool run_steps(Run *run, const Backend *backend, void *self)
@@ -39,7 +44,7 @@ bool run_steps(Run *run, const Backend *backend, void *self)
     for (;;) {
         for (int i = 0; i < loop->feeds.count; i++) {
             const Copy *feed = &loop->feeds.at[i];
-            Span slice = {feed->from.offset + (size_t)run->steps * feed->stride, feed->from.bytes};
+            Span slice = {feed->from.offset + advance(feed, run->steps), feed->from.bytes};
             backend->copy(self, slice, feed->to);
         }
         Word done = {0};

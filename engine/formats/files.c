@@ -11,14 +11,14 @@ static Scanner open_text(Scope *scope, const char *folder, const char *name)
     size_t length;
     const char *bytes = files_read(scope, folder, name, &length);
     char *padded = scope_alloc(scope, length + SCANNER_PADDING);
-    scope->within = name;
+    scope->within = (ModelPlace){name};
     return scanner_create(scope, memcpy(padded, bytes, length), length);
 }
 
 void model_read_source(Model *model, const char *folder)
 {
     Scope *scratch = scope_child(model->scope);
-    Scanner s = open_text(scratch, folder, "model.json");
+    Scanner s = open_text(scratch, folder, SOURCE_FILE);
     s.noun = "file";
     s.max_depth = SCANNER_GREATEST_DEPTH; /* the limits on requests are not for files */
     s.max_values = LONG_MAX;
@@ -32,7 +32,7 @@ void model_read_source(Model *model, const char *folder)
 void model_read_labels(Model *model, const char *folder)
 {
     Scope *scratch = scope_child(model->scope);
-    Scanner s = open_text(scratch, folder, "labels.txt");
+    Scanner s = open_text(scratch, folder, LABELS_FILE);
     int filled = 0;
     for (const char *line = s.start, *end; line < s.end;
          line = end + 1 + !strncmp(end, "\r\n", 2)) {

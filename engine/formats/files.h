@@ -4,6 +4,9 @@
 
 #include "engine/model/model.h"
 
+#define SOURCE_FILE "model.json"
+#define LABELS_FILE "labels.txt"
+
 /* Sets model->source from model.json. */
 void model_read_source(Model *model, const char *folder);
 /* Adds a label for each line of labels.txt. Blank lines at its end are none. */

@@ -1,9 +1,11 @@
 /* model_inspect(). Problems are found in three ways: reading notes those of the files; each node is
  * lowered by itself on made-up inputs, which shows what is unsupported even behind another such
  * node; and what can be reached is lowered as a load would, which also gives its shapes. */
+#include "engine/formats/json/values.h"
+#include "engine/formats/load.h"
+#include "engine/formats/tfjs.h"
+#include "engine/model/lowering.h"
 #include "engine/model/problems.h"
-
-#include "engine/run/state.h"
 
 #include <string.h>
 
@@ -36,7 +38,7 @@ static void read_files(void *argument)
 static void infer(void *argument)
 {
     const Reading *r = argument;
-    model_infer(r->model, r->max_nodes, false);
+    model_infer(r->model, r->max_nodes, NULL);
 }
 
 static void load(void *argument)
@@ -115,7 +117,7 @@ static const char *probe(const Reading *r, const ForeignNode *node)
         const Error *error = &p.scope.error;
         if (lowered)
             break;
-        if (error->code == ERR_UNKNOWN_FIELD || strstr(error->message, "not supported"))
+        if (error->code == ERR_UNKNOWN_FIELD || error->code == ERR_UNSUPPORTED_MODEL)
             return scope_printf(r->model->scope, "%s", error->message);
     }
     return NULL;
@@ -170,9 +172,9 @@ static bool pass_over_last(Model *model)
     return false;
 }
 
-/* An output without a value would fail the lowering, so it is asked instead for a node without
- * an op that joins them all. If it fails for good, it is asked for nothing, and only lists the
- * nodes. */
+/* Lowers what can be reached. An output behind a stand-in has no value and would fail, so the goal
+ * is one added node that joins all outputs. If even that fails, the nodes are listed without
+ * shapes. */
 static void infer_reachable(Reading *r, bool has_weights)
 {
     enum { MOST_ROUNDS = 100 };
@@ -191,8 +193,8 @@ static void infer_reachable(Reading *r, bool has_weights)
             break;
     if (!model->node_descriptions) {
         Model bare = *model;
-        bare.weights.count = bare.info.outputs.count = bare.node_lists.count = 0;
-        model_infer(&bare, r->max_nodes, false);
+        bare.weights.count = bare.info.outputs.count = bare.own_nodes.count = 0;
+        model_infer(&bare, r->max_nodes, NULL);
         model->node_descriptions = bare.node_descriptions;
     }
     model->info = info;

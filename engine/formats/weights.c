@@ -1,6 +1,8 @@
 /* The weights of a TensorFlow.js model: groups of shards that are joined and then cut up. */
+#include "engine/formats/weights.h"
+
 #include "engine/base/files.h"
-#include "engine/model/lowering.h"
+#include "engine/formats/json/values.h"
 
 #include <math.h>
 #include <string.h>

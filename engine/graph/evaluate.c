@@ -194,7 +194,7 @@ static const Word *evaluate_within(Graph *g, const Node *node, int depth)
         depth > DEEPEST)
         return data ? data : UNKNOWN;
     const Word **in = NEW(g->scope, const Word *, node->inputs);
-    /* What a stage has fetched must be known however much has been spent. */
+    /* The result of an earlier stage is always evaluated, even past the budget for folding. */
     bool known = node->data || cost <= 1 || g->evaluated_passes <= MOST_PASSES_PER_GRAPH;
     for (int i = 0; i < node->inputs && known; i++)
         known = (in[i] = evaluate_within(g, node->in[i], depth + 1)) != UNKNOWN;

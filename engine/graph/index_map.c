@@ -92,8 +92,8 @@ static bool steps_collide(const IndexMap *map, const int *step, const bool *know
     return false;
 }
 
-/* An element gives away the loop indices of each source axis whose steps do not collide, and
- * knowing those may resolve another axis. */
+/* If the steps along a source axis do not collide, an element's index on that axis determines their
+ * loop indices. Knowing those may then determine another axis's. */
 bool map_repeats(const IndexMap *map)
 {
     bool known[MAX_AXES] = {0};

@@ -8,7 +8,7 @@ typedef struct {
     Model *model;
     Scope scope;
     int max_nodes;
-    bool checking;
+    const NodeSpecs *added;
     int batch, side; /* for a free first axis, and for any other */
     Network *network;
     Value *outputs;
@@ -42,7 +42,7 @@ static void lower_model(void *argument)
         network_add_input(trial->network, spec->name,
                           (Argument){.value = made_up_input(trial, g, spec, i)});
     }
-    model_define(trial->model, g, trial->network, trial->checking);
+    model_define(trial->model, g, trial->network, trial->added);
     network_resolve(trial->network);
 
     const Path *path = path_key(scope, NULL, "outputs");
@@ -107,15 +107,13 @@ static const char *describe_nodes(Model *model, const Trial trials[2])
         }
         text_add(&json, "]}");
     }
-    for (int i = 0; i < model->node_lists.count; i++) {
-        const cJSON *node;
-        cJSON_ArrayForEach (node, model->node_lists.at[i]) {
-            describe_node(&json, trials, json_text(node, "name", ""), json_text(node, "op", ""));
-            json_print(&json, json_get(node, "inputs"));
-            text_add(&json, ",\"attrs\":");
-            json_print(&json, json_get(node, "attrs"));
-            text_add(&json, "}");
-        }
+    for (int i = 0; i < model->own_nodes.count; i++) {
+        const cJSON *node = model->own_nodes.at[i].json;
+        describe_node(&json, trials, json_text(node, "name", ""), json_text(node, "op", ""));
+        json_print(&json, json_get(node, "inputs"));
+        text_add(&json, ",\"attrs\":");
+        json_print(&json, json_get(node, "attrs"));
+        text_add(&json, "}");
     }
     return text_string(&json);
 }
@@ -128,7 +126,7 @@ typedef struct {
     } at[MOST_SIZES];
     int count;
     bool any_free;
-    bool doubtful; /* that any of these is a size that the model was made for */
+    bool doubtful; /* the model may not be made for any of these sizes */
 } Sizes;
 
 static void offer_sizes(Sizes *sizes, const Shape *shape)
@@ -191,7 +189,7 @@ static void run_trials(Trial *all, const Sizes *sizes, Trial kept[KEPT_TRIALS])
     }
 }
 
-/* Layers work for every size of batch, so a failure cannot be about that one. */
+/* Keras layers work for every size of batch, so a made-up batch cannot be why they fail. */
 static bool takes_any_batch(const Model *model)
 {
     for (int i = 0; i < model->info.inputs.count; i++)
@@ -201,19 +199,40 @@ static bool takes_any_batch(const Model *model)
     return model->info.format && !strcmp(model->info.format, "tfjs-layers");
 }
 
-void model_infer(Model *model, int max_nodes, bool checking)
+static size_t described_bytes(const TensorSpec *specs, int count)
+{
+    enum { OTHER_BYTES = 64 };
+    size_t bytes = 0;
+    for (int i = 0; i < count; i++)
+        bytes += strlen(specs[i].name) + OTHER_BYTES;
+    return bytes;
+}
+
+static void measure_descriptions(Model *model)
+{
+    ModelInfo *info = &model->info;
+    info->signature_bytes = described_bytes(info->inputs.at, info->inputs.count) +
+                            described_bytes(info->outputs.at, info->outputs.count);
+    info->graph_bytes = info->signature_bytes + strlen(model->node_descriptions);
+    for (int i = 0; i < model->weights.count; i++)
+        info->graph_bytes += described_bytes(&model->weights.at[i]->spec, 1);
+    for (int i = 0; i < info->labels.count; i++)
+        info->graph_bytes += strlen(info->labels.at[i]);
+}
+
+void model_infer(Model *model, int max_nodes, const NodeSpecs *added)
 {
     Trial *all = NEW(model->scope, Trial, MOST_SIZES), trials[KEPT_TRIALS] = {0};
     for (int i = 0; i < MOST_SIZES; i++)
-        all[i] = (Trial){model, .max_nodes = max_nodes, .checking = checking};
+        all[i] = (Trial){model, .max_nodes = max_nodes, .added = added};
     scope_defer(model->scope, free_trials, all);
     Sizes sizes = sizes_to_try(model);
     run_trials(all, &sizes, trials);
 
-    /* A complaint may still be about the made-up sizes. The author of a PUT can declare the real
-     * ones, so only other models get the benefit of the doubt. */
+    /* A shape error may be due to the made-up sizes alone, and then the model still loads. That
+     * does not go for a PUT, whose author can declare the real sizes. */
     const Error *error = &all[0].scope.error;
-    bool excused = sizes.any_free && !takes_any_batch(model) && (!checking || sizes.doubtful) &&
+    bool excused = sizes.any_free && !takes_any_batch(model) && (!added || sizes.doubtful) &&
                    (error->code == ERR_SHAPE_MISMATCH || error->code == ERR_LIMIT_EXCEEDED);
     if (!trials[0].worked && !trials[1].worked && !excused)
         scope_fail_with(model->scope, error);
@@ -222,6 +241,7 @@ void model_infer(Model *model, int max_nodes, bool checking)
         merge(&model->info.outputs.at[i], trials[0].outputs ? trials[0].outputs[i] : (Value){0},
               trials[1].outputs ? trials[1].outputs[i] : (Value){0});
     model->node_descriptions = describe_nodes(model, trials);
+    measure_descriptions(model);
     free_trials(all);
 }
 

@@ -65,11 +65,8 @@ void model_index(Model *model)
 {
     for (int i = 0; i < model->nodes.count; i++)
         table_put(&model->names, model->nodes.at[i]->name, &NO_SPEC);
-    for (int i = 0; i < model->node_lists.count; i++) {
-        const cJSON *node;
-        cJSON_ArrayForEach (node, model->node_lists.at[i])
-            table_put(&model->names, json_text(node, "name", ""), &NO_SPEC);
-    }
+    for (int i = 0; i < model->own_nodes.count; i++)
+        table_put(&model->names, model->own_nodes.at[i].spec.name, &NO_SPEC);
     for (int i = 0; i < model->weights.count; i++) {
         table_put(&model->names, model->weights.at[i]->spec.name, &model->weights.at[i]->spec);
         model->info.weight_bytes += tensor_words(&model->weights.at[i]->tensor) * sizeof(Word);
@@ -135,27 +132,31 @@ static void define_weight(Graph *g, Network *network, const Weight *stored, int 
     network_add_input(network, stored->spec.name, argument);
 }
 
-static void define_own_nodes(const Model *model, Graph *g, Network *network, bool checking)
+static Node *fail_as_read(Graph *g, Lowering *l)
 {
-    /* A name that was there before the first of these replaces a node. Later ones collide. */
-    LIST(const cJSON *) nodes = {0};
-    for (int i = 0; i < model->node_lists.count; i++) {
-        const cJSON *node;
-        cJSON_ArrayForEach (node, model->node_lists.at[i])
-            if (!network_defines(network, json_text(node, "name", "")) ||
-                (checking && i == model->node_lists.count - 1))
-                PUSH(g->scope, nodes, node);
-    }
-    int latest =
-        nodes.count -
-        (checking ? cJSON_GetArraySize(model->node_lists.at[model->node_lists.count - 1]) : 0);
-    const Path *root = path_key(g->scope, NULL, checking ? "nodes" : "(model)");
-    for (int i = 0; i < nodes.count; i++)
-        network_add_node(network, nodes.at[i],
-                         path_index(g->scope, root, checking ? i - latest : i), i < latest);
+    scope_fail_with(g->scope, l->node->data);
 }
 
-void model_define(const Model *model, Graph *g, Network *network, bool checking)
+static void define_own_nodes(const Model *model, Graph *g, Network *network, const NodeSpecs *added)
+{
+    /* A name that was there before the first of these replaces a node. Later ones collide. */
+    LIST(const OwnNode *) kept = {0};
+    for (int i = 0; i < model->own_nodes.count - (added ? added->count : 0); i++)
+        if (!network_defines(network, model->own_nodes.at[i].spec.name))
+            PUSH(g->scope, kept, &model->own_nodes.at[i]);
+    for (int i = 0; i < kept.count; i++) {
+        const OwnNode *node = kept.at[i];
+        ForeignNode broken = {node->spec.name, "node", .lower = fail_as_read, .data = node->fault};
+        if (node->fault)
+            network_add_foreign(network, scope_copy(g->scope, &broken, sizeof broken));
+        else
+            network_add_node(network, &node->spec, true);
+    }
+    for (int i = 0; added && i < added->count; i++)
+        network_add_node(network, &added->at[i], false);
+}
+
+void model_define(const Model *model, Graph *g, Network *network, const NodeSpecs *added)
 {
     for (int i = 0; i < model->info.inputs.count; i++)
         if (!network_defines(network, model->info.inputs.at[i].name))
@@ -168,16 +169,7 @@ void model_define(const Model *model, Graph *g, Network *network, bool checking)
     for (int i = 0; i < model->nodes.count; i++)
         if (!network_defines(network, model->nodes.at[i]->name))
             network_add_foreign(network, model->nodes.at[i]);
-    define_own_nodes(model, g, network, checking);
+    define_own_nodes(model, g, network, added);
     for (int i = 0; i < model->aliases.count; i++)
         network_add_alias(network, model->aliases.at[i].alias, model->aliases.at[i].name);
-}
-
-void tfjs_model_read(Model *model)
-{
-    const cJSON *topology = json_get(model->source, "modelTopology");
-    require(model, cJSON_IsObject(topology), ERR_INVALID_MODEL, "model.json has no modelTopology");
-    bool graph = json_get(topology, "node");
-    model->info.format = graph ? "tfjs-graph" : "tfjs-layers";
-    (graph ? graph_model_read : layers_model_read)(model);
 }

@@ -2,6 +2,7 @@
  * A loader fills it in once, in the model's own scope. */
 #pragma once
 
+#include "engine/base/json.h"
 #include "engine/engine.h"
 #include "engine/ops/network.h"
 
@@ -17,6 +18,13 @@ typedef struct {
     const char *alias, *name;
 } Alias;
 
+/* One of gradserve's own nodes, which PUT stored. */
+typedef struct {
+    NodeSpec spec;
+    const cJSON *json;  /* as it was written, to show */
+    const Error *fault; /* if set, it could not be read, and to use it is this error */
+} OwnNode;
+
 struct Model {
     Scope memory, *scope;
     atomic_int holders;
@@ -26,10 +34,13 @@ struct Model {
 
     /* Where names collide, an input wins over a weight, and that over a node. */
     LIST(const Weight *) weights;
-    LIST(const cJSON *) node_lists; /* gradserve's own nodes: an array for each PUT */
+    LIST(OwnNode) own_nodes;
     LIST(const ForeignNode *) nodes;
     LIST(Alias) aliases;
-    const cJSON *source; /* a TensorFlow.js model.json without its manifest, or NULL */
+
+    /* What a stored copy repeats: */
+    const cJSON *source;     /* a TensorFlow.js model.json without its manifest, or NULL */
+    const cJSON *node_lists; /* the own nodes, as an array for each PUT, or NULL */
 
     Table names;      /* of all of the above, each with its TensorSpec or with NO_SPEC */
     Table real_names; /* by alias */
@@ -56,21 +67,12 @@ void model_index(Model *model);
 
 /* The name behind an alias. `model` may be NULL. */
 const char *model_real_name(const Model *model, const char *name);
-/* Adds to the network whatever it does not define yet. With `checking`, the latest of the model's
- * own nodes are treated as a request's: all are lowered, and failures point at them. */
-void model_define(const Model *model, Graph *g, Network *network, bool checking);
-
-/* The formats. Each takes model->source, with the weights already added. */
-void tfjs_model_read(Model *model);
-void graph_model_read(Model *model);
-void layers_model_read(Model *model);
-void weights_read(Model *model, const char *folder, const cJSON *manifest);
-
-/* The format of models stored by PUT. */
-void stored_model_read(Model *model, const char *bytes, size_t length);
-void stored_model_write(Text *file, const Request *request);
+/* Adds to the network whatever it does not define yet. `added`, if set, stands for the last of the
+ * model's own nodes, which are then treated as a request's: all are lowered, and failures point at
+ * them. */
+void model_define(const Model *model, Graph *g, Network *network, const NodeSpecs *added);
 
 /* Lowers the model on made-up inputs, to check it and to learn the dtypes and shapes. */
-void model_infer(Model *model, int max_nodes, bool checking);
+void model_infer(Model *model, int max_nodes, const NodeSpecs *added);
 /* Writes "dtype" and "shape" as members of an object. */
 void spec_write(Text *json, const TensorSpec *spec);

@@ -15,9 +15,9 @@ Node *elu(Graph *g, Node *x);
         "preluActivationWeights", FLOAT | OPTIONAL                                                 \
     }
 #define FUSED_ATTRS                                                                                \
-    {"activation", ATTR_STRING, "\"linear\""},                                                     \
+    {"activation", ATTR_STRING, OR_STRING("linear")},                                              \
     {                                                                                              \
-        "leakyreluAlpha", ATTR_NUMBER, "0.2"                                                       \
+        "leakyreluAlpha", ATTR_NUMBER, OR_NUMBER(0.2)                                              \
     }
 
 /* Adds input 2 to x and activates the sum. A list of one value per channel lines up with the axis

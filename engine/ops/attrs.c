@@ -28,103 +28,101 @@ const char *attr_type_name(AttrType type)
     return names[type];
 }
 
-static bool is_int(const cJSON *value)
+static bool all_whole(const double *numbers, int count)
 {
-    return cJSON_IsNumber(value) && dtype_holds(DT_INT32, value->valuedouble);
-}
-
-static bool is_number(const cJSON *value)
-{
-    double number;
-    return json_number(value, &number) || cJSON_IsBool(value);
-}
-
-static bool is_string(const cJSON *value)
-{
-    return cJSON_IsString(value);
-}
-
-static bool is_list_of(const cJSON *value, bool (*is_item)(const cJSON *))
-{
-    const cJSON *item;
-    cJSON_ArrayForEach (item, value)
-        if (!is_item(item))
+    for (int i = 0; i < count; i++)
+        if (!dtype_holds(DT_INT32, numbers[i]))
             return false;
-    return cJSON_IsArray(value);
+    return true;
 }
 
-static bool is_pair(const cJSON *value)
+static bool has_type(const AttrValue *value, AttrType type)
 {
-    return is_list_of(value, is_int) && cJSON_GetArraySize(value) == 2;
-}
-
-static bool has_type(const cJSON *value, AttrType type)
-{
+    ValueKind kind = value->kind;
+    bool number = kind == VALUE_NUMBER || kind == VALUE_FLAG,
+         whole = kind == VALUE_NUMBER && dtype_holds(DT_INT32, value->number),
+         empty = kind == VALUE_NUMBERS && value->count == 0,
+         pairs = empty || (kind == VALUE_PAIRS && all_whole(value->numbers, value->count));
     switch (type) {
     case ATTR_BOOL:
-        return cJSON_IsBool(value) ||
-               (cJSON_IsNumber(value) && dtype_holds(DT_BOOL, value->valuedouble));
+        return number && dtype_holds(DT_BOOL, value->number);
     case ATTR_INT:
-        return is_int(value);
+        return whole;
     case ATTR_NUMBER:
-        return is_number(value);
+        return number;
     case ATTR_STRING:
-        return cJSON_IsString(value);
+        return kind == VALUE_STRING;
     case ATTR_INTS:
-        return is_int(value) || is_list_of(value, is_int);
+        return whole || (kind == VALUE_NUMBERS && all_whole(value->numbers, value->count));
     case ATTR_NUMBERS:
-        return is_number(value) || is_list_of(value, is_number);
+        return number || kind == VALUE_NUMBERS;
     case ATTR_STRINGS:
-        return is_list_of(value, is_string);
+        return empty || kind == VALUE_STRINGS;
     case ATTR_PAIRS:
-        return is_list_of(value, is_pair);
+        return pairs;
     default:
-        return cJSON_IsString(value) || is_int(value) || is_list_of(value, is_pair);
+        return kind == VALUE_STRING || whole || pairs;
     }
 }
 
-/* To say that a size of a trillion is no integer would mislead. */
-static bool is_vast_shape(const AttrSpec *spec, const cJSON *value)
+/* A size of a trillion gets the error for a limit, where "must be an integer" would mislead. */
+static bool is_vast_shape(const AttrSpec *spec, const AttrValue *value)
 {
-    const cJSON *item;
-    cJSON_ArrayForEach (item, value)
-        if (item->valuedouble > MAX_ELEMENTS && strcasestr(spec->name, "shape"))
+    for (int i = 0; value->kind == VALUE_NUMBERS && i < value->count; i++)
+        if (value->numbers[i] > MAX_ELEMENTS && strcasestr(spec->name, "shape"))
             return true;
     return false;
 }
 
-void attrs_bind(Call *c, const cJSON *attrs)
+/* given[i] is the attr with the name of spec i, and given[MAX_ATTRS + i] the one with its alias. */
+static void sort_by_spec(Call *c, Attrs attrs, const Path *path, const AttrValue **given)
 {
-    const AttrSpec *specs = c->op->attrs;
     const char *names[2 * MAX_ATTRS];
-    const cJSON *given[2 * MAX_ATTRS];
     for (int i = 0; i < MAX_ATTRS; i++) {
-        names[i] = specs[i].name;
-        names[MAX_ATTRS + i] = specs[i].alias;
+        names[i] = c->op->attrs[i].name;
+        names[MAX_ATTRS + i] = c->op->attrs[i].alias;
     }
-    const Path *path = path_key(c->scope, c->path, "attrs");
-    json_members(c->scope, attrs, path, names, COUNT_OF(names), c->op->name, "attr", given);
-
-    for (int i = 0; i < MAX_ATTRS && specs[i].name; i++) {
-        const cJSON *aliased = given[MAX_ATTRS + i], *value = aliased ? aliased : given[i];
-        c->scope->at = c->attr_paths[i] =
-            path_key(c->scope, path, aliased ? specs[i].alias : specs[i].name);
-        require(c, !aliased || !given[i], ERR_DUPLICATE, "\"%s\" and \"%s\" are the same attr",
-                specs[i].alias, specs[i].name);
-        require(c, value || specs[i].fallback, ERR_INVALID_ATTR, "%s needs the attr \"%s\"",
-                c->op->name, specs[i].name);
-        if (!value && strcmp(specs[i].fallback, "null") != 0)
-            value = json_parse(c->scope, specs[i].fallback);
-        require(c, !is_vast_shape(&specs[i], value), ERR_LIMIT_EXCEEDED,
-                "an axis would pass the limit of %d elements, the most that --max-tensor allows",
-                MAX_ELEMENTS);
-        require(c, !value || has_type(value, specs[i].type), ERR_INVALID_ATTR,
-                "%s of %s must be %s", specs[i].name, c->op->name, attr_type_name(specs[i].type));
-        c->attrs[i] = value;
+    for (int k = 0; k < attrs.count; k++) {
+        const Attr *at = &attrs.at[k];
+        c->scope->at = path_key(c->scope, path, at->name);
+        int i = name_index(c->scope, at->name, names, COUNT_OF(names), c->op->name, "attr");
+        require(c, !given[i], ERR_DUPLICATE, "the attr \"%s\" is given twice", names[i]);
+        given[i] = &at->value;
     }
 }
 
-const cJSON *attr(Call *c, const char *name)
+static const AttrValue *if_present(const AttrValue *value)
+{
+    return value && value->kind != VALUE_NONE ? value : NULL;
+}
+
+void attrs_bind(Call *c, Attrs attrs)
+{
+    const AttrSpec *specs = c->op->attrs;
+    const AttrValue *given[2 * MAX_ATTRS] = {0};
+    const Path *path = path_key(c->scope, c->path, "attrs");
+    sort_by_spec(c, attrs, path, given);
+
+    for (int i = 0; i < MAX_ATTRS && specs[i].name; i++) {
+        const AttrValue *aliased = if_present(given[MAX_ATTRS + i]), *named = if_present(given[i]),
+                        *value = aliased ? aliased
+                                 : named ? named
+                                         : specs[i].fallback;
+        c->scope->at = c->attr_paths[i] =
+            path_key(c->scope, path, aliased ? specs[i].alias : specs[i].name);
+        require(c, !aliased || !named, ERR_DUPLICATE, "\"%s\" and \"%s\" are the same attr",
+                specs[i].alias, specs[i].name);
+        require(c, value, ERR_INVALID_ATTR, "%s needs the attr \"%s\"", c->op->name, specs[i].name);
+        require(c, !is_vast_shape(&specs[i], value), ERR_LIMIT_EXCEEDED,
+                "an axis would pass the limit of %d elements, the most that --max-tensor allows",
+                MAX_ELEMENTS);
+        c->attrs[i] = if_present(value);
+        require(c, !c->attrs[i] || has_type(value, specs[i].type), ERR_INVALID_ATTR,
+                "%s of %s must be %s", specs[i].name, c->op->name, attr_type_name(specs[i].type));
+    }
+}
+
+const AttrValue *attr(Call *c, const char *name)
 {
     int i = 0;
     while (strcmp(c->op->attrs[i].name, name) != 0)
@@ -143,10 +141,8 @@ bool attr_given(Call *c, const char *name)
 
 double attr_number(Call *c, const char *name)
 {
-    const cJSON *value = attr(c, name);
-    double number = cJSON_IsTrue(value);
-    json_number(value, &number);
-    return number;
+    const AttrValue *value = attr(c, name);
+    return value ? value->number : 0;
 }
 
 bool attr_bool(Call *c, const char *name)
@@ -177,7 +173,7 @@ double attr_value(Call *c, const char *name, DType dtype)
 
 DType attr_dtype(Call *c, const char *name)
 {
-    return dtype_named(c->scope, attr(c, name)->valuestring);
+    return dtype_named(c->scope, attr(c, name)->string);
 }
 
 int attr_choice(Call *c, const char *name, const char *const *choices)
@@ -185,22 +181,18 @@ int attr_choice(Call *c, const char *name, const char *const *choices)
     int count = 0;
     while (choices[count])
         count++;
-    return json_key(c->scope, attr(c, name)->valuestring, choices, count, name, "value");
+    return name_index(c->scope, attr(c, name)->string, choices, count, name, "value");
 }
 
 Ints attr_ints(Call *c, const char *name)
 {
-    const cJSON *value = attr(c, name), *item, *inner;
-    LIST(int) ints = {0};
-    if (cJSON_IsNumber(value))
-        PUSH(c->scope, ints, value->valueint);
-    cJSON_ArrayForEach (item, value) {
-        if (cJSON_IsNumber(item))
-            PUSH(c->scope, ints, item->valueint);
-        cJSON_ArrayForEach (inner, item)
-            PUSH(c->scope, ints, inner->valueint);
-    }
-    return (Ints){ints.count ? ints.at : NEW(c->scope, int, 1), ints.count};
+    const AttrValue *value = attr(c, name);
+    bool single = value && value->kind == VALUE_NUMBER;
+    Ints ints = {.count = value ? value->count + single : 0};
+    ints.at = NEW(c->scope, int, MAX(ints.count, 1));
+    for (int i = 0; i < ints.count; i++)
+        ints.at[i] = (int)(single ? value->number : value->numbers[i]);
+    return ints;
 }
 
 Ints attr_ints_of(Call *c, const char *name, int count, int least)

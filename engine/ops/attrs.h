@@ -9,11 +9,11 @@ typedef struct {
     int count;
 } Ints;
 
-void attrs_bind(Call *c, const cJSON *attrs);
+void attrs_bind(Call *c, Attrs attrs);
 const char *attr_type_name(AttrType type);
 
 /* NULL if absent. */
-const cJSON *attr(Call *c, const char *name);
+const AttrValue *attr(Call *c, const char *name);
 /* Also false if the op has no such attr. */
 bool attr_given(Call *c, const char *name);
 bool attr_bool(Call *c, const char *name);

@@ -129,7 +129,7 @@ static void lower(Graph *g, Call *c)
 }
 
 ValueList op_call(Graph *g, Host *host, const Op *op, const Argument *arguments, int count,
-                  const cJSON *attrs, const Path *path)
+                  Attrs attrs, const Path *path)
 {
     Call call = {.scope = g->scope, .host = host, .op = op, .path = path};
     attrs_bind(&call, attrs);

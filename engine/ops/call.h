@@ -16,4 +16,4 @@ typedef struct {
 
 /* The entries of a list are consecutive arguments. */
 ValueList op_call(Graph *g, Host *host, const Op *op, const Argument *arguments, int count,
-                  const cJSON *attrs, const Path *path);
+                  Attrs attrs, const Path *path);

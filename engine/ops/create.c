@@ -20,9 +20,9 @@ static Node *filled(Graph *g, Call *c, DType dtype, Shape shape, double value)
 
 static Node *fill_op(Graph *g, Call *c)
 {
-    DType dtype = attr(c, "dtype")                 ? attr_dtype(c, "dtype")
-                  : cJSON_IsBool(attr(c, "value")) ? DT_BOOL
-                                                   : DT_FLOAT32;
+    DType dtype = attr(c, "dtype")                       ? attr_dtype(c, "dtype")
+                  : attr(c, "value")->kind == VALUE_FLAG ? DT_BOOL
+                                                         : DT_FLOAT32;
     double value = attr_value(c, "value", dtype);
     return filled(g, c, dtype, attr_shape(c, "shape"), value);
 }
@@ -92,15 +92,15 @@ static Node *one_hot(Graph *g, Call *c)
 // clang-format off
 const Op CREATE_OPS[] = {
     {"Fill", "A tensor with one value throughout.", fill_op,
-     .attrs = {{"shape", ATTR_INTS}, {"value", ATTR_NUMBER}, {"dtype", ATTR_STRING, "null"}}},
+     .attrs = {{"shape", ATTR_INTS}, {"value", ATTR_NUMBER}, {"dtype", ATTR_STRING, MAY_BE_ABSENT}}},
     {"ZerosLike", "Zeros in the shape and dtype of x.", fill_like, {{"x", COMPLEX}}, .variant = 0},
     {"OnesLike", "Ones in the shape and dtype of x.", fill_like, {{"x", COMPLEX}}, .variant = 1},
     {"Range", "The numbers from start to before stop.", range,
-     .attrs = {{"start", ATTR_NUMBER}, {"stop", ATTR_NUMBER}, {"step", ATTR_NUMBER, "1"}, {"dtype", ATTR_STRING, "\"float32\""}}},
+     .attrs = {{"start", ATTR_NUMBER}, {"stop", ATTR_NUMBER}, {"step", ATTR_NUMBER, OR_NUMBER(1)}, {"dtype", ATTR_STRING, OR_STRING("float32")}}},
     {"LinSpace", "num evenly spaced numbers from start to stop.", lin_space,
      .attrs = {{"start", ATTR_NUMBER}, {"stop", ATTR_NUMBER}, {"num", ATTR_INT}}},
     {"OneHot", "Adds an axis that is onValue at each index. An index out of range marks nothing.", one_hot, {{"indices", INDEX}},
-     {{"depth", ATTR_INT}, {"onValue", ATTR_NUMBER, "1"}, {"offValue", ATTR_NUMBER, "0"}, {"dtype", ATTR_STRING, "\"int32\""}}},
+     {{"depth", ATTR_INT}, {"onValue", ATTR_NUMBER, OR_NUMBER(1)}, {"offValue", ATTR_NUMBER, OR_NUMBER(0)}, {"dtype", ATTR_STRING, OR_STRING("int32")}}},
     {0},
 };
 // clang-format on

@@ -2,7 +2,7 @@
 #include "engine/graph/gradient.h"
 #include "engine/ops/op.h"
 
-enum { OF, WITH_RESPECT_TO, DIRECTION };
+enum { OF = DERIVATIVE_OF, WITH_RESPECT_TO = DERIVATIVE_WRT, DIRECTION = DERIVATIVE_DIRECTION };
 
 static void require_float(Call *c, int input)
 {

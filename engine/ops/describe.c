@@ -2,6 +2,8 @@
 #include "engine/engine.h"
 #include "engine/ops/attrs.h"
 
+#include <math.h>
+
 static void describe_input(Text *json, const InputSpec *input)
 {
     static const char *const kinds[] = {"any", "any", "number", "float32", "int32", "bool"};
@@ -13,6 +15,21 @@ static void describe_input(Text *json, const InputSpec *input)
     text_add(json, input->flags & VARIADIC ? ",\"variadic\":true}" : "}");
 }
 
+static void describe_fallback(Text *json, const AttrValue *value)
+{
+    text_add(json, ",\"default\":");
+    if (value->kind == VALUE_STRING)
+        text_quote(json, value->string);
+    else if (value->kind == VALUE_FLAG)
+        text_add(json, value->number != 0 ? "true" : "false");
+    else if (value->kind == VALUE_NONE)
+        text_add(json, "null");
+    else if (isinf(value->number))
+        text_quote(json, value->number < 0 ? "-Infinity" : "Infinity");
+    else
+        text_printf(json, "%.15g", value->number);
+}
+
 static void describe_attr(Text *json, const AttrSpec *spec)
 {
     text_printf(json, "{\"name\":\"%s\",\"type\":", spec->name);
@@ -20,7 +37,7 @@ static void describe_attr(Text *json, const AttrSpec *spec)
     if (spec->alias)
         text_printf(json, ",\"alias\":\"%s\"", spec->alias);
     if (spec->fallback)
-        text_printf(json, ",\"default\":%s", spec->fallback);
+        describe_fallback(json, spec->fallback);
     text_add(json, "}");
 }
 

@@ -86,7 +86,7 @@ static void find_sizes(Equation *e)
 static void read_equation(Equation *e, Call *c)
 {
     Text compact = {.scope = c->scope};
-    for (const char *in = attr(c, "equation")->valuestring; *in; in++)
+    for (const char *in = attr(c, "equation")->string; *in; in++)
         text_append(&compact, in, *in != ' ');
     const char *text = text_string(&compact);
     NodeList operands = c->list[0];

@@ -199,7 +199,7 @@ static Node *broadcast_args(Graph *g, Call *c)
 // clang-format off
 const Op INDEX_OPS[] = {
     {"GatherV2", "The slices of x at the indices along an axis.", gather_op, {{"x", EACH_PART}, {"indices", INDEX}},
-     {{"axis", ATTR_INTS, "0"}, {"batchDims", ATTR_INT, "0"}}, .alias = "Gather"},
+     {{"axis", ATTR_INTS, OR_NUMBER(0)}, {"batchDims", ATTR_INT, OR_NUMBER(0)}}, .alias = "Gather"},
     {"GatherNd", "The slices whose coordinates lie along the last axis of indices.", gather_nd, {{"params", EACH_PART}, {"indices", INDEX}}},
     {"ScatterNd", "Adds the updates into zeros at their coordinates.", scatter_nd, {{"indices", INDEX}, {"updates", NUMBER | EACH_PART}}, {{"shape", ATTR_INTS}}},
     {"TensorScatterUpdate", "Replaces slices of a tensor. Of several updates to one place, the last wins.", tensor_scatter_update,
@@ -209,7 +209,7 @@ const Op INDEX_OPS[] = {
     {"UnsortedSegmentSum", "Sums the rows of x by their ids, skipping ids out of range.", segment_sum,
      {{"x", NUMBER | EACH_PART}, {"segmentIds", INDEX}}, {{"numSegments", ATTR_INT}}},
     {"Bincount", "Counts each value below size, or sums its weights.", bincount, BINS, {{"size", ATTR_INT}}, false},
-    {"DenseBincount", "Bincount for each row.", bincount, BINS, {{"size", ATTR_INT}, {"binaryOutput", ATTR_BOOL, "false"}}, true},
+    {"DenseBincount", "Bincount for each row.", bincount, BINS, {{"size", ATTR_INT}, {"binaryOutput", ATTR_BOOL, OR_FLAG(false)}}, true},
     {"BroadcastArgs", "The shape that two shapes broadcast to.", broadcast_args, {{"s0", INDEX}, {"s1", INDEX}}},
     {0},
 };

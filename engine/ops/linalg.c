@@ -48,9 +48,9 @@ static Node *fused_mat_mul(Graph *g, Call *c)
 }
 
 #define TRANSPOSES                                                                                 \
-    {"transposeA", ATTR_BOOL, "false"},                                                            \
+    {"transposeA", ATTR_BOOL, OR_FLAG(false)},                                                     \
     {                                                                                              \
-        "transposeB", ATTR_BOOL, "false"                                                           \
+        "transposeB", ATTR_BOOL, OR_FLAG(false)                                                    \
     }
 
 // clang-format off

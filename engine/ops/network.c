@@ -9,19 +9,15 @@ static const char NOT_TAKEN[] = "this tensor lies on a branch of the model that 
 
 /* An entry in a node's inputs. */
 typedef struct {
-    int input;
-    const Path *path;
-    const cJSON *json;
-    Definition *source; /* NULL for a literal */
+    const NodeInput *spec; /* NULL in a foreign node */
+    Definition *source;    /* NULL for a literal, or for a foreign node's absent input */
     int output;
 } Reference;
 
 struct Definition {
     const char *name;
-    const Path *path;
-    Argument given; /* for an input */
-    const Op *op;   /* for a node */
-    const cJSON *attrs;
+    Argument given;       /* for an input */
+    const NodeSpec *spec; /* for a node */
     const ForeignNode *foreign;
     LIST(Reference) references;
 
@@ -50,11 +46,10 @@ Network *network_create(Graph *g, Host *host)
     return network;
 }
 
-static Definition *define(Network *network, const char *name, const Path *path)
+static Definition *define(Network *network, const char *name)
 {
     Definition *definition = NEW(network->scope, Definition, 1);
     definition->name = name;
-    definition->path = path;
     PUSH(network->scope, network->definitions, definition);
     if (name) {
         TableEntry *entry = table_entry(&network->names, name, strlen(name));
@@ -67,104 +62,25 @@ static Definition *define(Network *network, const char *name, const Path *path)
 void network_add_input(Network *network, const char *name, Argument given)
 {
     network->scope->at = given.path;
-    Definition *definition = define(network, name, given.path);
+    Definition *definition = define(network, name);
     definition->given = given;
     definition->lazy = true;
 }
 
-static void refer(Network *network, Definition *node, int input, const cJSON *json,
-                  const Path *path, bool is_list)
+Definition *network_add_node(Network *network, const NodeSpec *spec, bool lazy)
 {
-    if (!is_list) {
-        PUSH(network->scope, node->references,
-             (Reference){.input = input, .path = path, .json = json});
-        return;
-    }
-    const cJSON *entry;
-    int i = 0;
-    cJSON_ArrayForEach (entry, json)
-        refer(network, node, input, entry, path_index(network->scope, path, i++), false);
-}
-
-/* Finds the JSON of each declared input, in an array or in an object. */
-static void split_inputs(Network *network, const Op *op, const cJSON *inputs, const Path *path,
-                         const cJSON **given)
-{
-    const char *names[MAX_INPUTS];
-    int count = 0;
-    for (; count < MAX_INPUTS && op->inputs[count].name; count++)
-        names[count] = op->inputs[count].name;
-    if (!cJSON_IsArray(inputs)) {
-        require(network, !inputs || cJSON_IsObject(inputs), ERR_INVALID_REQUEST,
-                "a node's inputs must be an array or an object, not %s", json_kind(inputs));
-        json_members(network->scope, inputs, path, names, count, op->name, "input", given);
-        return;
-    }
-    require(network, cJSON_GetArraySize(inputs) <= count, ERR_INVALID_REQUEST,
-            "%s takes %d input%s, not %d", op->name, count, count == 1 ? "" : "s",
-            cJSON_GetArraySize(inputs));
-    const cJSON *entry;
-    cJSON_ArrayForEach (entry, inputs)
-        *given++ = cJSON_IsNull(entry) ? NULL : entry;
-}
-
-static void read_inputs(Network *network, Definition *node, const cJSON *inputs, const Path *path)
-{
-    const InputSpec *specs = node->op->inputs;
-    network->scope->at = path;
-    if (specs[0].flags & VARIADIC) {
-        require(network, cJSON_IsArray(inputs) && inputs->child, ERR_INVALID_REQUEST,
-                "%s takes its inputs as an array of one or more", node->op->name);
-        refer(network, node, 0, inputs, path, true);
-        return;
-    }
-    const cJSON *given[MAX_INPUTS] = {0};
-    split_inputs(network, node->op, inputs, path, given);
-    bool is_list = false;
-    for (int i = 0; i < MAX_INPUTS; i++) {
-        is_list = cJSON_IsArray(given[i]) &&
-                  ((specs[i].flags & MANY) || (is_list && (specs[i].flags & MATCHING)));
-        if (given[i])
-            refer(network, node, i, given[i],
-                  cJSON_IsArray(inputs) ? path_index(network->scope, path, i)
-                                        : path_key(network->scope, path, specs[i].name),
-                  is_list);
-    }
-}
-
-Definition *network_add_node(Network *network, const cJSON *node, const Path *path, bool lazy)
-{
-    enum { NAME, OP, INPUTS, ATTRS };
-    static const char *const names[] = {"name", "op", "inputs", "attrs"};
-    Scope *scope = network->scope;
-    const cJSON *fields[COUNT_OF(names)];
-    json_members(scope, node, path, names, COUNT_OF(names), "a node", "field", fields);
-    const char *name =
-        json_string(scope, fields[NAME], path_key(scope, path, "name"), "a node's name");
-    Definition *definition = define(network, name, path);
-    definition->op =
-        op_named(scope, json_string(scope, fields[OP], path_key(scope, path, "op"), "a node's op"));
-    definition->attrs = fields[ATTRS];
+    network->scope->at = path_key(network->scope, spec->path, "name");
+    Definition *definition = define(network, spec->name);
+    definition->spec = spec;
     definition->lazy = lazy;
-    read_inputs(network, definition, fields[INPUTS], path_key(scope, path, "inputs"));
-    return definition;
-}
-
-Definition *network_add_block(Network *network, const char *op, const cJSON *block,
-                              const Path *path)
-{
-    Definition *definition = define(network, NULL, path);
-    definition->op = op_named(network->scope, op);
-    network->scope->at = path;
-    require(network, cJSON_IsObject(block), ERR_INVALID_REQUEST, "%s must be an object, not %s",
-            path->key, json_kind(block));
-    read_inputs(network, definition, block, path);
+    for (int i = 0; i < spec->inputs.count; i++)
+        PUSH(network->scope, definition->references, (Reference){&spec->inputs.at[i]});
     return definition;
 }
 
 void network_add_foreign(Network *network, const ForeignNode *node)
 {
-    Definition *definition = define(network, node->name, NULL);
+    Definition *definition = define(network, node->name);
     definition->foreign = node;
     definition->lazy = true;
 }
@@ -225,7 +141,7 @@ static void resolve_foreign(Network *network, Definition *node)
 {
     for (int i = 0; i < node->foreign->input_count; i++) {
         const char *name = node->foreign->inputs[i];
-        Reference reference = {.input = i};
+        Reference reference = {0};
         reference.source = name ? find(network, name, &reference.output) : NULL;
         require(network, reference.source || !name, ERR_INVALID_MODEL,
                 "\"%.120s\" reads \"%.120s\", which the model lacks", node->name, name);
@@ -235,18 +151,13 @@ static void resolve_foreign(Network *network, Definition *node)
 
 static void resolve(Network *network, const Definition *node, Reference *reference)
 {
-    bool wrt = node->op->inputs[reference->input].flags & WRT;
-    network->scope->at = reference->path;
-    if (!wrt && !cJSON_IsString(reference->json))
-        return;
-    const char *name =
-        json_string(network->scope, reference->json, reference->path, "a name in wrt");
-    double number;
-    reference->source = find(network, name, &reference->output);
+    const NodeInput *spec = reference->spec;
+    network->scope->at = spec->path;
+    reference->source = spec->name ? find(network, spec->name, &reference->output) : NULL;
     if (reference->source)
-        reference->source->differentiated |= wrt;
-    else if (wrt || !json_number(reference->json, &number))
-        network_fail_unknown(network, name);
+        reference->source->differentiated |= (node->spec->op->inputs[spec->input].flags & WRT) != 0;
+    else if (!spec->literal)
+        network_fail_unknown(network, spec->name);
 }
 
 static Value output_of(Network *network, const Definition *definition, int output)
@@ -262,14 +173,14 @@ static Value output_of(Network *network, const Definition *definition, int outpu
 
 static Argument argument_of(Network *network, const Reference *reference)
 {
-    network->scope->at = reference->path;
+    network->scope->at = reference->spec->path;
     Argument argument = reference->source ? reference->source->given : (Argument){0};
-    argument.input = reference->input;
-    argument.path = reference->path;
+    argument.input = reference->spec->input;
+    argument.path = reference->spec->path;
     if (reference->source)
         argument.value = output_of(network, reference->source, reference->output);
     else
-        argument.literal = literal_read(network->scope, reference->json, reference->path);
+        argument.literal = reference->spec->literal;
     return argument;
 }
 
@@ -284,16 +195,17 @@ static void lower_node(Network *network, Definition *node)
     }
     if (node->skipped)
         return;
-    node->outputs =
-        op_call(network->g, network->host, node->op, arguments, count, node->attrs, node->path);
+    node->outputs = op_call(network->g, network->host, node->spec->op, arguments, count,
+                            node->spec->attrs, node->spec->path);
 }
 
 static void lower_foreign(Network *network, Definition *node)
 {
     Scope *scope = network->scope;
     Value *in = NEW(scope, Value, node->references.count);
-    scope->within =
-        scope_printf(scope, "in the model's %s \"%.120s\"", node->foreign->kind, node->name);
+    scope->within = (ModelPlace){
+        scope_printf(scope, "in the model's %s \"%.120s\"", node->foreign->kind, node->name),
+        node->name};
     for (int i = 0; i < node->references.count; i++) {
         const Reference *reference = &node->references.at[i];
         in[i] = reference->source ? output_of(network, reference->source, reference->output)
@@ -305,7 +217,7 @@ static void lower_foreign(Network *network, Definition *node)
     if (y)
         PUSH(scope, lowering.outputs, (Value){y, NULL});
     node->outputs = lowering.outputs;
-    scope->within = NULL;
+    scope->within = (ModelPlace){0};
 }
 
 static void lower_one(Network *network, Definition *definition)
@@ -315,7 +227,7 @@ static void lower_one(Network *network, Definition *definition)
     network->g->origin = name && strnlen(name, LONGEST_ORIGIN + 1) > LONGEST_ORIGIN
                              ? scope_printf(network->scope, "%.*s", LONGEST_ORIGIN, name)
                              : name;
-    if (definition->op) {
+    if (definition->spec) {
         lower_node(network, definition);
     } else if (definition->foreign) {
         lower_foreign(network, definition);
@@ -353,7 +265,7 @@ static void lower_with_sources(Network *network, Definition *goal)
         }
         const Reference *reference = &top->references.at[top->next_reference++];
         Definition *source = reference->source;
-        network->scope->at = reference->path;
+        network->scope->at = reference->spec ? reference->spec->path : NULL;
         require(network, !source || source->state != LOWERING, ERR_CYCLE,
                 "the nodes form a cycle: \"%.80s\" depends on itself through \"%.80s\"",
                 source->name, top->name);
@@ -405,9 +317,4 @@ ValueList definition_outputs(Network *network, Definition *definition)
 {
     lower_with_sources(network, definition);
     return definition->outputs;
-}
-
-const char *definition_name(const Definition *definition)
-{
-    return definition->name;
 }

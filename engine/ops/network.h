@@ -10,11 +10,8 @@ Network *network_create(Graph *g, Host *host);
 
 /* `given` has a value, and may have a way to reread it. Without a value, using the name fails. */
 void network_add_input(Network *network, const char *name, Argument given);
-/* {"name", "op", "inputs", "attrs"}. A `lazy` node is lowered only if something needs it. */
-Definition *network_add_node(Network *network, const cJSON *node, const Path *path, bool lazy);
-/* A node without a name, whose inputs are the members of an object. */
-Definition *network_add_block(Network *network, const char *op, const cJSON *block,
-                              const Path *path);
+/* The spec must outlive the network. A `lazy` node is lowered only if something needs it. */
+Definition *network_add_node(Network *network, const NodeSpec *spec, bool lazy);
 
 typedef struct Lowering Lowering;
 
@@ -62,4 +59,3 @@ _Noreturn void network_fail_unknown(Network *network, const char *name);
 ValueList network_peek(const Network *network, const char *name);
 /* Lowers it if need be. There are none if a stage is pending. */
 ValueList definition_outputs(Network *network, Definition *definition);
-const char *definition_name(const Definition *definition);

@@ -44,9 +44,10 @@ static Node *lrn_grad(Graph *g, Call *c)
 
 #define LRN_ATTRS                                                                                  \
     {                                                                                              \
-        {"depthRadius", ATTR_INT, "5"}, {"bias", ATTR_NUMBER, "1"}, {"alpha", ATTR_NUMBER, "1"},   \
+        {"depthRadius", ATTR_INT, OR_NUMBER(5)}, {"bias", ATTR_NUMBER, OR_NUMBER(1)},              \
+            {"alpha", ATTR_NUMBER, OR_NUMBER(1)},                                                  \
         {                                                                                          \
-            "beta", ATTR_NUMBER, "0.5"                                                             \
+            "beta", ATTR_NUMBER, OR_NUMBER(0.5)                                                    \
         }                                                                                          \
     }
 
@@ -54,7 +55,7 @@ static Node *lrn_grad(Graph *g, Call *c)
 const Op NORMALIZE_OPS[] = {
     {"FusedBatchNorm", "(x - mean) / sqrt(variance + varianceEpsilon) * scale + offset.", batch_norm,
      {{"x", FLOAT}, {"scale", FLOAT | OPTIONAL}, {"offset", FLOAT | OPTIONAL}, {"mean", FLOAT}, {"variance", FLOAT}},
-     {{"varianceEpsilon", ATTR_NUMBER, "0.001"}}},
+     {{"varianceEpsilon", ATTR_NUMBER, OR_NUMBER(0.001)}}},
     {"LRN", "x / (bias + alpha * the sum of squares of nearby channels) ^ beta.", lrn, {{"x", FLOAT}}, LRN_ATTRS},
     {"LRNGrad", "The gradient of LRN.", lrn_grad, {{"x", FLOAT}, {"y", FLOAT | OPTIONAL}, {"dy", FLOAT}}, LRN_ATTRS},
     {0},

@@ -2,8 +2,9 @@
  * primitives. Its shape, gradient, fusion and device code all follow from that function. */
 #pragma once
 
-#include "engine/base/json.h"
+#include "engine/base/text.h"
 #include "engine/graph/build.h"
+#include "engine/query.h"
 
 enum { MAX_INPUTS = 5, MAX_ATTRS = 8 };
 
@@ -47,13 +48,19 @@ typedef enum {
 typedef struct {
     const char *name;
     AttrType type;
-    const char *fallback; /* JSON; "null" if it may be absent; NULL if it is required */
+    const AttrValue *fallback; /* NULL if it is required */
     const char *alias;
 } AttrSpec;
 
+/* Fallbacks, for the rows. */
+#define MAY_BE_ABSENT (&(const AttrValue){VALUE_NONE})
+#define OR_FLAG(value) (&(const AttrValue){VALUE_FLAG, .number = (value)})
+#define OR_NUMBER(value) (&(const AttrValue){VALUE_NUMBER, .number = (value)})
+#define OR_STRING(value) (&(const AttrValue){VALUE_STRING, .string = (value)})
+
 typedef struct Call Call;
 
-typedef struct {
+struct Op {
     const char *name;
     const char *summary;
     /* Returns the output, or NULL after giving any other kind of result to output(). */
@@ -62,13 +69,10 @@ typedef struct {
     AttrSpec attrs[MAX_ATTRS];
     int variant; /* tells apart the ops that share a function */
     const char *alias;
-} Op;
+};
 
 /* Each family's rows end with an empty one. */
 extern const Op *const OP_FAMILIES[];
-
-/* Fails the scope for an unknown name. */
-const Op *op_named(Scope *scope, const char *name);
 
 /* A tensor in the graph. complex64 is a pair of real nodes. */
 typedef struct {
@@ -85,7 +89,7 @@ struct Call {
     Node *in[MAX_INPUTS], *imag[MAX_INPUTS]; /* of a list, its first entry; NULL if absent */
     NodeList list[MAX_INPUTS];
     const Path *input_paths[MAX_INPUTS];
-    const cJSON *attrs[MAX_ATTRS];
+    const AttrValue *attrs[MAX_ATTRS]; /* NULL if absent */
     const Path *attr_paths[MAX_ATTRS];
     ValueList outputs;
 };

@@ -52,9 +52,9 @@ static Node *search_sorted(Graph *g, Call *c)
 
 #define ALONG_AXIS                                                                                 \
     {                                                                                              \
-        {"axis", ATTR_INTS, "0"}, {"exclusive", ATTR_BOOL, "false"},                               \
+        {"axis", ATTR_INTS, OR_NUMBER(0)}, {"exclusive", ATTR_BOOL, OR_FLAG(false)},               \
         {                                                                                          \
-            "reverse", ATTR_BOOL, "false"                                                          \
+            "reverse", ATTR_BOOL, OR_FLAG(false)                                                   \
         }                                                                                          \
     }
 
@@ -63,9 +63,9 @@ const Op ORDER_OPS[] = {
     {"Cumsum", "The running sum along an axis.", cumulative, {{"x", NUMBER | EACH_PART}}, ALONG_AXIS, false},
     {"Cumprod", "The running product along an axis.", cumulative, {{"x", NUMBER}}, ALONG_AXIS, true},
     {"TopK", "The k greatest along the last axis, in order, and their indices. NaN is greatest.", top_k, {{"x", AS_IS}},
-     {{"k", ATTR_INT, "1"}, {"sorted", ATTR_BOOL, "true"}}},
+     {{"k", ATTR_INT, OR_NUMBER(1)}, {"sorted", ATTR_BOOL, OR_FLAG(true)}}},
     {"SearchSorted", "Where each value would go in its row of a sorted sequence.", search_sorted,
-     {{"sortedSequence", PROMOTED}, {"values", PROMOTED}}, {{"side", ATTR_STRING, "\"left\""}}},
+     {{"sortedSequence", PROMOTED}, {"values", PROMOTED}}, {{"side", ATTR_STRING, OR_STRING("left")}}},
     {0},
 };
 // clang-format on

@@ -165,7 +165,7 @@ const Op POOL_OPS[] = {
     {"MaxPool", "The greatest of each window, skipping NaN.", pool, {{"x", NUMBER}}, {POOL}, 2},
     {"MaxPool3D", "MaxPool over volumes.", pool, {{"x", NUMBER}}, {POOL, FORMAT_3D}, 3},
     {"MaxPoolWithArgmax", "MaxPool, and where in the flattened image each maximum first stands.", max_pool_with_argmax, {{"x", NUMBER}},
-     {POOL, {"includeBatchInIndex", ATTR_BOOL, "false"}}, 2},
+     {POOL, {"includeBatchInIndex", ATTR_BOOL, OR_FLAG(false)}}, 2},
     {"AvgPool", "The mean of each window, leaving out the padding.", pool, {{"x", FLOAT}}, {POOL}, 2 | AVERAGE},
     {"AvgPool3D", "AvgPool over volumes.", pool, {{"x", FLOAT}}, {POOL, FORMAT_3D}, 3 | AVERAGE},
     {"MaxPoolGrad", "The gradient of MaxPool.", pool_grad, {DY_INPUT, OUTPUT}, {POOL}, 2},

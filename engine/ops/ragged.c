@@ -202,19 +202,18 @@ static Stage layout_stage(Call *c, const Node *values)
 {
     enum { ROW_SPLITS, VALUE_ROWIDS, FIRST_DIM_SIZE };
     static const char *const names[] = {"ROW_SPLITS", "VALUE_ROWIDS", "FIRST_DIM_SIZE"};
-    const cJSON *types = attr(c, "rowPartitionTypes"), *type;
+    const AttrValue *types = attr(c, "rowPartitionTypes");
     NodeList partitions = c->list[3];
-    require(c, cJSON_GetArraySize(types) == partitions.count && partitions.count <= MAX_RANK,
-            ERR_INVALID_ATTR,
+    require(c, types->count == partitions.count && partitions.count <= MAX_RANK, ERR_INVALID_ATTR,
             "rowPartitionTypes must have one entry for each of at most %d rowPartitionTensors",
             MAX_RANK);
     Stage stage = {lay_out,
                    values->shape.rank,
                    {[VALUE_COUNT] = values->shape.dim[0], [INNER_RANK] = values->shape.rank - 1}};
     int level = 0;
-    cJSON_ArrayForEach (type, types) {
-        int kind = json_key(c->scope, type->valuestring, names, COUNT_OF(names),
-                            "rowPartitionTypes", "value");
+    for (int type = 0; type < types->count; type++) {
+        int kind = name_index(c->scope, types->strings[type], names, COUNT_OF(names),
+                              "rowPartitionTypes", "value");
         require(c,
                 level ? kind != FIRST_DIM_SIZE
                       : kind == ROW_SPLITS || (kind == FIRST_DIM_SIZE && partitions.count > 1 &&
@@ -256,7 +255,7 @@ static Node *ragged_to_tensor(Graph *g, Call *c)
 // clang-format off
 const Op RAGGED_OPS[] = {
     {"RaggedGather", "Rows of a ragged tensor. Outputs: the splits of each ragged axis, then the values.", ragged_gather,
-     {{"paramsNestedSplits", INDEX | MANY}, {"paramsDenseValues", AS_IS}, {"indices", INDEX}}, {{"outputRaggedRank", ATTR_INT, "null"}}},
+     {{"paramsNestedSplits", INDEX | MANY}, {"paramsDenseValues", AS_IS}, {"indices", INDEX}}, {{"outputRaggedRank", ATTR_INT, MAY_BE_ABSENT}}},
     {"RaggedRange", "A Range for each row. Outputs: splits and values.", ragged_range, {{"starts", NUMBER}, {"limits", NUMBER}, {"deltas", NUMBER}}},
     {"RaggedTensorToTensor", "Pads or cuts a ragged tensor to a shape, in which -1 fits the data.", ragged_to_tensor,
      {{"shape", INDEX}, {"values", PROMOTED}, {"defaultValue", PROMOTED}, {"rowPartitionTensors", INDEX | MANY}}, {{"rowPartitionTypes", ATTR_STRINGS}}},

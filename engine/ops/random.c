@@ -73,7 +73,7 @@ static Node *multinomial(Graph *g, Call *c)
 
 #define SEED                                                                                       \
     {                                                                                              \
-        "seed", ATTR_NUMBER, "null"                                                                \
+        "seed", ATTR_NUMBER, MAY_BE_ABSENT                                                         \
     }
 
 // clang-format off
@@ -81,7 +81,7 @@ const Op RANDOM_OPS[] = {
     {"RandomUniform", "Random numbers from 0 to below 1.", random_uniform, .attrs = {{"shape", ATTR_INTS}, SEED}},
     {"RandomStandardNormal", "Normal random numbers with mean 0 and variance 1.", random_normal, .attrs = {{"shape", ATTR_INTS}, SEED}},
     {"Multinomial", "Draws classes for each row of logits, or of probabilities if normalized.", multinomial, {{"logits", FLOAT}},
-     {{"numSamples", ATTR_INT}, SEED, {"normalized", ATTR_BOOL, "false"}}},
+     {{"numSamples", ATTR_INT}, SEED, {"normalized", ATTR_BOOL, OR_FLAG(false)}}},
     {0},
 };
 // clang-format on

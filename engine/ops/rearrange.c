@@ -38,7 +38,7 @@ static Node *split(Graph *g, Call *c)
 {
     Node *x = input_of_rank(c, 0, 1, MAX_RANK);
     int axis = attr_axis(c, "axis", x->shape.rank), length = x->shape.dim[axis];
-    if (cJSON_IsNumber(attr(c, "numOrSizeSplits"))) {
+    if (attr(c, "numOrSizeSplits")->kind == VALUE_NUMBER) {
         int count = checked_outputs(g, attr_at_least(c, "numOrSizeSplits", 1));
         require(c, length % count == 0, ERR_SHAPE_MISMATCH,
                 "an axis of %d does not split evenly into %d", length, count);
@@ -275,11 +275,11 @@ static Node *flip_left_right(Graph *g, Call *c)
     }
 #define AXIS_0                                                                                     \
     {                                                                                              \
-        "axis", ATTR_INTS, "0"                                                                     \
+        "axis", ATTR_INTS, OR_NUMBER(0)                                                            \
     }
 #define MASK(name)                                                                                 \
     {                                                                                              \
-        name, ATTR_INT, "0"                                                                        \
+        name, ATTR_INT, OR_NUMBER(0)                                                               \
     }
 
 // clang-format off
@@ -287,14 +287,14 @@ const Op REARRANGE_OPS[] = {
     {"Pack", "Stacks tensors of one shape along a new axis.", pack, {{"tensors", PROMOTED | EACH_PART | VARIADIC}}, {AXIS_0}},
     {"Unpack", "One output for each index along an axis.", unpack, {{"value", EACH_PART}}, {AXIS_0}},
     {"SplitV", "Cuts an axis into equal parts, or parts of given sizes.", split, X, {{"numOrSizeSplits", ATTR_INTS}, AXIS_0}, .alias = "Split"},
-    {"Reverse", "Reverses the axes, by default all.", reverse_op, X, {{"dims", ATTR_INTS, "null", "axis"}}},
+    {"Reverse", "Reverses the axes, by default all.", reverse_op, X, {{"dims", ATTR_INTS, MAY_BE_ABSENT, "axis"}}},
     {"FlipLeftRight", "Mirrors a batch of images.", flip_left_right, {{"image", AS_IS}}},
     {"StridedSlice", "NumPy's indexing, with the masks of TensorFlow.", strided_slice, X,
-     {{"begin", ATTR_INTS}, {"end", ATTR_INTS}, {"strides", ATTR_INTS, "null"}, MASK("beginMask"), MASK("endMask"),
+     {{"begin", ATTR_INTS}, {"end", ATTR_INTS}, {"strides", ATTR_INTS, MAY_BE_ABSENT}, MASK("beginMask"), MASK("endMask"),
       MASK("ellipsisMask"), MASK("newAxisMask"), MASK("shrinkAxisMask")}},
     {"MirrorPad", "Surrounds x with its mirror image: mode is reflect or symmetric.", mirror_pad, X, {{"paddings", ATTR_PAIRS}, {"mode", ATTR_STRING}}},
     {"Diag", "A tensor of twice the rank with x on its diagonal.", diag, X},
-    {"DepthToSpace", "Spreads channels into square blocks of pixels.", depth_to_space, X, {{"blockSize", ATTR_INT}, {"dataFormat", ATTR_STRING, "\"NHWC\""}}},
+    {"DepthToSpace", "Spreads channels into square blocks of pixels.", depth_to_space, X, {{"blockSize", ATTR_INT}, {"dataFormat", ATTR_STRING, OR_STRING("NHWC")}}},
     {"SpaceToBatchND", "Pads, then moves each position within a block to the batch.", space_to_batch, X, {{"blockShape", ATTR_INTS}, {"paddings", ATTR_PAIRS}}},
     {"BatchToSpaceND", "The inverse of SpaceToBatchND.", batch_to_space, X, {{"blockShape", ATTR_INTS}, {"crops", ATTR_PAIRS}}},
     {0},

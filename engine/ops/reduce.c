@@ -65,11 +65,11 @@ static Node *log_sum_exp(Graph *g, Call *c)
 
 #define KEEP_DIMS                                                                                  \
     {                                                                                              \
-        "keepDims", ATTR_BOOL, "false"                                                             \
+        "keepDims", ATTR_BOOL, OR_FLAG(false)                                                      \
     }
 #define OVER_AXES                                                                                  \
     {                                                                                              \
-        {"axis", ATTR_INTS, "null"}, KEEP_DIMS                                                     \
+        {"axis", ATTR_INTS, MAY_BE_ABSENT}, KEEP_DIMS                                              \
     }
 
 // clang-format off
@@ -78,16 +78,16 @@ const Op REDUCE_OPS[] = {
     {"Prod", "The product over the axes.", reduction, {{"x", NUMBER}}, OVER_AXES, FN_multiply},
     {"Mean", "The mean over the axes.", mean_op, {{"x", FLOAT | EACH_PART}}, OVER_AXES},
     {"Max", "The greatest element over the axes.", reduction, {{"x", PROMOTED}},
-     {{"reductionIndices", ATTR_INTS, "null", "axis"}, KEEP_DIMS}, FN_maximum},
+     {{"reductionIndices", ATTR_INTS, MAY_BE_ABSENT, "axis"}, KEEP_DIMS}, FN_maximum},
     {"Min", "The least element over the axes.", reduction, {{"x", PROMOTED}}, OVER_AXES, FN_minimum},
     {"All", "Whether all elements over the axes are true.", reduction, {{"x", BOOL}}, OVER_AXES, FN_minimum},
     {"Any", "Whether any element over the axes is true.", reduction, {{"x", BOOL}}, OVER_AXES, FN_maximum},
     {"ArgMax", "The first index of the greatest element along an axis, skipping NaN.", arg_extreme_op, {{"x", PROMOTED}},
-     {{"axis", ATTR_INTS, "0"}}, FN_maximum},
+     {{"axis", ATTR_INTS, OR_NUMBER(0)}}, FN_maximum},
     {"ArgMin", "The first index of the least element along an axis, skipping NaN.", arg_extreme_op, {{"x", PROMOTED}},
-     {{"axis", ATTR_INTS, "0"}}, FN_minimum},
-    {"Softmax", "exp(logits), scaled to sum to 1 along an axis.", softmax, {{"logits", FLOAT}}, {{"dim", ATTR_INTS, "-1", "axis"}}},
-    {"LogSoftmax", "The logarithm of Softmax.", log_softmax, {{"logits", FLOAT}}, {{"axis", ATTR_INTS, "-1"}}},
+     {{"axis", ATTR_INTS, OR_NUMBER(0)}}, FN_minimum},
+    {"Softmax", "exp(logits), scaled to sum to 1 along an axis.", softmax, {{"logits", FLOAT}}, {{"dim", ATTR_INTS, OR_NUMBER(-1), "axis"}}},
+    {"LogSoftmax", "The logarithm of Softmax.", log_softmax, {{"logits", FLOAT}}, {{"axis", ATTR_INTS, OR_NUMBER(-1)}}},
     {"LogSumExp", "log(sum(exp(x))) over the axes, without overflow.", log_sum_exp, {{"x", FLOAT}}, OVER_AXES},
     {0},
 };

@@ -66,17 +66,17 @@ static Node *resize_grad(Graph *g, Call *c)
         "images", FLOAT                                                                            \
     }
 #define SAMPLING                                                                                   \
-    {"alignCorners", ATTR_BOOL, "false"},                                                          \
+    {"alignCorners", ATTR_BOOL, OR_FLAG(false)},                                                   \
     {                                                                                              \
-        "halfPixelCenters", ATTR_BOOL, "false"                                                     \
+        "halfPixelCenters", ATTR_BOOL, OR_FLAG(false)                                              \
     }
 
 // clang-format off
 const Op RESIZE_OPS[] = {
     {"ResizeBilinear", "Resizes images by linear interpolation.", resize, {IMAGES}, {SAMPLING, {"size", ATTR_INTS}}, BILINEAR},
     {"ResizeNearestNeighbor", "Resizes images by taking the nearest pixel.", resize, {IMAGES}, {SAMPLING, {"size", ATTR_INTS}}, NEAREST},
-    {"ResizeBilinearGrad", "The gradient of ResizeBilinear.", resize_grad, {IMAGES, {"dy", FLOAT}}, {SAMPLING, {"size", ATTR_INTS, "null"}}, BILINEAR},
-    {"ResizeNearestNeighborGrad", "The gradient of ResizeNearestNeighbor.", resize_grad, {IMAGES, {"dy", FLOAT}}, {SAMPLING, {"size", ATTR_INTS, "null"}}, NEAREST},
+    {"ResizeBilinearGrad", "The gradient of ResizeBilinear.", resize_grad, {IMAGES, {"dy", FLOAT}}, {SAMPLING, {"size", ATTR_INTS, MAY_BE_ABSENT}}, BILINEAR},
+    {"ResizeNearestNeighborGrad", "The gradient of ResizeNearestNeighbor.", resize_grad, {IMAGES, {"dy", FLOAT}}, {SAMPLING, {"size", ATTR_INTS, MAY_BE_ABSENT}}, NEAREST},
     {0},
 };
 // clang-format on

@@ -75,7 +75,7 @@ static Node *where_op(Graph *g, Call *c)
 
 // clang-format off
 const Op SET_OPS[] = {
-    {"Unique", "The distinct slices along an axis in order of appearance, and each slice's index among them.", unique, {{"x", AS_IS}}, {{"axis", ATTR_INTS, "0"}}},
+    {"Unique", "The distinct slices along an axis in order of appearance, and each slice's index among them.", unique, {{"x", AS_IS}}, {{"axis", ATTR_INTS, OR_NUMBER(0)}}},
     {"Where", "The coordinates of the elements that are not zero, as [count, rank].", where_op, {{"condition", AS_IS}}},
     {0},
 };

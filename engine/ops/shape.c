@@ -120,12 +120,12 @@ static Node *tile(Graph *g, Call *c)
 const Op SHAPE_OPS[] = {
     {"Identity", "x itself.", identity, X},
     {"Reshape", "The same elements in another shape. One size may be -1.", reshape_op, X, {{"shape", ATTR_INTS}}},
-    {"ExpandDims", "Inserts an axis of size 1.", expand_dims, {{"input", EACH_PART}}, {{"dim", ATTR_INTS, "0", "axis"}}},
-    {"Transpose", "Reorders the axes, by default reversing them.", transpose_op, X, {{"perm", ATTR_INTS, "null"}}},
+    {"ExpandDims", "Inserts an axis of size 1.", expand_dims, {{"input", EACH_PART}}, {{"dim", ATTR_INTS, OR_NUMBER(0), "axis"}}},
+    {"Transpose", "Reorders the axes, by default reversing them.", transpose_op, X, {{"perm", ATTR_INTS, MAY_BE_ABSENT}}},
     {"BroadcastTo", "Repeats x along new axes and those of size 1.", broadcast_to, X, {{"shape", ATTR_INTS}}},
-    {"Slice", "A box of x. A size of -1 reaches the end.", slice, X, {{"begin", ATTR_INTS}, {"size", ATTR_INTS, "null"}}},
-    {"Concat", "Joins tensors along an axis.", concat_op, {{"tensors", PROMOTED | EACH_PART | VARIADIC}}, {{"axis", ATTR_INTS, "0"}}},
-    {"PadV2", "Surrounds x with a constant.", pad, {{"x", AS_IS}}, {{"paddings", ATTR_PAIRS}, {"constantValue", ATTR_NUMBER, "0"}}, .alias = "Pad"},
+    {"Slice", "A box of x. A size of -1 reaches the end.", slice, X, {{"begin", ATTR_INTS}, {"size", ATTR_INTS, MAY_BE_ABSENT}}},
+    {"Concat", "Joins tensors along an axis.", concat_op, {{"tensors", PROMOTED | EACH_PART | VARIADIC}}, {{"axis", ATTR_INTS, OR_NUMBER(0)}}},
+    {"PadV2", "Surrounds x with a constant.", pad, {{"x", AS_IS}}, {{"paddings", ATTR_PAIRS}, {"constantValue", ATTR_NUMBER, OR_NUMBER(0)}}, .alias = "Pad"},
     {"Tile", "Repeats x along each axis.", tile, X, {{"reps", ATTR_INTS}}},
     {0},
 };

@@ -149,18 +149,18 @@ static Node *non_max_suppression(Graph *g, Call *c)
         }                                                                                          \
     }
 #define THRESHOLDS                                                                                 \
-    {"maxOutputSize", ATTR_INT}, {"iouThreshold", ATTR_NUMBER, "0.5"},                             \
+    {"maxOutputSize", ATTR_INT}, {"iouThreshold", ATTR_NUMBER, OR_NUMBER(0.5)},                    \
     {                                                                                              \
-        "scoreThreshold", ATTR_NUMBER, "\"-Infinity\""                                             \
+        "scoreThreshold", ATTR_NUMBER, OR_NUMBER(-INFINITY)                                        \
     }
 
 // clang-format off
 const Op SUPPRESSION_OPS[] = {
     {"NonMaxSuppressionV3", "The indices of the best boxes, leaving out those that overlap a better one.", non_max_suppression, BOXES, {THRESHOLDS}, PLAIN},
     {"NonMaxSuppressionV4", "The same, optionally padded with zeros, and their count.", non_max_suppression, BOXES,
-     {THRESHOLDS, {"padToMaxOutputSize", ATTR_BOOL, "false"}}, PADDED},
+     {THRESHOLDS, {"padToMaxOutputSize", ATTR_BOOL, OR_FLAG(false)}}, PADDED},
     {"NonMaxSuppressionV5", "The same, and their scores. With softNmsSigma, lesser overlaps lower the scores.", non_max_suppression, BOXES,
-     {THRESHOLDS, {"softNmsSigma", ATTR_NUMBER, "0"}}, SOFT},
+     {THRESHOLDS, {"softNmsSigma", ATTR_NUMBER, OR_NUMBER(0)}}, SOFT},
     {0},
 };
 // clang-format on

@@ -172,19 +172,18 @@ static Node *transform(Graph *g, Call *c)
 /* Element i of an attr that is a number or a list. Past the end of a list, `beyond`. */
 static double number_at(Call *c, const char *name, int i, double beyond)
 {
-    const cJSON *list = attr(c, name);
-    if (!cJSON_IsArray(list))
-        return attr_number(c, name);
-    json_number(cJSON_GetArrayItem(list, i), &beyond);
-    return beyond;
+    const AttrValue *value = attr(c, name);
+    if (value->kind != VALUE_NUMBERS)
+        return value->number;
+    return i < value->count ? value->numbers[i] : beyond;
 }
 
 /* One value, or one for each channel, where an alpha channel left out is opaque. */
 static Node *fill_colour(Graph *g, Call *c, int channels)
 {
-    if (!cJSON_IsArray(attr(c, "fillValue")))
+    if (attr(c, "fillValue")->kind != VALUE_NUMBERS)
         return number_attr(g, c, "fillValue");
-    int given = cJSON_GetArraySize(attr(c, "fillValue"));
+    int given = attr(c, "fillValue")->count;
     require(c, channels <= 4 && given >= MIN(channels, 3), ERR_INVALID_ATTR,
             "fillValue has %d values for %d channels", given, channels);
     Word colour[4];
@@ -213,11 +212,11 @@ static Node *rotate(Graph *g, Call *c)
 const Op WARP_OPS[] = {
     {"CropAndResize", "Samples each box [y1, x1, y2, x2], in fractions of its image, at cropSize points.", crop_and_resize,
      {{"image", FLOAT}, {"boxes", FLOAT}, {"boxInd", INDEX}},
-     {{"cropSize", ATTR_INTS}, {"method", ATTR_STRING, "\"bilinear\""}, {"extrapolationValue", ATTR_NUMBER, "0"}}},
+     {{"cropSize", ATTR_INTS}, {"method", ATTR_STRING, OR_STRING("bilinear")}, {"extrapolationValue", ATTR_NUMBER, OR_NUMBER(0)}}},
     {"Transform", "Warps images by projective transforms of eight numbers, from result to source.", transform, {{"image", FLOAT}, {"transforms", FLOAT}},
-     {{"interpolation", ATTR_STRING, "\"nearest\""}, {"fillMode", ATTR_STRING, "\"constant\""}, {"fillValue", ATTR_NUMBER, "0"}, {"outputShape", ATTR_INTS, "null"}}},
+     {{"interpolation", ATTR_STRING, OR_STRING("nearest")}, {"fillMode", ATTR_STRING, OR_STRING("constant")}, {"fillValue", ATTR_NUMBER, OR_NUMBER(0)}, {"outputShape", ATTR_INTS, MAY_BE_ABSENT}}},
     {"RotateWithOffset", "Turns images counterclockwise about a centre, taking the nearest pixel.", rotate, {{"image", FLOAT}},
-     {{"radians", ATTR_NUMBER}, {"fillValue", ATTR_NUMBERS, "0"}, {"center", ATTR_NUMBERS, "0.5"}}},
+     {{"radians", ATTR_NUMBER}, {"fillValue", ATTR_NUMBERS, OR_NUMBER(0)}, {"center", ATTR_NUMBERS, OR_NUMBER(0.5)}}},
     {0},
 };
 // clang-format on

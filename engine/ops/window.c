@@ -34,7 +34,7 @@ void window_attr(Call *c, const Window *window, const char *name, int *values)
  * TensorFlow.js, the pairs for the batch and the channels are not used. */
 static const int *explicit_padding(Call *c, const Window *window, int axis)
 {
-    if (cJSON_IsNumber(attr(c, "pad"))) {
+    if (attr(c, "pad")->kind == VALUE_NUMBER) {
         int amount = attr_ints_of(c, "pad", 1, 0).at[0];
         return scope_copy(c->scope, (int[]){amount, amount}, 2 * sizeof(int));
     }
@@ -59,7 +59,7 @@ void window_place(Call *c, Window *window, const Shape *image)
     for (int axis = 0; axis < window->rank; axis++) {
         double length = image->dim[axis + 1], stride = window->stride[axis], before = 0, out;
         double reach = (window->size[axis] - 1.0) * window->dilation[axis] + 1;
-        if (!cJSON_IsString(attr(c, "pad"))) {
+        if (attr(c, "pad")->kind != VALUE_STRING) {
             const int *padding = explicit_padding(c, window, axis);
             before = padding[0];
             out = rounded(c, (length + padding[0] + padding[1] - reach) / stride + 1);

@@ -15,7 +15,7 @@ typedef struct {
 
 #define STRIDES                                                                                    \
     {                                                                                              \
-        "strides", ATTR_INTS, "1"                                                                  \
+        "strides", ATTR_INTS, OR_NUMBER(1)                                                         \
     }
 #define PAD                                                                                        \
     {                                                                                              \
@@ -23,19 +23,19 @@ typedef struct {
     }
 #define DILATIONS                                                                                  \
     {                                                                                              \
-        "dilations", ATTR_INTS, "1"                                                                \
+        "dilations", ATTR_INTS, OR_NUMBER(1)                                                       \
     }
 #define ROUNDING                                                                                   \
     {                                                                                              \
-        "dimRoundingMode", ATTR_STRING, "null"                                                     \
+        "dimRoundingMode", ATTR_STRING, MAY_BE_ABSENT                                              \
     }
 #define FORMAT_2D                                                                                  \
     {                                                                                              \
-        "dataFormat", ATTR_STRING, "\"NHWC\""                                                      \
+        "dataFormat", ATTR_STRING, OR_STRING("NHWC")                                               \
     }
 #define FORMAT_3D                                                                                  \
     {                                                                                              \
-        "dataFormat", ATTR_STRING, "\"NDHWC\""                                                     \
+        "dataFormat", ATTR_STRING, OR_STRING("NDHWC")                                              \
     }
 
 /* Reads the data format, and brings x, which may lack its batch axis, to the inner layout. */

@@ -1,23 +1,18 @@
 #include "engine/plan/cache.h"
 
 #include "engine/base/system.h"
-#include "engine/model/model.h"
+#include "engine/plan/build.h"
+#include "engine/plan/key.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static void release(void *pointer)
 {
     Plan *plan = pointer;
-    if (plan && atomic_fetch_sub(&plan->references, 1) == 1) {
+    if (atomic_fetch_sub(&plan->references, 1) == 1) {
         scope_free(&plan->scope);
         free(plan);
     }
-}
-
-static void release_held(void *slot)
-{
-    release(*(Plan **)slot);
 }
 
 bool plan_cache_init(PlanCache *cache, const EngineConfig *config, const Target *target)
@@ -41,28 +36,30 @@ void plan_cache_report(PlanCache *cache, EngineStatus *status)
     pthread_mutex_unlock(&cache->lock);
 }
 
-static LruKey key_of(Scope *scope, const Request *request)
+static Plan *find(PlanCache *cache, Scope *scope, LruKey key)
 {
-    Text key = {.scope = scope};
-    uint64_t setting[] = {request->model ? request->model->id : 0, (uint64_t)request->batch_size};
-    text_append(&key, setting, sizeof setting);
-    text_append(&key, request->skeleton, strlen(request->skeleton) + 1);
-    for (int i = 0; i < request->input_count; i++) {
-        const Tensor *tensor = &request->inputs[i].tensor;
-        char traits[] = {(char)tensor->dtype, (char)(request->inputs[i].reread != NULL),
-                         (char)tensor->shape.rank};
-        text_append(&key, traits, sizeof traits);
-        text_append(&key, tensor->shape.dim, (size_t)tensor->shape.rank * sizeof(int));
-        if (request->inputs[i].keyed)
-            text_append(&key, tensor->data, tensor_words(tensor) * sizeof(Word));
+    pthread_mutex_lock(&cache->lock);
+    Plan *plan = lru_get(cache->plans, key);
+    if (plan) {
+        plan->references++;
+        cache->hits++;
     }
-    return lru_key(key.bytes, key.length);
+    pthread_mutex_unlock(&cache->lock);
+    if (plan)
+        scope_defer(scope, release, plan);
+    return plan;
 }
 
 /* Builds outside the lock. If two threads build the same plan at once, the first is kept. */
-static void build(PlanCache *cache, Plan *plan, Scope *scope, const Request *request, LruKey key,
-                  Deadline deadline)
+static Plan *build(PlanCache *cache, Scope *scope, const Request *request, LruKey key,
+                   Deadline deadline)
 {
+    cache->misses++;
+    Plan *plan = calloc(1, sizeof *plan);
+    require_in(scope, plan, ERR_UNAVAILABLE, "the server is out of memory");
+    plan->references = 1;
+    scope_defer(scope, release, plan);
+
     Scope *work = scope_child(scope);
     deadline.compiling_since = system_seconds();
     work->deadline = scope_copy(scope, &deadline, sizeof deadline);
@@ -78,30 +75,17 @@ static void build(PlanCache *cache, Plan *plan, Scope *scope, const Request *req
         lru_put(cache->plans, key, plan, cost))
         plan->references++;
     pthread_mutex_unlock(&cache->lock);
+    return plan;
+}
+
+Plan *plan_cache_find(PlanCache *cache, Scope *scope, const Request *request)
+{
+    return find(cache, scope, plan_key(scope, request));
 }
 
 Plan *plan_cache_get(PlanCache *cache, Scope *scope, const Request *request, Deadline deadline)
 {
-    LruKey key = key_of(scope, request);
-    Plan **held = NEW(scope, Plan *, 1);
-    scope_defer(scope, release_held, held);
-
-    pthread_mutex_lock(&cache->lock);
-    *held = lru_get(cache->plans, key);
-    if (*held)
-        (*held)->references++;
-    cache->hits += *held != NULL;
-    cache->misses += !*held && !deadline.hurried;
-    pthread_mutex_unlock(&cache->lock);
-    if (*held)
-        return *held;
-    if (deadline.hurried)
-        scope_fail(scope, ERR_HURRIED, "the request has no plan yet");
-
-    *held = calloc(1, sizeof(Plan));
-    if (!*held)
-        scope_fail(scope, ERR_UNAVAILABLE, "the server is out of memory");
-    (*held)->references = 1;
-    build(cache, *held, scope, request, key, deadline);
-    return *held;
+    LruKey key = plan_key(scope, request);
+    Plan *plan = find(cache, scope, key);
+    return plan ? plan : build(cache, scope, request, key, deadline);
 }

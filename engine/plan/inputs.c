@@ -1,19 +1,4 @@
-/* The request's tensors and a stored model's, as named nodes. */
-#include "engine/plan/planner.h"
-
-static Node *add_feed(Planner *p, Feed feed, Shape shape)
-{
-    if (feed.dtype == DT_COMPLEX64)
-        shape_push(p->g, &shape, 2);
-    PUSH(&p->plan->scope, p->plan->feeds, feed);
-    return input(p->g, p->plan->feeds.count - 1, MIN(feed.dtype, DT_FLOAT32), shape);
-}
-
-Node *planner_state(Planner *p, int32_t value)
-{
-    return add_feed(
-        p, (Feed){FEED_DATA, DT_INT32, scope_copy(&p->plan->scope, &value, sizeof value)}, SCALAR);
-}
+#include "engine/plan/inputs.h"
 
 /* Numbers without a stated dtype, in one that an op needs. A carried input is converted on the
  * device, since its text holds only the first step's value. */
@@ -25,7 +10,7 @@ static Node *reread(void *source_pointer, DType dtype)
         return source->as[dtype];
     if (!source->carried)
         return source->as[dtype] =
-                   add_feed(p, (Feed){source->feed.input, dtype}, source->input->tensor.shape);
+                   planner_feed(p, (Feed){source->feed.input, dtype}, source->input->tensor.shape);
     Node *x = source->as[source->dtype], *converted = cast(p->g, x, dtype);
     Node *inexact = logical_not(p->g, equal(p->g, cast(p->g, converted, x->dtype), x));
     const char *message = scope_printf(
@@ -40,7 +25,7 @@ static void add_source(Planner *p, const char *name, const Path *path, Source gi
     source->carried = table_named(&p->carried, name);
     table_put(&p->sources, name, source);
     Node *x = source->as[source->feed.dtype] =
-        add_feed(p, source->feed, source->input->tensor.shape);
+        planner_feed(p, source->feed, source->input->tensor.shape);
     Argument argument = {
         .path = path, .reread = source->input->reread ? reread : NULL, .source = source};
     argument.value = source->dtype == DT_COMPLEX64 ? value_of_pairs(p->g, x)
@@ -82,60 +67,72 @@ static void add_carried_weights(Planner *p, const Model *model)
     }
 }
 
-void planner_add_inputs(Planner *p, const cJSON *inputs)
+void planner_add_inputs(Planner *p)
 {
     const Model *model = p->request->model;
     const Path *root = path_key(p->scope, NULL, "inputs");
-    const cJSON *member;
     int index = 0;
-    cJSON_ArrayForEach (member, inputs) {
+    for (; index < p->request->input_count && p->request->inputs[index].name; index++) {
         const Input *given = &p->request->inputs[index];
-        const Path *path = p->scope->at = path_key(p->scope, root, member->string);
+        const Path *path = p->scope->at = path_key(p->scope, root, given->name);
         Source source = {
-            .input = given, .feed = {index++, given->tensor.dtype}, .dtype = given->tensor.dtype};
-        const TensorSpec *spec = model ? model_expects(model, member->string) : NULL;
+            .input = given, .feed = {index, given->tensor.dtype}, .dtype = given->tensor.dtype};
+        const TensorSpec *spec = model ? model_expects(model, given->name) : NULL;
         if (spec)
             fit_declaration(p, &source, spec);
-        add_source(p, model_real_name(model, member->string), path, source);
+        add_source(p, model_real_name(model, given->name), path, source);
     }
+    /* Those without names are the results of stages. */
     for (; index < p->request->input_count; index++) {
         const Input *answer = &p->request->inputs[index];
         PUSH(p->scope, p->host.answers,
              answer->keyed ? constant(p->g, &answer->tensor)
-                           : add_feed(p, (Feed){index, DT_INT32}, answer->tensor.shape));
+                           : planner_feed(p, (Feed){index, DT_INT32}, answer->tensor.shape));
     }
-    p->host.entropy = add_feed(p, (Feed){FEED_ENTROPY, DT_INT32}, SCALAR);
+    p->host.entropy = planner_feed(p, (Feed){FEED_ENTROPY, DT_INT32}, SCALAR);
     if (model) {
         add_carried_weights(p, model);
-        model_define(model, p->g, p->network, false);
+        model_define(model, p->g, p->network, NULL);
     }
 }
 
-/* `names` is a name, or an array or object of them. */
-static void gather(Table *table, const cJSON *names)
+static void note_names(Table *table, TensorNames names)
 {
-    const cJSON *item;
-    cJSON_ArrayForEach (item, names)
-        gather(table, item);
-    if (cJSON_IsString(names))
-        table_put(table, names->valuestring, names);
+    for (int i = 0; i < names.count; i++)
+        table_put(table, names.at[i].name, &names.at[i]);
 }
 
-void planner_check_inputs(Planner *p, const cJSON *inputs, const cJSON *outputs)
+/* The names that the query uses outside its nodes. */
+static Table names_listed(const Planner *p)
 {
-    const Model *model = p->request->model;
-    if (!model || !inputs)
-        return;
     Table listed = {.scope = p->scope};
-    const cJSON *lists[] = {outputs, p->carry, p->trace, p->until};
-    for (int i = 0; i < COUNT_OF(lists); i++)
-        gather(&listed, lists[i]);
-    for (const cJSON *member = inputs->child; member; member = member->next) {
-        const char *name = model_real_name(model, member->string);
+    const Iterate *loop = p->query->iterate;
+    if (p->query->outputs)
+        note_names(&listed, *p->query->outputs);
+    if (!loop)
+        return listed;
+    note_names(&listed, loop->trace);
+    for (int i = 0; i < loop->carry.count; i++)
+        table_put(&listed, loop->carry.at[i].next.name, loop);
+    if (loop->until.name)
+        table_put(&listed, loop->until.name, loop);
+    return listed;
+}
+
+void planner_check_inputs(Planner *p)
+{
+    const Request *request = p->request;
+    const Model *model = request->model;
+    if (!model)
+        return;
+    Table listed = names_listed(p);
+    for (int i = 0; i < request->input_count && request->inputs[i].name; i++) {
+        const char *name = model_real_name(model, request->inputs[i].name);
         if (table_named(&model->names, name) || network_uses(p->network, name) ||
             table_named(&p->carried, name) || table_named(&listed, name))
             continue;
-        p->scope->at = path_key(p->scope, path_key(p->scope, NULL, "inputs"), member->string);
+        p->scope->at =
+            path_key(p->scope, path_key(p->scope, NULL, "inputs"), request->inputs[i].name);
         network_fail_unknown(p->network, name);
     }
 }

@@ -1,5 +1,5 @@
 /* A compiled request. But for its atomics it is immutable, and it is shared by every request with
- * the same skeleton and the same dtypes and shapes. */
+ * the same query and the same dtypes and shapes. */
 #pragma once
 
 #include "engine/compile/program.h"
@@ -38,9 +38,5 @@ typedef struct {
     double timeout; /* in seconds; 0 if the request set none */
 } Plan;
 
-/* Fills in a zeroed plan. The request's inputs end with the results of the stages run so far.
- * Failures and working memory go to `scope`. */
-void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineConfig *config,
-                const Target *target);
 /* Fails the scope if running it would pass a limit. */
 void plan_check_cost(const Plan *plan, Scope *scope, const EngineConfig *config);

@@ -1,4 +1,4 @@
-/* A plan being built, as the files plan*.c share it. */
+/* A plan being built, as the files in this folder share it. */
 #pragma once
 
 #include "engine/model/model.h"
@@ -11,8 +11,8 @@ typedef struct {
     Planner *planner;
     const Input *input;
     Feed feed;
-    DType dtype;         /* that its name has in the graph */
-    const Path *carried; /* where a loop names it, if it does */
+    DType dtype;  /* that its name has in the graph */
+    bool carried; /* by a loop */
     Node *as[DTYPE_COUNT];
 } Source;
 
@@ -27,39 +27,27 @@ struct Planner {
     Network *network;
     Plan *plan;
     const Request *request;
+    const Query *query;
     const EngineConfig *config;
     Table sources; /* by name */
-    Table carried; /* the places where a loop names inputs, by name */
+    Table carried; /* the loop's entries, by the real names of their inputs */
     LIST(Result) results;
     NodeList nodes; /* to compute: first those of the results */
     Table reported[SECTION_COUNT];
 
     int steps; /* 0 without a loop */
-    const Path *loop_path;
-    const cJSON *carry, *trace, *until;
     LIST(Carry) carries;
     Node *done;
 };
 
-/* Defines the request's inputs, then whatever they leave of its model. */
-void planner_add_inputs(Planner *p, const cJSON *inputs);
-/* Refuses an input to a model that replaces nothing and that nothing uses. */
-void planner_check_inputs(Planner *p, const cJSON *inputs, const cJSON *outputs);
-/* An int32 scalar that starts with this value. */
-Node *planner_state(Planner *p, int32_t value);
+/* Makes an INPUT node that gets its data from the feed. */
+Node *planner_feed(Planner *p, Feed feed, Shape shape);
 /* Has no value if a stage is pending, which in a loop is an error. */
-Value planner_value(Planner *p, const char *name, const Path *path);
+Value planner_value(Planner *p, TensorName name);
+void planner_refuse_stage_in_loop(Planner *p);
 /* The node that holds a value in memory. Complex parts are interleaved. */
 Node *planner_stored(Planner *p, Value value);
-/* Reports a name or a list of them, with these values or else with their own. */
-void planner_report(Planner *p, Section section, const cJSON *names, const Path *path,
-                    const Value *values);
-
-/* The steps of planning "iterate", in order. The first comes before the inputs are added, the
- * last after compiling. Without a loop the others do nothing. */
-void loop_read(Planner *p, const cJSON *iterate, const Path *path);
-void loop_resolve(Planner *p);
-/* Makes a check's value the greatest over all steps. */
-Node *loop_accumulate(Planner *p, Node *greatest);
-void loop_add_nodes(Planner *p);
-void loop_finish(Planner *p, const Target *target);
+/* Does nothing without a value. */
+void planner_add_result(Planner *p, Section section, const char *name, Value value);
+/* Adds results under these names, with these values or else with their own. */
+void planner_report(Planner *p, Section section, TensorNames names, const Value *values);

@@ -26,7 +26,7 @@ EngineConfig engine_defaults(void)
                           .disk_cache = 16384};
 }
 
-/* What idle workers keep is of no use to a request on another, so that is a small share.
+/* Memory that one worker keeps cannot serve another's request, so each may keep only a little.
  * The budget does not count llvmpipe's shaders, in each of a worker's two contexts, so they must
  * fit in what it leaves. */
 DeviceOptions engine_device_options(const EngineConfig *config)

@@ -1,4 +1,4 @@
-/* One request on its way through the engine, as job.c and flight.c share it. */
+/* One request on its way through the engine: a plan and a run for each of its stages. */
 #pragma once
 
 #include "engine/run/state.h"
@@ -24,6 +24,10 @@ static inline Execution *execution_of(const void *task)
     return (Execution *)((char *)task - offsetof(Execution, task));
 }
 
+/* Sets up the reply and the run for a stage, or fails the scope if that would pass a limit. */
+void execution_take_plan(Execution *e, Plan *plan);
+/* Takes the job to its end on the calling thread. Failures go to the scope. */
+void execution_run_here(Execution *e, Worker *caller);
 /* Ends the time that the job counts as queued. */
 void execution_leave_queue(Execution *e);
 /* Notes that the job kept a worker busy for so long, which the queue will expect of the next. */
@@ -31,6 +35,3 @@ void execution_note_time(const Execution *e, double seconds);
 /* Takes the job to its end on this worker, and calls its `done`. With `ran`, the results of its
  * plan are in place already. */
 void execution_finish(Execution *e, Worker *worker, bool ran);
-
-/* Sets up the job's task to go as a flight, if it is of a kind that gains by that. */
-void flight_offer(Execution *e);

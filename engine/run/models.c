@@ -1,6 +1,6 @@
 /* The life of a stored model. */
-#include "engine/base/files.h"
-#include "engine/formats/files.h"
+#include "engine/formats/load.h"
+#include "engine/formats/stored/stored.h"
 #include "engine/run/state.h"
 
 #include <stdlib.h>
@@ -11,23 +11,6 @@ typedef struct {
     const Text *file; /* in place of a folder */
 } Origin;
 
-void model_read_folder(Model *model, const char *folder)
-{
-    Scope *scratch = scope_child(model->scope);
-    if (files_exist(scratch, folder, STORED_MODEL_FILE)) {
-        size_t length;
-        const char *bytes = files_read(scratch, folder, STORED_MODEL_FILE, &length);
-        stored_model_read(model, bytes, length);
-    } else {
-        model_read_source(model, folder);
-        weights_read(model, folder, json_get(model->source, "weightsManifest"));
-        tfjs_model_read(model);
-    }
-    if (!model->info.labels.count && files_exist(scratch, folder, "labels.txt"))
-        model_read_labels(model, folder);
-    scope_free(scratch);
-}
-
 static void read_model(void *argument)
 {
     const Origin *origin = argument;
@@ -37,7 +20,10 @@ static void read_model(void *argument)
     else
         model_read_folder(model, origin->folder);
     model_index(model);
-    model_infer(model, model->engine->config.max_nodes, origin->file);
+    Scope *scratch = scope_child(model->scope);
+    NodeSpecs added = origin->file ? stored_model_added_nodes(scratch, model) : (NodeSpecs){0};
+    model_infer(model, model->engine->config.max_nodes, origin->file ? &added : NULL);
+    scope_free(scratch);
 }
 
 static Model *create(Engine *engine, Origin origin, Error *error)

@@ -6,33 +6,65 @@
 #include <sched.h>
 #include <stdlib.h>
 
+enum { SECONDS_BEFORE_REST = 3 };
+
+/* Gives back the working memory that the contexts kept for the next run. */
+static void rest(Worker *worker)
+{
+    for (int twin = 0; twin < 2; twin++) {
+        if (worker->working_bytes[twin])
+            worker->device->free_working_memory(worker->contexts[twin]);
+        worker->working_bytes[twin] = 0;
+    }
+}
+
+/* Call it with the lock. */
+static void await_work(Worker *worker)
+{
+    Queue *queue = &worker->pool->queue;
+    struct timespec until = system_timespec(system_seconds() + SECONDS_BEFORE_REST);
+    while (!worker->own && !queue->first && !queue->closed) {
+        if (!worker->working_bytes[0] && !worker->working_bytes[1]) {
+            pthread_cond_wait(&queue->wake, &queue->lock);
+        } else if (pthread_cond_clockwait(&queue->wake, &queue->lock, CLOCK_MONOTONIC, &until)) {
+            pthread_mutex_unlock(&queue->lock);
+            rest(worker);
+            pthread_mutex_lock(&queue->lock);
+        }
+    }
+}
+
 /* Returns NULL once the pool is stopping and the queue is empty. */
 static WorkerTask *next_task(Worker *worker)
 {
-    Pool *pool = worker->pool;
-    pthread_mutex_lock(&pool->queue.lock);
-    if (worker->unfinished && !pool->queue.first) {
-        pthread_mutex_unlock(&pool->queue.lock);
+    Queue *queue = &worker->pool->queue;
+    pthread_mutex_lock(&queue->lock);
+    if (worker->unfinished && !queue->first) {
+        pthread_mutex_unlock(&queue->lock);
         worker_settle(worker);
-        pthread_mutex_lock(&pool->queue.lock);
+        pthread_mutex_lock(&queue->lock);
     }
-    while (!worker->own && !pool->queue.first && !pool->queue.closed)
-        pthread_cond_wait(&pool->queue.wake, &pool->queue.lock);
-    if (worker->own && pool->queue.first)
-        pthread_cond_signal(&pool->queue.wake); /* which may have been meant for that task */
-    WorkerTask *task = worker->own ? worker->own : (WorkerTask *)queue_pop_locked(&pool->queue);
-    pthread_mutex_unlock(&pool->queue.lock);
-    return task;
+    if (!queue->first)
+        await_work(worker);
+    Ticket *ticket = worker->own;
+    if (!ticket || (queue->first && system_seconds() < worker->own_from)) {
+        ticket = queue_pop_locked(queue, NULL, NULL);
+    } else {
+        worker->own = ticket->next;
+        if (queue->first) /* the last signal may have been meant for that task */
+            pthread_cond_signal(&queue->wake);
+    }
+    pthread_mutex_unlock(&queue->lock);
+    return (WorkerTask *)ticket;
 }
 
-/* Tells the thread that waits for all workers that this one is through. */
+/* Tells the thread that waits for all workers that this one has started. */
 static void report(Worker *worker, const Error *error)
 {
     Pool *pool = worker->pool;
     pthread_mutex_lock(&pool->queue.lock);
     if (error->code)
         pool->error = *error;
-    worker->own = NULL;
     pool->reported++;
     pthread_cond_signal(&pool->reports);
     pthread_mutex_unlock(&pool->queue.lock);
@@ -43,7 +75,6 @@ static void await_reports(Pool *pool, int count)
     pthread_mutex_lock(&pool->queue.lock);
     while (pool->reported < count)
         pthread_cond_wait(&pool->reports, &pool->queue.lock);
-    pool->reported = 0;
     pthread_mutex_unlock(&pool->queue.lock);
 }
 
@@ -62,11 +93,12 @@ static void *work(void *argument)
 
     for (WorkerTask *task; !error.code && (task = next_task(worker));) {
         bool own = task->assigned;
+        double start = own ? system_seconds() : 0;
         worker->busy = true;
         task->perform(task, worker);
         worker->busy = false;
         if (own)
-            report(worker, &error);
+            worker->own_from = 2 * system_seconds() - start;
     }
     for (int i = 0; i < 2 && devices[i] && worker->contexts[i]; i++) {
         residents_clear(worker->residents[i], worker->contexts[i]);
@@ -113,15 +145,18 @@ void pool_stop(Pool *pool)
     free(pool->workers);
 }
 
-void pool_assign(Pool *pool, WorkerTask *task, int first, int count)
+void pool_assign(Worker *worker, WorkerTask *task)
 {
+    Queue *queue = &worker->pool->queue;
     task->assigned = true;
-    pthread_mutex_lock(&pool->queue.lock);
-    for (int i = first; i < first + count; i++)
-        pool->workers[i].own = task;
-    pthread_cond_broadcast(&pool->queue.wake);
-    pthread_mutex_unlock(&pool->queue.lock);
-    await_reports(pool, count);
+    task->ticket.next = NULL;
+    pthread_mutex_lock(&queue->lock);
+    Ticket **end = &worker->own;
+    while (*end)
+        end = &(*end)->next;
+    *end = &task->ticket;
+    pthread_cond_broadcast(&queue->wake);
+    pthread_mutex_unlock(&queue->lock);
 }
 
 Worker *pool_shortcut(Pool *pool, const Program *program)
@@ -129,8 +164,12 @@ Worker *pool_shortcut(Pool *pool, const Program *program)
     const double small = 2e6; /* operations and bytes: some tens of microseconds */
     double cost = (program->flops + program->traffic + 1000.0 * program->kernels.count) *
                   MAX(program->loop.steps, 1);
-    return pool->caller.device->contextless && !program->interpreted && cost <= small
-               ? &pool->caller
+    Worker *caller = &pool->caller;
+    const Device *device = caller->device;
+    return device->contextless && !program->interpreted && cost <= small &&
+                   device->has_kernels(device, program) &&
+                   residents_has(caller->residents[0], program)
+               ? caller
                : NULL;
 }
 

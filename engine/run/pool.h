@@ -14,7 +14,8 @@ typedef struct {
     Pool *pool;
     pthread_t thread;
     struct WorkerTask *unfinished; /* to perform after starting another, or when there is none */
-    struct WorkerTask *own;        /* for this worker alone */
+    Ticket *own;                   /* the first of the tasks for this worker alone */
+    double own_from; /* until then the queue goes first, so that it gets half of the time */
     const Device *device;
     Context *contexts[2];                  /* on the device, and on its light twin if it has one */
     Residents *residents[2];               /* shared with the device's other workers */
@@ -48,10 +49,10 @@ bool pool_start(Pool *pool, const Device *devices, int device_count, int workers
 /* Finishes the queued tasks first. */
 void pool_stop(Pool *pool);
 
-/* Has `count` workers from `first` on each perform the task, and waits for them. One thread at a
- * time may call it. */
-void pool_assign(Pool *pool, WorkerTask *task, int first, int count);
-/* A worker that the calling thread may act as, if the program is too small to hand over. */
+/* Gives a task to this one worker. */
+void pool_assign(Worker *worker, WorkerTask *task);
+/* A worker that the calling thread may act as, if the program is too small to hand over and
+ * needs nothing compiled or uploaded. */
 Worker *pool_shortcut(Pool *pool, const Program *program);
 /* Frees a model's tensors on each device, when that is next used. */
 void pool_forget(Pool *pool, uint64_t model);

@@ -16,8 +16,6 @@ struct Engine {
     atomic_ullong requests, models;
 };
 
-/* Fills in a model from its files. It needs no engine. */
-void model_read_folder(Model *model, const char *folder);
 /* Adds the engine's limits to a caller's deadline, which may be NULL. */
 Deadline engine_deadline(const Engine *engine, const Deadline *callers, double now);
 DeviceOptions engine_device_options(const EngineConfig *config);

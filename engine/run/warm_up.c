@@ -3,54 +3,88 @@
 #include "engine/model/model.h"
 #include "engine/run/state.h"
 
+#include <semaphore.h>
+
+/* Between steps of so many shaders, a worker can serve requests and other models. */
+enum { SHADERS_PER_STEP = 4 };
+
 typedef struct {
-    WorkerTask task;
     Scope *scope;
     const Model *model;
     const Plan *plan;
+    sem_t finished; /* once for each share */
 } WarmUp;
 
+/* What one worker has to do. */
 typedef struct {
+    WorkerTask task;
     Scope scope;
-    const WarmUp *warm_up;
+    WarmUp *warm_up;
     Worker *worker;
+    Deadline deadline;
+    int next, left; /* kernels */
 } Share;
 
-static void compile_share(void *argument)
+static void compile_step(void *argument)
 {
     Share *share = argument;
-    const WarmUp *w = share->warm_up;
-    const Pool *pool = &w->model->engine->pool;
-    Run run = {.program = &w->plan->program,
+    Run run = {.program = &share->warm_up->plan->program,
                .only_compile = true,
-               .deadline = engine_deadline(w->model->engine, NULL, system_seconds())};
-    /* Workers start at different kernels, so each finds the others' in the driver's cache on disk.
-     */
-    if (share->worker != &pool->caller)
-        run.first_share = (double)(share->worker - pool->workers) / pool->worker_count;
+               .compile_from = share->next,
+               .compile_count = MIN(share->left, SHADERS_PER_STEP),
+               .deadline = share->deadline};
     worker_run(share->worker, &share->scope, &run);
+    share->next += run.compile_count;
+    share->left -= run.compile_count;
 }
 
 static void perform(WorkerTask *task, Worker *worker)
 {
+    Share *share = (Share *)task;
     worker_settle(worker);
-    Share share = {.warm_up = (WarmUp *)task, .worker = worker};
-    scope_try(&share.scope, compile_share, &share);
-    scope_free(&share.scope);
+    bool worked = scope_try(&share->scope, compile_step, share);
+    scope_free(&share->scope);
+    if (worked && share->left)
+        pool_assign(worker, task);
+    else
+        sem_post(&share->warm_up->finished);
+}
+
+/* Workers start at different kernels, so each finds the others' in the driver's cache on disk. */
+static void compile_on_workers(WarmUp *w, Engine *engine, int first, int count)
+{
+    Pool *pool = &engine->pool;
+    int kernels = w->plan->program.kernels.count;
+    Share *shares = NEW(w->scope, Share, count);
+    for (int i = 0; i < count; i++) {
+        shares[i] = (Share){{.perform = perform},
+                            .warm_up = w,
+                            .worker = &pool->workers[first + i],
+                            .deadline = engine_deadline(engine, NULL, system_seconds()),
+                            .next = kernels / pool->worker_count * (first + i),
+                            .left = kernels};
+        pool_assign(shares[i].worker, &shares[i].task);
+    }
+    for (int i = 0; i < count; i++)
+        while (sem_wait(&w->finished))
+            continue;
 }
 
 /* Native kernels are shared, and need no worker. Once there are requests, workers take turns, so
- * that the others go on serving. */
+ * that the others go on serving at full speed. */
 static void compile_everywhere(WarmUp *w, Engine *engine)
 {
     Pool *pool = &engine->pool;
     if (engine->devices[0].contextless) {
-        perform(&w->task, &pool->caller);
+        Run run = {.program = &w->plan->program,
+                   .only_compile = true,
+                   .deadline = engine_deadline(engine, NULL, system_seconds())};
+        worker_run(&pool->caller, w->scope, &run);
         return;
     }
     int together = engine->requests ? 1 : pool->worker_count;
     for (int first = 0; first < pool->worker_count; first += together)
-        pool_assign(pool, &w->task, first, together);
+        compile_on_workers(w, engine, first, together);
 }
 
 static void plan_and_compile(void *argument)
@@ -59,8 +93,6 @@ static void plan_and_compile(void *argument)
     const ModelInfo *info = &w->model->info;
     Engine *engine = w->model->engine;
     Input *inputs = NEW(w->scope, Input, info->inputs.count);
-    Text skeleton = {.scope = w->scope};
-    text_add(&skeleton, "{\"inputs\":{");
     for (int i = 0; i < info->inputs.count; i++) {
         const TensorSpec *spec = &info->inputs.at[i];
         Shape shape = spec->shape;
@@ -68,16 +100,11 @@ static void plan_and_compile(void *argument)
         for (int axis = 0; axis < MAX_RANK; axis++)
             if (shape.rank < 0 || shape.dim[axis] < 0)
                 return;
-        inputs[i].tensor = (Tensor){spec->dtype, shape, NULL};
-        text_add(&skeleton, i ? "," : "");
-        text_quote(&skeleton, spec->name);
-        text_add(&skeleton, ":0");
+        inputs[i] = (Input){{spec->dtype, shape}, .name = spec->name};
     }
-    text_add(&skeleton, "}}");
-    w->plan =
-        plan_cache_get(&engine->plans, w->scope,
-                       &(Request){text_string(&skeleton), inputs, info->inputs.count, w->model},
-                       engine_deadline(engine, NULL, system_seconds()));
+    w->plan = plan_cache_get(&engine->plans, w->scope,
+                             &(Request){inputs, info->inputs.count, w->model, &EMPTY_QUERY},
+                             engine_deadline(engine, NULL, system_seconds()));
     plan_check_cost(w->plan, w->scope, &engine->config);
     compile_everywhere(w, engine);
 }
@@ -86,6 +113,9 @@ static void plan_and_compile(void *argument)
 void model_warm_up(const Model *model)
 {
     Scope scope = {0};
-    scope_try(&scope, plan_and_compile, &(WarmUp){{.perform = perform}, &scope, model});
+    WarmUp w = {&scope, model};
+    sem_init(&w.finished, 0, 0);
+    scope_try(&scope, plan_and_compile, &w);
+    sem_destroy(&w.finished);
     scope_free(&scope);
 }

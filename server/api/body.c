@@ -1,9 +1,9 @@
 #include "server/api/body.h"
 
 #include "engine/base/budget.h"
+#include "engine/base/buffers.h"
 #include "engine/base/scanner.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -61,8 +61,11 @@ char *body_room(RequestBody *body, size_t bytes)
         size_t steep = MAX(FIRST_CAPACITY, ANNOUNCED_GROWTH * body->capacity),
                capacity = body->announced ? MIN(steep, body->announced) : 2 * body->capacity;
         capacity = MAX(needed, MIN(capacity, body->limits->each));
-        char *larger = realloc(body->bytes, capacity + SCANNER_PADDING);
+        char *larger = buffer_take(capacity + SCANNER_PADDING);
         require(body, larger, ERR_UNAVAILABLE, "the server could not allocate %zu bytes", capacity);
+        if (body->bytes)
+            memcpy(larger, body->bytes, body->length);
+        buffer_give(body->bytes, body->capacity + SCANNER_PADDING);
         body->bytes = larger;
         body->capacity = capacity;
     }
@@ -91,7 +94,7 @@ const char *body_padded(RequestBody *body)
 
 void body_free(RequestBody *body)
 {
-    free(body->bytes);
+    buffer_give(body->bytes, body->capacity + SCANNER_PADDING);
     if (body->counted)
         body->limits->held -= body->counted;
     budget_give(body->counted);

@@ -83,9 +83,9 @@ void compression_inflate_body(Exchange *exchange)
     if (!encoding || exchange->body_length == 0)
         return;
     Scope *scope = exchange->scope;
-    RequestBody *body =
-        scope_copy(scope, &(RequestBody){scope, exchange->bodies, .packed = exchange->body_length},
-                   sizeof *body);
+    RequestBody *body = scope_copy(
+        scope, &(RequestBody){scope, exchange->services->bodies, .packed = exchange->body_length},
+        sizeof *body);
     scope_defer(scope, free_body, body);
     const char *end = exchange->body + exchange->body_length;
     z_stream stream = stream_over(scope, exchange->body);

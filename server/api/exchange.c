@@ -1,6 +1,21 @@
 #include "server/api/exchange.h"
 
+#include "engine/base/system.h"
+
 #include <strings.h>
+
+/* An HTTP thread's other connections wait while it takes a step. A mebibyte of JSON takes about a
+ * millisecond, and the more connections there are, the less each may have. */
+enum {
+    MOST_QUICK_BYTES = 1 << 20,
+    QUICK_BYTES_FOR_ALL = 32 << 20,
+};
+enum { BYTES_PER_ELEMENT = 32 }; /* that could be read in the time it takes to write one */
+
+static bool is_slow(const Exchange *exchange, double bytes)
+{
+    return bytes > MOST_QUICK_BYTES || bytes * exchange->connections > QUICK_BYTES_FOR_ALL;
+}
 
 const char *exchange_header(const Exchange *exchange, const char *name)
 {
@@ -10,28 +25,166 @@ const char *exchange_header(const Exchange *exchange, const char *name)
     return NULL;
 }
 
-void exchange_restart(Exchange *exchange)
+static void take_step(void *argument)
 {
-    exchange->reply.length = 0;
-    exchange->headers.count = 0;
-    exchange->content_type = NULL;
-    exchange->job = exchange->state = NULL;
-    exchange->chore = exchange->answered = NULL;
-    exchange->next = exchange->route->start;
+    Exchange *exchange = argument;
+    Step *step = exchange->next;
+    exchange->next = NULL;
+    exchange->wait = WAIT_FOR_NOTHING;
+    step(exchange);
+}
+
+static bool is_over(const Exchange *exchange)
+{
+    return exchange->scope->error.code || !exchange->next;
+}
+
+bool exchange_advance(Exchange *exchange)
+{
+    if (!is_over(exchange) && exchange->wait == WAIT_FOR_NOTHING)
+        scope_try(exchange->scope, take_step, exchange);
+    return is_over(exchange);
+}
+
+static Exchange *exchange_of(void *task)
+{
+    return (Exchange *)((char *)task - offsetof(Exchange, task));
+}
+
+static void refuse(Ticket *ticket, const Error *why)
+{
+    Exchange *exchange = exchange_of(ticket);
+    exchange->scope->error = *why;
+    exchange->resume(exchange);
+}
+
+static void work_on_host(HostTask *task)
+{
+    Exchange *exchange = exchange_of(task);
+    exchange->may_be_slow = true;
+    if (deadline_holds(&exchange->deadline, system_seconds(), &exchange->scope->error))
+        scope_try(exchange->scope, take_step, exchange);
+    exchange->may_be_slow = false;
+    exchange_hand_over(exchange);
+}
+
+/* The wait for a model to load does not count against the request's deadline. */
+static void work_in_store(HostTask *task)
+{
+    Exchange *exchange = exchange_of(task);
+    scope_try(exchange->scope, take_step, exchange);
+    exchange->deadline.began = system_seconds();
+    exchange_hand_over(exchange);
+}
+
+/* An empty tensor takes brackets for its other axes. */
+static bool has_slow_reply(const Exchange *exchange)
+{
+    const Reply *reply = &exchange->job->reply;
+    enum { ELEMENTS_PER_ENTRY = 8 }; /* that take as long as a result's name and shape */
+    double elements =
+        ELEMENTS_PER_ENTRY * (reply->result_count + (reply->profile ? reply->kernels : 0));
+    for (int i = 0; i < reply->result_count && !reply->dry_run; i++) {
+        const Shape *shape = &reply->results[i].tensor.shape;
+        double count = 1;
+        for (int axis = 0; axis < shape->rank; axis++)
+            count *= MAX(shape->dim[axis], 1);
+        elements += count;
+    }
+    return is_slow(exchange, BYTES_PER_ELEMENT * elements);
+}
+
+static void job_done(Job *job)
+{
+    Exchange *exchange = job->owner;
+    exchange->scope->error = job->error;
+    exchange->wait = !job->error.code && !exchange->may_be_slow && has_slow_reply(exchange)
+                         ? WAIT_FOR_HOST
+                         : WAIT_FOR_NOTHING;
+    exchange_hand_over(exchange);
+}
+
+void exchange_hand_over(Exchange *exchange)
+{
+    const Services *services = exchange->services;
+    switch (is_over(exchange) ? WAIT_FOR_NOTHING : exchange->wait) {
+    case WAIT_FOR_NOTHING:
+        exchange->resume(exchange);
+        break;
+    case WAIT_FOR_HOST:
+        /* Results that have been computed are not thrown away for want of room in the queue. */
+        exchange->task =
+            (HostTask){{exchange->job ? NULL : refuse, NULL, &exchange->deadline}, work_on_host};
+        host_pool_submit(services->host_pool, &exchange->task);
+        break;
+    case WAIT_FOR_STORE:
+        exchange->task = (HostTask){{refuse, NULL, &exchange->deadline}, work_in_store};
+        store_submit(services->store, exchange->store_name, &exchange->task);
+        break;
+    case WAIT_FOR_WORKER:
+        exchange->job->done = job_done;
+        exchange->job->owner = exchange;
+        engine_submit(services->engine, exchange->job);
+        break;
+    }
+}
+
+static void continue_with(Exchange *exchange, bool slow, Step *step)
+{
+    if (!slow || exchange->may_be_slow) {
+        step(exchange);
+        return;
+    }
+    exchange->next = step;
+    exchange->wait = WAIT_FOR_HOST;
+}
+
+void exchange_then_slowly(Exchange *exchange, Step *step)
+{
+    continue_with(exchange, true, step);
+}
+
+void exchange_then(Exchange *exchange, size_t bytes, Step *step)
+{
+    continue_with(exchange, is_slow(exchange, (double)bytes), step);
+}
+
+void exchange_then_in_store(Exchange *exchange, const char *name, Step *step)
+{
+    exchange->store_name = name;
+    exchange->next = step;
+    exchange->wait = WAIT_FOR_STORE;
+}
+
+static void make_plan(Exchange *exchange)
+{
+    exchange->job =
+        engine_prepare(exchange->services->engine, exchange->scope, exchange->planning.request);
+    exchange->planning.then(exchange);
+}
+
+void exchange_plan(Exchange *exchange, const Request *request, Step *step)
+{
+    exchange->planning.request = request;
+    exchange->planning.then = step;
+    exchange->job = engine_prepare_cached(exchange->services->engine, exchange->scope, request);
+    continue_with(exchange, !exchange->job, exchange->job ? step : make_plan);
+}
+
+static void run_job(Exchange *exchange)
+{
+    if (exchange->job->complete) {
+        continue_with(exchange, has_slow_reply(exchange), exchange->planning.finish);
+        return;
+    }
+    exchange->next = exchange->planning.finish;
+    exchange->wait = WAIT_FOR_WORKER;
 }
 
 void exchange_run(Exchange *exchange, const Request *request, Step *finish)
 {
-    exchange->job = engine_prepare(exchange->engine, exchange->scope, request);
-    if (exchange->job->complete)
-        finish(exchange);
-    else
-        exchange->next = finish;
-}
-
-static void load_awaited(Exchange *exchange)
-{
-    store_refresh(exchange->store, exchange->awaited, false);
+    exchange->planning.finish = finish;
+    exchange_plan(exchange, request, run_job);
 }
 
 static _Noreturn void refuse_unknown(Exchange *exchange, const char *name, long version,
@@ -39,7 +192,7 @@ static _Noreturn void refuse_unknown(Exchange *exchange, const char *name, long 
 {
     require(exchange, !name_exists, ERR_NOT_FOUND, "the model \"%.100s\" has no version %ld", name,
             version);
-    ModelStatusList all = store_list(exchange->store, exchange->scope, NULL);
+    ModelStatusList all = store_list(exchange->services->store, exchange->scope, NULL);
     Suggestion suggestion = {.typed = name};
     for (int i = 0; i < all.count; i++)
         suggestion_offer(&suggestion, all.at[i].name);
@@ -47,33 +200,54 @@ static _Noreturn void refuse_unknown(Exchange *exchange, const char *name, long 
          suggestion_text(exchange->scope, &suggestion));
 }
 
-/* An unknown model is looked for on the disk first, so one that was just copied there is found. */
-const ModelStatus *exchange_model(Exchange *exchange, const char *name, long version)
+/* The version, or the latest that is ready, or else the latest. NULL if there is none. */
+static const ModelStatus *choose_version(ModelStatusList versions, long version)
 {
-    ModelStatusList versions = store_list(exchange->store, exchange->scope, name);
     const ModelStatus *found = NULL;
     for (int i = 0; i < versions.count; i++)
         if (version < 0 ? versions.at[i].model || !found || !found->model
                         : versions.at[i].version == version)
             found = &versions.at[i];
-    if (found && found->model)
-        return found;
-    if (!exchange->awaited) {
-        exchange->awaited = name;
-        exchange->chore = load_awaited;
-        exchange->next = exchange->route->start;
-        return NULL;
-    }
+    return found;
+}
+
+const ModelStatus *exchange_require_model(Exchange *exchange, const char *name, long version)
+{
+    ModelStatusList versions = store_list(exchange->services->store, exchange->scope, name);
+    const ModelStatus *found = choose_version(versions, version);
     if (!found)
         refuse_unknown(exchange, name, version, versions.count);
     require(exchange, found->state != MODEL_FAILED, ERR_INVALID_MODEL,
             "the model \"%.100s\" did not load: %.280s", name, found->reason);
-    fail(exchange, ERR_NOT_FOUND, "the model \"%.100s\" is not loaded", name);
+    require(exchange, found->model, ERR_NOT_FOUND, "the model \"%.100s\" is not loaded", name);
+    return found;
 }
 
-const ModelStatus *exchange_named_model(Exchange *exchange)
+static void use_model(Exchange *exchange)
 {
-    return exchange_model(exchange, exchange->model_name, exchange->model_version);
+    size_t bytes = exchange->body_length + model_info(exchange->model->model)->signature_bytes;
+    exchange_then(exchange, bytes, exchange->model_wanted.then);
+}
+
+static void load_model(Exchange *exchange)
+{
+    const char *name = exchange->model_wanted.name;
+    store_refresh(exchange->services->store, exchange->scope, name, false);
+    exchange->model = exchange_require_model(exchange, name, exchange->model_wanted.version);
+    exchange->next = use_model;
+}
+
+void exchange_with_model(Exchange *exchange, const char *name, long version, Step *step)
+{
+    exchange->model_wanted.name = name;
+    exchange->model_wanted.version = version;
+    exchange->model_wanted.then = step;
+    exchange->model =
+        choose_version(store_list(exchange->services->store, exchange->scope, name), version);
+    if (exchange->model && exchange->model->model)
+        use_model(exchange);
+    else
+        exchange_then_in_store(exchange, name, load_model);
 }
 
 bool exchange_names_version(const Exchange *exchange, const ModelStatus *status)

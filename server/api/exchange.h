@@ -1,4 +1,12 @@
-/* One request and its reply, as the routes see them. Routes know nothing of the HTTP library. */
+/* One request and its reply, as the routes see them. Routes know nothing of the HTTP library.
+ *
+ * A route is a chain of steps, and each step runs once. It writes the reply, or fails the scope, or
+ * ends by naming the next step and what that needs. From what is known by then, the exchange either
+ * takes the next step at once or passes to another thread:
+ *
+ *     the host pool   slow work: a large body or reply, an image, a graph that has no plan yet
+ *     the store       loading or changing a model
+ *     a worker        a job, unless it is tiny and its kernels are loaded */
 #pragma once
 
 #include "engine/engine.h"
@@ -7,10 +15,6 @@
 #include "server/store/store.h"
 
 typedef struct Exchange Exchange;
-
-/* A step writes the reply, or fails the scope, or leaves work for another thread and a next step.
- * A route's first step may be given up at any allocation and taken again on another thread, so it
- * leaves all changes to a chore. */
 typedef void Step(Exchange *exchange);
 
 typedef enum { PROTOCOL_OWN, PROTOCOL_TF_SERVING, PROTOCOL_OIP, PROTOCOL_UM_BRIDGE } Protocol;
@@ -22,25 +26,32 @@ typedef struct {
     const char *pattern;
     Step *start;
     Protocol protocol;
-    bool open;      /* needs no key */
-    bool readiness; /* gets 503 while the server stops */
-    bool writes;    /* gets 403 from a read-only server */
+    bool needs_model; /* it starts once the model in the URL is in exchange->model */
+    bool open;        /* needs no key */
+    bool readiness;   /* gets 503 while the server stops */
+    bool writes;      /* gets 403 from a read-only server */
+    bool asks;        /* whether a model is there, and its clients take a 400 for "no" */
 } Route;
-
-extern const Route ROUTES[];
-extern const int ROUTE_COUNT;
 
 typedef struct {
     const char *name, *value;
 } Header;
 
-struct Exchange {
-    Scope *scope;
+/* What all of a server's exchanges share. */
+typedef struct {
     Engine *engine;
     Store *store;
+    HostPool *host_pool;
     Statistics *statistics;
     BodyLimits *bodies;
+    const Route *routes;   /* the last has no pattern */
     struct Server *server; /* for /metrics alone */
+} Services;
+
+struct Exchange {
+    Scope *scope;
+    const Services *services;
+    Deadline deadline;
 
     const Route *route;
     Protocol protocol; /* decides the form of errors, even without a route */
@@ -56,45 +67,56 @@ struct Exchange {
     const char *content_type; /* NULL for JSON */
     LIST(Header) headers;     /* an error drops these and the content type */
 
-    Job *job;            /* for a worker */
-    Step *chore;         /* for the store's thread */
-    Step *next;          /* once either has succeeded */
-    const char *awaited; /* the model that it has waited for */
-    void *state;         /* the route's own, from one step to the next */
-    Step *answered;      /* once the reply or the error is written; it must not fail */
+    const ModelStatus *model; /* ready, and held by the scope */
+    Job *job;
+    void *state;    /* the route's own, from one step to the next */
+    Step *answered; /* once the reply or the error is written; it must not fail */
+
+    /* For exchange.c, and for whoever drives the exchange: */
+    Step *next;
+    enum { WAIT_FOR_NOTHING, WAIT_FOR_HOST, WAIT_FOR_STORE, WAIT_FOR_WORKER } wait;
+    bool may_be_slow; /* no other request waits for the current thread */
+    int connections;  /* that were open when the request came */
+    HostTask task;
+    const char *store_name;
+    struct {
+        const char *name;
+        long version;
+        Step *then;
+    } model_wanted;
+    struct {
+        const Request *request;
+        Step *then, *finish;
+    } planning;
+    /* Called on another thread, which then leaves the exchange alone. */
+    void (*resume)(Exchange *exchange);
 };
 
-/* Sets the protocol. Returns whether there is a route, and then sets it and the model's name and
- * version. */
-bool route_find(Exchange *exchange, const char *method, const char *url);
-/* Says why there is none. On a wrong method, sets *allowed. */
-_Noreturn void route_refuse(Exchange *exchange, const char *method, const char *url,
-                            const char **allowed);
-/* Replaces the reply and its status with the scope's error. */
-void error_reply(Exchange *exchange);
-const char *error_name(ErrorCode code);
+/* For the driver. */
 
+/* Takes the next step, unless that needs another thread. Returns whether the exchange has its reply
+ * or its error. If not, hand it over. */
+bool exchange_advance(Exchange *exchange);
+/* Passes the exchange from thread to thread, until one calls `resume`. Then advance it again. */
+void exchange_hand_over(Exchange *exchange);
+
+/* For steps. Each of these names the next step, so a step calls at most one, and does so last. */
+
+void exchange_then_slowly(Exchange *exchange, Step *step);
+/* The step reads or writes about so many bytes of JSON. */
+void exchange_then(Exchange *exchange, size_t bytes, Step *step);
+/* The step is a task of the store for this name. */
+void exchange_then_in_store(Exchange *exchange, const char *name, Step *step);
+/* The step finds the model in exchange->model. One that is unknown is looked for on the disk. */
+void exchange_with_model(Exchange *exchange, const char *name, long version, Step *step);
+/* The step finds exchange->job prepared, and complete only if that took no worker. */
+void exchange_plan(Exchange *exchange, const Request *request, Step *step);
+/* The step finds exchange->job->reply filled in. */
+void exchange_run(Exchange *exchange, const Request *request, Step *finish);
+
+/* A ready model, held by the scope. It fails if there is none now. */
+const ModelStatus *exchange_require_model(Exchange *exchange, const char *name, long version);
 /* A header of the request, or NULL. */
 const char *exchange_header(const Exchange *exchange, const char *name);
-/* Undoes what the route's first step has done, and makes that the next. */
-void exchange_restart(Exchange *exchange);
-/* Runs a request and then calls `finish`, with exchange->job->reply filled in. */
-void exchange_run(Exchange *exchange, const Request *request, Step *finish);
-/* Runs the body as that of /v1/run, on a model unless that is NULL. It needs no store. */
-void exchange_run_body(Exchange *exchange, const Model *model);
-/* A ready model, held by the exchange's scope. If it returns NULL, return at once: the route will
- * start again when the model has loaded. */
-const ModelStatus *exchange_model(Exchange *exchange, const char *name, long version);
-/* The same for the model in the URL. */
-const ModelStatus *exchange_named_model(Exchange *exchange);
 /* Whether the URL names this version, as one without a version names them all. */
 bool exchange_names_version(const Exchange *exchange, const ModelStatus *status);
-
-Step route_run, route_health, route_ready, route_ops, route_devices, route_playground,
-    route_openapi, route_metrics;
-Step route_model_run, route_model_put, route_model_delete, route_model_graph, route_models;
-Step tf_status, tf_metadata, tf_predict, tf_refuse_examples, tf_refuse_label;
-Step oip_live, oip_ready, oip_server, oip_model_ready, oip_metadata, oip_config, oip_infer;
-Step oip_index, oip_load, oip_unload, oip_statistics;
-Step um_info, um_model_info, um_input_sizes, um_output_sizes, um_refuse_shared_memory;
-Step um_evaluate, um_gradient, um_apply_jacobian, um_apply_hessian;

@@ -1,6 +1,9 @@
 /* Storing, removing and describing models. */
 #include "engine/base/json.h"
 #include "server/api/request_read.h"
+#include "server/api/routes.h"
+
+#include <string.h>
 
 static void write_status(Text *json, const ModelStatus *status, bool graph)
 {
@@ -21,55 +24,95 @@ static void write_status(Text *json, const ModelStatus *status, bool graph)
     text_add(json, "}");
 }
 
-void route_models(Exchange *exchange)
+static void write_models(Exchange *exchange)
 {
-    ModelStatusList all = store_list(exchange->store, exchange->scope, NULL);
+    const ModelStatusList *all = exchange->state;
     text_add(&exchange->reply, "{\"models\":[");
-    for (int i = 0; i < all.count; i++) {
+    for (int i = 0; i < all->count; i++) {
         text_add(&exchange->reply, i ? "," : "");
-        write_status(&exchange->reply, &all.at[i], false);
+        write_status(&exchange->reply, &all->at[i], false);
     }
     text_add(&exchange->reply, "]}\n");
 }
 
-void route_model_graph(Exchange *exchange)
+void route_models(Exchange *exchange)
 {
-    const ModelStatus *status =
-        exchange_model(exchange, exchange->model_name, exchange->model_version);
-    if (status) {
-        write_status(&exchange->reply, status, true);
-        text_add(&exchange->reply, "\n");
-    }
+    ModelStatusList all = store_list(exchange->services->store, exchange->scope, NULL);
+    size_t bytes = 0;
+    for (int i = 0; i < all.count; i++)
+        bytes += all.at[i].model ? model_info(all.at[i].model)->signature_bytes : sizeof(Error);
+    exchange->state = scope_copy(exchange->scope, &all, sizeof all);
+    exchange_then(exchange, bytes, write_models);
 }
 
-static void put(Exchange *exchange)
+static void write_graph(Exchange *exchange)
+{
+    write_status(&exchange->reply, exchange->model, true);
+    text_add(&exchange->reply, "\n");
+}
+
+void route_model_graph(Exchange *exchange)
+{
+    exchange_then(exchange, model_info(exchange->model->model)->graph_bytes, write_graph);
+}
+
+typedef struct {
+    Request *request;
+    const char *base; /* may be NULL */
+} Put;
+
+static void take_base(Exchange *exchange, const Put *put)
+{
+    store_refresh(exchange->services->store, exchange->scope, put->base, false);
+    put->request->model = exchange_require_model(exchange, put->base, -1)->model;
+}
+
+/* A model that is its own base is read in the same task, so that no other PUT's change is lost. */
+static void store_model(Exchange *exchange)
 {
     Scope *scope = exchange->scope;
-    Request *request = request_read(exchange, NULL, true);
-    const cJSON *base = json_get(json_parse(scope, request->skeleton), "base");
-    if (base) {
-        exchange->awaited = json_string(scope, base, path_key(scope, NULL, "base"), "base");
-        store_refresh(exchange->store, exchange->awaited, false);
-        request->model = exchange_model(exchange, exchange->awaited, -1)->model;
-    }
+    const Put *put = exchange->state;
+    if (put->base && !put->request->model)
+        take_base(exchange, put);
     Text file = {.scope = scope};
-    Model *model = model_compose(exchange->engine, scope, request, &file);
+    Model *model = model_compose(exchange->services->engine, scope, put->request, &file);
     scope->at = NULL;
     exchange->status =
-        store_put(exchange->store, scope, exchange->model_name, model, &file) ? 200 : 201;
+        store_put(exchange->services->store, scope, exchange->model_name, model, &file) ? 200 : 201;
     write_status(&exchange->reply,
                  &(ModelStatus){exchange->model_name, 1, MODEL_READY, NULL, model}, false);
     text_add(&exchange->reply, "\n");
 }
 
+static void take_other_base(Exchange *exchange)
+{
+    take_base(exchange, exchange->state);
+    exchange_then_in_store(exchange, exchange->model_name, store_model);
+}
+
+static void read_put(Exchange *exchange)
+{
+    Scope *scope = exchange->scope;
+    Put *put = exchange->state = NEW(scope, Put, 1);
+    put->request = request_read(exchange, NULL, true);
+    request_decode_images(scope, put->request);
+    const char *text = put->request->text;
+    const cJSON *base = text ? json_get(json_parse(scope, text), "base") : NULL;
+    put->base = base ? json_string(scope, base, path_key(scope, NULL, "base"), "base") : NULL;
+    if (put->base && strcmp(put->base, exchange->model_name) != 0)
+        exchange_then_in_store(exchange, put->base, take_other_base);
+    else
+        store_model(exchange);
+}
+
 void route_model_put(Exchange *exchange)
 {
-    exchange->chore = put;
+    exchange_then_in_store(exchange, exchange->model_name, read_put);
 }
 
 static void remove_model(Exchange *exchange)
 {
-    store_delete(exchange->store, exchange->scope, exchange->model_name);
+    store_delete(exchange->services->store, exchange->scope, exchange->model_name);
     text_add(&exchange->reply, "{\"deleted\":");
     text_quote(&exchange->reply, exchange->model_name);
     text_add(&exchange->reply, "}\n");
@@ -77,5 +120,5 @@ static void remove_model(Exchange *exchange)
 
 void route_model_delete(Exchange *exchange)
 {
-    exchange->chore = remove_model;
+    exchange_then_in_store(exchange, exchange->model_name, remove_model);
 }

@@ -6,8 +6,8 @@
  *     requests.json, replies.json, protocols.json     those schemas */
 #include "engine/base/table.h"
 #include "server/api/assets.h"
-#include "server/api/exchange.h"
 #include "server/api/op_schemas.h"
+#include "server/api/routes.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -125,13 +125,13 @@ static Text *open_path(Scope *scope, const char *path)
     return item;
 }
 
-static void write_paths(Text *json)
+static void write_paths(Text *json, const Route *routes)
 {
     Scope *scope = json->scope;
     const cJSON *entries = read_part(scope, "routes");
     Table by_path = {.scope = scope};
     LIST(Text *) items = {0};
-    for (const Route *route = ROUTES; route < ROUTES + ROUTE_COUNT; route++) {
+    for (const Route *route = routes; route->pattern; route++) {
         const cJSON *entry =
             json_get(entries, scope_printf(scope, "%s %s", route->method, route->pattern));
         const char *path;
@@ -159,7 +159,7 @@ void route_openapi(Exchange *exchange)
     write_member(json, json_get(frame, "security"));
     write_member(json, json_get(frame, "tags"));
     text_add(json, "\"paths\":{");
-    write_paths(json);
+    write_paths(json, exchange->services->routes);
     text_add(json, "},\"components\":{");
     write_members(json, json_get(frame, "components"));
     text_add(json, "\"schemas\":{");

@@ -1,6 +1,6 @@
 /* The playground's files: the page at the root, and what it loads under /playground/. */
 #include "server/api/assets.h"
-#include "server/api/exchange.h"
+#include "server/api/routes.h"
 
 #include <string.h>
 

@@ -6,41 +6,29 @@
 
 typedef LIST(Input) InputList;
 
-/* Reads a member's name, and copies it to the skeleton as it was written. */
-static const char *copy_key(Scanner *s, Text *skeleton)
-{
-    Scanner again = *s;
-    const char *key = scan_key(s);
-    scan_copy(&again, skeleton);
-    text_add(skeleton, ":");
-    return key;
-}
-
-static void lift_inputs(Scanner *s, Text *skeleton, InputList *inputs, const Model *model,
-                        bool declarations)
+static InputList read_inputs(Scanner *s, const Model *model, bool declarations)
 {
     enum { MAX_INPUT_COUNT = 100000 };
-    const Path *path = s->scope->at = path_key(s->scope, NULL, "inputs");
+    InputList inputs = {0};
+    const Path *path = s->scope->at;
     if (*s->at != '{') {
         bool absent = *s->at == 'n';
-        scan_copy(s, skeleton);
+        scan_copy(s, NULL);
         require(s, absent, ERR_INVALID_REQUEST,
                 "inputs must be an object that maps names to tensors");
-        return;
+        return inputs;
     }
-    text_add(skeleton, "{");
-    for (bool more = scan_open(s); more;) {
-        require(s, inputs->count < MAX_INPUT_COUNT, ERR_LIMIT_EXCEEDED,
+    for (bool more = scan_open(s); more; more = scan_next(s, '}')) {
+        require(s, inputs.count < MAX_INPUT_COUNT, ERR_LIMIT_EXCEEDED,
                 "the request has more than the limit of %d inputs", MAX_INPUT_COUNT);
-        const char *name = copy_key(s, skeleton);
-        PUSH(s->scope, *inputs,
-             tensor_read(s, path_key(s->scope, path, name),
-                         (Expected){model ? model_expects(model, name) : NULL, declarations}));
+        const char *name = scan_key(s);
+        Expected expected = {model ? model_expects(model, name) : NULL, declarations};
+        Input input = tensor_read(s, path_key(s->scope, path, name), expected);
+        input.name = name;
+        PUSH(s->scope, inputs, input);
         s->scope->at = path;
-        more = scan_next(s, '}');
-        text_add(skeleton, more ? "0," : "0");
     }
-    text_add(skeleton, "}");
+    return inputs;
 }
 
 Request *request_read(const Exchange *exchange, const Model *model, bool declarations)
@@ -49,24 +37,48 @@ Request *request_read(const Exchange *exchange, const Model *model, bool declara
             *s = &scanner;
     Text skeleton = {.scope = s->scope};
     InputList inputs = {0};
-    bool lifted = false;
+    bool has_inputs = false;
     if (scan_peek(s) != '{')
         scan_expected(s, "an object");
-    text_add(&skeleton, "{");
-    for (bool more = scan_open(s); more;) {
-        /* A repeat stays in the skeleton, where it is refused. */
-        if (!strcmp(copy_key(s, &skeleton), "inputs") && !lifted) {
-            lift_inputs(s, &skeleton, &inputs, model, declarations);
-            lifted = true;
+    for (bool more = scan_open(s); more; more = scan_next(s, '}')) {
+        Scanner key = *s;
+        if (!strcmp(scan_key(s), "inputs")) {
+            s->scope->at = path_key(s->scope, NULL, "inputs");
+            require(s, !has_inputs, ERR_DUPLICATE, "the field \"inputs\" is given twice");
+            inputs = read_inputs(s, model, declarations);
+            has_inputs = true;
         } else {
+            text_add(&skeleton, skeleton.length ? "," : "{");
+            scan_copy(&key, &skeleton);
+            text_add(&skeleton, ":");
             scan_copy(s, &skeleton);
         }
         s->scope->at = NULL;
-        more = scan_next(s, '}');
-        text_append(&skeleton, ",", more);
     }
-    text_add(&skeleton, "}");
     scan_end(s);
-    return scope_copy(s->scope, &(Request){text_string(&skeleton), inputs.at, inputs.count, model},
-                      sizeof(Request));
+    /* With inputs alone it shares its plan with the other protocols, and with a model's warm-up. */
+    Request request = {inputs.at, inputs.count, model, &EMPTY_QUERY};
+    if (skeleton.length) {
+        text_add(&skeleton, "}");
+        request = (Request){inputs.at, inputs.count,           model,
+                            NULL,      text_string(&skeleton), query_from_json};
+    }
+    return scope_copy(s->scope, &request, sizeof request);
+}
+
+bool request_has_images(const Request *request)
+{
+    for (int i = 0; i < request->input_count; i++)
+        if (tensor_is_deferred(&request->inputs[i]))
+            return true;
+    return false;
+}
+
+void request_decode_images(Scope *scope, Request *request)
+{
+    int64_t pixels = 0;
+    for (int i = 0; i < request->input_count; i++)
+        if (tensor_is_deferred(&request->inputs[i]))
+            request->inputs[i].tensor = tensor_decode(&request->inputs[i], &pixels);
+    scope->at = NULL;
 }

@@ -1,9 +1,11 @@
-/* One scan lifts a request's inputs into typed buffers and leaves a small skeleton, which is all
- * that the engine parses, and only if it has not seen it before. */
+/* The body of /v1/run or of a PUT. One scan reads the input tensors into typed buffers, and leaves
+ * the rest as a skeleton of compact JSON, which is parsed only if no plan is cached for it. */
 #pragma once
 
 #include "server/api/exchange.h"
 
-/* `model`, which may be NULL, supplies the defaults for images. With `declarations`, an input may
- * have a dtype and a shape but no data. */
+/* With `declarations`, inputs may lack their data. Images are still to be decoded. */
 Request *request_read(const Exchange *exchange, const Model *model, bool declarations);
+bool request_has_images(const Request *request);
+/* This may be slow, however small the body. */
+void request_decode_images(Scope *scope, Request *request);

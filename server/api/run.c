@@ -1,5 +1,6 @@
 /* POST /v1/run, and the same on a stored model. */
 #include "server/api/request_read.h"
+#include "server/api/routes.h"
 #include "server/codec/tensor_write.h"
 
 #include <string.h>
@@ -64,19 +65,19 @@ static void finish_run(Exchange *exchange)
     write_reply(&exchange->reply, &exchange->job->reply);
 }
 
-void exchange_run_body(Exchange *exchange, const Model *model)
+static void decode_and_run(Exchange *exchange)
 {
-    exchange_run(exchange, request_read(exchange, model, false), finish_run);
+    request_decode_images(exchange->scope, exchange->state);
+    exchange_run(exchange, exchange->state, finish_run);
 }
 
 void route_run(Exchange *exchange)
 {
-    exchange_run_body(exchange, NULL);
-}
-
-void route_model_run(Exchange *exchange)
-{
-    const ModelStatus *status = exchange_named_model(exchange);
-    if (status)
-        exchange_run_body(exchange, status->model);
+    Request *request =
+        request_read(exchange, exchange->model ? exchange->model->model : NULL, false);
+    exchange->state = request;
+    if (request_has_images(request))
+        exchange_then_slowly(exchange, decode_and_run);
+    else
+        exchange_run(exchange, request, finish_run);
 }

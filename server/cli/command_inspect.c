@@ -1,4 +1,4 @@
-/* `gradserve inspect`: a model's inspection, laid out for a person. */
+/* `gradserve inspect`: what model_inspect() finds, laid out for a person. */
 #include "engine/base/files.h"
 #include "engine/base/json.h"
 #include "engine/base/table.h"

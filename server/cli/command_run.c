@@ -1,6 +1,7 @@
 /* `gradserve run`: one exchange, with a file for its body and this thread in place of HTTP's. */
 #include "engine/base/scanner.h"
-#include "server/api/exchange.h"
+#include "server/api/error_reply.h"
+#include "server/api/routes.h"
 #include "server/cli/commands.h"
 
 #include <errno.h>
@@ -14,7 +15,7 @@ static void read_body(Console *console, Exchange *exchange)
 {
     enum { PIECE = 1 << 16 };
     const char *name = console->options->subject;
-    size_t max_body = (size_t)console->options->max_body;
+    size_t max_body = (size_t)console->options->http.max_body;
     bool piped = !strcmp(name, "-");
     int fd = piped ? STDIN_FILENO : open(name, O_RDONLY | O_CLOEXEC);
     Text body = {.scope = console->scope};
@@ -52,7 +53,7 @@ static Engine *start_engine(Console *console)
 }
 
 /* The highest version that loads, as a server would take. */
-static const Model *load_model(Console *console, Engine *engine, ModelFolders versions)
+static Model *load_model(Console *console, Engine *engine, ModelFolders versions)
 {
     Error first, later;
     for (int i = 0; i < versions.count; i++) {
@@ -64,53 +65,44 @@ static const Model *load_model(Console *console, Engine *engine, ModelFolders ve
          console->options->model, first.message);
 }
 
-static void wake(Job *job)
-{
-    sem_post(job->owner);
-}
-
-static void await_job(Exchange *exchange)
-{
-    sem_t done;
-    sem_init(&done, 0, 0);
-    Job *job = exchange->job;
-    job->done = wake;
-    job->owner = &done;
-    engine_submit(exchange->engine, job);
-    while (sem_wait(&done))
-        continue;
-    sem_destroy(&done);
-    if (job->error.code)
-        scope_fail_with(exchange->scope, &job->error);
-}
-
 typedef struct {
     Exchange exchange;
-    const Model *model;
+    sem_t resumed;
 } Run;
 
-static void answer(void *argument)
+static void wake(Exchange *exchange)
 {
-    Run *run = argument;
-    exchange_run_body(&run->exchange, run->model);
-    if (run->exchange.next) {
-        await_job(&run->exchange);
-        run->exchange.next(&run->exchange);
+    sem_post(&((Run *)exchange)->resumed);
+}
+
+static void answer(Run *run)
+{
+    sem_init(&run->resumed, 0, 0);
+    while (!exchange_advance(&run->exchange)) {
+        exchange_hand_over(&run->exchange);
+        while (sem_wait(&run->resumed))
+            continue;
     }
+    sem_destroy(&run->resumed);
 }
 
 static void run_request(Console *console)
 {
     const Options *options = console->options;
     Scope *scope = console->scope;
-    Run run = {{.scope = scope, .reply.scope = scope}};
+    Services services = {0};
+    ModelStatus status = {options->model};
+    Run run = {{scope, &services, .reply.scope = scope, .next = route_run, .may_be_slow = true,
+                .resume = wake}};
     Exchange *exchange = &run.exchange;
     ModelFolders versions =
         options->model ? command_find_model(console, options->model) : (ModelFolders){0};
     read_body(console, exchange);
-    exchange->engine = start_engine(console);
-    run.model = versions.count ? load_model(console, exchange->engine, versions) : NULL;
-    if (scope_try(scope, answer, &run)) {
+    services.engine = start_engine(console);
+    status.model = versions.count ? load_model(console, services.engine, versions) : NULL;
+    exchange->model = status.model ? &status : NULL;
+    answer(&run);
+    if (!scope->error.code) {
         console->output = exchange->reply;
         return;
     }

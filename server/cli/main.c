@@ -1,12 +1,12 @@
 #include "engine/base/budget.h"
 #include "engine/base/scanner.h"
+#include "engine/base/system.h"
 #include "server/cli/commands.h"
 #include "server/codec/image.h"
 #include "server/http/http.h"
 #include "server/monitor/log.h"
 
 #include <malloc.h>
-#include <math.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -35,8 +35,8 @@ static void serve_until_told(Server *server, const sigset_t *stop_signals)
     double delay = http_begin_stopping(server);
     if (received == SIGTERM && delay > 0) {
         log_line(LOG_INFO, "stopping in %g s (--drain-delay)", delay);
-        sigtimedwait(stop_signals, NULL,
-                     &(struct timespec){(time_t)delay, (long)(1e9 * fmod(delay, 1))});
+        struct timespec wait = system_timespec(delay);
+        sigtimedwait(stop_signals, NULL, &wait);
     }
     log_line(LOG_INFO, "stopping");
     http_stop(server);
@@ -44,11 +44,9 @@ static void serve_until_told(Server *server, const sigset_t *stop_signals)
 
 static int serve(const Options *options)
 {
-    /* By default each large buffer goes back to the kernel, and faulting its pages in again for the
-     * next request costs more than parsing them. */
-    mallopt(M_MMAP_THRESHOLD, 32 << 20);
-    mallopt(M_TRIM_THRESHOLD, 128 << 20);
-    mallopt(M_TOP_PAD, 64 << 20); /* or a thread's emptied heap is unmapped all the same */
+    /* Left to adapt, these grow until each thread's heap keeps tens of megabytes for good. */
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    mallopt(M_TRIM_THRESHOLD, 2 << 20);
 
     sigset_t stop_signals; /* blocked before any thread starts, so that only sigwait() takes them */
     sigemptyset(&stop_signals);
@@ -63,12 +61,14 @@ static int serve(const Options *options)
     log_start();
     if (engine)
         announce_devices(engine);
-    StoreLimits limits = {options->max_models, (size_t)options->max_model_memory,
+    StoreLimits limits = {options->http.max_models, (size_t)options->max_model_memory,
                           options->engine.max_queue.length};
     Store *store = engine ? store_start(engine, options->models, limits) : NULL;
     if (engine && !store)
         error_set(&error, ERR_UNAVAILABLE, "cannot start the thread that loads models");
-    Server *server = store ? http_start(options, engine, store, &error) : NULL;
+    HttpConfig http = options->http;
+    http.max_queue = options->engine.max_queue;
+    Server *server = store ? http_start(&http, engine, store, &error) : NULL;
     if (server)
         serve_until_told(server, &stop_signals);
     else

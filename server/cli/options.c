@@ -28,28 +28,28 @@ typedef struct {
 
 // clang-format off
 static const Flag FLAGS[] = {
-    {"host", "ADDRESS", STRING, AT(host), 0, 0, "address to listen on", "Serving"},
-    {"port", "N", INTEGER, AT(port), 0, 65535, "port to listen on; 0 picks a free one"},
+    {"host", "ADDRESS", STRING, AT(http.host), 0, 0, "address to listen on", "Serving"},
+    {"port", "N", INTEGER, AT(http.port), 0, 65535, "port to listen on; 0 picks a free one"},
     {"models", "DIR", STRING, AT(models), 0, 0, "folder of stored models"},
     {"model", "MODEL", STRING, AT(model), 0, 0, "for run: the model that the request is for, by name or folder"},
     {"device", "NAME", STRING, AT(engine.device), 0, 0, "auto, gl (every GPU, else Mesa's software one), gl:N or cpu"},
     {"workers", "N", INTEGER, AT(engine.workers), 0, 256, "device workers; 0 picks a number for the device"},
     {"list-devices", "", SWITCH, AT(list_devices), 0, 0, "print the devices and exit"},
     {"minimum-limits", "", SWITCH, AT(engine.minimum_limits), 0, 0, "use only what GLES 3.1 guarantees, for testing"},
-    {"drain-delay", "SECONDS", SECONDS, AT(drain_delay), 0, 3600, "go on serving after SIGTERM, with /readyz at 503 (5, or 0 on loopback)"},
+    {"drain-delay", "SECONDS", SECONDS, AT(http.drain_delay), 0, 3600, "go on serving after SIGTERM, with /readyz at 503 (5, or 0 on loopback)"},
     {"log-format", "text|json", CHOICE, AT(log_format), 0, 0, "form of the lines on standard error"},
     {"log-level", "info|warning|error", CHOICE, AT(log_level), 0, 0, "least that is logged; a refused request is a warning"},
 
-    {"api-key", "KEY", STRING, AT(api_key), 0, 0, "bearer key; off loopback one is made up if none is set", "Access"},
-    {"api-key-file", "FILE", STRING, AT(api_key_file), 0, 0, "file that holds the key"},
-    {"no-auth", "", SWITCH, AT(no_auth), 0, 0, "ask for no key, for use behind a gateway"},
-    {"allow-host", "NAMES", STRING, AT(allow_host), 0, 0, "further host names to answer to on loopback, with commas"},
-    {"cors-origin", "ORIGINS", STRING, AT(cors_origin), 0, 0, "origins whose web pages may call, with commas, or *"},
-    {"tls-cert", "FILE", STRING, AT(tls_cert), 0, 0, "speak HTTPS, with this certificate chain in PEM"},
-    {"tls-key", "FILE", STRING, AT(tls_key), 0, 0, "the certificate's private key in PEM"},
-    {"read-only", "", SWITCH, AT(read_only), 0, 0, "refuse to store, delete, load or unload models"},
+    {"api-key", "KEY", STRING, AT(http.api_key), 0, 0, "bearer key; off loopback one is made up if none is set", "Access"},
+    {"api-key-file", "FILE", STRING, AT(http.api_key_file), 0, 0, "file that holds the key"},
+    {"no-auth", "", SWITCH, AT(http.no_auth), 0, 0, "ask for no key, for use behind a gateway"},
+    {"allow-host", "NAMES", STRING, AT(http.allow_host), 0, 0, "further host names to answer to on loopback, with commas"},
+    {"cors-origin", "ORIGINS", STRING, AT(http.cors_origin), 0, 0, "origins whose web pages may call, with commas, or *"},
+    {"tls-cert", "FILE", STRING, AT(http.tls_cert), 0, 0, "speak HTTPS, with this certificate chain in PEM"},
+    {"tls-key", "FILE", STRING, AT(http.tls_key), 0, 0, "the certificate's private key in PEM"},
+    {"read-only", "", SWITCH, AT(http.read_only), 0, 0, "refuse to store, delete, load or unload models"},
 
-    {"max-body", "MIB", MEBIBYTES, AT(max_body), 1, 1024, "largest request body, also after inflation", "Limits on a request"},
+    {"max-body", "MIB", MEBIBYTES, AT(http.max_body), 1, 1024, "largest request body, also after inflation", "Limits on a request"},
     {"max-depth", "N", INTEGER, AT(max_depth), 8, SCANNER_GREATEST_DEPTH, "nesting of its JSON"},
     {"max-pixels", "N", REAL, AT(max_pixels), 1, 1e12, "pixels of all its images"},
     {"max-nodes", "N", INTEGER, AT(engine.max_nodes), 1, 1e8, "primitives, derivatives included"},
@@ -61,15 +61,15 @@ static const Flag FLAGS[] = {
     {"max-kernels", "N", INTEGER, AT(engine.max_kernels), 1, 1e6, "distinct kernels to compile for it"},
     {"max-compile-time", "SECONDS", SECONDS, AT(engine.max_compile_time), 1e-6, 1e9, "to plan it, and again to compile its kernels"},
     {"timeout", "SECONDS", SECONDS, AT(engine.timeout), 1e-3, 1e9, "from its arrival to its last kernel"},
-    {"transfer-timeout", "SECONDS", SECONDS, AT(transfer_timeout), 0.1, 1e9, "to receive its body, and again to send its reply"},
+    {"transfer-timeout", "SECONDS", SECONDS, AT(http.transfer_timeout), 0.1, 1e9, "to receive its body, and again to send its reply"},
 
     {"max-host-memory", "MIB", MEBIBYTES, AT(max_host_memory), 0, 1 << 30, "for requests, models and caches; 0 takes 5/8 of what there is", "Limits on the server (those with a * default to less where --max-host-memory is small)"},
-    {"max-bodies", "MIB", MEBIBYTES, AT(max_bodies), 1, 1 << 20, "all request bodies together *"},
-    {"max-connections", "N", INTEGER, AT(max_connections), 1, 1e6, "open connections *"},
-    {"idle-timeout", "SECONDS", SECONDS, AT(idle_timeout), 0.1, 1e9, "for a connection to send its next request's headers"},
+    {"max-bodies", "MIB", MEBIBYTES, AT(http.max_bodies), 1, 1 << 20, "all request bodies together *"},
+    {"max-connections", "N", INTEGER, AT(http.max_connections), 1, 1e6, "open connections *"},
+    {"idle-timeout", "SECONDS", SECONDS, AT(http.idle_timeout), 0.1, 1e9, "for a connection to send its next request's headers"},
     {"max-queue", "N", INTEGER, AT(engine.max_queue.length), 1, 1e6, "requests that wait in a queue"},
     {"max-wait", "SECONDS", SECONDS, AT(engine.max_queue.wait), 1e-3, 1e9, "estimated wait in a queue"},
-    {"max-models", "N", INTEGER, AT(max_models), 1, 1e6, "versions of stored models"},
+    {"max-models", "N", INTEGER, AT(http.max_models), 1, 1e6, "versions of stored models"},
     {"max-model-memory", "MIB", MEBIBYTES, AT(max_model_memory), 1, 1 << 30, "all loaded models together *"},
     {"plan-cache", "MIB", MEBIBYTES, AT(engine.plan_cache), 1, 1 << 20, "cached plans *"},
     {"weight-cache", "MIB", MEBIBYTES, AT(engine.weight_cache), 1, 1 << 30, "weights kept on each device *"},
@@ -81,19 +81,19 @@ static const Flag FLAGS[] = {
 
 static Options defaults(void)
 {
-    return (Options){.host = "127.0.0.1",
-                     .port = 8080,
+    return (Options){.http.host = "127.0.0.1",
+                     .http.port = 8080,
                      .models = "models",
-                     .drain_delay = -1,
-                     .max_body = 256 << 20,
-                     .max_bodies = (int64_t)4 << 30,
+                     .http.drain_delay = -1,
+                     .http.max_body = 256 << 20,
+                     .http.max_bodies = (int64_t)4 << 30,
                      .max_model_memory = (int64_t)16 << 30,
                      .max_depth = SCANNER_DEFAULT_DEPTH,
                      .max_pixels = IMAGE_DEFAULT_PIXELS,
-                     .max_connections = 4096,
-                     .max_models = 1000,
-                     .transfer_timeout = 120,
-                     .idle_timeout = 60,
+                     .http.max_connections = 4096,
+                     .http.max_models = 1000,
+                     .http.transfer_timeout = 120,
+                     .http.idle_timeout = 60,
                      .engine = engine_defaults()};
 }
 
@@ -104,9 +104,9 @@ static Options defaults_within(int64_t budget)
     Options options = defaults();
     EngineConfig *engine = &options.engine;
     int64_t mebibytes = budget >> 20;
-    options.max_bodies = MIN(options.max_bodies, budget / 2);
+    options.http.max_bodies = MIN(options.http.max_bodies, budget / 2);
     options.max_model_memory = MIN(options.max_model_memory, budget / 5 * 2);
-    options.max_connections = (int)MIN(options.max_connections, MAX(mebibytes, 64));
+    options.http.max_connections = (int)MIN(options.http.max_connections, MAX(mebibytes, 64));
     engine->weight_cache = MIN(engine->weight_cache, budget / 5 * 2);
     engine->plan_cache = MIN(engine->plan_cache, budget / 16);
     return options;
@@ -278,9 +278,9 @@ static void check_together(const Options *options)
     if (options->command && !options->subject)
         refuse(COMMANDS[options->command], "needs ",
                options->command == COMMAND_RUN ? "a FILE" : "a MODEL");
-    if (options->api_key && options->api_key_file)
+    if (options->http.api_key && options->http.api_key_file)
         refuse("--api-key and --api-key-file", "are both set, perhaps by their variables", "");
-    if (!options->tls_cert != !options->tls_key)
+    if (!options->http.tls_cert != !options->http.tls_key)
         refuse("--tls-cert and --tls-key", "need each other", "");
 }
 
@@ -304,20 +304,3 @@ Options options_read(int argc, char **argv)
 }
 
 /* It may be a pipe, so its size is not asked. */
-char *options_file(Scope *scope, const char *flag, const char *path)
-{
-    enum { LARGEST = 256 << 10 };
-    char *text = scope_alloc(scope, LARGEST + 1);
-    FILE *file = fopen(path, "rbe");
-    size_t length = file ? fread(text, 1, LARGEST, file) : 0;
-    const char *problem = !file || ferror(file) ? strerror(errno)
-                          : length == LARGEST   ? "it is too large"
-                          : strlen(text) != length
-                              ? "it must be text in ASCII or UTF-8, not UTF-16 or binary"
-                              : NULL;
-    if (file)
-        fclose(file);
-    if (problem)
-        scope_fail(scope, ERR_INVALID_REQUEST, "cannot read %s %.200s: %s", flag, path, problem);
-    return text + (strncmp(text, "\xef\xbb\xbf", 3) ? 0 : 3);
-}

@@ -1,5 +1,6 @@
 #include "server/codec/image.h"
 
+#include <errno.h>
 #include <libexif/exif-data.h>
 #include <math.h>
 #include <png.h>
@@ -46,10 +47,10 @@ static Picture blank_picture(Scope *scope, int height, int width, int64_t unpack
                      (ptrdiff_t)width * RGBA, RGBA, height, width};
 }
 
-/* Only the libraries' words tell a lack of memory from a bad file. */
+/* The libraries have no codes for their failures, but one to allocate leaves its errno. */
 static _Noreturn void refuse_file(Scope *scope, const char *format, const char *message)
 {
-    scope_fail(scope, strcasestr(message, "memory") ? ERR_UNAVAILABLE : ERR_INVALID_TENSOR,
+    scope_fail(scope, errno == ENOMEM ? ERR_UNAVAILABLE : ERR_INVALID_TENSOR,
                "the %s cannot be read: %s", format, message);
 }
 
@@ -282,6 +283,7 @@ static Tensor resize(Scope *scope, Scope *scratch, Picture p, const ImageOptions
 Tensor image_read(Scope *scope, const uint8_t *file, size_t length, const ImageOptions *options,
                   int64_t *unpacked)
 {
+    errno = 0;
     bool png = length >= 8 && !png_sig_cmp(file, 0, 8);
     if (!png && (length < 2 || file[0] != 0xff || file[1] != 0xd8))
         scope_fail(scope, ERR_INVALID_TENSOR, "the image is neither a PNG nor a JPEG");

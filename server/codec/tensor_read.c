@@ -129,7 +129,7 @@ static void find_fields(Scanner *s, const Path *path, Payload fields[FIELD_COUNT
     for (bool more = scan_open(s); more; more = scan_next(s, '}')) {
         const char *key = scan_key(s);
         const Path *at = s->scope->at = path_key(s->scope, path, key);
-        int field = json_key(s->scope, key, names, FIELD_COUNT, "a tensor", "field");
+        int field = name_index(s->scope, key, names, FIELD_COUNT, "a tensor", "field");
         require(s, !fields[field].path, ERR_DUPLICATE, "the field \"%s\" is given twice", key);
         if (field == DTYPE || field == B64 || field == IMAGE) {
             require(s, scan_starts_with(s, '"'), ERR_INVALID_TENSOR, "%s must be a string", key);
@@ -195,18 +195,35 @@ static ImageOptions image_options(const Payload fields[FIELD_COUNT], const Tenso
     return options;
 }
 
-static Input read_image(Scanner *s, const Payload fields[FIELD_COUNT], const TensorSpec *spec)
+/* Input.source of an image that is not decoded yet. */
+typedef struct {
+    Payload file;
+    ImageOptions options;
+} DeferredImage;
+
+bool tensor_is_deferred(const Input *input)
 {
-    ImageOptions options = image_options(fields, spec);
+    return input->tensor.shape.rank < 0;
+}
+
+Tensor tensor_decode(const Input *input, int64_t *pixels)
+{
+    const DeferredImage *deferred = input->source;
     ptrdiff_t length;
-    const uint8_t *file = decode(&fields[IMAGE], &length);
-    Tensor image = image_read(s->scope, file, (size_t)length, &options, &s->pixels);
-    if (spec && spec->dtype == DT_INT32) {
-        image.dtype = DT_INT32;
-        for (size_t i = 0, count = tensor_words(&image); i < count; i++)
-            image.data[i].i = (int32_t)lrintf(image.data[i].f);
-    }
-    return (Input){.tensor = image};
+    const uint8_t *file = decode(&deferred->file, &length);
+    Tensor image =
+        image_read(deferred->file.text.scope, file, (size_t)length, &deferred->options, pixels);
+    image.dtype = input->tensor.dtype;
+    for (size_t i = 0, count = image.dtype == DT_INT32 ? tensor_words(&image) : 0; i < count; i++)
+        image.data[i].i = (int32_t)lrintf(image.data[i].f);
+    return image;
+}
+
+static Input read_image(Scope *scope, const Payload fields[FIELD_COUNT], const TensorSpec *spec)
+{
+    DeferredImage deferred = {fields[IMAGE], image_options(fields, spec)};
+    return (Input){{spec && spec->dtype == DT_INT32 ? DT_INT32 : DT_FLOAT32, {.rank = -1}},
+                   .source = scope_copy(scope, &deferred, sizeof deferred)};
 }
 
 static Input read_object(Scanner *s, const Path *path, Expected expected)
@@ -215,7 +232,7 @@ static Input read_object(Scanner *s, const Path *path, Expected expected)
     Payload fields[FIELD_COUNT] = {0};
     find_fields(s, path, fields);
     if (fields[IMAGE].path)
-        return read_image(s, fields, expected.spec);
+        return read_image(scope, fields, expected.spec);
     bool declared =
         expected.declaration && fields[SHAPE_FIELD].path && !fields[DATA].path && !fields[B64].path;
     require(s, declared || !fields[DATA].path != !fields[B64].path, ERR_INVALID_TENSOR,

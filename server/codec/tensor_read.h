@@ -12,6 +12,10 @@ typedef struct {
 /* Takes any form: a bare value, {"dtype", "shape", "data"}, {"dtype", "shape", "b64"} or
  * {"image", "channels", "size", "range"}. The text must outlive the input. */
 Input tensor_read(Scanner *s, const Path *path, Expected expected);
+/* A small image file may be slow to decode, so that is a step of its own. `pixels` counts those of
+ * the request's images. */
+bool tensor_is_deferred(const Input *input);
+Tensor tensor_decode(const Input *input, int64_t *pixels);
 
 /* With `open`, -1 stands for any size. */
 Shape tensor_read_shape(const Payload *payload, bool open);

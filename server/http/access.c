@@ -55,18 +55,18 @@ static void check_origins(Scope *scope, const char *list)
     }
 }
 
-void access_init(Access *access, Scope *scope, const Options *options, bool loopback)
+void access_init(Access *access, Scope *scope, const HttpConfig *config, bool loopback)
 {
-    *access = (Access){loopback, .allowed_hosts = options->allow_host,
-                       .cors_origins = options->cors_origin};
+    *access = (Access){loopback, .allowed_hosts = config->allow_host,
+                       .cors_origins = config->cors_origin};
     check_origins(scope, access->cors_origins);
-    if (options->no_auth)
+    if (config->no_auth)
         return;
-    if (options->api_key_file)
+    if (config->api_key_file)
         access->key = clean_key(scope, "--api-key-file",
-                                options_file(scope, "--api-key-file", options->api_key_file));
-    else if (options->api_key)
-        access->key = clean_key(scope, "--api-key", options->api_key);
+                                config_file(scope, "--api-key-file", config->api_key_file));
+    else if (config->api_key)
+        access->key = clean_key(scope, "--api-key", config->api_key);
     else if ((access->made_up = !loopback))
         access->key = make_up_key(scope);
 }

@@ -2,7 +2,7 @@
  * their Host and Origin. On any other address callers need the key. */
 #pragma once
 
-#include "server/cli/options.h"
+#include "server/http/config.h"
 
 typedef struct {
     bool loopback;
@@ -11,8 +11,8 @@ typedef struct {
     const char *allowed_hosts, *cors_origins;
 } Access;
 
-/* Keeps the key in the scope, which it fails if the options are unusable. */
-void access_init(Access *access, Scope *scope, const Options *options, bool loopback);
+/* Keeps the key in the scope, which it fails if the config are unusable. */
+void access_init(Access *access, Scope *scope, const HttpConfig *config, bool loopback);
 /* Whether --cors-origin lets pages from there read replies. */
 bool access_shares_with(const Access *access, const char *origin);
 

@@ -1,158 +1,33 @@
 /* libmicrohttpd calls call_handle() once for the headers, once for each piece of the body, and once
- * more at its end. The HTTP thread then takes the route's steps, as long as they are quick. For
- * anything else the call is suspended, and passes between other threads until one resumes it:
- *
- *     the crew     a step that is slow: a new graph, a large body or a large reply
- *     the store    a chore
- *     a worker     a job */
+ * more at its end. The HTTP thread then advances the exchange. If that must go to other threads,
+ * the connection is suspended until one of them resumes it, and call_handle() is called again. */
 #include "server/http/call.h"
 
 #include "engine/base/system.h"
-#include "server/api/compression.h"
+#include "server/http/admit.h"
+#include "server/http/respond.h"
 
 #include <stdlib.h>
 
-/* Reading or writing more takes over a millisecond. */
-enum { LARGE_BODY = 1 << 20, LARGE_RESULTS = 128 << 10 };
-
-static void take_step(void *argument)
-{
-    Call *call = argument;
-    Exchange *exchange = &call->exchange;
-    if (!exchange->body) {
-        exchange->body = body_padded(&call->body);
-        exchange->body_length = call->body.length;
-        if (call->compressed) {
-            compression_inflate_body(exchange);
-            body_free(&call->body);
-        }
-    }
-    call->step(exchange);
-}
-
-/* Takes the step that `slot` holds, if it holds one and nothing has failed. */
-static void advance(Call *call, Step **slot)
-{
-    call->step = *slot;
-    *slot = NULL;
-    if (call->step && !call->scope.error.code)
-        scope_try(&call->scope, take_step, call);
-}
-
-/* Takes the next step on the HTTP thread. Returns false, as if it had not tried, if that is slow.
- */
-static bool advance_in_haste(Call *call)
-{
-    Exchange *exchange = &call->exchange;
-    bool starts =
-        !call->scope.error.code && exchange->route && exchange->next == exchange->route->start;
-    if (starts && (call->compressed || call->body.length > LARGE_BODY))
-        return false;
-    call->deadline.hurried = starts;
-    advance(call, &exchange->next);
-    call->deadline.hurried = false;
-    if (call->scope.error.code != ERR_HURRIED)
-        return true;
-    call->scope.error.code = ERR_NONE;
-    call->scope.at = NULL;
-    call->scope.within = NULL;
-    exchange_restart(exchange);
-    return false;
-}
-
-static bool is_pending(const Call *call)
-{
-    return !call->scope.error.code && (call->exchange.next || call->exchange.chore);
-}
-
 /* Once resumed, the call may be freed at any moment. */
-static void resume(Call *call)
+static void resume(Exchange *exchange)
 {
+    Call *call = (Call *)exchange;
     Server *server = call->server;
     MHD_resume_connection(call->library);
     server->suspended--;
 }
 
-static Call *call_of(void *chore)
-{
-    return (Call *)((char *)chore - offsetof(Call, chore));
-}
-
-static void refuse(Ticket *ticket, const Error *why)
-{
-    Call *call = call_of(ticket);
-    call->scope.error = *why;
-    resume(call);
-}
-
-static void pass_on(Call *call);
-
-static void work_for_crew(HostTask *chore)
-{
-    Call *call = call_of(chore);
-    if (deadline_holds(&call->deadline, system_seconds(), &call->scope.error))
-        advance(call, &call->exchange.next);
-    pass_on(call);
-}
-
-/* Results that have been computed are not thrown away for want of room in the queue. */
-static void give_to_crew(Call *call)
-{
-    call->chore =
-        (HostTask){{call->exchange.job ? NULL : refuse, NULL, &call->deadline}, work_for_crew};
-    queue_offer(&call->server->host_pool.queue, &call->chore.ticket);
-}
-
-/* The wait for a model to load does not count against the request's deadline. */
-static void work_for_store(HostTask *chore)
-{
-    Call *call = call_of(chore);
-    advance(call, &call->exchange.chore);
-    call->deadline.began = system_seconds();
-    resume(call);
-}
-
-static void job_done(Job *job)
-{
-    Call *call = job->owner;
-    if (job->error.code)
-        call->scope.error = job->error;
-    if (!job->error.code && job->result_bytes > LARGE_RESULTS)
-        give_to_crew(call);
-    else
-        resume(call);
-}
-
-/* Gives a suspended call to the thread that its last step asked for. */
-static void pass_on(Call *call)
-{
-    Exchange *exchange = &call->exchange;
-    if (!is_pending(call)) {
-        resume(call);
-    } else if (exchange->chore) {
-        call->chore = (HostTask){{refuse, NULL, &call->deadline}, work_for_store, &call->scope};
-        queue_offer(store_queue(exchange->store), &call->chore.ticket);
-    } else {
-        exchange->job->done = job_done;
-        exchange->job->owner = call;
-        engine_submit(exchange->engine, exchange->job);
-    }
-}
-
 static enum MHD_Result proceed(Call *call)
 {
-    bool advanced = advance_in_haste(call);
-    if (!is_pending(call))
+    if (exchange_advance(&call->exchange))
         return call_respond(call);
     if (call->server->suspended++ < 0) {
         error_set(&call->scope.error, ERR_UNAVAILABLE, "the server is stopping");
         return call_respond(call);
     }
     MHD_suspend_connection(call->library);
-    if (advanced)
-        pass_on(call);
-    else
-        give_to_crew(call);
+    exchange_hand_over(&call->exchange);
     return MHD_YES;
 }
 
@@ -167,11 +42,14 @@ static enum MHD_Result begin(Server *server, struct MHD_Connection *library, con
     Call *call = *state = calloc(1, sizeof *call);
     if (!call)
         return MHD_NO;
-    call->exchange = (Exchange){
-        &call->scope,    server->engine, server->store,         &server->statistics,
-        &server->bodies, server,         .status = MHD_HTTP_OK, .reply.scope = &call->scope};
-    call->scope.deadline = &call->deadline;
-    call->deadline.abandoned = &connection->gone;
+    call->exchange = (Exchange){&call->scope,
+                                &server->services,
+                                {.abandoned = &connection->gone},
+                                .status = MHD_HTTP_OK,
+                                .reply.scope = &call->scope,
+                                .connections = server->connections.count,
+                                .resume = resume};
+    call->scope.deadline = &call->exchange.deadline;
     call->body = (RequestBody){&call->scope, &server->bodies};
     call->server = server;
     call->library = library;
@@ -199,7 +77,7 @@ static enum MHD_Result receive(Call *call, const char *piece, size_t length)
     if (call->scope.error.code || !call->reads_body || scope_try(&call->scope, append_piece, call))
         return MHD_YES;
     body_free(&call->body);
-    return call->unread && !call->server->options->tls_cert ? MHD_NO : MHD_YES;
+    return call->unread && !call->server->config->tls_cert ? MHD_NO : MHD_YES;
 }
 
 enum MHD_Result call_handle(void *server, struct MHD_Connection *library, const char *url,
@@ -218,7 +96,7 @@ enum MHD_Result call_handle(void *server, struct MHD_Connection *library, const 
         double now = system_seconds();
         if (!connection_enter(call->connection, LINK_WORKING, now))
             return MHD_NO;
-        call->received = call->deadline.began = now;
+        call->received = call->exchange.deadline.began = now;
         call->unread = false;
     }
     return proceed(call);

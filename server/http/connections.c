@@ -131,13 +131,13 @@ static bool keeps_sending(struct Lingering *client, bool readable, double now)
         ssize_t received = recv(client->fd, unread, sizeof unread, MSG_DONTWAIT | MSG_TRUNC);
         if (received == 0 || (received < 0 && errno != EAGAIN))
             return false;
-        client->heard = now;
+        client->last_read = now;
     }
-    return now < client->since + LINGER_SECONDS && now < client->heard + LINGER_SILENCE_SECONDS;
+    return now < client->since + LINGER_SECONDS && now < client->last_read + LINGER_SILENCE_SECONDS;
 }
 
 /* Other threads only add to the end of the list. */
-static void hear_lingering(Connections *connections, double seconds)
+static void read_lingering(Connections *connections, double seconds)
 {
     struct pollfd sockets[MOST_LINGERING];
     pthread_mutex_lock(&connections->lock);
@@ -156,7 +156,8 @@ static void hear_lingering(Connections *connections, double seconds)
     }
 }
 
-/* Cutting makes the library close the connection. One that was receiving can still be told why. */
+/* Shutting the socket down makes the library close the connection. If the client was sending, only
+ * that direction is shut, so that it can still get an error. */
 static void cut_if_slow(Connections *connections, Connection *connection, unsigned long long packed,
                         double now)
 {
@@ -175,15 +176,15 @@ typedef struct {
     Connection *connections[POLLED_AT_ONCE];
     struct pollfd sockets[POLLED_AT_ONCE];
     int count;
-} Roll;
+} PollSet;
 
-static void mark_the_gone(Roll *roll)
+static void mark_hung_up(PollSet *set)
 {
-    if (roll->count && poll(roll->sockets, (nfds_t)roll->count, 0) > 0)
-        for (int i = 0; i < roll->count; i++)
-            if (roll->sockets[i].revents)
-                roll->connections[i]->gone = true;
-    roll->count = 0;
+    if (set->count && poll(set->sockets, (nfds_t)set->count, 0) > 0)
+        for (int i = 0; i < set->count; i++)
+            if (set->sockets[i].revents)
+                set->connections[i]->gone = true;
+    set->count = 0;
 }
 
 void connections_watch(Connections *connections, double seconds)
@@ -191,11 +192,11 @@ void connections_watch(Connections *connections, double seconds)
     double now = system_seconds();
     const double until = now + seconds;
     while (now < until) {
-        hear_lingering(connections, until - now);
+        read_lingering(connections, until - now);
         now = system_seconds();
     }
-    Roll roll;
-    roll.count = 0;
+    PollSet set;
+    set.count = 0;
     pthread_mutex_lock(&connections->lock);
     for (Connection *c = LIST_FIRST(&connections->all); c; c = LIST_NEXT(c, others)) {
         unsigned long long packed = c->state;
@@ -203,11 +204,11 @@ void connections_watch(Connections *connections, double seconds)
             cut_if_slow(connections, c, packed, now);
             continue;
         }
-        roll.connections[roll.count] = c;
-        roll.sockets[roll.count] = (struct pollfd){c->fd, POLLRDHUP};
-        if (++roll.count == POLLED_AT_ONCE)
-            mark_the_gone(&roll);
+        set.connections[set.count] = c;
+        set.sockets[set.count] = (struct pollfd){c->fd, POLLRDHUP};
+        if (++set.count == POLLED_AT_ONCE)
+            mark_hung_up(&set);
     }
-    mark_the_gone(&roll);
+    mark_hung_up(&set);
     pthread_mutex_unlock(&connections->lock);
 }

@@ -18,6 +18,7 @@ typedef struct Connection {
     atomic_ullong state;      /* with the time that it began, so that both change at once */
     atomic_bool surplus;      /* it came when there were too many */
     atomic_bool gone;
+    atomic_int *thread_count; /* of the connections on its thread */
 } Connection;
 
 enum { MOST_LINGERING = 256 };
@@ -35,7 +36,7 @@ typedef struct {
     LIST_HEAD(, Connection) all;
     struct Lingering {
         int fd;
-        double since, heard;
+        double since, last_read;
     } lingering[MOST_LINGERING];
     int lingering_count;
 } Connections;
@@ -59,5 +60,6 @@ void connection_peer(const Connection *connection, char text[INET6_ADDRSTRLEN]);
 /* Goes on reading for a while after the socket is closed. Otherwise a client that is still sending
  * would meet a reset, and never see its refusal. */
 void connections_linger(Connections *connections, const Connection *connection);
-/* For one thread, again and again: takes that long, then cuts the slow and marks the gone. */
+/* For one thread, again and again: takes that long, then cuts slow connections and marks those
+ * whose clients have gone. */
 void connections_watch(Connections *connections, double seconds);

@@ -1,6 +1,10 @@
 /* Starts and stops the HTTP library, and the threads around it. */
+#include "server/http/http.h"
+
+#include "engine/base/buffers.h"
 #include "engine/base/system.h"
 #include "server/http/call.h"
+#include "server/http/routes.h"
 #include "server/monitor/log.h"
 
 #include <stdio.h>
@@ -16,6 +20,7 @@ enum {
     SPARE_CONNECTIONS = 256, /* past the limit, to be told of it */
     OTHER_FILES = 128 + MOST_LINGERING,
     FEWEST_HOST_THREADS = 4,
+    SPARE_BUFFER_SECONDS = 3,
     BALANCER_SECONDS = 5,
     SLOW_CLIENT_SECONDS = 10,
 };
@@ -27,24 +32,31 @@ static void *watch(void *argument)
     Server *server = argument;
     while (server->watching) {
         connections_watch(&server->connections, WATCH_SECONDS);
-        engine_sweep(server->engine);
+        backlog_accept(&server->backlog, server->listener.fd, server->daemon, false);
+        engine_sweep(server->services.engine);
         queue_sweep(&server->host_pool.queue);
-        queue_sweep(store_queue(server->store));
+        queue_sweep(store_queue(server->services.store));
+        buffers_release(SPARE_BUFFER_SECONDS);
     }
     return NULL;
 }
 
-static void note_connection(void *argument, struct MHD_Connection *library, void **connection,
+static void note_connection(void *argument, struct MHD_Connection *library, void **state,
                             enum MHD_ConnectionNotificationCode event)
 {
-    Connections *connections = &((Server *)argument)->connections;
-    if (event == MHD_CONNECTION_NOTIFY_STARTED)
-        *connection = connections_add(
-            connections,
+    Server *server = argument;
+    Connection *connection = *state;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        *state = connection = connections_add(
+            &server->connections,
             MHD_get_connection_info(library, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
             MHD_get_connection_info(library, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
-    else if (*connection)
-        connections_remove(connections, *connection);
+        if (connection)
+            connection->thread_count = backlog_note_opened(&server->backlog);
+    } else if (connection) {
+        --*connection->thread_count;
+        connections_remove(&server->connections, connection);
+    }
 }
 
 static _Thread_local char library_complaint[200];
@@ -78,26 +90,28 @@ static int fit_connections(int wanted)
  * once. */
 static void start_daemon(Server *server, int threads)
 {
-    const Options *options = server->options;
+    const HttpConfig *config = server->config;
     Scope *scope = &server->scope;
+    int limit = server->connections.limits.most + SPARE_CONNECTIONS;
+    backlog_init(&server->backlog, scope, threads, limit);
     struct MHD_OptionItem tls[4] = {{MHD_OPTION_END}};
-    if (options->tls_cert) {
+    if (config->tls_cert) {
         tls[0] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_CERT, 0,
-                                         options_file(scope, "--tls-cert", options->tls_cert)};
+                                         config_file(scope, "--tls-cert", config->tls_cert)};
         tls[1] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_KEY, 0,
-                                         options_file(scope, "--tls-key", options->tls_key)};
+                                         config_file(scope, "--tls-key", config->tls_key)};
         tls[2] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_PRIORITIES, 0,
                                          "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"};
     }
     // clang-format off
     server->daemon = MHD_start_daemon(
         MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG |
-            (options->tls_cert ? MHD_USE_TLS : 0),
+            (config->tls_cert ? MHD_USE_TLS : 0),
         0, NULL, NULL, call_handle, server,
         MHD_OPTION_EXTERNAL_LOGGER, note_message, NULL,
         MHD_OPTION_LISTEN_SOCKET, server->listener.fd,
         MHD_OPTION_THREAD_POOL_SIZE, threads > 1 ? (unsigned)threads : 0,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)(server->connections.limits.most + SPARE_CONNECTIONS),
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)limit,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
         MHD_OPTION_NOTIFY_CONNECTION, note_connection, server,
         MHD_OPTION_NOTIFY_COMPLETED, call_completed, server,
@@ -107,23 +121,23 @@ static void start_daemon(Server *server, int threads)
     library_complaint[strcspn(library_complaint, "\n")] = '\0';
     if (!server->daemon)
         scope_fail(scope, ERR_UNAVAILABLE, "cannot start the HTTP server%s: %s",
-                   options->tls_cert ? "; --tls-cert and --tls-key must be a matching pair in PEM, "
-                                       "without a passphrase"
-                                     : "",
+                   config->tls_cert ? "; --tls-cert and --tls-key must be a matching pair in PEM, "
+                                      "without a passphrase"
+                                    : "",
                    library_complaint);
 }
 
 static void announce(const Server *server)
 {
-    const Options *options = server->options;
-    const char *scheme = options->tls_cert ? "https" : "http";
-    bool ipv6 = strchr(options->host, ':');
+    const HttpConfig *config = server->config;
+    const char *scheme = config->tls_cert ? "https" : "http";
+    bool ipv6 = strchr(config->host, ':');
     const Access *access = &server->access;
     char url[400], header[100] = "";
     if (access->made_up)
-        log_line(MAX(LOG_WARNING, options->log_level), "no --api-key is set, so the key is %s",
+        log_line(MAX(LOG_WARNING, log_least_level()), "no --api-key is set, so the key is %s",
                  access->key);
-    snprintf(url, sizeof url, "%s://%s%.300s%s:%d", scheme, ipv6 ? "[" : "", options->host,
+    snprintf(url, sizeof url, "%s://%s%.300s%s:%d", scheme, ipv6 ? "[" : "", config->host,
              ipv6 ? "]" : "", server->listener.port);
     log_line(LOG_INFO, "listening on %s", url);
     if (server->listener.everywhere)
@@ -139,29 +153,43 @@ static void announce(const Server *server)
         url, header);
 }
 
+static Metrics *create_metrics(Server *server, int threads)
+{
+    Scope *scope = &server->scope;
+    LIST(const char *) labels = {0};
+    for (const Route *route = ROUTES; route->pattern; route++, server->route_count++)
+        PUSH(scope, labels,
+             scope_printf(scope, "method=\"%s\",route=\"%s\"", route->method, route->pattern));
+    PUSH(scope, labels, "method=\"other\",route=\"other\"");
+    return metrics_create(threads, labels.at, labels.count);
+}
+
 static void start(void *argument)
 {
     Server *server = argument;
-    const Options *options = server->options;
-    int cores = system_cores();
-    bool manned = host_pool_start(&server->host_pool, MAX(cores, FEWEST_HOST_THREADS),
-                                  options->engine.max_queue);
-    server->metrics = metrics_create(cores);
-    if (!manned || !server->metrics || !statistics_init(&server->statistics, options->max_models))
+    const HttpConfig *config = server->config;
+    int cores = system_cores(), threads = MAX(cores, FEWEST_HOST_THREADS);
+    bool started = host_pool_start(&server->host_pool, threads, threads, config->max_queue);
+    server->metrics = create_metrics(server, cores);
+    if (!started || !server->metrics || !statistics_init(&server->statistics, config->max_models))
         scope_fail(&server->scope, ERR_UNAVAILABLE, "the HTTP server lacks threads or memory");
-    access_init(&server->access, &server->scope, options, server->listener.loopback);
+    access_init(&server->access, &server->scope, config, server->listener.loopback);
+    start_daemon(server, cores);
     server->watching = true;
     if (pthread_create(&server->watcher, NULL, watch, server)) {
         server->watching = false;
         scope_fail(&server->scope, ERR_UNAVAILABLE, "the HTTP server lacks threads");
     }
-    start_daemon(server, cores);
 }
 
 static void free_server(Server *server)
 {
     if (atomic_exchange(&server->watching, false))
         pthread_join(server->watcher, NULL);
+    if (server->daemon) {
+        MHD_quiesce_daemon(server->daemon); /* or it would close the listener too */
+        MHD_stop_daemon(server->daemon);
+    }
     host_pool_stop(&server->host_pool);
     connections_destroy(&server->connections);
     close(server->listener.fd);
@@ -171,22 +199,25 @@ static void free_server(Server *server)
     free(server);
 }
 
-Server *http_start(const Options *options, Engine *engine, Store *store, Error *error)
+Server *http_start(const HttpConfig *config, Engine *engine, Store *store, Error *error)
 {
     Server *server = malloc(sizeof *server);
     if (!server) {
         error_set(error, ERR_UNAVAILABLE, "out of memory");
         return NULL;
     }
-    *server = (Server){options, engine, store, .started = time(NULL),
-                       .bodies = {(size_t)options->max_body, (size_t)options->max_bodies}};
-    if (!listener_open(&server->listener, options->host, options->port, error)) {
+    *server = (Server){
+        config,
+        {engine, store, &server->host_pool, &server->statistics, &server->bodies, ROUTES, server},
+        .started = time(NULL),
+        .bodies = {(size_t)config->max_body, (size_t)config->max_bodies}};
+    if (!listener_open(&server->listener, config->host, config->port, error)) {
         free(server);
         return NULL;
     }
     connections_init(&server->connections,
-                     (ConnectionLimits){fit_connections(options->max_connections),
-                                        options->idle_timeout, options->transfer_timeout});
+                     (ConnectionLimits){fit_connections(config->max_connections),
+                                        config->idle_timeout, config->transfer_timeout});
     if (!scope_try(&server->scope, start, server)) {
         *error = server->scope.error;
         free_server(server);
@@ -196,9 +227,14 @@ Server *http_start(const Options *options, Engine *engine, Store *store, Error *
     return server;
 }
 
+int http_port(const Server *server)
+{
+    return server->listener.port;
+}
+
 double http_begin_stopping(Server *server)
 {
-    double delay = server->options->drain_delay;
+    double delay = server->config->drain_delay;
     server->stopping = true;
     return delay >= 0 ? delay : server->listener.loopback ? 0 : BALANCER_SECONDS;
 }
@@ -208,17 +244,9 @@ double http_begin_stopping(Server *server)
 static bool close_port(Server *server)
 {
     MHD_quiesce_daemon(server->daemon);
-    int taken = 0;
-    for (; taken < SOMAXCONN; taken++) {
-        struct sockaddr_storage peer;
-        socklen_t length = sizeof peer;
-        int fd = accept4(server->listener.fd, (struct sockaddr *)&peer, &length, SOCK_CLOEXEC);
-        if (fd < 0)
-            break;
-        MHD_add_connection(server->daemon, fd, (struct sockaddr *)&peer, length);
-    }
+    bool any = backlog_accept(&server->backlog, server->listener.fd, server->daemon, true);
     shutdown(server->listener.fd, SHUT_RDWR);
-    return taken;
+    return any || server->backlog.arriving;
 }
 
 /* An idle connection may have a request on its way, so it gets a moment. Jobs take as long as they
@@ -243,6 +271,5 @@ static void drain(Server *server, bool newcomers)
 void http_stop(Server *server)
 {
     drain(server, close_port(server));
-    MHD_stop_daemon(server->daemon);
     free_server(server);
 }

@@ -1,4 +1,6 @@
 /* GET /metrics. No label takes its value from a request, so the number of series is bounded. */
+#include "server/http/metrics_page.h"
+
 #include "engine/base/budget.h"
 #include "engine/base/system.h"
 #include "server/http/state.h"
@@ -15,7 +17,7 @@ static void write_queues(Text *page, Server *server, QueueLoad device)
 {
     static const char *const labels[] = {"queue=\"device\"", "queue=\"host\"", "queue=\"store\""};
     QueueLoad loads[] = {device, queue_load(&server->host_pool.queue),
-                         queue_load(store_queue(server->store))};
+                         queue_load(store_queue(server->services.store))};
     metrics_heading(page, "queue_depth", "gauge", "Requests that are waiting.");
     for (int i = 0; i < COUNT_OF(loads); i++)
         metrics_sample(page, "queue_depth", labels[i], loads[i].length);
@@ -102,7 +104,7 @@ static void write_process(Text *page, Server *server)
     write_single(page, "start_time_seconds", "gauge", "When the server started, since the epoch.",
                  (double)server->started);
     write_single(page, "ready", "gauge", "1 while /readyz answers 200.",
-                 !server->stopping && store_settled(server->store));
+                 !server->stopping && store_settled(server->services.store));
     write_single(page, "connections", "gauge", "Open connections.", server->connections.count);
     write_single(page, "requests_in_flight", "gauge", "Requests under way, but for this one.",
                  connections_busy(&server->connections) - 1);
@@ -121,10 +123,10 @@ static void write_process(Text *page, Server *server)
 
 void route_metrics(Exchange *exchange)
 {
-    Server *server = exchange->server;
+    Server *server = exchange->services->server;
     Text *page = &exchange->reply;
     exchange->content_type = "text/plain; version=0.0.4; charset=utf-8";
-    EngineStatus engine = engine_status(server->engine);
+    EngineStatus engine = engine_status(server->services.engine);
     metrics_write(server->metrics, page);
     write_queues(page, server, engine.queue);
     write_single(page, "plan_cache_hits_total", "counter", "Graphs whose plan was found.",
@@ -133,7 +135,7 @@ void route_metrics(Exchange *exchange)
                  (double)engine.plan_misses);
     write_single(page, "plan_cache_bytes", "gauge", "Size of the cached plans.",
                  (double)engine.plan_bytes);
-    write_devices(page, server->engine);
-    write_models(page, server->store);
+    write_devices(page, server->services.engine);
+    write_models(page, server->services.store);
     write_process(page, server);
 }

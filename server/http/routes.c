@@ -1,5 +1,10 @@
-/* The table of routes, and the small ones among them. */
-#include "server/api/exchange.h"
+#include "server/http/routes.h"
+
+#include "server/api/routes.h"
+#include "server/http/metrics_page.h"
+#include "server/protocols/open_inference/routes.h"
+#include "server/protocols/tf_serving/routes.h"
+#include "server/protocols/um_bridge/routes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,28 +21,28 @@ const Route ROUTES[] = {
     {"GET", "/v1/ops", route_ops},
     {"GET", "/v1/devices", route_devices},
     {"GET", "/v1/models", route_models},
-    {"POST", "/v1/models/{model}{version}:run", route_model_run},
-    {"GET", "/v1/models/{model}{version}/graph", route_model_graph},
+    {"POST", "/v1/models/{model}{version}:run", route_run, .needs_model = true},
+    {"GET", "/v1/models/{model}{version}/graph", route_model_graph, .needs_model = true},
     {"PUT", "/v1/models/{model}", route_model_put, .writes = true},
     {"DELETE", "/v1/models/{model}", route_model_delete, .writes = true},
 
-    {"POST", "/v1/models/{model}{version}:predict", tf_predict, PROTOCOL_TF_SERVING},
+    {"POST", "/v1/models/{model}{version}:predict", tf_predict, PROTOCOL_TF_SERVING, .needs_model = true},
     {"GET", "/v1/models/{model}{version}", tf_status, PROTOCOL_TF_SERVING},
-    {"GET", "/v1/models/{model}{version}/metadata", tf_metadata, PROTOCOL_TF_SERVING},
-    {"POST", "/v1/models/{model}{version}:classify", tf_refuse_examples, PROTOCOL_TF_SERVING},
-    {"POST", "/v1/models/{model}{version}:regress", tf_refuse_examples, PROTOCOL_TF_SERVING},
-    {"GET", "/v1/models/{model}/labels/{rest}", tf_refuse_label, PROTOCOL_TF_SERVING},
-    {"POST", "/v1/models/{model}/labels/{rest}", tf_refuse_label, PROTOCOL_TF_SERVING},
+    {"GET", "/v1/models/{model}{version}/metadata", tf_metadata, PROTOCOL_TF_SERVING, .needs_model = true},
+    {"POST", "/v1/models/{model}{version}:classify", tf_refuse_examples, PROTOCOL_TF_SERVING, .needs_model = true},
+    {"POST", "/v1/models/{model}{version}:regress", tf_refuse_examples, PROTOCOL_TF_SERVING, .needs_model = true},
+    {"GET", "/v1/models/{model}/labels/{rest}", tf_refuse_label, PROTOCOL_TF_SERVING, .needs_model = true},
+    {"POST", "/v1/models/{model}/labels/{rest}", tf_refuse_label, PROTOCOL_TF_SERVING, .needs_model = true},
 
-    {"POST", "/v2/models/{model}{version}/infer", oip_infer, PROTOCOL_OIP},
+    {"POST", "/v2/models/{model}{version}/infer", oip_infer, PROTOCOL_OIP, .needs_model = true},
     {"GET", "/v2", oip_server, PROTOCOL_OIP},
     {"GET", "/v2/health/live", oip_live, PROTOCOL_OIP, .open = true},
     {"GET", "/v2/health/ready", oip_ready, PROTOCOL_OIP, .open = true, .readiness = true},
     {"GET", "/v2/models/stats", oip_statistics, PROTOCOL_OIP},
-    {"GET", "/v2/models/{model}{version}", oip_metadata, PROTOCOL_OIP},
-    {"GET", "/v2/models/{model}{version}/ready", oip_model_ready, PROTOCOL_OIP},
-    {"GET", "/v2/models/{model}{version}/config", oip_config, PROTOCOL_OIP},
-    {"GET", "/v2/models/{model}{version}/stats", oip_statistics, PROTOCOL_OIP},
+    {"GET", "/v2/models/{model}{version}", oip_metadata, PROTOCOL_OIP, .needs_model = true},
+    {"GET", "/v2/models/{model}{version}/ready", oip_model_ready, PROTOCOL_OIP, .needs_model = true, .asks = true},
+    {"GET", "/v2/models/{model}{version}/config", oip_config, PROTOCOL_OIP, .needs_model = true},
+    {"GET", "/v2/models/{model}{version}/stats", oip_statistics, PROTOCOL_OIP, .needs_model = true},
     {"POST", "/v2/repository/index", oip_index, PROTOCOL_OIP},
     {"POST", "/v2/repository/models/{model}/load", oip_load, PROTOCOL_OIP, .writes = true},
     {"POST", "/v2/repository/models/{model}/unload", oip_unload, PROTOCOL_OIP, .writes = true},
@@ -55,10 +60,9 @@ const Route ROUTES[] = {
     {"POST", "/GradientShMem", um_refuse_shared_memory, PROTOCOL_UM_BRIDGE},
     {"POST", "/ApplyJacobianShMem", um_refuse_shared_memory, PROTOCOL_UM_BRIDGE},
     {"POST", "/ApplyHessianShMem", um_refuse_shared_memory, PROTOCOL_UM_BRIDGE},
+    {0},
 };
 // clang-format on
-
-const int ROUTE_COUNT = COUNT_OF(ROUTES);
 
 typedef struct {
     const char *name, *rest; /* NULL if the pattern has none */
@@ -110,7 +114,7 @@ static bool matches(const Route *route, const char *url, Match *match)
 bool route_find(Exchange *exchange, const char *method, const char *url)
 {
     const Route *nearest = NULL;
-    for (const Route *route = ROUTES; route < ROUTES + ROUTE_COUNT; route++) {
+    for (const Route *route = ROUTES; route->pattern; route++) {
         Match match;
         if (!matches(route, url, &match))
             continue;
@@ -137,7 +141,7 @@ void route_refuse(Exchange *exchange, const char *method, const char *url, const
     Scope *scope = exchange->scope;
     Text methods = {.scope = scope};
     Suggestion suggestion = {.typed = url};
-    for (const Route *route = ROUTES; route < ROUTES + ROUTE_COUNT; route++) {
+    for (const Route *route = ROUTES; route->pattern; route++) {
         suggestion_offer(&suggestion, route->pattern);
         if (matches(route, url, &(Match){0}) && !strstr(text_string(&methods), route->method))
             text_printf(&methods, methods.length ? ", %s" : "%s", route->method);
@@ -148,47 +152,4 @@ void route_refuse(Exchange *exchange, const char *method, const char *url, const
     scope_fail(scope, ERR_NOT_FOUND, "there is nothing at %.80s%s", url,
                suggestion.nearest ? suggestion_text(scope, &suggestion)
                                   : "; graphs go to POST /v1/run");
-}
-
-void route_health(Exchange *exchange)
-{
-    text_add(&exchange->reply, "{\"status\":\"ok\"}\n");
-}
-
-/* The server listens only once its workers are up, and refuses this route while it stops. */
-void route_ready(Exchange *exchange)
-{
-    require(exchange, store_settled(exchange->store), ERR_UNAVAILABLE,
-            "the models are still loading");
-    text_add(&exchange->reply, "{\"status\":\"ready\"}\n");
-}
-
-void route_ops(Exchange *exchange)
-{
-    text_add(&exchange->reply, "{\"ops\":");
-    engine_describe_ops(&exchange->reply);
-    text_add(&exchange->reply, "}\n");
-}
-
-void route_devices(Exchange *exchange)
-{
-    Text *json = &exchange->reply;
-    text_add(json, "{\"devices\":[");
-    DeviceStatus device;
-    for (int i = 0; engine_device(exchange->engine, i, &device); i++) {
-        text_add(json, i ? ",{\"name\":" : "{\"name\":");
-        text_quote(json, device.name);
-        text_add(json, ",\"driver\":");
-        text_quote(json, device.driver);
-        text_printf(
-            json,
-            ",\"software\":%s,\"workers\":%d,\"runs\":%llu,\"batched\":%llu,\"dispatches\":%llu,"
-            "\"shadersCompiled\":%llu,\"weightBytesUploaded\":%llu}",
-            device.software ? "true" : "false", device.workers, (unsigned long long)device.jobs,
-            (unsigned long long)device.batched, (unsigned long long)device.dispatches,
-            (unsigned long long)device.shaders_compiled,
-            (unsigned long long)device.weight_bytes_uploaded);
-    }
-    text_printf(json, "],\"plansCompiled\":%llu}\n",
-                (unsigned long long)engine_plans_compiled(exchange->engine));
 }

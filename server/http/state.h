@@ -2,23 +2,25 @@
 #pragma once
 
 #include "server/api/body.h"
+#include "server/api/exchange.h"
 #include "server/http/access.h"
+#include "server/http/backlog.h"
 #include "server/http/connections.h"
-#include "server/http/http.h"
 #include "server/http/listener.h"
 #include "server/monitor/metrics.h"
 
 #include <time.h>
 
-struct Server {
-    const Options *options;
-    Engine *engine;
-    Store *store;
+typedef struct Server {
+    const HttpConfig *config;
+    Services services;
     Scope scope; /* for what it reads at the start */
     Listener listener;
+    Backlog backlog;
     Access access;
     Statistics statistics;
     Metrics *metrics;
+    int route_count; /* the metrics of requests without a route come after these */
     HostPool host_pool;
     Connections connections;
     BodyLimits bodies;
@@ -29,4 +31,4 @@ struct Server {
     atomic_bool stopping;
     /* Calls that are with other threads, or about to be. Negative once the daemon is going. */
     atomic_int suspended;
-};
+} Server;

@@ -193,6 +193,11 @@ static void add_time(Line *line)
     add_field(line, &(LogField){"time", text});
 }
 
+LogLevel log_least_level(void)
+{
+    return the_log.least;
+}
+
 void log_event(LogLevel level, const char *message, const LogField *fields, int count)
 {
     static const char *const levels[] = {"info", "warning", "error"};

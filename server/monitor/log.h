@@ -15,6 +15,7 @@ void log_configure(LogFormat format, LogLevel least);
 /* Between these two a thread does the writing, so a slow reader loses lines but holds nobody up. */
 void log_start(void);
 void log_stop(void);
+LogLevel log_least_level(void);
 uint64_t log_lines_dropped(void);
 
 typedef struct {

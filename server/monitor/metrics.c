@@ -1,5 +1,7 @@
 #include "server/monitor/metrics.h"
 
+#include "server/monitor/error_codes.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,22 +24,25 @@ typedef struct {
 
 /* Nothing but counters, so that shards can be added up as arrays. */
 typedef struct {
-    atomic_ullong errors[ERR_HURRIED + 1];
+    atomic_ullong errors[ERROR_CODE_COUNT];
     Histogram phases[PHASE_COUNT];
-    RouteCounts routes[]; /* and last, for requests that have none */
+    RouteCounts routes[];
 } Shard;
 
 struct Metrics {
-    int shards;
+    const char *const *route_labels;
+    int routes, shards;
     size_t stride; /* counters from one shard to the next */
     atomic_ullong counters[];
 };
 
-Metrics *metrics_create(int threads)
+Metrics *metrics_create(int threads, const char *const *route_labels, int routes)
 {
-    size_t bytes = sizeof(Shard) + (size_t)(ROUTE_COUNT + 1) * sizeof(RouteCounts) + CACHE_LINE;
+    size_t bytes = sizeof(Shard) + (size_t)routes * sizeof(RouteCounts) + CACHE_LINE;
     Metrics *metrics = calloc(1, sizeof *metrics + (size_t)threads * bytes);
     if (metrics) {
+        metrics->route_labels = route_labels;
+        metrics->routes = routes;
         metrics->shards = threads;
         metrics->stride = bytes / sizeof(atomic_ullong);
     }
@@ -65,14 +70,14 @@ static void observe(Histogram *histogram, double seconds)
 void metrics_count(Metrics *metrics, const Outcome *outcome)
 {
     Shard *shard = own_shard(metrics);
-    RouteCounts *route = &shard->routes[outcome->route ? outcome->route - ROUTES : ROUTE_COUNT];
+    RouteCounts *route = &shard->routes[outcome->route];
     int column = 0;
     while (STATUSES[column] && STATUSES[column] != outcome->status)
         column++;
     route->statuses[column]++;
     observe(&route->duration, outcome->seconds);
     if (outcome->error)
-        shard->errors[outcome->error]++;
+        shard->errors[error_as_told(outcome->error)]++;
     for (int phase = 0; outcome->phases && phase < PHASE_COUNT; phase++)
         observe(&shard->phases[phase], outcome->phases[phase]);
 }
@@ -112,20 +117,13 @@ static void write_times(Text *page, const char *name, const char *labels, const 
                       1e-9 * (double)times->nanoseconds);
 }
 
-static const char *route_labels(Scope *scope, int route)
-{
-    return route < ROUTE_COUNT ? scope_printf(scope, "method=\"%s\",route=\"%s\"",
-                                              ROUTES[route].method, ROUTES[route].pattern)
-                               : "method=\"other\",route=\"other\"";
-}
-
 /* The first route is listed from the start, and the others once they have been used. */
-static void write_routes(Text *page, const Shard *sum)
+static void write_routes(Text *page, const Metrics *metrics, const Shard *sum)
 {
     Scope *scope = page->scope;
-    bool *used = NEW(scope, bool, ROUTE_COUNT + 1);
+    bool *used = NEW(scope, bool, metrics->routes);
     metrics_heading(page, "requests_total", "counter", "Requests that have ended.");
-    for (int route = 0; route <= ROUTE_COUNT; route++) {
+    for (int route = 0; route < metrics->routes; route++) {
         for (int i = 0; i < COUNT_OF(STATUSES); i++) {
             double count = (double)sum->routes[route].statuses[i];
             if (count == 0 && route + i > 0)
@@ -134,14 +132,15 @@ static void write_routes(Text *page, const Shard *sum)
             const char *status = STATUSES[i] ? scope_printf(scope, "%d", STATUSES[i]) : "other";
             metrics_sample(
                 page, "requests_total",
-                scope_printf(scope, "%s,status=\"%s\"", route_labels(scope, route), status), count);
+                scope_printf(scope, "%s,status=\"%s\"", metrics->route_labels[route], status),
+                count);
         }
     }
     metrics_heading(page, "request_duration_seconds", "histogram",
                     "Time from a request's headers until its reply is ready to send.");
-    for (int route = 0; route <= ROUTE_COUNT; route++)
+    for (int route = 0; route < metrics->routes; route++)
         if (used[route])
-            write_times(page, "request_duration_seconds", route_labels(scope, route),
+            write_times(page, "request_duration_seconds", metrics->route_labels[route],
                         &sum->routes[route].duration);
 }
 
@@ -155,12 +154,14 @@ void metrics_write(const Metrics *metrics, Text *page)
         counters[i % metrics->stride] += metrics->counters[i];
     const Shard *sum = (const Shard *)counters;
 
-    write_routes(page, sum);
+    write_routes(page, metrics, sum);
     metrics_heading(page, "errors_total", "counter",
                     "Requests that failed, by their error's code.");
-    for (ErrorCode code = ERR_NONE + 1; code < ERR_HURRIED; code++)
-        metrics_sample(page, "errors_total", scope_printf(scope, "code=\"%s\"", error_name(code)),
-                       (double)sum->errors[code]);
+    for (ErrorCode code = ERR_NONE + 1; code < ERROR_CODE_COUNT; code++)
+        if (error_as_told(code) == code)
+            metrics_sample(page, "errors_total",
+                           scope_printf(scope, "code=\"%s\"", error_name(code)),
+                           (double)sum->errors[code]);
     metrics_heading(page, "phase_duration_seconds", "histogram",
                     "Time in each phase of the requests that ran a graph.");
     for (int phase = 0; phase < PHASE_COUNT; phase++)

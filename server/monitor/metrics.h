@@ -2,7 +2,9 @@
  * they share no lock and no cache line. */
 #pragma once
 
-#include "server/api/exchange.h"
+#include "engine/base/text.h"
+
+#include <stdint.h>
 
 typedef enum {
     PHASE_RECEIVE,
@@ -16,7 +18,7 @@ typedef enum {
 } Phase;
 
 typedef struct {
-    const Route *route; /* NULL if there is none */
+    int route; /* its place among the labels */
     int status;
     ErrorCode error;
     double seconds;
@@ -25,8 +27,9 @@ typedef struct {
 
 typedef struct Metrics Metrics;
 
-/* Returns NULL when out of memory. End with free(). */
-Metrics *metrics_create(int threads);
+/* Returns NULL when out of memory. End with free(). The labels, one set for each route, must
+ * outlive it. */
+Metrics *metrics_create(int threads, const char *const *route_labels, int routes);
 void metrics_count(Metrics *metrics, const Outcome *outcome);
 /* In Prometheus's text format, as are the following. Names get the prefix "gradserve_". */
 void metrics_write(const Metrics *metrics, Text *page);

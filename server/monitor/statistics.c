@@ -10,11 +10,11 @@ typedef struct {
     char name[NAME_MAX];
 } Key;
 
-static LruKey key_of(const ModelStatus *model, Key *key)
+static LruKey key_of(const char *name, long version, Key *key)
 {
-    size_t length = strnlen(model->name, sizeof key->name);
-    key->version = model->version;
-    memcpy(key->name, model->name, length);
+    size_t length = strnlen(name, sizeof key->name);
+    key->version = version;
+    memcpy(key->name, name, length);
     return lru_key(key, offsetof(Key, name) + length);
 }
 
@@ -36,13 +36,13 @@ static Tally *tally_for(Statistics *statistics, LruKey key)
     return NULL;
 }
 
-void statistics_add(Statistics *statistics, const ModelStatus *model, const Tally *more)
+void statistics_add(Statistics *statistics, const char *name, long version, const Tally *more)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     Key key;
     pthread_mutex_lock(&statistics->lock);
-    Tally *tally = tally_for(statistics, key_of(model, &key));
+    Tally *tally = tally_for(statistics, key_of(name, version, &key));
     if (tally) {
         for (int i = 0; i < SPAN_COUNT; i++) {
             tally->spans[i].count += more->spans[i].count;
@@ -54,11 +54,11 @@ void statistics_add(Statistics *statistics, const ModelStatus *model, const Tall
     pthread_mutex_unlock(&statistics->lock);
 }
 
-Tally statistics_of(Statistics *statistics, const ModelStatus *model)
+Tally statistics_of(Statistics *statistics, const char *name, long version)
 {
     Key key;
     pthread_mutex_lock(&statistics->lock);
-    const Tally *found = lru_get(statistics->tallies, key_of(model, &key));
+    const Tally *found = lru_get(statistics->tallies, key_of(name, version, &key));
     Tally tally = found ? *found : (Tally){0};
     pthread_mutex_unlock(&statistics->lock);
     return tally;

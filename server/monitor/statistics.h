@@ -3,19 +3,19 @@
 #pragma once
 
 #include "engine/base/lru.h"
-#include "server/store/store.h"
 
 #include <pthread.h>
+#include <stdint.h>
 
 typedef enum { SPAN_SUCCESS, SPAN_FAIL, SPAN_INPUT, SPAN_INFER, SPAN_OUTPUT, SPAN_COUNT } SpanKind;
 
 typedef struct {
     int64_t count;
     double seconds;
-} Span;
+} TimeSpent;
 
 typedef struct {
-    Span spans[SPAN_COUNT];
+    TimeSpent spans[SPAN_COUNT];
     int64_t rows;
     int64_t latest_ms; /* since the epoch */
 } Tally;
@@ -29,6 +29,6 @@ typedef struct {
  * Returns false when out of memory. */
 bool statistics_init(Statistics *statistics, int most_models);
 /* Adds the spans and rows, as of now. */
-void statistics_add(Statistics *statistics, const ModelStatus *model, const Tally *more);
-Tally statistics_of(Statistics *statistics, const ModelStatus *model);
+void statistics_add(Statistics *statistics, const char *name, long version, const Tally *more);
+Tally statistics_of(Statistics *statistics, const char *name, long version);
 void statistics_free(Statistics *statistics);

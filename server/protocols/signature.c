@@ -69,11 +69,9 @@ Invocation invocation_create(Scope *scope, const Model *model)
                        model,
                        info,
                        {info->inputs.at, info->inputs.count, {scope}},
-                       {info->outputs.at, info->outputs.count, {scope}},
-                       .added.scope = scope,
-                       .rest.scope = scope};
+                       {info->outputs.at, info->outputs.count, {scope}}};
     for (int i = 0; i < call.info->inputs.count; i++)
-        PUSH(scope, call.inputs, (Input){0});
+        PUSH(scope, call.inputs, (Input){.name = info->inputs.at[i].name});
     return call;
 }
 
@@ -85,31 +83,26 @@ void invocation_set(Invocation *call, int index, Tensor tensor)
     *slot = tensor;
 }
 
-static void add_placeholder(Text *text, const char *name, bool first)
-{
-    text_append(text, ",", !first);
-    text_quote(text, name);
-    text_add(text, ":0");
-}
-
 void invocation_add(Invocation *call, const char *name, Tensor tensor)
 {
-    add_placeholder(&call->added, name, call->inputs.count == 0);
-    PUSH(call->scope, call->inputs, (Input){.tensor = tensor});
+    PUSH(call->scope, call->inputs, (Input){tensor, .name = name});
+}
+
+void invocation_want(Invocation *call, const char *name, const Path *path)
+{
+    PUSH(call->scope, call->outputs, (TensorName){name, path});
 }
 
 Request *invocation_request(Invocation *call)
 {
-    Text skeleton = {.scope = call->scope};
-    call->scope->at = NULL;
-    text_add(&skeleton, "{\"inputs\":{");
-    for (int i = 0; i < call->info->inputs.count; i++) {
-        const TensorSpec *spec = &call->info->inputs.at[i];
+    Scope *scope = call->scope;
+    scope->at = NULL;
+    for (int i = 0; i < call->info->inputs.count; i++)
         require(call, call->inputs.at[i].tensor.data, ERR_INVALID_REQUEST,
-                "the model needs the input \"%.120s\"", signature_name(spec));
-        add_placeholder(&skeleton, spec->name, i == 0);
-    }
-    text_printf(&skeleton, "%s}%s}", text_string(&call->added), text_string(&call->rest));
-    Request request = {text_string(&skeleton), call->inputs.at, call->inputs.count, call->model};
-    return scope_copy(call->scope, &request, sizeof request);
+                "the model needs the input \"%.120s\"", signature_name(&call->info->inputs.at[i]));
+    Query *query = scope_copy(scope, &call->query, sizeof *query);
+    if (call->outputs.count)
+        query->outputs = scope_copy(scope, &call->outputs, sizeof call->outputs);
+    return scope_copy(scope, &(Request){call->inputs.at, call->inputs.count, call->model, query},
+                      sizeof(Request));
 }

@@ -29,16 +29,18 @@ typedef struct {
     const Model *model;
     const ModelInfo *info;
     SignatureNames input_names, output_names;
-    /* The model's own in order, then the added ones. Whatever their order on the wire, the skeleton
-     * and so the plan are the same. */
+    /* The model's own in order, then the added ones. Whatever their order on the wire, the plan is
+     * the same. */
     LIST(Input) inputs;
-    Text added; /* the placeholders of the added inputs */
-    Text rest;  /* further members of the skeleton, each after a comma */
+    Query query;
+    TensorNames outputs;
 } Invocation;
 
 Invocation invocation_create(Scope *scope, const Model *model);
 /* Fails if that input of the model is set already. */
 void invocation_set(Invocation *call, int index, Tensor tensor);
 void invocation_add(Invocation *call, const char *name, Tensor tensor);
+/* The first call drops the model's own outputs. */
+void invocation_want(Invocation *call, const char *name, const Path *path);
 /* Fails unless each of the model's inputs is set. */
 Request *invocation_request(Invocation *call);

@@ -6,13 +6,15 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
-/* To call a folder empty for want of descriptors would unload models when the server is busiest. */
+/* A folder that cannot be listed for want of descriptors must not count as empty, or models would
+ * be unloaded under load. */
 static NameList entries(Scope *scope, const char *folder)
 {
     errno = 0;
@@ -20,6 +22,13 @@ static NameList entries(Scope *scope, const char *folder)
     if (names.count == 0 && system_is_short(errno))
         scope_fail(scope, ERR_UNAVAILABLE, "cannot list the models: %s", strerror(errno));
     return names;
+}
+
+static uint64_t stamp_of_file(const char *path, const struct stat *s)
+{
+    uint64_t facts[] = {hash_bytes(path, strlen(path)), s->st_ino, (uint64_t)s->st_size,
+                        (uint64_t)s->st_ctim.tv_sec, (uint64_t)s->st_ctim.tv_nsec};
+    return hash_bytes(facts, sizeof facts);
 }
 
 static uint64_t stamp_of(Scope *scope, const char *folder, int depth)
@@ -31,10 +40,8 @@ static uint64_t stamp_of(Scope *scope, const char *folder, int depth)
         struct stat s;
         if (stat(path, &s))
             continue;
-        uint64_t facts[] = {hash_bytes(path, strlen(path)), s.st_ino, (uint64_t)s.st_size,
-                            (uint64_t)s.st_ctim.tv_sec, (uint64_t)s.st_ctim.tv_nsec};
         stamp += S_ISDIR(s.st_mode) && depth > 0 ? stamp_of(scope, path, depth - 1)
-                                                 : hash_bytes(facts, sizeof facts);
+                                                 : stamp_of_file(path, &s);
     }
     return stamp;
 }
@@ -72,6 +79,32 @@ ModelFolders folder_versions(Scope *scope, const char *root, const char *name)
     return found;
 }
 
+static double seconds_of(struct timespec time)
+{
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+ModelFiles folder_look_at(Scope *scope, const char *folder)
+{
+    NameList names = model_files(scope, folder);
+    ModelFiles files = {.youngest = INFINITY, .oldest = -INFINITY};
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    for (int i = 0; i < names.count; i++) {
+        const char *path = scope_printf(scope, "%s/%s", folder, names.at[i]);
+        struct stat s;
+        if (stat(path, &s))
+            continue;
+        double age = seconds_of(now) - seconds_of(s.st_ctim);
+        files.youngest = fmin(files.youngest, age);
+        files.oldest = fmax(files.oldest, age);
+        files.stamp += stamp_of_file(path, &s);
+        if (!strcmp(names.at[i], STORED_MODEL_FILE))
+            files.stored_stamp = stamp_of_file(path, &s);
+    }
+    return files;
+}
+
 static const char *own_folder(Scope *scope, const char *root, const char *name)
 {
     const char *folder = scope_printf(scope, "%s/%s", root, name);
@@ -99,28 +132,15 @@ static void remove_stale_drafts(Scope *scope, const char *folder)
     }
 }
 
-static void make_folder(Scope *scope, const char *path)
+/* Returns 0 or an errno. */
+static int make_folder(Scope *scope, const char *path)
 {
-    if (mkdir(path, 0755) ? errno != EEXIST
-                          : !files_sync_folder(scope_printf(scope, "%s/..", path)))
-        scope_fail(scope, ERR_STORAGE, "cannot make a folder for the model: %s", strerror(errno));
+    bool there =
+        mkdir(path, 0755) ? errno == EEXIST : files_sync_folder(scope_printf(scope, "%s/..", path));
+    return there ? 0 : errno;
 }
 
-typedef struct {
-    Scope *scope;
-    const char *root, *folder;
-    const Text *file;
-} Writing;
-
-static void write_model(void *argument)
-{
-    const Writing *w = argument;
-    make_folder(w->scope, w->root);
-    make_folder(w->scope, w->folder);
-    files_replace(w->scope, w->folder, STORED_MODEL_FILE, w->file->bytes, w->file->length);
-}
-
-void folder_write(Scope *scope, const char *root, const char *name, const Text *file)
+void folder_check_name(Scope *scope, const char *name)
 {
     size_t length = 0;
     while (isalnum((unsigned char)name[length]) || (name[length] && strchr("_-.", name[length])))
@@ -129,22 +149,39 @@ void folder_write(Scope *scope, const char *root, const char *name, const Text *
         scope_fail(scope, ERR_INVALID_REQUEST,
                    "a model's name must be 1 to 100 letters, digits, '_', '-' and '.', and not "
                    "start with '.'");
-    const char *folder = own_folder(scope, root, name);
-    if (!scope_try(scope, write_model, &(Writing){scope, root, folder, file})) {
-        rmdir(folder); /* if it is empty */
-        scope_fail_with(scope, &scope->error);
-    }
-    remove_stale_drafts(scope, folder);
 }
 
-void folder_remove(Scope *scope, const char *root, const char *name)
+/* Another server's DELETE may remove the folder at any moment until the draft is in it. */
+uint64_t folder_write(Scope *scope, const char *root, const char *name, const Text *file)
+{
+    enum { MOST_ATTEMPTS = 100 };
+    const char *folder = own_folder(scope, root, name);
+    struct stat written = {0};
+    int problem = ENOENT;
+    for (int attempt = 0; problem == ENOENT && attempt < MOST_ATTEMPTS; attempt++)
+        if (!(problem = make_folder(scope, root)) && !(problem = make_folder(scope, folder)))
+            problem = files_replace(scope, folder, STORED_MODEL_FILE, file->bytes, file->length,
+                                    &written);
+    if (problem) {
+        rmdir(folder); /* if it is empty */
+        scope_fail(scope, ERR_STORAGE, "cannot write the model: %s", strerror(problem));
+    }
+    remove_stale_drafts(scope, folder);
+    return stamp_of_file(scope_printf(scope, "%s/%s", folder, STORED_MODEL_FILE), &written);
+}
+
+/* Another server's DELETE may take the file first, or the folder before this one has synced it. */
+bool folder_remove(Scope *scope, const char *root, const char *name)
 {
     if (folder_versions(scope, root, name).count == 0)
-        scope_fail(scope, ERR_NOT_FOUND, "there is no model \"%.100s\"", name);
+        return false;
     const char *folder = own_folder(scope, root, name);
-    if (unlink(scope_printf(scope, "%s/%s", folder, STORED_MODEL_FILE)) ||
-        !files_sync_folder(folder))
+    bool removed = !unlink(scope_printf(scope, "%s/%s", folder, STORED_MODEL_FILE));
+    if (!removed && errno == ENOENT)
+        return false;
+    if (!removed || !(files_sync_folder(folder) || (errno == ENOENT && files_sync_folder(root))))
         scope_fail(scope, ERR_STORAGE, "cannot remove the model: %s", strerror(errno));
     remove_stale_drafts(scope, folder);
     rmdir(folder); /* unless the user keeps something else there */
+    return true;
 }

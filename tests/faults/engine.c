@@ -1,5 +1,5 @@
-/* Finds the switches, and holds plans back. */
-#include "engine/plan/plan.h"
+/* Finds the switches, and holds plans and loads back. */
+#include "engine/plan/build.h"
 #include "tests/faults/wrap.h"
 
 #include <fcntl.h>
@@ -42,4 +42,17 @@ WRAP(void, plan_build, Plan *plan, Scope *scope, const Request *request, const E
         usleep(1000);
     faults->plans_waiting--;
     real_plan_build(plan, scope, request, config, target);
+}
+
+WRAP(Model *, model_load, Engine *engine, const char *folder, Error *error)
+{
+    Model *model = real_model_load(engine, folder, error);
+    if (faults->loads_to_hold > 0) {
+        faults->loads_to_hold--;
+        faults->loads_waiting++;
+        while (!faults->loads_go_on)
+            usleep(1000);
+        faults->loads_waiting--;
+    }
+    return model;
 }

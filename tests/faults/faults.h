@@ -17,6 +17,10 @@ typedef struct {
     atomic_bool contexts_fail, shaders_fail, buffers_fail;
     atomic_bool discrete; /* read at the start: batch and overlap requests, as on hardware */
 
+    atomic_int loads_to_hold; /* each waits, with its files read, until `loads_go_on` */
+    atomic_int loads_waiting;
+    atomic_bool loads_go_on;
+
     atomic_bool plans_wait; /* for as long as it is set */
     atomic_int plans_waiting;
 } Faults;

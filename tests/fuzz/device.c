@@ -113,6 +113,13 @@ static bool run_program(const Device *device, Context *context, Run *run)
     return worked;
 }
 
+static bool has_kernels(const Device *device, const Program *program)
+{
+    (void)device;
+    (void)program;
+    return true;
+}
+
 static void *keep(Context *context, const Word *data, size_t bytes)
 {
     (void)context;
@@ -148,6 +155,7 @@ bool native_find_device(Device *device, const DeviceOptions *options, Error *err
                        .target = *starting,
                        .open = open_context,
                        .run = run_program,
+                       .has_kernels = has_kernels,
                        .keep = keep,
                        .discard = discard,
                        .close = close_context};

@@ -12,7 +12,7 @@ typedef struct {
 
 typedef void Fuzzer(const Trial *trial);
 Fuzzer fuzz_tensor, fuzz_tfjs_model, fuzz_stored_model;
-Fuzzer fuzz_request, fuzz_tf_serving, fuzz_open_inference, fuzz_um_bridge;
+Fuzzer fuzz_request, fuzz_tf_serving, fuzz_open_inference, fuzz_um_bridge, fuzz_http;
 
 /* Reports a finding. */
 _Noreturn void fuzz_fail(const char *format, ...) PRINTF_LIKE(1);

@@ -3,7 +3,8 @@
 #
 # What a fuzzer learns stays in $(FUZZ)/corpus, and an input that fails goes to $(FUZZ)/findings.
 
-FUZZERS := tensor request tf_serving open_inference um_bridge graph_model layers_model stored_model
+FUZZERS := tensor http request tf_serving open_inference um_bridge
+FUZZERS += graph_model layers_model stored_model
 FUZZ_SECONDS ?= 600
 FUZZ_CC ?= clang
 FUZZ := $(BUILD)/fuzz

@@ -27,8 +27,6 @@ static void run(Engine *engine, Scope *scope, const Model *model, bool gradient)
     enum { MOST_WORDS = 1 << 16 };
     const ModelInfo *info = model_info(model);
     Input *inputs = NEW(scope, Input, info->inputs.count);
-    Text json = {.scope = scope};
-    text_add(&json, "{\"inputs\":{");
     for (int i = 0; i < info->inputs.count; i++) {
         const TensorSpec *spec = &info->inputs.at[i];
         Tensor *x = &inputs[i].tensor;
@@ -38,18 +36,16 @@ static void run(Engine *engine, Scope *scope, const Model *model, bool gradient)
         if (tensor_words(x) > MOST_WORDS)
             return;
         x->data = NEW(scope, Word, tensor_words(x));
-        text_add(&json, i ? "," : "");
-        text_quote(&json, spec->name);
-        text_add(&json, ":0");
+        inputs[i].name = spec->name;
     }
+    NodeSpec block = {.op = op_named(scope, "Grad")};
+    Query query = EMPTY_QUERY;
     if (gradient && info->inputs.count && info->outputs.count) {
-        text_add(&json, "},\"gradients\":{\"of\":");
-        text_quote(&json, info->outputs.at[0].name);
-        text_add(&json, ",\"wrt\":");
-        text_quote(&json, info->inputs.at[0].name);
+        PUSH(scope, block.inputs, (NodeInput){DERIVATIVE_OF, info->outputs.at[0].name});
+        PUSH(scope, block.inputs, (NodeInput){DERIVATIVE_WRT, info->inputs.at[0].name});
+        query.gradients = &block;
     }
-    text_add(&json, "}}");
-    Request request = {text_string(&json), inputs, info->inputs.count, model};
+    Request request = {inputs, info->inputs.count, model, &query};
     fuzz_finish(engine, scope, engine_prepare(engine, scope, &request));
 }
 
@@ -73,7 +69,7 @@ static void exercise(const Trial *trial)
         return;
     }
     Text file = {.scope = scope};
-    describe(scope, model_compose(engine, scope, &(Request){"{}", .model = model}, &file));
+    describe(scope, model_compose(engine, scope, &(Request){.model = model}, &file));
 }
 
 /* The input is model.json, a line break and weights.bin. */

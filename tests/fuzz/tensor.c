@@ -55,6 +55,8 @@ void fuzz_tensor(const Trial *trial)
     Expected expected = {choice < COUNT_OF(specs) ? &specs[choice] : NULL, choice % 2};
     Scanner s = scanner_create(scope, trial->bytes, trial->length);
     Input input = tensor_read(&s, NULL, expected);
+    if (tensor_is_deferred(&input))
+        input.tensor = tensor_decode(&input, &(int64_t){0});
     scan_end(&s);
     check_round_trips(scope, &input.tensor);
     for (int dtype = DT_INT32; input.reread && dtype >= DT_BOOL; dtype--)

@@ -152,7 +152,7 @@ TEST(a_bad_index_fails_only_its_own_request)
 TEST(requests_on_a_model_share_its_weights_but_not_their_gradients)
 {
     Engine *engine = use_engine(DISCRETE);
-    Exchange put = {test_scope, engine, .body = requote(STORED), .body_length = strlen(STORED)};
+    Exchange put = {test_scope, .body = requote(STORED), .body_length = strlen(STORED)};
     Model *model =
         model_compose(engine, test_scope, request_read(&put, NULL, true), &(Text){test_scope});
     Job *jobs[CROWD];
@@ -237,4 +237,43 @@ TEST(random_graphs_give_the_same_in_lanes)
         make_steady(NULL, random_graph(0));
         ck_assert_int_eq(compare_crowd(NULL, random_graph, FEW, 4e-6, jobs), FEW);
     }
+}
+
+static int chain_length;
+
+/* Under vmap each constant gains a broadcast, so at some length only the batched graph is
+ * interpreted. */
+static const char *irregular_chain(int member)
+{
+    static const char *const ops[] = {"Sin", "Cos", "Tanh", "Atan"};
+    Draft draft = draft_create();
+    text_printf(&draft.inputs, "'c0': [%d, 1]", member);
+    random_seed(0);
+    for (int i = 0; i < chain_length; i++) {
+        draft_node(&draft, FORMAT("a%d", i), RANDOM_CHOICE(ops), FORMAT("'c%d'", i), NULL);
+        draft_node(&draft, FORMAT("c%d", i + 1), "Add", FORMAT("'a%d', [%d, 1]", i, i), NULL);
+    }
+    return draft_json(&draft, "'profile': false");
+}
+
+/* A compiled chain of over 96 nodes has several kernels. */
+static bool is_interpreted(Engine *engine, int batch_size)
+{
+    const char *body = FORMAT("{'dryRun': true, %s", irregular_chain(0) + 1);
+    Exchange exchange = {test_scope, .body = requote(body), .body_length = strlen(body)};
+    Request *request = request_read(&exchange, NULL, false);
+    request->batch_size = batch_size;
+    return engine_prepare(engine, test_scope, request)->reply.kernels == 1;
+}
+
+TEST(a_graph_that_would_be_interpreted_as_a_batch_runs_one_by_one)
+{
+    enum { NARROW = 4 };
+    Engine *engine = use_engine(DISCRETE);
+    for (chain_length = 60; !is_interpreted(engine, NARROW); chain_length++)
+        ck_assert_int_lt(chain_length, 1000);
+    ck_assert(!is_interpreted(engine, 0));
+    Job *jobs[NARROW];
+    make_steady(NULL, irregular_chain(0));
+    ck_assert_int_eq(compare_crowd(NULL, irregular_chain, NARROW, 0, jobs), 0);
 }

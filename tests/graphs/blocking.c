@@ -66,6 +66,30 @@ TEST_EACH(a_large_batch_runs_in_slices_only_if_its_examples_never_mix, COUNT_OF(
     }
 }
 
+/* The last slice overlaps the one before. */
+TEST_EACH(a_batch_without_divisors_runs_in_slices_too, BOTH_DEVICES)
+{
+    const char *request = request_for(BATCHES, 101, 32);
+    use_engine(UNFUSED);
+    const Reply *wanted = run_like("whole", request, NULL);
+    use_engine(row);
+    const Reply *got = run_like("sliced", request, wanted);
+    ck_assert_int_eq(device_status().dispatches, 4L * got->kernels);
+}
+
+TEST(no_size_of_batch_needs_much_more_memory_than_its_neighbours)
+{
+    use_engine(NATIVE);
+    size_t least = SIZE_MAX, most = 0;
+    for (int batch = 1195; batch <= 1205; batch++) {
+        const char *request = request_for(BATCHES, batch, 16);
+        size_t bytes = run_like("dry", FORMAT("{'dryRun': true, %s", request + 1), NULL)->bytes;
+        least = MIN(least, bytes);
+        most = MAX(most, bytes);
+    }
+    ck_assert_uint_lt(most, 4 * least);
+}
+
 TEST(the_memory_for_a_batch_grows_only_by_its_inputs_and_results)
 {
     use_engine(NATIVE);
@@ -107,10 +131,11 @@ TEST_EACH(masks_that_are_kept_as_bits_give_the_same_gradient, COUNT_OF(ACTIVATIO
         ck_assert_uint_lt(got->bytes, wanted->bytes * 3 / 4);
 }
 
-/* Such a matrix is packed once, so even one row goes through tiles. */
+/* Such a matrix is packed once, so even one row goes through tiles, if it fills a vector. The
+ * widest have 16 lanes. */
 TEST_EACH(a_vector_times_a_stored_matrix_equals_that_with_a_posted_one, 3)
 {
-    static const int sizes[][2] = {{37, 8}, {300, 77}, {1543, 40}};
+    static const int sizes[][2] = {{37, 16}, {300, 77}, {1543, 40}};
     Tensor x = random_whole_tensor(DT_FLOAT32, SHAPE(1, sizes[row][0]));
     Draft draft = draft_create();
     draft_input(&draft, "x", x);
@@ -121,7 +146,7 @@ TEST_EACH(a_vector_times_a_stored_matrix_equals_that_with_a_posted_one, 3)
     Engine *engine = use_engine(NATIVE);
     const Result *wanted = run_request(body);
 
-    Exchange put = {test_scope, engine, .body = requote(body), .body_length = strlen(body)};
+    Exchange put = {test_scope, .body = requote(body), .body_length = strlen(body)};
     Model *model =
         model_compose(engine, test_scope, request_read(&put, NULL, true), &(Text){test_scope});
     Job *job =

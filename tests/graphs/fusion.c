@@ -17,7 +17,8 @@ static void compare(int seed, const char *request, const Result *wanted)
     EXPECT(agrees, "its nodes: %s", strstr(request, "'nodes'"));
 }
 
-TEST_EACH(random_graphs_agree_unfused_fused_natively_and_at_the_minimum_limits, BATCHES)
+TEST_EACH(random_graphs_agree_unfused_fused_natively_at_the_minimum_limits_and_in_shared_tiles,
+          BATCHES)
 {
     const char *requests[SEEDS_PER_BATCH];
     const Result *unfused[SEEDS_PER_BATCH];
@@ -27,7 +28,7 @@ TEST_EACH(random_graphs_agree_unfused_fused_natively_and_at_the_minimum_limits, 
         requests[i] = random_request((uint64_t)first + i, 0);
         unfused[i] = run_request(requests[i]);
     }
-    for (Variant variant = DEFAULT_ENGINE; variant <= MINIMUM_LIMITS; variant++) {
+    for (Variant variant = DEFAULT_ENGINE; variant <= SHARED_TILES; variant++) {
         use_engine(variant);
         for (int i = 0; i < SEEDS_PER_BATCH; i++)
             compare(first + i, requests[i], unfused[i]);

@@ -1,4 +1,5 @@
 /* Sharing native kernels between cores changes no bit of their results. */
+#include "engine/base/system.h"
 #include "tests/support/random.h"
 #include "tests/support/runner.h"
 #include "tests/support/test.h"
@@ -31,6 +32,7 @@ static void keep_to_one_core(void)
 
 TEST(results_are_the_same_on_all_cores_as_on_one)
 {
+    SKIP_UNLESS(system_cores() > 1, "two cores");
     const char *request = large_request();
     use_engine(NATIVE);
     const Result *shared = run_request(request);

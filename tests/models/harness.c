@@ -1,6 +1,7 @@
 #include "tests/models/harness.h"
 
 #include "engine/base/files.h"
+#include "server/monitor/error_codes.h"
 
 #include <ftw.h>
 #include <glob.h>
@@ -125,6 +126,7 @@ void expect_load_error(ErrorCode code, const char *part)
 {
     Error error;
     try_load(scratch_folder(), &error);
+    error.code = error_as_told(error.code);
     expect_error(part, &error, code, NULL, part);
 }
 

@@ -145,10 +145,12 @@ TEST(a_weight_that_fits_no_batch_size_is_refused_on_loading)
 
 TEST(every_layer_class_has_a_fixture_or_a_case)
 {
-    for (const LayerClass *layer = LAYER_CLASSES; layer->name; layer++) {
-        bool covered = fixtures_mention("class_name", layer->name);
-        for (int i = 0; i < COUNT_OF(CASES); i++)
-            covered |= !strcmp(CASES[i].kind, layer->name);
-        EXPECT(covered, "nothing tests the class %s", layer->name);
+    for (const LayerClass *const *family = LAYER_FAMILIES; *family; family++) {
+        for (const LayerClass *layer = *family; layer->name; layer++) {
+            bool covered = fixtures_mention("class_name", layer->name);
+            for (int i = 0; i < COUNT_OF(CASES); i++)
+                covered |= !strcmp(CASES[i].kind, layer->name);
+            EXPECT(covered, "nothing tests the class %s", layer->name);
+        }
     }
 }

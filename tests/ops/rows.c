@@ -100,7 +100,7 @@ static void check_case(const Case *c, const char *label, Variant variant)
                           tensor_from(c->gradients[i]), tolerance);
     if (c->smooth)
         check_derivatives(c, label, reply->results->tensor,
-                          c->batched && variant == DEFAULT_ENGINE);
+                          c->batched && variant != MINIMUM_LIMITS);
 }
 
 static void check_family(int family, Variant variant)

@@ -193,3 +193,12 @@ TEST(the_start_tells_of_the_device_the_models_and_a_request_that_works)
         EXPECT(strstr(server_log(), parts[i]), "no %s in %s", parts[i], server_log());
     await_stop();
 }
+
+TEST_EACH(idle_workers_give_back_their_working_memory_and_then_work_again, 2)
+{
+    static const char series[] = "device_working_memory_bytes{device=\"0\"}";
+    start_server(device_flag(row));
+    expect_service();
+    await_metric(series, 0, 0);
+    expect_service();
+}

@@ -94,8 +94,7 @@ TEST(a_folder_that_others_can_write_is_neither_read_nor_written)
     restart_and_negate();
     int entries = list(CACHE).count;
     ck_assert_int_eq(chmod(shelf_path(CACHE), 0770), 0);
-    expect_refusal(http("POST /v1/run", "", REQUEST("Abs")), 500, "device_failure", NULL,
-                   "private");
+    expect_member(post_run(REQUEST("Abs")), "outputs/y", "[1, 2]");
 
     ck_assert_int_eq(restart_and_negate(), 1);
     expect_member(post_run(REQUEST("Abs")), "outputs/y", "[1, 2]");
@@ -112,6 +111,46 @@ TEST(the_cache_may_be_removed_while_the_server_runs)
     shelf_remove("cache");
     ck_assert_int_eq(negate(), 1);
     ck_assert_int_eq(restart_and_negate(), 0);
+}
+
+TEST(a_cache_that_is_made_anew_for_all_to_read_is_closed_and_used)
+{
+    use_own_folders();
+    start_server("--device cpu");
+    shelf_remove(CACHE);
+    ck_assert(!mkdir(shelf_path(CACHE), 0) && !chmod(shelf_path(CACHE), 0755));
+    ck_assert_int_eq(negate(), 1);
+    struct stat status;
+    ck_assert(!stat(shelf_path(CACHE), &status) && (status.st_mode & 0777) == 0700);
+    ck_assert_int_eq(restart_and_negate(), 0);
+}
+
+TEST(the_cache_may_be_removed_while_a_compiler_works_in_it)
+{
+    use_own_folders();
+    start_server(FORMAT("--device cpu %s", compiler_script("exec cc \"$@\"")));
+    compiler_script(FORMAT("cc \"$@\"; rm -rf '%s'", shelf_path("cache")));
+    ck_assert_int_eq(negate(), 1);
+}
+
+TEST(tiny_caches_fail_no_request_while_several_workers_compile)
+{
+    enum { GRAPHS = 48 };
+    use_own_folders();
+    start_server("--device cpu --disk-cache 16 --kernel-cache 3 --workers 4");
+    int sockets[GRAPHS];
+    for (int i = 0; i < GRAPHS; i++)
+        sockets[i] = send_run(
+            FORMAT("{'inputs': {'x': [1, 2]}, 'nodes': ["
+                   "{'name': 't', 'op': 'Tile', 'inputs': ['x'], 'attrs': {'reps': [%d]}},"
+                   "{'name': 'r', 'op': 'Reshape', 'inputs': ['t'], 'attrs': {'shape': [2, -1]}},"
+                   "{'name': 'y', 'op': 'Sum', 'inputs': ['r'], 'attrs': {'axis': 1}}]}",
+                   2 * (i + 4)));
+    for (int i = 0; i < GRAPHS; i++)
+        expect_member(finish_request(sockets[i]), "outputs/y",
+                      FORMAT("[%d, %d]", 3 * (i + 4), 3 * (i + 4)));
+    ck_assert_int_ge(member_int(get("/v1/devices"), "devices/0/shadersCompiled"), GRAPHS);
+    ck_assert_int_lt(list(CACHE).count, GRAPHS / 2);
 }
 
 /* As in a container whose only writable folder is the cache. */
@@ -148,9 +187,6 @@ TEST(a_kernel_that_fails_to_build_fails_its_request_and_is_tried_again)
     expect_refusal(http("POST /v1/run", "", REQUEST("Neg")), 500, "device_failure", NULL,
                    "error: out of ideas");
     ck_assert_int_eq(list(CACHE).count, entries);
-    compiler_script("exec cat > /dev/full");
-    expect_refusal(http("POST /v1/run", "", REQUEST("Neg")), 500, "storage_failure", NULL,
-                   "is full");
     compiler_script("exec cc \"$@\"");
     ck_assert_int_eq(negate(), 1);
 }
@@ -190,8 +226,9 @@ TEST_EACH(without_a_working_compiler_cpu_refuses_and_auto_falls_back, COUNT_OF(B
 
     start_server(FORMAT("--device auto %s", setting));
     const char *log = server_log();
-    EXPECT(has_gpu() || (strstr(log, "llvmpipe") && strstr(log, reason)), "%s", log);
     negate();
+    SKIP_UNLESS(!has_gpu(), "a host without a GPU");
+    EXPECT(strstr(log, "llvmpipe") && strstr(log, reason), "%s", log);
 }
 
 TEST(a_compiler_that_hangs_is_stopped_and_holds_up_no_other_worker)

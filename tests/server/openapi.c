@@ -1,7 +1,8 @@
 /* /openapi.json against the tables that it must mirror. `make manual-test` lints it, and validates
  * real requests and replies with it. */
 #include "server/api/assets.h"
-#include "server/api/exchange.h"
+#include "server/http/routes.h"
+#include "server/monitor/error_codes.h"
 #include "tests/server/client.h"
 #include "tests/support/test.h"
 
@@ -10,14 +11,22 @@ static const cJSON *schema(Response document, const char *name)
     return json_get(member(document, "components/schemas"), name);
 }
 
+static int route_count(void)
+{
+    int count = 0;
+    while (ROUTES[count].pattern)
+        count++;
+    return count;
+}
+
 TEST(every_route_is_described_and_nothing_else_is)
 {
     const cJSON *entries = json_parse(test_scope, asset_text("openapi/routes.json"));
-    for (const Route *route = ROUTES; route < ROUTES + ROUTE_COUNT; route++) {
+    for (const Route *route = ROUTES; route->pattern; route++) {
         const char *key = FORMAT("%s %s", route->method, route->pattern);
         EXPECT(json_get(entries, key), "server/assets/openapi/routes.json lacks \"%s\"", key);
     }
-    ck_assert_int_eq(cJSON_GetArraySize(entries), ROUTE_COUNT);
+    ck_assert_int_eq(cJSON_GetArraySize(entries), route_count());
 }
 
 /* Each parameter becomes "7". */
@@ -32,7 +41,7 @@ static const char *url_of(const char *path)
 TEST(every_served_operation_leads_to_its_route)
 {
     start_server("");
-    int *forms = NEW(test_scope, int, ROUTE_COUNT);
+    int *forms = NEW(test_scope, int, route_count());
     const cJSON *item, *operation;
     cJSON_ArrayForEach (item, member(get("/openapi.json"), "paths")) {
         cJSON_ArrayForEach (operation, item) {
@@ -49,7 +58,7 @@ TEST(every_served_operation_leads_to_its_route)
                    "%s %s is wrong about the key", method, item->string);
         }
     }
-    for (int i = 0; i < ROUTE_COUNT; i++)
+    for (int i = 0; i < route_count(); i++)
         EXPECT(forms[i] == (strstr(ROUTES[i].pattern, "{version}") ? 2 : 1), "%s %s has %d forms",
                ROUTES[i].method, ROUTES[i].pattern, forms[i]);
 }
@@ -81,14 +90,11 @@ TEST(every_error_code_is_listed)
         member(get("/openapi.json"), "components/schemas/Error/properties/code/enum");
     Text all = {.scope = test_scope};
     json_print(&all, listed);
+    int distinct = 0;
     for (ErrorCode code = ERR_NONE + 1; code <= ERR_DEVICE; code++) {
-        Scope scope = {.parent = test_scope, .error.code = code};
-        Exchange exchange = {.scope = &scope, .reply.scope = test_scope};
-        error_reply(&exchange);
-        const char *name =
-            json_text(json_parse(test_scope, text_string(&exchange.reply)), "code", "");
+        const char *name = error_name(code);
         EXPECT(strstr(text_string(&all), FORMAT("\"%s\"", name)), "%s is not listed", name);
-        scope_free(&scope);
+        distinct += error_as_told(code) == code;
     }
-    ck_assert_int_eq(cJSON_GetArraySize(listed), ERR_DEVICE);
+    ck_assert_int_eq(cJSON_GetArraySize(listed), distinct);
 }

@@ -47,9 +47,9 @@ TEST(the_defaults_fit_the_memory_but_a_flag_stands)
     ck_assert_int_eq(plain.max_host_memory, system_memory() / 8 * 5);
     Options small =
         options_read(3, (char *[]){"gradserve", "--plan-cache=500", "--max-host-memory=100", NULL});
-    ck_assert_int_eq(small.max_bodies, 50 << 20);
+    ck_assert_int_eq(small.http.max_bodies, 50 << 20);
     ck_assert_int_eq(small.max_model_memory, 40 << 20);
     ck_assert_int_eq(small.engine.weight_cache, 40 << 20);
-    ck_assert_int_eq(small.max_connections, 100);
+    ck_assert_int_eq(small.http.max_connections, 100);
     ck_assert_int_eq(small.engine.plan_cache, 500 << 20);
 }

@@ -14,8 +14,8 @@ char *build_path(const char *name);
 int run_binary(const char *arguments, const char **printed);
 /* Starts a server with one worker on a free port of loopback, and returns once it listens. When the
  * test ends it is stopped, and must exit with 0: so a crash or a leak fails any test. It has no
- * models unless --models names some. A second call stops the first server. Its queue is
- * patient, so that a slow machine fails no test. */
+ * models unless --models names some. A second call stops the first server. Its queue allows long
+ * waits, so that a slow machine fails no test. */
 void start_server(const char *arguments);
 /* The same with the binary whose faults a test can switch on. */
 Faults *start_faulty_server(const char *arguments, bool discrete);

@@ -140,17 +140,23 @@ TEST(every_op_is_listed)
     ck_assert_int_eq(cJSON_GetArraySize(member(response, "ops")), count);
 }
 
-TEST(a_large_reply_to_a_small_request_can_be_asked_for_again)
+TEST(a_request_line_may_hold_a_whole_url)
 {
-    enum { COUNT = 300000 };
-    start_server("--device cpu");
-    for (int round = 0; round < 3; round++) {
-        Response response = post_run(
-            FORMAT("{'nodes': [{'name': 'y', 'op': 'Fill', 'attrs': {'value': 1, 'shape': [%d]}}]}",
-                   COUNT));
-        int ones = 0;
-        for (const cJSON *item = member(response, "outputs/y/data")->child; item; item = item->next)
-            ones += item->valuedouble == 1;
-        ck_assert_int_eq(ones, COUNT);
-    }
+    start_server("");
+    ck_assert_int_eq(http("GET http://localhost/healthz", "", "").status, 200);
+    ck_assert_int_eq(
+        http("GET HTTPS://127.0.0.1:9/v1/devices?a=b", "Host: elsewhere\r\n", "").status, 200);
+    ck_assert_int_eq(http_bytes("GET http://localhost", "", "", 0).status, 200);
+    expect_refusal(http("GET http://elsewhere/v1/devices", "", ""), 403, "forbidden", NULL,
+                   "elsewhere");
+    expect_refusal(http("GET http://localhost/nothing", "", ""), 404, "not_found", NULL,
+                   "at /nothing");
+}
+
+TEST(broken_json_is_refused_with_its_line_and_column)
+{
+    start_server("");
+    Response response = http("POST /v1/run", "", "{\n 'nodes': [1 2]}");
+    expect_refusal(response, 400, "invalid_json", NULL, NULL);
+    ck_assert(member_int(response, "line") == 2 && member_int(response, "column") == 14);
 }

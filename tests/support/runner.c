@@ -74,8 +74,10 @@ const char *draft_json(Draft *draft, const char *fields)
 
 static Job *prepare_in(Scope *scope, Model *model, const char *json)
 {
-    Exchange exchange = {scope, engine, .body = requote(json), .body_length = strlen(json)};
-    return engine_prepare(engine, scope, request_read(&exchange, model, false));
+    Exchange exchange = {scope, .body = requote(json), .body_length = strlen(json)};
+    Request *request = request_read(&exchange, model, false);
+    request_decode_images(scope, request);
+    return engine_prepare(engine, scope, request);
 }
 
 Job *prepare_job(Model *model, const char *json)

@@ -9,7 +9,9 @@
 Tensor tensor_from(const char *json)
 {
     Scanner scanner = scanner_create(test_scope, requote(json), strlen(json));
-    Tensor tensor = tensor_read(&scanner, NULL, (Expected){0}).tensor;
+    Input input = tensor_read(&scanner, NULL, (Expected){0});
+    Tensor tensor =
+        tensor_is_deferred(&input) ? tensor_decode(&input, &(int64_t){0}) : input.tensor;
     scan_end(&scanner);
     return tensor;
 }

@@ -44,6 +44,11 @@ void test_complain(const char *file, int line, const char *format, ...)
     fprintf(stderr, "%s:%d: %s\n", file, line, message);
 }
 
+void test_note_skipped(const char *name, const char *need)
+{
+    fprintf(stderr, "SKIPPED %s: it needs %s\n", name, need);
+}
+
 char *requote(const char *json)
 {
     char *copy = scope_alloc(&scope, strlen(json) + SCANNER_PADDING);

@@ -38,6 +38,16 @@ static inline bool test_verdict(bool holds)
     return holds;
 }
 
+/* Ends a test that cannot do its job on this host, and says so. */
+#define SKIP_UNLESS(condition, need)                                                               \
+    do {                                                                                           \
+        if (!(condition)) {                                                                        \
+            test_note_skipped(__func__, need);                                                     \
+            return;                                                                                \
+        }                                                                                          \
+    } while (0)
+void test_note_skipped(const char *name, const char *need);
+
 /* A string that lives as long as the test. */
 #define FORMAT(...) scope_printf(test_scope, __VA_ARGS__)
 

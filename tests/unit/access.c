@@ -11,8 +11,8 @@ static void call_without_key(void *access)
 TEST(off_loopback_a_fresh_key_is_made_up_and_needed)
 {
     Access access, other;
-    access_init(&access, test_scope, &(Options){0}, false);
-    access_init(&other, test_scope, &(Options){0}, false);
+    access_init(&access, test_scope, &(HttpConfig){0}, false);
+    access_init(&other, test_scope, &(HttpConfig){0}, false);
     ck_assert_uint_eq(strlen(access.key), 32);
     ck_assert_str_ne(access.key, other.key);
     access_check_key(&access, test_scope, FORMAT("Bearer %s", access.key));
@@ -23,6 +23,6 @@ TEST(off_loopback_a_fresh_key_is_made_up_and_needed)
 TEST(behind_a_gateway_neither_key_nor_host_is_checked)
 {
     Access access;
-    access_init(&access, test_scope, &(Options){.no_auth = true}, false);
+    access_init(&access, test_scope, &(HttpConfig){.no_auth = true}, false);
     ck_assert(scope_try(test_scope, call_without_key, &access));
 }

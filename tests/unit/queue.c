@@ -92,7 +92,7 @@ TEST(whatever_happens_each_ticket_ends_once_and_the_bounds_hold)
         else if (action == 8)
             count = queue_take_batch(&queue, kinds, taken, 2, COUNT_OF(taken));
         else
-            count = (taken[0] = queue_take(&queue, 0)) != NULL;
+            count = (taken[0] = queue_pop_locked(&queue, NULL, NULL)) != NULL;
         for (int i = 0; i < count; i++) {
             ((Waiter *)taken[i])->endings++;
             EXPECT(action != 8 || (taken[i]->batch_key == kinds && count >= 2), "step %d", step);
@@ -106,7 +106,7 @@ TEST(whatever_happens_each_ticket_ends_once_and_the_bounds_hold)
                "step %d", step);
     }
     queue_close(&queue);
-    for (Ticket *ticket; (ticket = queue_take(&queue, INFINITY));)
+    for (Ticket *ticket; (ticket = queue_pop_locked(&queue, NULL, NULL));)
         ((Waiter *)ticket)->endings++;
     for (int i = 0; i < all.count; i++)
         EXPECT(all.at[i]->endings == 1, "ticket %d ended %d times", i, all.at[i]->endings);

@@ -151,3 +151,37 @@ TEST(a_failed_allocation_leaves_a_text_a_list_and_a_table_as_they_were)
         EXPECT(table_get(&growing.table, &key, sizeof key), "the key %zu is lost", key);
     scope_free(&scope);
 }
+
+static int calls, deferrals;
+
+static void count_call(void *unused)
+{
+    (void)unused;
+    calls++;
+}
+
+static void defer_without_end(void *scope)
+{
+    for (;;) {
+        deferrals++;
+        scope_defer(scope, count_call, NULL);
+    }
+}
+
+TEST(no_cleanup_is_lost_when_deferring_fails_again_and_again)
+{
+    Scope scope = {0};
+    budget_set_limit(budget_used());
+    for (int i = 0; i < 3; i++)
+        ck_assert(!scope_try(&scope, defer_without_end, &scope));
+    scope_free(&scope);
+    ck_assert_int_eq(calls, deferrals);
+}
+
+TEST(a_failure_in_a_model_carries_its_node_apart_from_its_cause)
+{
+    Scope scope = {.within = {"in the layer \"a\": \"b\"", "a\": \"b"}};
+    ck_assert(!scope_try(&scope, refuse, &scope));
+    ck_assert_str_eq(scope.error.node, "a\": \"b");
+    ck_assert_str_eq(scope.error.message + scope.error.cause, "7 is too many");
+}

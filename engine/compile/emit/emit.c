@@ -183,7 +183,8 @@ const char *emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const In
             axes[j] = bound_axis(e, axes[j], map->divisor[j], map->source.dim[j],
                                  looped && !conditional, &inside);
 
-    /* Only a load profits from an offset outside the text; a view below needs it for dividing. */
+    /* A load takes the offset as a parameter, so that more kernels share their text. A view below
+     * needs it as a constant, to simplify its divisions. */
     const Index *start = stored ? emit_offset(e, map, offset) : index_constant(code, offset);
     const Index *position = index_add(code, index_ravel(code, axes, &map->source), 1, start);
     const char *outside =

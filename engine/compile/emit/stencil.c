@@ -11,7 +11,7 @@ static void choose_tile(Stencil *s, const Shader *shader)
     s->tile = s->tiles = shape_without(s->kept, AXIS(s->kept.rank - 1));
     for (int axis = s->tile.rank - 1; axis >= 0; axis--) {
         int length = s->kept.dim[axis], side = MAX(MIN(MIN(budget, LONGEST_SIDE), length), 1);
-        /* A GPU needs invocations more than it needs fewer loads. */
+        /* Smaller tiles make more invocations, which on a GPU counts for more than saving loads. */
         while (side > 1 && shape_size(&s->tiles) / side * s->kept.dim[s->kept.rank - 1] <
                                4 * (int64_t)shader->target->invocations)
             side /= 2;

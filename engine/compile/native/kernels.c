@@ -90,7 +90,8 @@ static void write_fold(Sweep *loop)
     leave(e, loop, NULL);
 }
 
-/* Writes the functions on trial until no lane is divided. */
+/* Finds the longest run in which no address needs a division of the lane, by writing the functions
+ * for ever shorter ones. */
 static int longest_run(const Shader *shader, int size, void (*write)(Sweep *))
 {
     for (int run = size;;) {
@@ -103,7 +104,7 @@ static int longest_run(const Shader *shader, int size, void (*write)(Sweep *))
     }
 }
 
-/* An `open` run stays out of the text. */
+/* With `open`, the length of a run is a parameter, so one kernel serves every length. */
 static void finish_stretches(Shader *shader, int rows, int run, int stretch, bool open,
                              const char *skeleton)
 {

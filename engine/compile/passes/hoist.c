@@ -57,7 +57,8 @@ static void learn(Hoister *h, const Node *node)
         facts->key = key_of(h, node);
 }
 
-/* Views stay in the kernels that read them, and so does what is made of no constant at all. */
+/* Views are not hoisted, nor are values that depend on no constant, such as positions: kernels
+ * compute both cheaply. */
 static Node *keep(Hoister *h, Node *node)
 {
     NodeList views = {0};

@@ -11,8 +11,8 @@ enum {
 
 typedef struct {
     const Node *subject; /* of a mask: the one tensor that it tests. Otherwise the node itself. */
-    int64_t made,
-        last_read; /* times, in elements that contractions have made. Masks do not read. */
+    int64_t made, last_read; /* moments, counted in the elements that contractions have made so far.
+                                A test for a mask does not count as a read. */
     Node *rewritten;
 } Facts;
 

@@ -4,7 +4,7 @@
 
 enum { LONGEST_SCAN = 128, CHUNK = 64, FLOAT_STEPS = 3 };
 
-/* x without its power of two, whose exponent is given apart. */
+/* The mantissa of x, as frexp() gives it. The exponent is returned separately. */
 static Node *significand(Graph *g, Node *x, Node **exponent)
 {
     *exponent = apply(g, FN_exponent, x);

@@ -1,5 +1,17 @@
-/* A node can be sliced if equal, consecutive shares of its elements each depend on only the same
- * share of the batch, or are all alike. Other nodes are shared: every slice computes them whole. */
+/* Rebuilds a graph for a slice of its batch, if its examples never mix. Take a batch of 1,201:
+ *
+ *     x [1201, 64]  ->  h = x w1 [1201, 4096]  ->  y = relu(h) w2 [1201, 10]
+ *
+ * h has 19 MiB, far more than the caches hold. So the graph is built again for 241 examples, and
+ * the program loops five times, copying a slice of x in and a slice of y out:
+ *
+ *     x [241, 64]  ->  h [241, 4096]  ->  y [241, 10]      from examples 0, 241, 482, 723 and 960
+ *
+ * The last slice moves back to end with the batch, so four examples are computed twice.
+ *
+ * A node can be sliced if its elements are as many equal, consecutive parts as there are examples,
+ * and each part depends on its own example alone, or all are alike. Other nodes, such as w1, are
+ * shared: every slice computes them whole. If a result is neither, the graph stays as it is. */
 #include "engine/compile/passes/slices.h"
 
 #include "engine/base/system.h"
@@ -9,15 +21,16 @@
 enum {
     CACHED_ELEMENTS = 1 << 20, /* in a slice's largest tensor */
     CORES_PER_CACHE = 4,       /* more than these need larger slices to keep them all busy */
+    REPEATED_SHARE = 16,       /* at most one example in so many is computed twice */
     LEAST_DEPTH = 4, /* elements between kernels for each one that the loop copies in or out */
 };
 
 typedef struct {
     Graph *g;
     NodeList order;
-    int batch, count;
-    bool *batched; /* by id: it depends on the batch, so it cannot be shared */
-    Node **slice;  /* by id, or NULL */
+    int batch, size; /* examples in all, and in a slice */
+    bool *batched;   /* by id: it depends on the batch, so it cannot be shared */
+    Node **slice;    /* by id, or NULL */
 } Slicer;
 
 /* The axis that is cut. */
@@ -31,8 +44,8 @@ static int leading_axis(const Shape *shape)
 
 static bool cut_axis(const Slicer *s, Shape *shape, int axis)
 {
-    bool divides = shape->rank && shape->dim[axis] % s->count == 0;
-    shape->dim[axis] /= s->count;
+    bool divides = shape->rank && shape->dim[axis] % s->batch == 0;
+    shape->dim[axis] = shape->dim[axis] / s->batch * s->size;
     return divides;
 }
 
@@ -108,9 +121,9 @@ static Node *slice_node(const Slicer *s, const Node *node)
 
 /* Returns the results' slices, or NULL if some result mixes examples. Every input whose first axis
  * is as long as the batch is taken to hold a part of it. */
-static Node **slice_graph(Slicer *s, int slices, Node *const *results, int count)
+static Node **slice_graph(Slicer *s, int size, Node *const *results, int count)
 {
-    s->count = slices;
+    s->size = size;
     for (int n = 0; n < s->order.count; n++) {
         const Node *node = s->order.at[n];
         s->g->origin = node->origin;
@@ -152,38 +165,50 @@ static Sizes measure(NodeList order, int old)
     return sizes;
 }
 
-/* The fewest slices that fit the cache, unless reading the weights so often would cost more. */
-static int choose_count(Graph *g, int batch, Node *const *example, int count, int old)
+/* The size that gives the fewest slices from `wanted` to `most`, or failing that the most below
+ * `wanted`, while computing no more than `repeats` examples twice. */
+static int fitting_size(int batch, double wanted, double most, int repeats)
+{
+    int size = batch;
+    for (int slices = 2; slices <= most && CEIL_DIV(batch, size) < wanted; slices++)
+        if (ROUND_UP(batch, CEIL_DIV(batch, slices)) - batch <= repeats)
+            size = CEIL_DIV(batch, slices);
+    return size;
+}
+
+/* Slices should fit the cache, unless reading the weights so often would cost more. */
+static int choose_size(Graph *g, int batch, Node *const *example, int count, int old)
 {
     Sizes sizes = measure(graph_reachable(g, example, count), old);
     double copied = sizes.inputs;
     for (int i = 0; i < count; i++)
         copied += example[i]->size;
     if (sizes.between < LEAST_DEPTH * copied)
-        return 1;
+        return batch;
     double wanted =
         batch * sizes.largest / CACHED_ELEMENTS / (int)CEIL_DIV(system_cores(), CORES_PER_CACHE);
     double most = MIN(MIN(batch, 4 * wanted), batch * sizes.between / (sizes.weights + 1));
-    int slices = 1;
-    for (int next = 2; next <= most && slices < wanted; next++)
-        slices = batch % next ? slices : next;
-    return slices;
+    int divisor = fitting_size(batch, wanted, most, 0);
+    return batch / divisor >= wanted ? divisor
+                                     : fitting_size(batch, wanted, most, batch / REPEATED_SHARE);
 }
 
 Slices slices_cut(Graph *g, Node **results, int count)
 {
-    Slices slices = {1, {.scope = g->scope}};
+    Slices slices = {1, .inputs.scope = g->scope};
     int old = g->nodes.count, batch = count ? results[0]->shape.dim[0] : 0;
     NodeList order = graph_reachable(g, results, count);
     if (batch < 2 || measure(order, 0).largest <= CACHED_ELEMENTS)
         return slices;
     Slicer s = {g, order, batch, .batched = NEW(g->scope, bool, old),
                 .slice = NEW(g->scope, Node *, old)};
-    Node **sliced = slice_graph(&s, batch, results, count);
-    int wanted = sliced ? choose_count(g, batch, sliced, count, old) : 1;
-    if (wanted == 1 || !(sliced = slice_graph(&s, wanted, results, count)))
+    Node **sliced = slice_graph(&s, 1, results, count);
+    int size = sliced ? choose_size(g, batch, sliced, count, old) : batch;
+    if (size == batch || !(sliced = slice_graph(&s, size, results, count)))
         return slices;
-    slices.count = wanted;
+    slices.count = CEIL_DIV(batch, size);
+    slices.batch = batch;
+    slices.size = size;
     memcpy(results, sliced, (size_t)count * sizeof(Node *));
     for (int n = 0; n < order.count; n++) {
         Node *node = order.at[n];
@@ -194,9 +219,9 @@ Slices slices_cut(Graph *g, Node **results, int count)
 }
 
 /* Makes room for all the slices of a span at the end of the program's memory. */
-static Span stack_for(Span span, int count, Program *program, const Target *target)
+static Span stack_for(Span span, const Slices *slices, Program *program, const Target *target)
 {
-    Span stack = {program->bytes, span.bytes * (size_t)count};
+    Span stack = {program->bytes, span.bytes / (size_t)slices->size * (size_t)slices->batch};
     program->bytes += ROUND_UP(stack.bytes, (size_t)target->alignment);
     return stack;
 }
@@ -210,13 +235,18 @@ void slices_loop(const Slices *slices, Program *program, const Target *target, S
         if (upload->data || !table_get(&slices->inputs, &upload->input, sizeof upload->input))
             continue;
         Span slice = upload->span;
-        upload->span = stack_for(slice, slices->count, program, target);
+        upload->span = stack_for(slice, slices, program, target);
         PUSH(home, loop->feeds,
-             (Copy){{upload->span.offset, slice.bytes}, slice.offset, slice.bytes});
+             (Copy){{upload->span.offset, slice.bytes},
+                    slice.offset,
+                    slice.bytes,
+                    upload->span.bytes - slice.bytes});
     }
     for (int i = 0; i < program->results.count; i++) {
         Span slice = program->results.at[i];
-        program->results.at[i] = stack_for(slice, slices->count, program, target);
-        PUSH(home, loop->traces, (Copy){slice, program->results.at[i].offset, slice.bytes});
+        program->results.at[i] = stack_for(slice, slices, program, target);
+        PUSH(home, loop->traces,
+             (Copy){slice, program->results.at[i].offset, slice.bytes,
+                    program->results.at[i].bytes - slice.bytes});
     }
 }

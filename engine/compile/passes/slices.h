@@ -8,8 +8,9 @@
 #include "engine/graph/graph.h"
 
 typedef struct {
-    int count;    /* 1 if the graph is left whole */
-    Table inputs; /* the INPUT nodes that are cut, by input_index */
+    int count;       /* 1 if the graph is left whole */
+    int batch, size; /* examples in all, and in a slice */
+    Table inputs;    /* the INPUT nodes that are cut, by input_index */
 } Slices;
 
 /* Where that pays, replaces the results with those of one slice. */

@@ -8,6 +8,7 @@
  * era with a new root, and each of them joins that before its next run. */
 #include "engine/base/system.h"
 #include "engine/device/gles/gles.h"
+#include "engine/device/gles/mesa_cache.h"
 
 #include <EGL/egl.h>
 #include <EGL/eglext.h>
@@ -62,7 +63,8 @@ static bool enter(const Context *context)
     return context->egl != EGL_NO_CONTEXT && make_current(context->group->display, context->egl);
 }
 
-/* If the context cannot be entered, its names must not reach another that is still current. */
+/* If this context cannot be made current, deleting its GL objects would delete those of the one
+ * that is. */
 static void leave_group(Context *context)
 {
     EGLDisplay display = context->group->display;
@@ -164,11 +166,18 @@ static size_t working_bytes(const Context *context)
     return context->gles ? gles_working_bytes(context->gles) : 0;
 }
 
+static void free_working_memory(Context *context)
+{
+    if (context->gles && enter(context))
+        gles_free_working_memory(context->gles);
+}
+
 /* Displays are never terminated: Mesa unloads its driver then, which leaks and races. */
 static bool open_device(Device *device, Group *group, EGLDisplay display, const char *threads,
                         const DeviceOptions *options)
 {
     setenv("LP_NUM_THREADS", threads, 1);
+    mesa_cache_make_safe();
     if (!eglInitialize(display, NULL, NULL))
         return false;
     *group = (Group){display, true, PTHREAD_MUTEX_INITIALIZER, .era = 1};
@@ -187,6 +196,7 @@ static bool open_device(Device *device, Group *group, EGLDisplay display, const 
                        .keep = keep,
                        .discard = discard,
                        .working_bytes = working_bytes,
+                       .free_working_memory = free_working_memory,
                        .close = close_context};
     gles_describe(device);
     return make_current(display, EGL_NO_CONTEXT);

@@ -326,6 +326,13 @@ size_t gles_working_bytes(const Gles *gles)
     return gles->memory.bytes + gles->staging[0].bytes + gles->staging[1].bytes;
 }
 
+void gles_free_working_memory(Gles *gles)
+{
+    free_memory(gles);
+    for (int i = 0; i < COUNT_OF(gles->staging); i++)
+        resize(&gles->staging[i], GL_COPY_WRITE_BUFFER, 0, GL_STREAM_READ);
+}
+
 bool gles_collect(Gles *gles, Run *run)
 {
     const Buffer *staging = &gles->staging[run->ticket];
@@ -356,7 +363,7 @@ void *gles_keep(Gles *gles, const Word *data, size_t bytes)
     return NULL;
 }
 
-/* In another era, the same name is another buffer's. */
+/* After a reset, the same GL name may belong to another buffer, which must not be deleted. */
 void gles_discard(Gles *gles, void *kept)
 {
     if (gles && ((Buffer *)kept)->era == gles->era)

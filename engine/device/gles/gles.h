@@ -15,6 +15,7 @@ bool gles_is_lost(Gles *gles);
 bool gles_run(Gles *gles, Run *run);
 bool gles_collect(Gles *gles, Run *run);
 size_t gles_working_bytes(const Gles *gles);
+void gles_free_working_memory(Gles *gles);
 void *gles_keep(Gles *gles, const Word *data, size_t bytes);
 /* Both take NULL for a context that could not be made. */
 void gles_discard(Gles *gles, void *kept);

@@ -1,16 +1,11 @@
-/* A cached library is named by a hash of its source, the compiler and the processor, and ends in a
- * hash of its own bytes: loading a damaged one could crash the process. */
 #include "engine/device/native/compiler.h"
 
-#include "engine/base/files.h"
 #include "engine/base/system.h"
 #include "engine/base/table.h"
 #include "engine/base/text.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
 #include <math.h>
 #include <signal.h>
 #include <spawn.h>
@@ -19,14 +14,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 enum {
-    TRIM_EVERY = 256,
     SECONDS_OF_GRACE = 2,
     MOST_PROCESSES = 64,
     POLL_MICROSECONDS = 500,
@@ -47,26 +39,27 @@ enum {
 typedef struct {
     pid_t pid;
     int index;
-    const char *draft;
+    const char *draft, *path;
     double deadline;
 } Process;
 
 typedef struct {
     const char *const *sources;
-    const char **paths;
+    int count;
     void **libraries;
     char *const *environment;
     LIST(Process) waiting;
-    int messages; /* a file in memory, with all that the compilers print */
-    int problem;  /* the errno of a failure of our own */
+    int messages;       /* a file in memory, with all that the compilers print */
+    int problem;        /* the errno of a failure of our own */
+    const char *folder; /* of the latest attempt; NULL if there has been none */
 } Build;
 
 /* The compiler's own temporary files go to our folder, which may be the only one it can write. Its
  * messages are in English, as ours are. */
-static char *const *environment_for(const Compiler *compiler, Scope *scope)
+static char *const *environment_for(Scope *scope, const char *folder)
 {
     LIST(char *) variables = {0};
-    PUSH(scope, variables, scope_printf(scope, "TMPDIR=%s", compiler->folder));
+    PUSH(scope, variables, scope_printf(scope, "TMPDIR=%s", folder));
     PUSH(scope, variables, "LC_ALL=C");
     for (char **variable = environ; *variable; variable++)
         if (strncmp(*variable, "TMPDIR=", strlen("TMPDIR=")) != 0 &&
@@ -153,114 +146,18 @@ static void identify(Compiler *compiler, Scope *scope)
              hash_text(scope, text_string(&all)));
 }
 
-/* Makes the folder if it is missing, and the one that holds it. */
-static bool make_private(const char *folder, Scope *scope)
-{
-    mkdir(dirname(scope_printf(scope, "%s", folder)), 0700);
-    mkdir(folder, 0700);
-    struct stat status;
-    return !stat(folder, &status) && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-           !(status.st_mode & 077) && !access(folder, W_OK);
-}
-
-/* Whoever can write to the folder can run code here, so one that is not private is not used. */
-static void choose_folder(Compiler *compiler, Scope *scope)
-{
-    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME"),
-               *temporary = getenv("TMPDIR");
-    cache = cache && *cache == '/' ? cache
-                                   : scope_printf(scope, "%s/.cache", home ? home : "/nonexistent");
-    snprintf(compiler->folder, sizeof compiler->folder, "%s/gradserve", cache);
-    compiler->temporary = !make_private(compiler->folder, scope);
-    if (compiler->temporary)
-        snprintf(compiler->folder, sizeof compiler->folder, "%s/gradserve-XXXXXX",
-                 temporary ? temporary : "/tmp");
-    if (compiler->temporary && !mkdtemp(compiler->folder))
-        scope_fail(scope, ERR_DEVICE, "there is no folder to compile kernels in: %s",
-                   strerror(errno));
-}
-
-typedef struct {
-    time_t used;
-    const char *path;
-} CachedFile;
-
-static int newest_first(const void *a, const void *b)
-{
-    time_t first = ((const CachedFile *)a)->used, second = ((const CachedFile *)b)->used;
-    return (first < second) - (first > second);
-}
-
-static void trim(const Compiler *compiler, Scope *scope, int kept)
-{
-    NameList names = files_list(scope, compiler->folder, "");
-    if (names.count <= kept)
-        return;
-    CachedFile *files = NEW(scope, CachedFile, names.count);
-    for (int i = 0; i < names.count; i++) {
-        struct stat status;
-        files[i].path = scope_printf(scope, "%s/%s", compiler->folder, names.at[i]);
-        files[i].used = stat(files[i].path, &status) ? 0 : status.st_mtime;
-    }
-    qsort(files, (size_t)names.count, sizeof *files, newest_first);
-    for (int i = kept - kept / 8; i < names.count; i++)
-        unlink(files[i].path);
-}
-
 void compiler_open(Compiler *compiler, Scope *scope, int most_files)
 {
     const char *command = getenv("GRADSERVE_CC");
-    *compiler = (Compiler){.most_files = most_files,
-                           .cores = system_cores(),
-                           .command = command && *command ? command : "cc"};
+    *compiler =
+        (Compiler){.cores = system_cores(), .command = command && *command ? command : "cc"};
+    kernel_cache_init(&compiler->cache, most_files);
     identify(compiler, scope);
-    choose_folder(compiler, scope);
-}
-
-static void remove_folder(void *argument)
-{
-    const struct {
-        const Compiler *compiler;
-        Scope *scope;
-    } *both = argument;
-    trim(both->compiler, both->scope, 0);
-    rmdir(both->compiler->folder);
 }
 
 void compiler_close(Compiler *compiler)
 {
-    Scope scope = {0};
-    if (compiler->temporary)
-        scope_try(&scope, remove_folder, (const void *[]){compiler, &scope});
-    scope_free(&scope);
-}
-
-/* Appends the hash of a file's bytes, or checks it and marks the file as used. */
-static bool checksum(const char *path, bool append)
-{
-    int fd = open(path, O_RDWR | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    off_t size = lseek(fd, 0, SEEK_END);
-    uint64_t hash;
-    size_t length = (size_t)size - (append ? 0 : sizeof hash);
-    char *bytes = size > (off_t)sizeof hash ? malloc((size_t)size) : NULL;
-    bool sound = bytes && pread(fd, bytes, (size_t)size, 0) == size;
-    if (sound) {
-        hash = XXH3_64bits(bytes, length);
-        errno = ENOSPC; /* which a short write would not set */
-        sound = append ? write(fd, &hash, sizeof hash) == sizeof hash
-                       : !memcmp(bytes + length, &hash, sizeof hash);
-        futimens(fd, NULL);
-    }
-    free(bytes);
-    close(fd);
-    return sound;
-}
-
-static void *open_library(const char *path)
-{
-    return checksum(path, false) ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+    kernel_cache_close(&compiler->cache);
 }
 
 /* Returns false while it is still running. */
@@ -269,15 +166,12 @@ static bool collect(Build *build, const Process *process)
     int status = -1;
     if (!has_ended(process, &status))
         return false;
-    const char *path = build->paths[process->index];
     void **library = &build->libraries[process->index];
     errno = 0;
-    if (status == 0 && checksum(process->draft, true) && !rename(process->draft, path))
-        *library = open_library(path);
-    if (!*library) {
-        build->problem = status == 0 ? errno : build->problem;
+    *library = status == 0 ? dlopen(process->draft, RTLD_NOW | RTLD_LOCAL) : NULL;
+    build->problem = status == 0 && !*library ? errno : build->problem;
+    if (!*library || !kernel_cache_put(process->draft, process->path))
         unlink(process->draft);
-    }
     return true;
 }
 
@@ -318,26 +212,25 @@ static int run_compilers(const Compiler *compiler, Build *build, const Deadline 
     }
 }
 
-static _Noreturn void explain_failure(const Compiler *compiler, Scope *scope, const Build *build,
-                                      const Deadline *deadline)
+static _Noreturn void explain_failure(Scope *scope, const Build *build, const Deadline *deadline)
 {
     Error error;
     if (!deadline_holds(deadline, system_seconds(), &error))
         scope_fail_with(scope, &error);
+    if (system_is_short(build->problem) || build->problem == EAGAIN)
+        scope_fail(scope, ERR_UNAVAILABLE, "cannot compile a kernel now: %s",
+                   strerror(build->problem));
+    if (!build->folder || kernel_cache_lacks_room(scope, build->folder))
+        scope_fail(scope, ERR_STORAGE,
+                   "cannot compile a kernel: the cache, $TMPDIR and /dev/shm are each full or "
+                   "cannot be written");
     char messages[4096] = "";
     if (pread(build->messages, messages, sizeof messages - 1, 0) <= 0)
         snprintf(messages, sizeof messages, "%s",
                  build->problem ? strerror(build->problem) : "it gave no reason");
-    if (system_is_short(build->problem) || build->problem == EAGAIN)
-        scope_fail(scope, ERR_UNAVAILABLE, "cannot compile a kernel now: %s",
-                   strerror(build->problem));
-    if (strstr(messages, strerror(ENOSPC)) || strstr(messages, strerror(EDQUOT)))
-        scope_fail(scope, ERR_STORAGE, "cannot compile a kernel: the disk of %.200s is full",
-                   compiler->folder);
     const char *cause = strstr(messages, "error: ") ? strstr(messages, "error: ") : messages;
-    scope_fail(scope, ERR_DEVICE,
-               "the C compiler could not build a kernel that loads from %.150s: %.*s",
-               compiler->folder, (int)strcspn(cause, "\n"), cause);
+    scope_fail(scope, ERR_DEVICE, "the C compiler could not build a kernel that loads: %.*s",
+               (int)strcspn(cause, "\n"), cause);
 }
 
 static void close_messages(void *build)
@@ -345,45 +238,64 @@ static void close_messages(void *build)
     close(((Build *)build)->messages);
 }
 
-int compiler_load(const Compiler *compiler, Scope *scope, const char *const *sources, int count,
-                  Deadline deadline, void **libraries)
+/* Loads the missing kernels that the folder has, and lists the others as waiting. */
+static void look_in(const Compiler *compiler, Scope *scope, Build *build, const char *folder)
 {
     static atomic_uint drafts_made;
-    /* Caches get cleared while servers run, and then someone else could take the name. */
-    if (!make_private(compiler->folder, scope))
-        scope_fail(scope, ERR_DEVICE,
-                   "the folder of kernels, %.200s, is no longer private and writable",
-                   compiler->folder);
-    const char **paths = NEW(scope, const char *, count);
+    build->waiting.count = 0;
+    for (int i = 0; i < build->count; i++) {
+        if (build->libraries[i])
+            continue;
+        const char *path = scope_printf(
+            scope, "%s/%s.so", folder,
+            hash_text(scope, scope_printf(scope, "%s%s", compiler->identity, build->sources[i])));
+        build->libraries[i] = kernel_cache_get(path);
+        /* Containers that share the folder may have equal pids, and forks have equal hashes. */
+        if (!build->libraries[i])
+            PUSH(scope, build->waiting,
+                 (Process){0, i,
+                           scope_printf(scope, "%s.%llx.%d.%u", path,
+                                        (unsigned long long)hash_bytes("", 0), getpid(),
+                                        drafts_made++),
+                           path, INFINITY});
+    }
+}
+
+static bool is_complete(const Build *build)
+{
+    for (int i = 0; i < build->count; i++)
+        if (!build->libraries[i])
+            return false;
+    return true;
+}
+
+/* A folder can go or fill up while a compiler works in it, so what fails is tried in the next. */
+int compiler_load(Compiler *compiler, Scope *scope, const char *const *sources, int count,
+                  Deadline deadline, void **libraries)
+{
     Build *build = NEW(scope, Build, 1);
-    *build = (Build){sources, paths, libraries, environment_for(compiler, scope),
-                     .messages = memfd_create("messages", MFD_CLOEXEC)};
+    *build = (Build){sources, count, libraries, .messages = memfd_create("messages", MFD_CLOEXEC)};
     if (build->messages < 0)
         scope_fail(scope, ERR_UNAVAILABLE, "cannot compile a kernel now: %s", strerror(errno));
     scope_defer(scope, close_messages, build);
-    bool due = false;
-    for (int i = 0; i < count; i++) {
-        paths[i] = scope_printf(
-            scope, "%s/%s.so", compiler->folder,
-            hash_text(scope, scope_printf(scope, "%s%s", compiler->identity, sources[i])));
-        libraries[i] = open_library(paths[i]);
-        if (libraries[i])
-            continue;
-        unsigned serial = drafts_made++;
-        due |= serial % (unsigned)MIN(TRIM_EVERY, CEIL_DIV(compiler->most_files, 8)) == 0;
-        /* Containers that share the folder may have equal pids, and forks have equal hashes. */
-        PUSH(scope, build->waiting,
-             (Process){0, i,
-                       scope_printf(scope, "%s.%llx.%d.%u", paths[i],
-                                    (unsigned long long)hash_bytes("", 0), getpid(), serial),
-                       INFINITY});
-    }
     deadline.compiling_since = system_seconds();
-    int compiled = run_compilers(compiler, build, &deadline);
-    for (int i = 0; i < count; i++)
-        if (!libraries[i])
-            explain_failure(compiler, scope, build, &deadline);
-    if (due)
-        trim(compiler, scope, compiler->most_files);
+    int compiled = 0;
+    for (int choice = 0; choice < KERNEL_FOLDERS && !is_complete(build); choice++) {
+        const char *folder = kernel_cache_folder(&compiler->cache, scope, choice);
+        if (!folder)
+            continue;
+        look_in(compiler, scope, build, folder);
+        int problem = build->waiting.count ? kernel_cache_lacks_room(scope, folder) : 0;
+        build->problem = system_is_short(problem) ? problem : build->problem;
+        if (problem || !build->waiting.count)
+            continue;
+        build->folder = folder;
+        build->environment = environment_for(scope, folder);
+        int started = run_compilers(compiler, build, &deadline);
+        kernel_cache_note_added(&compiler->cache, scope, folder, started);
+        compiled = MAX(compiled, started);
+    }
+    if (!is_complete(build))
+        explain_failure(scope, build, &deadline);
     return compiled;
 }

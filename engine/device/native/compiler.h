@@ -2,25 +2,24 @@
  * Any thread may use it. */
 #pragma once
 
-#include "engine/base/scope.h"
+#include "engine/device/native/kernel_cache.h"
 
 enum { COMPILER_START_SECONDS = 60 }; /* for it to show that it works */
 
 typedef struct {
-    char folder[1024]; /* private to this user */
-    bool temporary;
-    int most_files, cores;
+    KernelCache cache;
+    int cores;
     const char *command;
     char identity[128]; /* of the compiler and the processor, as hexadecimal */
     char version[96];
 } Compiler;
 
-/* Fails the scope unless there is a compiler and a folder to work in. */
+/* Fails the scope unless there is a compiler. */
 void compiler_open(Compiler *compiler, Scope *scope, int most_files);
 void compiler_close(Compiler *compiler);
 
-/* Sets libraries[i] to a dlopen() handle for sources[i], compiling those that the cache lacks in
- * parallel. Returns how many it compiled. Even if it fails the scope, the caller owns the handles
- * that it has set. */
-int compiler_load(const Compiler *compiler, Scope *scope, const char *const *sources, int count,
+/* Sets libraries[i], which starts as NULL, to a dlopen() handle for sources[i], compiling those
+ * that the cache lacks in parallel. Returns how many it compiled. Even if it fails the scope, the
+ * caller owns the handles that it has set. */
+int compiler_load(Compiler *compiler, Scope *scope, const char *const *sources, int count,
                   Deadline deadline, void **libraries);

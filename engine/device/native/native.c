@@ -102,25 +102,43 @@ static bool hold(NativeRun *n)
     return all;
 }
 
-static void close_library(void *library)
+static bool has_kernels(const Device *device, const Program *program)
 {
-    if (library)
-        dlclose(library);
+    Native *native = device->handle;
+    bool all = true;
+    pthread_mutex_lock(&native->lock);
+    for (int i = 0; all && i < program->kernels.count; i++)
+        all = lru_get(native->loaded, program->kernels.at[i].source);
+    pthread_mutex_unlock(&native->lock);
+    return all;
 }
 
-static void close_libraries(void *libraries)
+typedef struct {
+    int count;
+    void *at[];
+} Libraries;
+
+static void close_libraries(void *argument)
 {
-    for (void **library = (void **)libraries + 1, **end = *(void ***)libraries; library < end;
-         library++)
-        close_library(*library);
+    Libraries *libraries = argument;
+    for (int i = 0; i < libraries->count; i++)
+        if (libraries->at[i])
+            dlclose(libraries->at[i]);
+}
+
+/* Empty places for handles. Those that are left in them are closed with the scope. */
+static Libraries *libraries_in(Scope *scope, int count)
+{
+    Libraries *libraries = scope_alloc(scope, sizeof *libraries + (size_t)count * sizeof(void *));
+    libraries->count = count;
+    scope_defer(scope, close_libraries, libraries);
+    return libraries;
 }
 
 static void load_missing(void *argument)
 {
     NativeRun *n = argument;
     const Program *program = n->run->program;
-    require(n, !n->run->deadline.hurried, ERR_HURRIED, "the request's kernels are not loaded");
-
     Table firsts = {.scope = n->scope}; /* equal sources are one string */
     LIST(const char *) sources = {0};
     for (int i = 0; i < program->kernels.count; i++) {
@@ -130,9 +148,7 @@ static void load_missing(void *argument)
             PUSH(n->scope, sources, source);
         }
     }
-    void **slots = NEW(n->scope, void *, sources.count + 1), **libraries = slots + 1;
-    *slots = libraries + sources.count;
-    scope_defer(n->scope, close_libraries, slots);
+    void **libraries = libraries_in(n->scope, sources.count)->at;
     n->run->counts.compiled += (uint64_t)compiler_load(&n->native->compiler, n->scope, sources.at,
                                                        sources.count, n->run->deadline, libraries);
 
@@ -340,11 +356,10 @@ static void describe(void *argument)
     Native *native = device->handle;
     require(search, native->loaded && native->threads, ERR_UNAVAILABLE, "out of memory");
     compiler_open(&native->compiler, search->scope, device->options.files);
-    void *library;
+    Libraries *probe = libraries_in(search->scope, 1);
     compiler_load(&native->compiler, search->scope, (const char *[]){PROBE}, 1,
-                  (Deadline){.at = system_seconds() + COMPILER_START_SECONDS}, &library);
-    scope_defer(search->scope, close_library, library);
-    const int *shape = dlsym(library, "shape");
+                  (Deadline){.at = system_seconds() + COMPILER_START_SECONDS}, probe->at);
+    const int *shape = dlsym(probe->at[0], "shape");
     require(search, shape, ERR_DEVICE, "the C compiler builds libraries that export nothing");
     device->target = (Target){.language = LANGUAGE_C,
                               .vectorises_loops = true,
@@ -379,9 +394,11 @@ bool native_find_device(Device *device, const DeviceOptions *options, Error *err
                        .handle = native,
                        .open = open_context,
                        .run = run_program,
+                       .has_kernels = has_kernels,
                        .keep = keep,
                        .discard = discard,
                        .working_bytes = working_bytes,
+                       .free_working_memory = free_memory,
                        .close = close_context,
                        .shut_down = shut_down};
     Scope scope = {0};

@@ -18,8 +18,8 @@ struct ThreadPool {
     pthread_mutex_t owner, lock;
     pthread_cond_t wake;
     void (*prepare)(void);
-    atomic_int openings; /* that helpers may still take at the current work */
-    atomic_int working;  /* helpers that have taken one, or are about to try */
+    atomic_int openings; /* how many more helpers may join the current loop */
+    atomic_int working;  /* helpers that have joined it, or are about to try */
     atomic_int asleep;
     atomic_bool stopping;
 

@@ -1,4 +1,4 @@
-/* Threads that help with one kernel at a time while cores are idle. */
+/* A parallel for loop, whose helper threads serve one caller at a time. */
 #pragma once
 
 #include <stdbool.h>

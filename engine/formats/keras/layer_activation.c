@@ -76,9 +76,9 @@ Node *activate(Graph *g, LayerCall *c, Node *x, const char *key, const char *fal
         if (same_word(name, ACTIVATIONS[i].name))
             return ACTIVATIONS[i].op ? OP(c->l, ACTIVATIONS[i].op, IN(x), NO_ATTRS)
                                      : ACTIVATIONS[i].formula(g, c, x);
-    const LayerClass *row = cJSON_IsObject(value) ? layer_class_named(name) : NULL;
-    require(c, row && (row->flags & ACTIVATION) && !row->weights, ERR_INVALID_MODEL,
-            "the %s \"%.60s\" is not supported", key, json_text(value, "config", name));
+    const LayerClass *row = cJSON_IsObject(value) ? layer_class_in(ACTIVATION_LAYERS, name) : NULL;
+    require(c, row && !row->weights, ERR_UNSUPPORTED_MODEL, "the %s \"%.60s\" is not supported",
+            key, json_text(value, "config", name));
     LayerCall inner = *c;
     inner.config = option(value, "config");
     inner.x = &x;
@@ -86,12 +86,12 @@ Node *activate(Graph *g, LayerCall *c, Node *x, const char *key, const char *fal
     return row->function(g, &inner);
 }
 
-Node *layer_activation(Graph *g, LayerCall *c)
+static Node *layer_activation(Graph *g, LayerCall *c)
 {
     return activate(g, c, c->x[0], "activation", "linear");
 }
 
-Node *layer_relu(Graph *g, LayerCall *c)
+static Node *layer_relu(Graph *g, LayerCall *c)
 {
     Node *x = c->x[0];
     double slope = option_number(c, "negative_slope", 0), knee = option_number(c, "threshold", 0),
@@ -104,31 +104,31 @@ Node *layer_relu(Graph *g, LayerCall *c)
     return most < INFINITY ? minimum(g, like(g, y, most), y) : y;
 }
 
-Node *layer_leaky_relu(Graph *g, LayerCall *c)
+static Node *layer_leaky_relu(Graph *g, LayerCall *c)
 {
     double slope = option_number(c, "negative_slope", option_number(c, "alpha", 0.3));
     return prelu(g, c->x[0], like(g, c->x[0], slope));
 }
 
-Node *layer_prelu(Graph *g, LayerCall *c)
+static Node *layer_prelu(Graph *g, LayerCall *c)
 {
     return prelu(g, c->x[0], broadcast(g, c->weights[0], c->x[0]->shape));
 }
 
-Node *layer_elu(Graph *g, LayerCall *c)
+static Node *layer_elu(Graph *g, LayerCall *c)
 {
     Node *x = c->x[0];
     return where(g, is_positive(g, x), x, scale(g, elu(g, x), option_number(c, "alpha", 1)));
 }
 
-Node *layer_thresholded_relu(Graph *g, LayerCall *c)
+static Node *layer_thresholded_relu(Graph *g, LayerCall *c)
 {
     Node *x = c->x[0];
     return only_if(g, less(g, like(g, x, option_number(c, "theta", 1)), x), x);
 }
 
 /* Several axes share one sum, so they are gathered at the end as one. */
-Node *layer_softmax(Graph *g, LayerCall *c)
+static Node *layer_softmax(Graph *g, LayerCall *c)
 {
     Node *x = c->x[0];
     Axes axes = option_axes(c);
@@ -148,3 +148,16 @@ Node *layer_softmax(Graph *g, LayerCall *c)
     Node *rows = squeeze(g, around(g, x, shape_without(x->shape, axes).rank, count), AXIS(2));
     return transpose(g, reshape(g, OP(c->l, "Softmax", IN(rows), NO_ATTRS), x->shape), back);
 }
+
+enum { ELEMENTWISE = ACTIVATION | KEEPS_MASK };
+
+const LayerClass ACTIVATION_LAYERS[] = {
+    {"Activation", layer_activation, NULL, ELEMENTWISE},
+    {"ReLU", layer_relu, NULL, ELEMENTWISE},
+    {"LeakyReLU", layer_leaky_relu, NULL, ELEMENTWISE},
+    {"PReLU", layer_prelu, "alpha", ELEMENTWISE},
+    {"ELU", layer_elu, NULL, ELEMENTWISE},
+    {"ThresholdedReLU", layer_thresholded_relu, NULL, ELEMENTWISE},
+    {"Softmax", layer_softmax, NULL, ELEMENTWISE | READS_MASK},
+    {0},
+};

@@ -2,6 +2,7 @@
 #include "engine/formats/keras/layers.h"
 
 #include <ctype.h>
+#include <string.h>
 
 bool same_word(const char *a, const char *b)
 {
@@ -13,6 +14,14 @@ bool same_word(const char *a, const char *b)
         if (!*a || tolower((unsigned char)*a) != tolower((unsigned char)*b))
             return !*a && !*b;
     }
+}
+
+const LayerClass *layer_class_in(const LayerClass *family, const char *name)
+{
+    for (const LayerClass *row = family; row->name; row++)
+        if (!strcmp(row->name, name))
+            return row;
+    return NULL;
 }
 
 const cJSON *option(const cJSON *config, const char *key)
@@ -48,7 +57,7 @@ int option_choice(LayerCall *c, const char *key, const char *const *choices)
     for (int i = 0; choices[i]; i++)
         if (!value || same_word(word, choices[i]))
             return i;
-    fail(c, ERR_INVALID_MODEL, "the %s \"%.60s\" is not supported", key, word);
+    fail(c, ERR_UNSUPPORTED_MODEL, "the %s \"%.60s\" is not supported", key, word);
 }
 
 int whole_number(LayerCall *c, const cJSON *value, const char *key, int least)

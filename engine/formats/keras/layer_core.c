@@ -46,7 +46,7 @@ Node *layer_masking_mask(Graph *g, LayerCall *c)
 {
     Node *x = input_with_rank(c, 2, MAX_RANK);
     Node *differs = logical_not(g, equal(g, x, like(g, x, option_number(c, "mask_value", 0))));
-    return OP(c->l, "Any", IN(differs), "\"axis\":-1");
+    return OP(c->l, "Any", IN(differs), WITH({"axis", a_number(-1)}));
 }
 
 /* A mask with axes of size 1 added at its end, to line up with x. */
@@ -77,7 +77,7 @@ Node *layer_reshape(Graph *g, LayerCall *c)
     require(c, cJSON_IsArray(sizes), ERR_INVALID_MODEL, "target_shape must be a list");
     Shape target = shape_from_json(c->scope, sizes, true);
     Node *example = OP(c->l, "Reshape", IN(fill(g, x->dtype, shape_without(x->shape, AXIS(0)), 0)),
-                       "\"shape\":%s", shape_text(c->scope, &target));
+                       WITH({"shape", a_list(c->l, target)}));
     return reshape(g, x, shape_inserting(g, example->shape, 0, x->shape.dim[0]));
 }
 
@@ -85,7 +85,7 @@ Node *layer_permute(Graph *g, LayerCall *c)
 {
     Node *x = input_with_rank(c, 2, MAX_RANK);
     Shape order = shape_inserting(g, option_sizes(c, "dims", x->shape.rank - 1, 1, -1), 0, 0);
-    return OP(c->l, "Transpose", IN(x), "\"perm\":%s", shape_text(c->scope, &order));
+    return OP(c->l, "Transpose", IN(x), WITH({"perm", a_list(c->l, order)}));
 }
 
 Node *layer_repeat(Graph *g, LayerCall *c)
@@ -151,7 +151,8 @@ static Node *option_tensor(Graph *g, LayerCall *c, const char *key, Node *fallba
     if (!value)
         return fallback;
     require(c, wrapped || !cJSON_IsObject(value), ERR_INVALID_MODEL, "%s must be numbers", key);
-    return literal_node(g, literal_read(c->scope, wrapped ? wrapped : value, NULL), DT_FLOAT32);
+    return literal_node(g, literal_from_json(c->scope, wrapped ? wrapped : value, NULL),
+                        DT_FLOAT32);
 }
 
 Node *layer_normalization(Graph *g, LayerCall *c)
@@ -179,8 +180,9 @@ Node *layer_categories(Graph *g, LayerCall *c)
         option_choice(c, "output_mode", (const char *[]){"multi_hot", "one_hot", "count", NULL});
     Node *x = input_with_rank(c, 1, MAX_RANK);
     int last = x->shape.rank - 1;
-    Node *marks = OP(c->l, "OneHot", IN(cast(g, x, DT_INT32)), "\"depth\":%d,\"dtype\":\"float32\"",
-                     option_sizes(c, "num_tokens", 1, 1, -1).dim[0]);
+    Node *marks = OP(c->l, "OneHot", IN(cast(g, x, DT_INT32)),
+                     WITH({"depth", a_number(option_sizes(c, "num_tokens", 1, 1, -1).dim[0])},
+                          {"dtype", a_string("float32")}));
     if (mode == ONE_HOT)
         return last > 0 && x->shape.dim[last] == 1 ? squeeze(g, marks, AXIS(last)) : marks;
     Node *counts = squeeze(g, sum(g, marks, AXIS(last)), AXIS(last));
@@ -224,7 +226,7 @@ Node *layer_concatenate_mask(Graph *g, LayerCall *c)
 {
     for (int i = 0; i < c->count; i++)
         c->x[i] = mask_over(g, c->masks[i] ? c->masks[i] : fill(g, DT_BOOL, SCALAR, 1), c->x[i]);
-    return OP(c->l, "All", IN(layer_concatenate(g, c)), "\"axis\":-1");
+    return OP(c->l, "All", IN(layer_concatenate(g, c)), WITH({"axis", a_number(-1)}));
 }
 
 /* The result has the batch, the first input's other axes, and then the second's. */
@@ -250,5 +252,5 @@ Node *layer_dot(Graph *g, LayerCall *c)
     }
     if (shape.rank == 1)
         shape_push(g, &shape, 1);
-    return reshape(g, OP(c->l, "BatchMatMul", sides, 2, "\"transposeB\":true"), shape);
+    return reshape(g, OP(c->l, "BatchMatMul", sides, 2, WITH({"transposeB", a_flag(true)})), shape);
 }

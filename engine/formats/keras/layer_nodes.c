@@ -1,43 +1,9 @@
 /* Turns one call of a layer into nodes: its value, its value before the activation, and its mask.
  */
 #include "engine/formats/keras/layer_reader.h"
+#include "engine/model/problems.h"
 
 #include <string.h>
-
-enum { MOST_NODES = 100000, MOST_STEPS = 50 * MOST_NODES };
-
-void reader_spend(LayerReader *r, int64_t steps)
-{
-    r->steps += steps;
-    require(r, r->steps <= MOST_STEPS, ERR_INVALID_MODEL,
-            "the model's layers take more than %d steps to connect", MOST_STEPS);
-}
-
-void reader_define(LayerReader *r, const char *name)
-{
-    require(r, !table_named(&r->defined, name) && !model_weight(r->model, name), ERR_INVALID_MODEL,
-            "the name \"%.120s\" is used twice", name);
-    require(r, r->defined.count < MOST_NODES, ERR_INVALID_MODEL, "the model has more than %d nodes",
-            MOST_NODES);
-    table_put(&r->defined, name, name);
-}
-
-static const char *site_name(LayerReader *r, const Site *site, const char *suffix)
-{
-    return scope_printf(r->scope, "%s%s%s", site->prefix, site->name, suffix);
-}
-
-void reader_name_site(LayerReader *r, const Site *site, const char *value,
-                      const char *preactivation)
-{
-    for (int before = 0; before < 2; before++) {
-        const char *name = site_name(r, site, before ? "/preactivation" : ""),
-                   *target = before ? preactivation : value;
-        PUSH(r->scope, r->aliases, (Alias){name, target});
-        if (*site->prefix)
-            PUSH(r->scope, r->bare_names, (Alias){name + strlen(site->prefix), target});
-    }
-}
 
 /* Each input has a place for its mask, which stays empty unless the node is `masked`. */
 static const char *add_node(LayerReader *r, const char *name, const char *kind, Layer layer,
@@ -61,7 +27,7 @@ static const char *add_node(LayerReader *r, const char *name, const char *kind, 
 static Layer plain_layer(const LayerReader *r, const char *kind, const cJSON *config)
 {
     const LayerClass *row = layer_class_named(kind);
-    require(r, row, ERR_INVALID_MODEL, "the layer class \"%.60s\" is not supported", kind);
+    require(r, row, ERR_UNSUPPORTED_MODEL, "the layer class \"%.60s\" is not supported", kind);
     return (Layer){row, row->function, config, r->author};
 }
 
@@ -89,10 +55,11 @@ static void check_options(LayerReader *r, const char *refused, const cJSON *conf
 {
     for (char *rest = refused ? scope_printf(r->scope, "%s", refused) : NULL, *key;
          (key = strsep(&rest, " "));)
-        require(r, !option_flag(config, key, false), ERR_INVALID_MODEL,
+        require(r, !option_flag(config, key, false), ERR_UNSUPPORTED_MODEL,
                 "the option %s is not supported", key);
     const char *policy = layer_kind(option(config, "dtype"));
-    require(r, !strstr(policy, "Quantized"), ERR_INVALID_MODEL, "%.60s is not supported", policy);
+    require(r, !strstr(policy, "Quantized"), ERR_UNSUPPORTED_MODEL, "%.60s is not supported",
+            policy);
 }
 
 static void add_cell(LayerReader *r, Pass *pass, Cell cell, const Owner *owner,
@@ -111,7 +78,7 @@ static void read_cell(LayerReader *r, Pass *pass, const cJSON *json, const Owner
         suffix && !suffix[4]
             ? layer_class_named(scope_printf(r->scope, "%.*s", (int)(suffix - kind), kind))
             : NULL;
-    require(r, row && (row->flags & RECURRENT) && row->weights, ERR_INVALID_MODEL,
+    require(r, row && (row->flags & RECURRENT) && row->weights, ERR_UNSUPPORTED_MODEL,
             "the cell class \"%.60s\" is not supported", kind);
     const cJSON *config = option(json, "config");
     add_cell(r, pass, (Cell){row, config},
@@ -197,14 +164,14 @@ static const char *add_mask(LayerReader *r, const Site *site, Layer layer, Flows
                   : NULL;
 }
 
-Flows reader_add_layer(LayerReader *r, const Site *site, const char *kind, const cJSON *config,
-                       Flows in)
+static Flows add_call(LayerReader *r, const Site *site, const char *kind, const cJSON *config,
+                      Flows in)
 {
     Layer layer = plain_layer(r, kind, config);
     int flags = layer.row->flags;
     layer.time_axes = site->time_axes;
     check_options(r, layer.row->refused, config);
-    require(r, !(site->training && (flags & TRAINS)), ERR_INVALID_MODEL,
+    require(r, !(site->training && (flags & TRAINS)), ERR_UNSUPPORTED_MODEL,
             "a call with training=True is not supported");
     if (flags & RECURRENT)
         return add_recurrent(r, site, layer, in);
@@ -230,5 +197,51 @@ Flows reader_add_layer(LayerReader *r, const Site *site, const char *kind, const
     reader_name_site(r, site, name, before.name);
     Flows out = {0};
     PUSH(r->scope, out, (Flow){name, mask});
+    return out;
+}
+
+typedef struct {
+    LayerReader *r;
+    const Site *site;
+    const char *kind;
+    const cJSON *config;
+    Flows in, out;
+} Attempt;
+
+static void add_layer(void *argument)
+{
+    Attempt *a = argument;
+    a->out = add_call(a->r, a->site, a->kind, a->config, a->in);
+}
+
+/* Its inputs, and the weights that are named after it. */
+static Names likely_inputs(LayerReader *r, const Site *site, Flows in)
+{
+    Names inputs = {0};
+    for (int i = 0; i < in.count; i++)
+        PUSH(r->scope, inputs, in.at[i].name);
+    const char *part = scope_printf(r->scope, "/%s/", site->name);
+    for (int i = 0; i < r->model->weights.count; i++) {
+        const char *name = r->model->weights.at[i]->spec.name;
+        if (strstr(name, part + 1) == name || strstr(name, part))
+            PUSH(r->scope, inputs, name);
+    }
+    return inputs;
+}
+
+Flows reader_add_layer(LayerReader *r, const Site *site, const char *kind, const cJSON *config,
+                       Flows in)
+{
+    Attempt attempt = {r, site, kind, config, in};
+    int nodes_before = r->model->nodes.count;
+    if (model_attempt(r->model, add_layer, &attempt))
+        return attempt.out;
+    r->model->nodes.count = nodes_before;
+    const char *name = site_name(r, site, "");
+    Names inputs = likely_inputs(r, site, in);
+    model_add_node(r->model, inspection_stand_in(
+                                 r->model, (ForeignNode){name, kind, inputs.at, inputs.count}));
+    Flows out = {0};
+    PUSH(r->scope, out, (Flow){name, .unknown = true});
     return out;
 }

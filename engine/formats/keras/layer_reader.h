@@ -3,8 +3,6 @@
 
 #include "engine/formats/keras/layers.h"
 
-typedef LIST(const char *) Names;
-
 /* A tensor between layers. `mask` names the steps of it that count, or is NULL. */
 typedef struct {
     const char *name, *mask;
@@ -38,7 +36,13 @@ typedef struct {
     bool training;
 } Site;
 
-/* layer_nodes.c */
+/* layer_reader.c */
+const char *layer_name(LayerReader *r, const cJSON *layer);
+const char *layer_kind(const cJSON *layer);
+bool layer_is_model(const cJSON *layer);
+const Owner *owner_within(Scope *scope, const Owner *outer, const char *name, bool identifies);
+/* The full name of the site, with a suffix. */
+const char *site_name(LayerReader *r, const Site *site, const char *suffix);
 /* Counts work that adds no node, of which a small file could otherwise ask for any amount. */
 void reader_spend(LayerReader *r, int64_t steps);
 void reader_define(LayerReader *r, const char *name);
@@ -46,13 +50,15 @@ void reader_define(LayerReader *r, const char *name);
  * not. */
 void reader_name_site(LayerReader *r, const Site *site, const char *value,
                       const char *preactivation);
+
+/* layer_nodes.c */
+/* In an inspection, a layer that cannot be read gets a stand-in. */
 Flows reader_add_layer(LayerReader *r, const Site *site, const char *kind, const cJSON *config,
                        Flows in);
 /* A node under the site's name that passes these tensors on. */
 Flows reader_add_results(LayerReader *r, const Site *site, const char *kind, Flows in);
 
 /* layer_weights.c */
-const Owner *owner_within(Scope *scope, const Owner *outer, const char *name, bool identifies);
 /* Adds a name or NULL for each word of LayerClass.weights. `direction` is "forward", "backward" or
  * NULL. */
 void reader_find_weights(LayerReader *r, const Owner *owner, const char *direction,
@@ -69,6 +75,3 @@ Flows wiring_follow(LayerReader *r, const Site *inside, const cJSON *config, Flo
 /* The entries of "layers" that input_layers names. */
 typedef LIST(const cJSON *) LayerList;
 LayerList wiring_inputs(LayerReader *r, const cJSON *config);
-const char *layer_name(LayerReader *r, const cJSON *layer);
-const char *layer_kind(const cJSON *layer);
-bool layer_is_model(const cJSON *layer);

@@ -23,7 +23,7 @@ static Node *gates_of(Graph *g, const Stepper *s, Node *all, int first, int coun
 static Node *from_state(Graph *g, Stepper *s, Node *h, int first_gate, int count)
 {
     Node *kernel = gates_of(g, s, s->call.weights[RECURRENT_KERNEL], first_gate, count);
-    Node *y = s->call.rank ? OP(s->call.l, "Conv2D", IN(h, kernel), "\"pad\":\"same\"")
+    Node *y = s->call.rank ? OP(s->call.l, "Conv2D", IN(h, kernel), WITH({"pad", a_string("same")}))
                            : times_kernel(g, &s->call, h, kernel);
     return s->recurrent_bias ? add(g, y, s->recurrent_bias) : y;
 }
@@ -128,8 +128,9 @@ static Node *steps_that_count(Graph *g, LayerCall *c)
     const int *size = c->x[0]->shape.dim;
     require(c, mask->shape.dim[0] == size[0] && mask->shape.dim[1] == size[1], ERR_SHAPE_MISMATCH,
             "a mask of shape %s does not fit the input", shape_text(c->scope, &mask->shape));
-    return reshape(g, OP(c->l, "Any", IN(around(g, mask, 2, mask->shape.rank)), "\"axis\":1"),
-                   SHAPE(size[0], size[1]));
+    return reshape(
+        g, OP(c->l, "Any", IN(around(g, mask, 2, mask->shape.rank)), WITH({"axis", a_number(1)})),
+        SHAPE(size[0], size[1]));
 }
 
 static Node *initial(Graph *g, LayerCall *c, Node *given, Shape shape)
@@ -216,7 +217,7 @@ Node *layer_recurrent(Graph *g, LayerCall *c)
     return output_states(c, states, pass->states);
 }
 
-/* An absent merge_mode is "concat", which a null one is not. */
+/* An absent merge_mode means "concat", but a null one keeps the directions apart. */
 bool directions_stay_apart(const cJSON *config)
 {
     return cJSON_IsNull(cJSON_GetObjectItemCaseSensitive(config, "merge_mode")) ||

@@ -15,16 +15,15 @@ static Node *without_row(Graph *g, const LayerCall *c, Node *y)
     return c->rank == 1 ? squeeze(g, y, AXIS(1)) : y;
 }
 
-static const char *sizes_text(Graph *g, const LayerCall *c, Shape sizes)
+static AttrValue spatial_list(Graph *g, const LayerCall *c, Shape sizes)
 {
-    sizes = c->rank == 1 ? shape_inserting(g, sizes, 0, 1) : sizes;
-    return shape_text(c->scope, &sizes);
+    return a_list(c->l, c->rank == 1 ? shape_inserting(g, sizes, 0, 1) : sizes);
 }
 
 static int padding_of(LayerCall *c, bool may_be_causal)
 {
     int padding = option_choice(c, "padding", PADDINGS);
-    require(c, padding != CAUSAL || may_be_causal, ERR_INVALID_MODEL,
+    require(c, padding != CAUSAL || may_be_causal, ERR_UNSUPPORTED_MODEL,
             "the padding \"causal\" is not supported");
     return padding;
 }
@@ -33,14 +32,12 @@ Node *convolve_as_configured(Graph *g, LayerCall *c, const char *op, Node *x, No
 {
     Shape dilations = option_sizes(c, "dilation_rate", c->rank, 1, 1);
     int padding = padding_of(c, c->rank == 1);
-    const char *pad = padding == CAUSAL
-                          ? scope_printf(c->scope, "[[0,0],[0,0],[%.0f,0],[0,0]]",
-                                         (kernel->shape.dim[0] - 1.0) * dilations.dim[0])
-                          : scope_printf(c->scope, "\"%s\"", PADDINGS[padding]);
+    double causal[4][2] = {[2] = {(kernel->shape.dim[0] - 1.0) * dilations.dim[0]}};
+    AttrValue pad = padding == CAUSAL ? (AttrValue){VALUE_PAIRS, 8, .numbers = (double *)causal}
+                                      : a_string(PADDINGS[padding]);
     Node *y = OP(c->l, op, IN(with_row(g, c, x, 1), with_row(g, c, kernel, 0)),
-                 "\"strides\":%s,\"dilations\":%s,\"pad\":%s",
-                 sizes_text(g, c, option_sizes(c, "strides", c->rank, 1, 1)),
-                 sizes_text(g, c, dilations), pad);
+                 WITH({"strides", spatial_list(g, c, option_sizes(c, "strides", c->rank, 1, 1))},
+                      {"dilations", spatial_list(g, c, dilations)}, {"pad", pad}));
     return without_row(g, c, y);
 }
 
@@ -87,7 +84,8 @@ Node *layer_conv_transpose(Graph *g, LayerCall *c)
           dilations = option_sizes(c, "dilation_rate", c->rank, 1, 1),
           extra = option_sizes(c, "output_padding", c->rank, 0, 0), shape = SHAPE(x->shape.dim[0]);
     int padding = padding_of(c, false);
-    require(c, option_number(c, "groups", 1) == 1, ERR_INVALID_MODEL, "groups are not supported");
+    require(c, option_number(c, "groups", 1) == 1, ERR_UNSUPPORTED_MODEL,
+            "groups are not supported");
     if (c->rank == 1)
         shape_push(g, &shape, 1);
     for (int axis = 0; axis < c->rank; axis++) {
@@ -102,9 +100,9 @@ Node *layer_conv_transpose(Graph *g, LayerCall *c)
     shape_push(g, &shape, kernel->shape.dim[c->rank]);
     Node *y = OP(c->l, c->rank == 3 ? "Conv3DBackpropInputV2" : "Conv2DBackpropInput",
                  IN(with_row(g, c, x, 1), with_row(g, c, kernel, 0)),
-                 "\"inputShape\":%s,\"strides\":%s,\"dilations\":%s,\"pad\":\"%s\"",
-                 shape_text(c->scope, &shape), sizes_text(g, c, strides),
-                 sizes_text(g, c, dilations), PADDINGS[padding]);
+                 WITH({"inputShape", a_list(c->l, shape)}, {"strides", spatial_list(g, c, strides)},
+                      {"dilations", spatial_list(g, c, dilations)},
+                      {"pad", a_string(PADDINGS[padding])}));
     return add_bias(g, c, without_row(g, c, y), 1);
 }
 
@@ -113,19 +111,20 @@ Node *layer_pool(Graph *g, LayerCall *c)
     static const char *const ops[][2] = {{"MaxPool", "MaxPool3D"}, {"AvgPool", "AvgPool3D"}};
     Shape size = option_sizes(c, "pool_size", c->rank, 1, 2);
     Shape strides = option(c->config, "strides") ? option_sizes(c, "strides", c->rank, 1, 1) : size;
-    Node *y = OP(c->l, ops[c->layer->row->variant][c->rank == 3], IN(with_row(g, c, c->x[0], 1)),
-                 "\"filterSize\":%s,\"strides\":%s,\"pad\":\"%s\"", sizes_text(g, c, size),
-                 sizes_text(g, c, strides), PADDINGS[padding_of(c, false)]);
+    Node *y =
+        OP(c->l, ops[c->layer->row->variant][c->rank == 3], IN(with_row(g, c, c->x[0], 1)),
+           WITH({"filterSize", spatial_list(g, c, size)}, {"strides", spatial_list(g, c, strides)},
+                {"pad", a_string(PADDINGS[padding_of(c, false)])}));
     return without_row(g, c, y);
 }
 
 Node *layer_global_pool(Graph *g, LayerCall *c)
 {
     (void)g;
-    static const char *const axes[] = {"1", "1,2", "1,2,3"};
+    Shape axes = {c->rank, {1, 2, 3}};
     return OP(c->l, c->layer->row->variant == POOL_MAX ? "Max" : "Mean", IN(c->x[0]),
-              "\"axis\":[%s],\"keepDims\":%s", axes[c->rank - 1],
-              option_flag(c->config, "keepdims", false) ? "true" : "false");
+              WITH({"axis", a_list(c->l, axes)},
+                   {"keepDims", a_flag(option_flag(c->config, "keepdims", false))}));
 }
 
 /* An option is one number, or an entry for each axis that is one number or a pair. A sequence's
@@ -179,7 +178,8 @@ Node *layer_upsampling(Graph *g, LayerCall *c)
     shape_push(g, &shape, x->shape.dim[c->rank + 1]);
     if (option_choice(c, "interpolation",
                       (const char *[]){"nearest", c->rank == 2 ? "bilinear" : NULL, NULL}))
-        return OP(c->l, "ResizeBilinear", IN(x), "\"size\":[%d,%d]", shape.dim[1], shape.dim[2]);
+        return OP(c->l, "ResizeBilinear", IN(x),
+                  WITH({"size", a_list(c->l, SHAPE(shape.dim[1], shape.dim[2]))}));
     return reshape(g, broadcast(g, reshape(g, x, spread), repeated), shape);
 }
 
@@ -210,8 +210,8 @@ static Node *in_proportion(Graph *g, Node *x, Shape size)
 
 static Node *resized(LayerCall *c, const char *op, Node *x, Shape size)
 {
-    return OP(c->l, op, IN(x), "\"size\":%s,\"halfPixelCenters\":true",
-              shape_text(c->scope, &size));
+    return OP(c->l, op, IN(x),
+              WITH({"size", a_list(c->l, size)}, {"halfPixelCenters", a_flag(true)}));
 }
 
 Node *layer_resizing(Graph *g, LayerCall *c)

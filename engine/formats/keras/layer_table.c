@@ -1,8 +1,6 @@
-/* Every supported layer class. Models, InputLayer and TimeDistributed compute nothing of their own,
- * so the reader deals with them. */
+/* The supported layer classes, but for the activations. Models, InputLayer and TimeDistributed
+ * compute nothing of their own, so the reader deals with them. */
 #include "engine/formats/keras/layers.h"
-
-#include <string.h>
 
 #define KERNEL "kernel bias?use_bias"
 #define DEPTHWISE "depthwise_kernel|kernel bias?use_bias"
@@ -14,13 +12,12 @@
 enum {
     CONV = ACTIVATED | SPATIAL,
     REARRANGES = SPATIAL | ANY_DTYPE,
-    ELEMENTWISE = ACTIVATION | KEEPS_MASK,
     TRAINING_ONLY = ANY_DTYPE | KEEPS_MASK | TRAINS,
     SEQUENCE = RECURRENT | READS_MASK,
 };
 
 // clang-format off
-const LayerClass LAYER_CLASSES[] = {
+static const LayerClass OTHER_LAYERS[] = {
     {"Dense", layer_dense, KERNEL, ACTIVATED | KEEPS_MASK, .refused = "quantization_config"},
     {"Embedding", layer_embedding, "embeddings", ANY_DTYPE, .refused = "quantization_config", .mask = layer_embedding_mask},
     {"Masking", layer_masking, .mask = layer_masking_mask},
@@ -77,14 +74,6 @@ const LayerClass LAYER_CLASSES[] = {
     {"Concatenate", layer_concatenate, NULL, MERGES, .mask = layer_concatenate_mask},
     {"Dot", layer_dot, NULL, MERGES},
 
-    {"Activation", layer_activation, NULL, ELEMENTWISE},
-    {"ReLU", layer_relu, NULL, ELEMENTWISE},
-    {"LeakyReLU", layer_leaky_relu, NULL, ELEMENTWISE},
-    {"PReLU", layer_prelu, "alpha", ELEMENTWISE},
-    {"ELU", layer_elu, NULL, ELEMENTWISE},
-    {"ThresholdedReLU", layer_thresholded_relu, NULL, ELEMENTWISE},
-    {"Softmax", layer_softmax, NULL, ELEMENTWISE | READS_MASK},
-
     {"Dropout", layer_identity, NULL, TRAINING_ONLY},
     {"SpatialDropout1D", layer_identity, NULL, TRAINING_ONLY},
     {"SpatialDropout2D", layer_identity, NULL, TRAINING_ONLY},
@@ -119,10 +108,12 @@ const LayerClass LAYER_CLASSES[] = {
 };
 // clang-format on
 
+const LayerClass *const LAYER_FAMILIES[] = {OTHER_LAYERS, ACTIVATION_LAYERS, NULL};
+
 const LayerClass *layer_class_named(const char *name)
 {
-    for (const LayerClass *row = LAYER_CLASSES; row->name; row++)
-        if (!strcmp(row->name, name))
-            return row;
-    return NULL;
+    const LayerClass *row = NULL;
+    for (const LayerClass *const *family = LAYER_FAMILIES; *family && !row; family++)
+        row = layer_class_in(*family, name);
+    return row;
 }

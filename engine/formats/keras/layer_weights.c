@@ -5,11 +5,6 @@
 
 #include <string.h>
 
-const Owner *owner_within(Scope *scope, const Owner *outer, const char *name, bool identifies)
-{
-    return scope_copy(scope, &(Owner){outer, name, identifies}, sizeof(Owner));
-}
-
 /* Where `part` last starts a component within the first `length` bytes, or -1. Unless it is only a
  * prefix, it must also end one. Layers' names may hold slashes themselves. */
 static ptrdiff_t find_part(const char *name, ptrdiff_t length, const char *part, bool prefix)
@@ -61,7 +56,7 @@ void reader_index_weights(LayerReader *r)
     }
 }
 
-/* A few of the weights, among which are all that mention the owner. */
+/* A short list of candidates that includes every weight whose name mentions the owner. */
 static Names candidates(LayerReader *r, const Owner *owner)
 {
     const Names *fewest = NULL;

@@ -1,5 +1,6 @@
 /* Follows the connections of a functional model. A layer has a list of calls, and each call names
  * its inputs as [layer, call, output]. */
+#include "engine/formats/keras/layer_reader.h"
 #include "engine/model/problems.h"
 
 #include <string.h>
@@ -31,28 +32,6 @@ typedef struct {
     Table by_name;
     LIST(Member *) members;
 } Wiring;
-
-const char *layer_kind(const cJSON *layer)
-{
-    const char *kind = cJSON_GetStringValue(option(layer, "class_name"));
-    return kind ? kind : "";
-}
-
-bool layer_is_model(const cJSON *layer)
-{
-    const char *kind = layer_kind(layer);
-    return !strcmp(kind, "Sequential") || !strcmp(kind, "Functional") || !strcmp(kind, "Model");
-}
-
-const char *layer_name(LayerReader *r, const cJSON *layer)
-{
-    const char *name = json_text(layer, "name", json_text(option(layer, "config"), "name", ""));
-    /* Keras once wrote a Sequential as a bare list of layers. */
-    name = !*name && layer_is_model(layer) ? "sequential" : name;
-    require(r, *name, ERR_INVALID_MODEL, "a layer of class \"%.60s\" has no name",
-            layer_kind(layer));
-    return name;
-}
 
 static bool is_link(const cJSON *json)
 {
@@ -104,7 +83,7 @@ static void read_keywords(Wiring *w, const cJSON *keywords, Use *call)
         else if (!empty && same_word(at->string, "initial_state"))
             read_links(w, at, &call->inputs);
         else
-            require(w, empty, ERR_INVALID_MODEL, "the argument \"%.60s\" is not supported",
+            require(w, empty, ERR_UNSUPPORTED_MODEL, "the argument \"%.60s\" is not supported",
                     at->string);
     }
 }
@@ -229,12 +208,15 @@ static Flows follow_links(Wiring *w, Links links, bool is_output)
 
 static void read_calls(Wiring *w, const Site *inside)
 {
-    const char *within = w->scope->within;
+    ModelPlace within = w->scope->within;
     for (int i = 0; i < w->members.count; i++) {
         Member *member = w->members.at[i];
         const cJSON *call;
-        w->scope->within = scope_printf(w->scope, "in the layer \"%.80s%.80s\" of class %.40s",
-                                        inside->prefix, member->name, layer_kind(member->json));
+        const char *name = scope_printf(w->scope, "%s%s", inside->prefix, member->name);
+        w->scope->within =
+            (ModelPlace){scope_printf(w->scope, "in the layer \"%.140s\" of class %.40s", name,
+                                      layer_kind(member->json)),
+                         name};
         cJSON_ArrayForEach (call, option(member->json, "inbound_nodes"))
             if (call->child)
                 PUSH(w->scope, member->calls, attempt_call(w, call));

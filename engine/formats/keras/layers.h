@@ -2,6 +2,7 @@
  * and their channels last; layer_lower() arranges that. */
 #pragma once
 
+#include "engine/formats/json/values.h"
 #include "engine/model/lowering.h"
 
 typedef struct LayerCall LayerCall;
@@ -38,8 +39,8 @@ enum { MERGE_ADD, MERGE_SUBTRACT, MERGE_MULTIPLY, MERGE_AVERAGE, MERGE_MAXIMUM, 
 /* A kind of cell is also its number of gates. */
 enum { CELL_SIMPLE = 1, CELL_GRU = 3, CELL_LSTM = 4, WEIGHTS_PER_CELL = 3 };
 
-/* Ends with a row that has no name. */
-extern const LayerClass LAYER_CLASSES[];
+/* Ends with NULL, and each family with a row that has no name. */
+extern const LayerClass *const LAYER_FAMILIES[];
 /* NULL if it is not supported. */
 const LayerClass *layer_class_named(const char *name);
 
@@ -81,6 +82,7 @@ struct LayerCall {
 
 /* layer_call.c */
 Node *layer_lower(Graph *g, Lowering *l);
+const LayerClass *layer_class_in(const LayerClass *family, const char *name);
 /* Equal but for case and underscores, so that snake case matches camel case. */
 bool same_word(const char *a, const char *b);
 /* NULL if it is absent or null. */
@@ -103,8 +105,7 @@ Node *add_bias(Graph *g, LayerCall *c, Node *x, int i);
 
 /* layer_activation.c. `key` is the option that names the activation. */
 Node *activate(Graph *g, LayerCall *c, Node *x, const char *key, const char *fallback);
-LayerFunction layer_activation, layer_relu, layer_leaky_relu, layer_prelu, layer_elu,
-    layer_thresholded_relu, layer_softmax;
+extern const LayerClass ACTIVATION_LAYERS[];
 
 /* layer_core.c */
 Node *times_kernel(Graph *g, LayerCall *c, Node *x, Node *kernel);

@@ -1,5 +1,8 @@
 /* Reads a TensorFlow.js layers model: a Keras configuration as JSON. Nested models and wrappers are
  * flattened here, so that each call of a layer is a node with a name of its own. */
+#include "engine/formats/keras/layers_model.h"
+
+#include "engine/formats/keras/layer_reader.h"
 #include "engine/model/problems.h"
 
 #include <string.h>
@@ -69,9 +72,10 @@ static Flows apply_distributed(LayerReader *r, Site site, const cJSON *inner, Fl
 
 static Flows apply_layer(LayerReader *r, Site site, const cJSON *layer, Flows in)
 {
-    const char *within = r->scope->within, *kind = layer_kind(layer);
-    r->scope->within =
-        scope_printf(r->scope, "in the layer \"%.80s%.80s\"", site.prefix, site.name);
+    const char *kind = layer_kind(layer),
+               *name = scope_printf(r->scope, "%s%s", site.prefix, site.name);
+    ModelPlace within = r->scope->within;
+    r->scope->within = (ModelPlace){scope_printf(r->scope, "in the layer \"%.160s\"", name), name};
     require(r, ++site.depth <= DEEPEST_NESTING, ERR_INVALID_MODEL,
             "layers are nested more than %d deep", DEEPEST_NESTING);
     Flows out;
@@ -83,7 +87,7 @@ static Flows apply_layer(LayerReader *r, Site site, const cJSON *layer, Flows in
         inside.owner = as_context(r->scope, site.owner);
         out = reader_add_results(r, &site, kind, apply_model(r, &inside, layer, in));
     } else {
-        out = reader_attempt_layer(r, &site, kind, option(layer, "config"), in);
+        out = reader_add_layer(r, &site, kind, option(layer, "config"), in);
     }
     r->scope->within = within;
     return out;
@@ -97,7 +101,8 @@ static DType declared_dtype(LayerReader *r, const cJSON *config)
     if (!strcmp(name, "bool"))
         return DT_BOOL;
     if (!strstr(name, "float") && !strstr(name, "int"))
-        model_refuse(r->model, "an input of dtype \"%.40s\" is not supported", name);
+        model_refuse(r->model,
+                     scope_printf(r->scope, "an input of dtype \"%.40s\" is not supported", name));
     return strstr(name, "float") ? DT_FLOAT32 : DT_INT32;
 }
 
@@ -119,14 +124,14 @@ static const cJSON *declared_shape(const cJSON *layer)
 static Flow add_input(LayerReader *r, const char *name, const cJSON *layer, const cJSON *sizes)
 {
     const cJSON *config = option(layer, "config");
-    r->scope->within = scope_printf(r->scope, "the input \"%.120s\"", name);
+    r->scope->within = (ModelPlace){scope_printf(r->scope, "the input \"%.120s\"", name), name};
     if (option_flag(config, "ragged", false))
         model_refuse(r->model, "ragged inputs are not supported");
     reader_define(r, name);
     model_add_input(r->model, (TensorSpec){name, NULL, declared_dtype(r, config),
                                            sizes ? shape_from_json(r->scope, sizes, true)
                                                  : (Shape){.rank = -1}});
-    r->scope->within = NULL;
+    r->scope->within = (ModelPlace){0};
     return (Flow){name};
 }
 

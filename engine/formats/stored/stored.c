@@ -7,7 +7,11 @@
  * The JSON holds "source" (the TensorFlow.js model.json at the root of its bases, or null),
  * "inputs" and "weights" (lists of name, dtype and shape), "nodes" (an array for each PUT),
  * "outputs" and "labels". A weight that was written without a dtype has "bare": true. */
-#include "engine/model/lowering.h"
+#include "engine/formats/stored/stored.h"
+
+#include "engine/formats/json/nodes.h"
+#include "engine/formats/json/values.h"
+#include "engine/formats/tfjs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -53,13 +57,12 @@ static Tensor as_declared(Scope *scope, const Input *given, const TensorSpec *ol
     return (Tensor){old->dtype, tensor.shape, wider};
 }
 
-static void add_given(Contents *c, const Request *request, const cJSON *inputs)
+static void add_given(Contents *c, const Request *request)
 {
-    const Input *given = request->inputs;
-    for (const cJSON *member = inputs ? inputs->child : NULL; member;
-         member = member->next, given++) {
-        const char *name = model_real_name(request->model, member->string);
-        c->scope->at = path_key(c->scope, path_key(c->scope, NULL, "inputs"), member->string);
+    for (int i = 0; i < request->input_count; i++) {
+        const Input *given = &request->inputs[i];
+        const char *name = model_real_name(request->model, given->name);
+        c->scope->at = path_key(c->scope, path_key(c->scope, NULL, "inputs"), given->name);
         require(c, !table_named(&c->replaced, name), ERR_DUPLICATE,
                 "the name \"%.80s\" is used twice", name);
         table_put(&c->replaced, name, c);
@@ -83,16 +86,17 @@ static void note_names(Table *names, const cJSON *json)
 }
 
 /* A misspelt name would otherwise store the base with its old weight, and the new one unused. */
-static void refuse_strays(Scope *scope, const Model *base, const cJSON *inputs, const cJSON *nodes,
+static void refuse_strays(Scope *scope, const Request *request, const cJSON *nodes,
                           const cJSON *outputs)
 {
+    const Model *base = request->model;
     Table used = {.scope = scope};
     const cJSON *item;
     note_names(&used, outputs);
     cJSON_ArrayForEach (item, nodes)
         note_names(&used, json_get(item, "inputs"));
-    cJSON_ArrayForEach (item, inputs) {
-        const char *name = item->string;
+    for (int k = 0; k < request->input_count; k++) {
+        const char *name = request->inputs[k].name;
         if (table_named(&base->names, model_real_name(base, name)) || table_named(&used, name) ||
             table_named(&used, scope_printf(scope, "%s:0", name)))
             continue;
@@ -142,8 +146,8 @@ void stored_model_write(Text *file, const Request *request)
     Scope *scope = file->scope;
     const Model *base = request->model;
     const cJSON *fields[COUNT_OF(names)];
-    json_members(scope, json_parse(scope, request->skeleton), NULL, names, COUNT_OF(names),
-                 "a model", "field", fields);
+    json_members(scope, json_parse(scope, request->text ? request->text : "{}"), NULL, names,
+                 COUNT_OF(names), "a model", "field", fields);
     scope->at = path_key(scope, NULL, "nodes");
     require(file, !fields[NODES] || cJSON_IsArray(fields[NODES]), ERR_INVALID_REQUEST,
             "nodes must be an array, not %s", json_kind(fields[NODES]));
@@ -151,9 +155,9 @@ void stored_model_write(Text *file, const Request *request)
     require(file, !fields[LABELS] || cJSON_IsArray(fields[LABELS]), ERR_INVALID_REQUEST,
             "labels must be an array, not %s", json_kind(fields[LABELS]));
     Contents c = {scope, {.scope = scope}, {.scope = scope}, {0}, {.scope = scope}};
-    add_given(&c, request, fields[INPUTS]);
+    add_given(&c, request);
     if (base) {
-        refuse_strays(scope, base, fields[INPUTS], fields[NODES], fields[OUTPUTS]);
+        refuse_strays(scope, request, fields[NODES], fields[OUTPUTS]);
         add_base(&c, base);
     }
 
@@ -161,11 +165,12 @@ void stored_model_write(Text *file, const Request *request)
     json_print(file, base ? base->source : NULL);
     text_printf(file, ",\"inputs\":[%s],\"weights\":[%s],\"nodes\":[", text_string(&c.inputs),
                 text_string(&c.weights));
-    for (int i = 0; base && i < base->node_lists.count; i++) {
-        json_print(file, base->node_lists.at[i]);
+    const cJSON *list;
+    cJSON_ArrayForEach (list, (base ? base->node_lists : NULL)) {
+        json_print(file, list);
         text_add(file, ",");
     }
-    json_print(file, fields[NODES] ? fields[NODES] : json_parse(scope, "[]"));
+    json_print(file, fields[NODES] ? fields[NODES] : &(cJSON){.type = cJSON_Array});
     text_add(file, "],\"outputs\":");
     write_outputs(file, fields[OUTPUTS], fields[NODES], base);
     text_add(file, ",\"labels\":");
@@ -188,6 +193,44 @@ static TensorSpec read_spec(Scope *scope, const cJSON *entry, bool open)
                         shape || !open ? shape_from_json(scope, shape, open) : (Shape){.rank = -1}};
 }
 
+typedef struct {
+    Scope *scope;
+    OwnNode node;
+} NodeReading;
+
+static void read_own_node(void *argument)
+{
+    NodeReading *r = argument;
+    r->node.spec = node_from_json(r->scope, r->node.json, r->node.spec.path);
+}
+
+/* A node that cannot be read fails only the requests that need it, so the rest still serves. */
+static void read_own_nodes(Model *model, const cJSON *lists)
+{
+    Scope *scope = model->scope;
+    const Path *root = path_key(scope, NULL, "(model)");
+    const cJSON *list, *json;
+    model->node_lists = lists;
+    cJSON_ArrayForEach (list, lists) {
+        cJSON_ArrayForEach (json, list) {
+            const Path *path = path_index(scope, root, model->own_nodes.count);
+            NodeReading r = {scope, {{json_text(json, "name", ""), .path = path}, json}};
+            if (!scope_try(scope, read_own_node, &r))
+                r.node.fault = scope_copy(scope, &scope->error, sizeof(Error));
+            if (r.node.fault && error_is_passing(r.node.fault->code))
+                scope_fail_with(scope, r.node.fault);
+            PUSH(scope, model->own_nodes, r.node);
+        }
+    }
+}
+
+NodeSpecs stored_model_added_nodes(Scope *scope, const Model *model)
+{
+    const cJSON *latest =
+        cJSON_GetArrayItem(model->node_lists, cJSON_GetArraySize(model->node_lists) - 1);
+    return nodes_from_json(scope, latest, path_key(scope, NULL, "nodes"));
+}
+
 /* The stored lists replace the source's own, but keep its aliases. */
 static void read_lists(Model *model, const cJSON *root)
 {
@@ -203,8 +246,7 @@ static void read_lists(Model *model, const cJSON *root)
         spec.alias = table_named(&aliases, spec.name);
         model_add_input(model, spec);
     }
-    cJSON_ArrayForEach (item, json_get(root, "nodes"))
-        PUSH(scope, model->node_lists, item);
+    read_own_nodes(model, json_get(root, "nodes"));
     Table listed = {.scope = scope};
     cJSON_ArrayForEach (item, json_get(root, "outputs")) {
         const char *name = json_string(
@@ -217,8 +259,8 @@ static void read_lists(Model *model, const cJSON *root)
         model_add_output(model, name, table_named(&aliases, name));
     }
     scope->at = NULL;
-    require(model, model->info.outputs.count && model->node_lists.count, ERR_INVALID_REQUEST,
-            "a model needs nodes or outputs");
+    require(model, model->info.outputs.count && cJSON_GetArraySize(model->node_lists),
+            ERR_INVALID_REQUEST, "a model needs nodes or outputs");
     cJSON_ArrayForEach (item, json_get(root, "labels"))
         PUSH(scope, model->info.labels,
              json_string(scope, item, path_key(scope, NULL, "labels"), "a label"));

@@ -1,85 +1,98 @@
-/* Reads GraphDef attrs, and follows the recipes of graph_ops.h. */
+#include "engine/formats/tensorflow/graph_attrs.h"
+
 #include "engine/base/base64.h"
-#include "engine/formats/tensorflow/graph_ops.h"
+#include "engine/formats/json/values.h"
+#include "engine/ops/attrs.h"
 
 #include <ctype.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static void write_number(Text *json, double value)
+/* In base64, or as a list of bytes. */
+static const char *decoded_string(Scope *scope, const cJSON *value)
 {
-    text_printf(json,
-                isfinite(value) ? "%.17g"
-                : isnan(value)  ? "\"NaN\""
-                : value > 0     ? "\"Infinity\""
-                                : "\"-Infinity\"",
-                value);
-}
-
-/* Protocol buffers as JSON have strings in base64 or as bytes, and integers as strings. */
-static void write_scalar(Text *json, const char *kind, const cJSON *value)
-{
-    if (!strcmp(kind, "s")) {
-        size_t length =
-            cJSON_IsString(value) ? strlen(value->valuestring) : (size_t)cJSON_GetArraySize(value);
-        char *text = scope_alloc(json->scope, length + 32), *next = text;
-        const char *fault;
-        const cJSON *byte;
-        if (cJSON_IsString(value)) {
-            ptrdiff_t decoded = base64_decode(text, value->valuestring, length, &fault);
-            text[MAX(decoded, 0)] = '\0';
-        }
-        cJSON_ArrayForEach (byte, value)
-            *next++ = (char)byte->valueint;
-        text_quote(json, text);
-    } else if (cJSON_IsString(value) && strcmp(kind, "type") != 0) {
-        write_number(json, strtod(value->valuestring, NULL));
-    } else {
-        json_print(json, value);
+    size_t length =
+        cJSON_IsString(value) ? strlen(value->valuestring) : (size_t)cJSON_GetArraySize(value);
+    char *text = scope_alloc(scope, length + 32), *next = text;
+    const char *fault;
+    const cJSON *byte;
+    if (cJSON_IsString(value)) {
+        ptrdiff_t decoded = base64_decode(text, value->valuestring, length, &fault);
+        text[MAX(decoded, 0)] = '\0';
     }
+    cJSON_ArrayForEach (byte, value)
+        *next++ = (char)byte->valueint;
+    return text;
 }
 
-const cJSON *graph_attr(Scope *scope, const cJSON *attrs, const char *name)
+/* `field` is the protocol buffer's: "s", "i", "f", "b" or "type". Numbers may be strings. */
+static AttrValue read_scalar(Scope *scope, const char *field, const cJSON *value)
+{
+    if (!strcmp(field, "s"))
+        return a_string(decoded_string(scope, value));
+    if (cJSON_IsString(value) && strcmp(field, "type") != 0)
+        return a_number(strtod(value->valuestring, NULL));
+    return attr_value_from_json(scope, value, false);
+}
+
+/* It has a list for each field, of which one may be filled. */
+static AttrValue read_list(Scope *scope, const cJSON *fields)
+{
+    LIST(double) numbers = {0};
+    Names strings = {0};
+    for (const cJSON *list = cJSON_IsObject(fields) ? fields->child : NULL; list;
+         list = list->next) {
+        for (const cJSON *item = list->child; item; item = item->next) {
+            AttrValue value = read_scalar(scope, list->string, item);
+            if (value.kind == VALUE_STRING && !numbers.count)
+                PUSH(scope, strings, value.string);
+            else if ((value.kind == VALUE_NUMBER || value.kind == VALUE_FLAG) && !strings.count)
+                PUSH(scope, numbers, value.number);
+            else
+                return (AttrValue){VALUE_OTHER};
+        }
+    }
+    return (AttrValue){strings.count ? VALUE_STRINGS : VALUE_NUMBERS, numbers.count + strings.count,
+                       .numbers = numbers.at, .strings = strings.at};
+}
+
+AttrValue graph_attr(Scope *scope, const cJSON *attrs, const char *name)
 {
     const cJSON *wrapper = json_get(attrs, name),
                 *value = cJSON_IsObject(wrapper) ? wrapper->child : NULL;
     if (!value)
-        return NULL;
-    Text json = {.scope = scope};
-    if (strcmp(value->string, "list") != 0) {
-        write_scalar(&json, value->string, value);
-        return json_parse(scope, text_string(&json));
-    }
-    text_add(&json, "[");
-    for (const cJSON *list = cJSON_IsObject(value) ? value->child : NULL; list; list = list->next) {
-        for (const cJSON *item = list->child; item; item = item->next) {
-            text_add(&json, json.length > 1 ? "," : "");
-            write_scalar(&json, list->string, item);
-        }
-    }
-    text_add(&json, "]");
-    return json_parse(scope, text_string(&json));
+        return (AttrValue){VALUE_NONE};
+    return strcmp(value->string, "list") ? read_scalar(scope, value->string, value)
+                                         : read_list(scope, value);
 }
 
-const cJSON *node_attr(Lowering *l, const char *name)
+AttrValue node_attr(Lowering *l, const char *name)
 {
     return graph_attr(l->scope, ((const GraphNode *)l->node->data)->attrs, name);
 }
 
 int node_int(Lowering *l, const char *name, int fallback)
 {
-    const cJSON *value = node_attr(l, name);
-    return cJSON_IsNumber(value) ? value->valueint : fallback;
+    AttrValue value = node_attr(l, name);
+    if (value.kind == VALUE_NONE)
+        return fallback;
+    require(l, value.kind == VALUE_NUMBER && dtype_holds(DT_INT32, value.number), ERR_INVALID_MODEL,
+            "%s must be an integer", name);
+    return (int)value.number;
+}
+
+bool node_flag(Lowering *l, const char *name)
+{
+    return node_attr(l, name).number != 0;
 }
 
 bool node_channels_first(Lowering *l)
 {
-    const char *format = cJSON_GetStringValue(node_attr(l, "data_format"));
+    const char *format = node_attr(l, "data_format").string;
     return format && !strncmp(format, "NC", 2);
 }
 
-DType graph_dtype(Scope *scope, const cJSON *type)
+DType graph_dtype(Scope *scope, AttrValue type)
 {
     static const struct {
         const char *name;
@@ -90,115 +103,105 @@ DType graph_dtype(Scope *scope, const cJSON *type)
                  {"DT_UINT8", 4, DT_INT32},   {"DT_INT16", 5, DT_INT32},
                  {"DT_INT8", 6, DT_INT32},    {"DT_INT64", 9, DT_INT32},
                  {"DT_BOOL", 10, DT_BOOL},    {"DT_COMPLEX64", 8, DT_COMPLEX64}};
-    if (!type)
+    if (type.kind == VALUE_NONE)
         return DT_FLOAT32;
     for (int i = 0; i < COUNT_OF(types); i++)
-        if (cJSON_IsString(type) ? !strcmp(type->valuestring, types[i].name)
-                                 : type->valueint == types[i].number)
+        if (type.string ? !strcmp(type.string, types[i].name) : type.number == types[i].number)
             return types[i].dtype;
-    scope_fail(scope, ERR_INVALID_MODEL, "the type %.40s is not supported",
-               cJSON_IsString(type) ? type->valuestring : "with that number");
+    scope_fail(scope, ERR_UNSUPPORTED_MODEL, "the type %.40s is not supported",
+               type.string ? type.string : "with that number");
 }
 
-static const Word *write_nested(Text *json, const Node *x, const Word *data, int axis)
+AttrValue spatial_entries(Lowering *l, AttrValue value)
 {
-    if (axis == x->shape.rank) {
-        write_number(json, x->dtype == DT_FLOAT32 ? (double)data->f : data->i);
-        return data + 1;
+    if (value.kind == VALUE_NUMBERS && value.count > 2) {
+        value.numbers += 1 + node_channels_first(l);
+        value.count -= 2;
     }
-    text_add(json, "[");
-    for (int i = 0; i < x->shape.dim[axis]; i++) {
-        text_add(json, i ? "," : "");
-        data = write_nested(json, x, data, axis + 1);
-    }
-    text_add(json, "]");
-    return data;
+    return value;
 }
 
-/* NULL if the input is absent, or its value is still to be fetched. */
-static const cJSON *input_as_json(Lowering *l, int i)
+AttrValue lower_case(Lowering *l, AttrValue value)
 {
-    int count = ((const GraphNode *)l->node->data)->data_inputs;
-    if (i >= count)
-        return NULL;
-    Node *x = lowering_input(l, i < 0 ? count + i : i);
+    if (!value.string)
+        return value;
+    char *lower = scope_printf(l->scope, "%s", value.string);
+    for (char *c = lower; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return a_string(lower);
+}
+
+AttrValue padding_scheme(Lowering *l, AttrValue value)
+{
+    if (!value.string || strcmp(value.string, "EXPLICIT") != 0)
+        return lower_case(l, value);
+    AttrValue pairs = node_attr(l, "explicit_paddings");
+    pairs.kind = pairs.kind == VALUE_NUMBERS && pairs.count % 2 == 0 ? VALUE_PAIRS : VALUE_OTHER;
+    return pairs;
+}
+
+AttrValue dtype_by_name(Lowering *l, AttrValue value)
+{
+    return a_string(dtype_name(graph_dtype(l->scope, value)));
+}
+
+AttrValue sole_entry(Lowering *l, AttrValue value)
+{
+    (void)l;
+    return value.kind == VALUE_NUMBERS && value.count == 1 ? a_number(*value.numbers) : value;
+}
+
+static int input_of(const Lowering *l, const AttrRule *rule)
+{
+    return rule->input + (rule->input < 0 ? ((const GraphNode *)l->node->data)->data_inputs : 0);
+}
+
+/* None if the input is absent, or its value is still to be fetched. */
+static AttrValue input_as_attr(Lowering *l, int i)
+{
+    if (i >= ((const GraphNode *)l->node->data)->data_inputs)
+        return (AttrValue){VALUE_NONE};
+    Node *x = lowering_input(l, i);
     const Word *data = known_value(l->g, l->host, x);
     if (!data)
-        return NULL;
-    if (!x->size) /* its other axes may be of any length */
-        return json_parse(l->scope, "[]");
-    Text json = {.scope = l->scope};
-    write_nested(&json, x, data, 0);
-    return json_parse(l->scope, text_string(&json));
+        return (AttrValue){VALUE_NONE};
+    double *numbers = NEW(l->scope, double, x->size);
+    for (int k = 0; k < x->size; k++)
+        numbers[k] = x->dtype == DT_FLOAT32 ? (double)data[k].f : data[k].i;
+    if (x->shape.rank == 0)
+        return a_number(*numbers);
+    ValueKind kind = x->shape.rank == 1 || x->size == 0           ? VALUE_NUMBERS
+                     : x->shape.rank == 2 && x->shape.dim[1] == 2 ? VALUE_PAIRS
+                                                                  : VALUE_OTHER;
+    return (AttrValue){kind, x->size, .numbers = numbers};
 }
 
-/* Writes an item and those after it, and returns the next. */
-static const cJSON *write_ints(Text *json, const cJSON *item, int count)
+Attrs rules_attrs(Lowering *l, const AttrRule *rules)
 {
-    for (int i = 0; i < count && item; i++, item = item->next)
-        text_printf(json, "%c%d", i ? ',' : '[', item->valueint);
-    text_add(json, "]");
-    return item;
-}
-
-static void write_filtered(Lowering *l, Text *json, const cJSON *value, const char *filter)
-{
-    int length = cJSON_GetArraySize(value);
-    const char *string = cJSON_GetStringValue(value);
-    if (!strcmp(filter, "space") && length > 2) {
-        write_ints(json, cJSON_GetArrayItem(value, 1 + node_channels_first(l)), length - 2);
-    } else if (!strcmp(filter, "pad") && string && !strcmp(string, "EXPLICIT")) {
-        const cJSON *first = cJSON_GetArrayItem(node_attr(l, "explicit_paddings"), 0);
-        text_add(json, "[");
-        for (const cJSON *pair = first; pair && pair->next;) {
-            text_add(json, pair == first ? "" : ",");
-            pair = write_ints(json, pair, 2);
-        }
-        text_add(json, "]");
-    } else if ((!strcmp(filter, "pad") || !strcmp(filter, "lower")) && string) {
-        char *lower = scope_printf(l->scope, "%s", string);
-        for (char *c = lower; *c; c++)
-            *c = (char)tolower((unsigned char)*c);
-        text_quote(json, lower);
-    } else if (!strcmp(filter, "dtype")) {
-        text_quote(json, dtype_name(graph_dtype(l->scope, value)));
-    } else {
-        json_print(json, !strcmp(filter, "one") && length == 1 ? value->child : value);
+    Attrs attrs = {0};
+    for (const AttrRule *rule = rules; rule < rules + MAX_ATTRS && rule->name; rule++) {
+        AttrValue value = rule->from_input  ? input_as_attr(l, input_of(l, rule))
+                          : rule->from_attr ? node_attr(l, rule->from_attr)
+                                            : (AttrValue){VALUE_NONE};
+        if (value.kind == VALUE_NONE)
+            value = rule->fallback;
+        else if (rule->filter)
+            value = rule->filter(l, value);
+        if (value.kind != VALUE_NONE)
+            PUSH(l->scope, attrs, (Attr){rule->name, value});
     }
+    return attrs;
 }
 
-/* "name=source|filter" */
-static void add_attr(Lowering *l, Text *attrs, Table *given, char *word)
+ValueList rules_operands(Lowering *l, const AttrRule *rules)
 {
-    const char *name = strsep(&word, "="), *source = strsep(&word, "|");
-    const cJSON *value = *source == '$' ? input_as_json(l, (int)strtol(source + 1, NULL, 10))
-                         : isalpha((unsigned char)*source) ? node_attr(l, source)
-                                                           : json_parse(l->scope, source);
-    if (value && !table_named(given, name)) {
-        table_put(given, name, value);
-        text_printf(attrs, "%s\"%s\":", attrs->length ? "," : "", name);
-        write_filtered(l, attrs, value, word ? word : "");
+    ValueList operands = {0};
+    for (int i = 0; i < ((const GraphNode *)l->node->data)->data_inputs; i++) {
+        bool taken = false;
+        for (const AttrRule *rule = rules; rule < rules + MAX_ATTRS; rule++)
+            taken |= rule->from_input && input_of(l, rule) == i;
+        if (!taken)
+            PUSH(l->scope, operands, l->in[i]);
     }
-}
-
-ValueList recipe_follow(Lowering *l, const char *recipe, const char *op)
-{
-    int count = ((const GraphNode *)l->node->data)->data_inputs;
-    ValueList in = {0};
-    Text attrs = {.scope = l->scope};
-    Table given = {.scope = l->scope};
-    for (char *rest = scope_printf(l->scope, "%s", recipe), *word; (word = strsep(&rest, " "));) {
-        if (strchr(word, '=')) {
-            add_attr(l, &attrs, &given, word);
-        } else if (*word == '$') {
-            int first = isdigit((unsigned char)word[1]) ? word[1] - '0' : word[1] == '>';
-            int end = word[1] == '*' || word[1] == '>' ? count
-                      : word[1] == '<'                 ? count - 1
-                                                       : MIN(first + 1, count);
-            for (int i = first; i < end; i++)
-                PUSH(l->scope, in, l->in[i]);
-        }
-    }
-    return l->host->pending ? (ValueList){0}
-                            : lowering_call(l, op, in.at, in.count, text_string(&attrs));
+    return operands;
 }

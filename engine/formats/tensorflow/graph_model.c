@@ -1,5 +1,8 @@
 /* Reads a TensorFlow.js graph model: a GraphDef as JSON. Calls to functions are inlined here, under
  * the name of the calling node. */
+#include "engine/formats/tensorflow/graph_model.h"
+
+#include "engine/formats/json/values.h"
 #include "engine/formats/tensorflow/graph_ops.h"
 #include "engine/model/problems.h"
 
@@ -128,17 +131,17 @@ static Shape declared_shape(Scope *scope, const cJSON *shape)
 {
     if (!shape || cJSON_IsTrue(json_get(shape, "unknownRank")))
         return (Shape){.rank = -1};
-    Text sizes = {.scope = scope};
+    Shape sizes = SCALAR;
     const cJSON *dim;
     cJSON_ArrayForEach (dim, json_get(shape, "dim")) {
         const cJSON *size = json_get(dim, "size");
-        text_printf(&sizes, "%s%ld", sizes.length ? "," : "",
-                    cJSON_IsString(size) ? strtol(size->valuestring, NULL, 10)
-                    : size               ? size->valueint
-                                         : 0);
+        shape_push_declared(scope, &sizes,
+                            cJSON_IsString(size) ? strtod(size->valuestring, NULL)
+                            : size               ? size->valuedouble
+                                                 : 0,
+                            true);
     }
-    return shape_from_json(
-        scope, json_parse(scope, scope_printf(scope, "[%s]", text_string(&sizes))), true);
+    return sizes;
 }
 
 typedef struct {
@@ -171,11 +174,11 @@ static void read_node(Reader *r, Frame *frame, const cJSON *node)
             PUSH(r->scope, inputs, tensor_name(r, frame, reference + (*reference == '^')));
     }
     if (!strcmp(op, "Placeholder")) {
-        r->scope->within = scope_printf(r->scope, "the input \"%.120s\"", name);
+        r->scope->within = (ModelPlace){scope_printf(r->scope, "the input \"%.120s\"", name), name};
         Placeholder placeholder = {r->scope, attrs, {name, NULL, DT_FLOAT32, {.rank = -1}}};
         model_attempt(r->model, read_placeholder, &placeholder);
         model_add_input(r->model, placeholder.spec);
-        r->scope->within = NULL;
+        r->scope->within = (ModelPlace){0};
     } else if (!strcmp(op, "Const")) {
         if (inputs.count > 1)
             add_node(r, table_named(&frame->names, name), "Identity", NULL, inputs, 1);
@@ -289,7 +292,7 @@ static void check_support(Reader *r)
         bool loop =
             is_one_of(node->kind, "While StatelessWhile Enter Exit NextIteration LoopCond") ||
             !strncmp(node->kind, "TensorArray", 11) || !strncmp(node->kind, "TensorList", 10);
-        require(r, graph_op_named(node->kind), ERR_INVALID_MODEL,
+        require(r, graph_op_named(node->kind), ERR_UNSUPPORTED_MODEL,
                 "the %sop %.60s, in the node \"%.120s\", is not supported", loop ? "loop " : "",
                 node->kind, node->name);
         for (int i = 0; i < node->input_count; i++)

@@ -12,33 +12,54 @@ static const char *op_of(const Lowering *l)
     return self(l)->op->op ? self(l)->op->op : self(l)->op->name;
 }
 
-/* The first output of a recipe. NULL if a stage is pending. */
-static Node *follow(Lowering *l, const char *recipe)
+static ValueList operands_of(Lowering *l)
 {
-    ValueList outputs = recipe_follow(l, recipe, op_of(l));
+    return rules_operands(l, self(l)->op->attrs);
+}
+
+/* Applies the row's op with the row's attrs and `more`. No outputs if a stage is pending. */
+static ValueList apply_row(Lowering *l, ValueList operands, Attrs more)
+{
+    Attrs attrs = rules_attrs(l, self(l)->op->attrs);
+    for (int i = 0; i < more.count; i++)
+        PUSH(l->scope, attrs, more.at[i]);
+    return l->host->pending ? (ValueList){0}
+                            : lowering_call(l, op_of(l), operands.at, operands.count, attrs);
+}
+
+static Node *first_of(ValueList outputs)
+{
     return outputs.count ? outputs.at[0].real : NULL;
 }
 
 static Node *as_written(Graph *g, Lowering *l)
 {
     (void)g;
-    l->outputs = recipe_follow(l, self(l)->op->recipe ? self(l)->op->recipe : "$*", op_of(l));
+    l->outputs = apply_row(l, operands_of(l), NO_ATTRS);
     return NULL;
 }
 
 Node *graph_op_lower(Graph *g, Lowering *l)
 {
-    require(l, self(l)->op, ERR_INVALID_MODEL, "the op %.60s is not supported", l->node->kind);
+    require(l, self(l)->op, ERR_UNSUPPORTED_MODEL, "the op %.60s is not supported", l->node->kind);
     return (self(l)->op->lower ? self(l)->op->lower : as_written)(g, l);
 }
 
-/* Follows the row's recipe with the first input replaced. */
-static Node *follow_on(Lowering *l, Node *x)
+/* Applies the row with the first operand replaced. */
+static Node *apply_row_to(Lowering *l, Node *x)
 {
-    Value *in = scope_copy(l->scope, l->in, (size_t)l->node->input_count * sizeof(Value));
-    in[0] = (Value){x, NULL};
-    l->in = in;
-    return follow(l, self(l)->op->recipe);
+    ValueList operands = operands_of(l);
+    require(l, operands.count, ERR_INVALID_MODEL, "an input is missing");
+    operands.at[0] = (Value){x, NULL};
+    return first_of(apply_row(l, operands, NO_ATTRS));
+}
+
+/* TensorFlow's has the filter first. */
+static Node *backprop_input(Graph *g, Lowering *l)
+{
+    (void)g;
+    Value operands[] = {{lowering_input(l, 2)}, {lowering_input(l, 1)}};
+    return first_of(apply_row(l, (ValueList){operands, 2}, NO_ATTRS));
 }
 
 /* For the ops of ours that know only channels last. */
@@ -47,8 +68,8 @@ static Node *channels_last(Graph *g, Lowering *l)
     Node *x = lowering_input(l, 0);
     int last = x->shape.rank - 1;
     if (!node_channels_first(l) || last < 2)
-        return follow_on(l, x);
-    Node *y = follow_on(l, move_axis(g, x, 1, last));
+        return apply_row_to(l, x);
+    Node *y = apply_row_to(l, move_axis(g, x, 1, last));
     return y ? move_axis(g, y, last, 1) : NULL;
 }
 
@@ -60,38 +81,40 @@ static Node *pass_on(Graph *g, Lowering *l)
     return NULL;
 }
 
+static Node *pass_on_first(Graph *g, Lowering *l)
+{
+    (void)g;
+    lowering_input(l, 0);
+    PUSH(l->scope, l->outputs, l->in[0]);
+    return NULL;
+}
+
 static Node *fused(Graph *g, Lowering *l)
 {
     (void)g;
-    const cJSON *step;
+    AttrValue steps = node_attr(l, "fused_ops");
+    require(l, steps.kind == VALUE_STRINGS || !steps.count, ERR_INVALID_MODEL,
+            "fused_ops must be names");
     bool biased = false;
-    const char *activation = "";
-    cJSON_ArrayForEach (step, node_attr(l, "fused_ops")) {
-        const char *name = json_string(l->scope, step, NULL, "a fused op");
+    const char *activation = "linear";
+    for (int i = 0; i < steps.count; i++) {
+        const char *name = steps.strings[i];
         biased |= !strcmp(name, "BiasAdd");
-        activation = !strcmp(name, "BiasAdd") || !strcmp(name, "NoOp") ? activation : name;
+        activation =
+            !strcmp(name, "BiasAdd") || !strcmp(name, "NoOp") || !*name ? activation : name;
     }
-    require(l, !strpbrk(activation, " |=\"\\"), ERR_INVALID_MODEL, "a fused op is not supported");
     /* Without a bias, the third input is the weights of Prelu. */
-    Value *in = NEW(l->scope, Value, 4);
+    Value in[4] = {0};
     for (int i = 0; i < MIN(self(l)->data_inputs, 3 + biased); i++)
         in[i + (i >= 2 && !biased)] = l->in[i];
-    GraphNode four = *self(l);
-    ForeignNode node = *l->node;
-    four.data_inputs = node.input_count = 4;
-    node.data = &four;
-    Lowering widened = *l;
-    widened.node = &node;
-    widened.in = in;
-    return follow(&widened,
-                  scope_printf(l->scope,
-                               "$* leakyreluAlpha=leakyrelu_alpha activation=\"%s\"|lower %s",
-                               *activation ? activation : "linear", four.op->recipe));
+    return first_of(apply_row(l, (ValueList){in, COUNT_OF(in)},
+                              WITH({"activation", lower_case(l, a_string(activation))},
+                                   {"leakyreluAlpha", node_attr(l, "leakyrelu_alpha")})));
 }
 
 static Node *batch_norm(Graph *g, Lowering *l)
 {
-    require(l, !cJSON_IsTrue(node_attr(l, "is_training")), ERR_INVALID_MODEL,
+    require(l, !node_flag(l, "is_training"), ERR_UNSUPPORTED_MODEL,
             "batch normalisation in training mode is not supported");
     return channels_last(g, l);
 }
@@ -123,15 +146,16 @@ static Node *rank_op(Graph *g, Lowering *l)
 static Node *squeeze_op(Graph *g, Lowering *l)
 {
     Node *x = lowering_input(l, 0);
-    const cJSON *listed = node_attr(l, "squeeze_dims"), *item;
+    AttrValue listed = node_attr(l, "squeeze_dims");
+    int rank = x->shape.rank;
     Axes axes = 0;
-    for (int axis = 0; axis < x->shape.rank; axis++)
-        axes |= cJSON_GetArraySize(listed) == 0 && x->shape.dim[axis] == 1 ? AXIS(axis) : 0;
-    cJSON_ArrayForEach (item, listed) {
-        int axis = item->valueint < 0 ? item->valueint + x->shape.rank : item->valueint;
-        require(l, axis >= 0 && axis < x->shape.rank && x->shape.dim[axis] == 1, ERR_SHAPE_MISMATCH,
-                "axis %d of shape %s cannot be squeezed", item->valueint,
-                shape_text(l->scope, &x->shape));
+    for (int axis = 0; axis < rank; axis++)
+        axes |= listed.count == 0 && x->shape.dim[axis] == 1 ? AXIS(axis) : 0;
+    for (int i = 0; listed.kind == VALUE_NUMBERS && i < listed.count; i++) {
+        double given = listed.numbers[i];
+        int axis = given >= -rank && given < rank ? ((int)given + rank) % rank : -1;
+        require(l, axis >= 0 && x->shape.dim[axis] == 1, ERR_SHAPE_MISMATCH,
+                "axis %g of shape %s cannot be squeezed", given, shape_text(l->scope, &x->shape));
         axes |= AXIS(axis);
     }
     PUSH(l->scope, l->outputs,
@@ -143,13 +167,14 @@ static Node *squeeze_op(Graph *g, Lowering *l)
 static Node *range(Graph *g, Lowering *l)
 {
     (void)g;
-    return follow(l, scope_printf(l->scope, "start=$0 stop=$1 step=$2 dtype=\"%s\"",
-                                  dtype_name(lowering_input(l, 0)->dtype)));
+    AttrValue dtype = a_string(dtype_name(lowering_input(l, 0)->dtype));
+    return first_of(apply_row(l, operands_of(l), WITH({"dtype", dtype})));
 }
 
 static Node *one_hot(Graph *g, Lowering *l)
 {
-    Node *marks = follow(l, "$0 depth=$1 dtype=\"bool\"");
+    Node *marks = first_of(apply_row(l, (ValueList){&(Value){lowering_input(l, 0)}, 1},
+                                     WITH({"dtype", a_string("bool")})));
     if (!marks)
         return NULL;
     int last = marks->shape.rank - 1, axis = node_int(l, "axis", -1);
@@ -167,7 +192,7 @@ static Node *select_rows(Graph *g, Lowering *l)
     Shape shape = condition->shape;
     while (condition->shape.rank == 1 && shape.rank < lowering_input(l, 1)->shape.rank)
         shape_push(g, &shape, 1);
-    return follow_on(l, reshape(g, condition, shape));
+    return apply_row_to(l, reshape(g, condition, shape));
 }
 
 static Node *clip_op(Graph *g, Lowering *l)
@@ -188,7 +213,7 @@ static Node *div_op(Graph *g, Lowering *l)
 /* The result is 0 where the second input is. */
 static Node *no_nan(Graph *g, Lowering *l)
 {
-    Node *y = follow(l, "$0 $1");
+    Node *y = first_of(apply_row(l, operands_of(l), NO_ATTRS));
     return unless(g, is_zero(g, lowering_input(l, 1)), y);
 }
 
@@ -206,11 +231,11 @@ static Node *space_to_depth(Graph *g, Lowering *l)
     const int *size = x->shape.dim;
     require(l, x->shape.rank == 4 && block > 0 && !node_channels_first(l), ERR_INVALID_MODEL,
             "it needs NHWC images and a block size");
-    x = OP(l, "Reshape", IN(x), "\"shape\":[%d,%d,%d,%d,%d,%d]", size[0], size[1] / block, block,
-           size[2] / block, block, size[3]);
-    x = OP(l, "Transpose", IN(x), "\"perm\":[0,1,3,2,4,5]");
-    return OP(l, "Reshape", IN(x), "\"shape\":[%d,%d,%d,-1]", size[0], size[1] / block,
-              size[2] / block);
+    Shape blocks = SHAPE(size[0], size[1] / block, block, size[2] / block, block, size[3]);
+    x = OP(l, "Reshape", IN(x), WITH({"shape", a_list(l, blocks)}));
+    x = OP(l, "Transpose", IN(x), WITH({"perm", a_list(l, SHAPE(0, 1, 3, 2, 4, 5))}));
+    return OP(l, "Reshape", IN(x),
+              WITH({"shape", a_list(l, SHAPE(size[0], size[1] / block, size[2] / block, -1))}));
 }
 
 /* The last axis, cut or padded with zeros to this length. */
@@ -237,8 +262,8 @@ static Node *real_fft(Graph *g, Lowering *l)
     int n = transform_length(g, l);
     if (n == 0)
         return NULL;
-    Value z =
-        lowering_call(l, "FFT", &(Value){with_length(g, l->in[0].real, n), NULL}, 1, "").at[0];
+    Value z = lowering_call(l, "FFT", &(Value){with_length(g, l->in[0].real, n), NULL}, 1, NO_ATTRS)
+                  .at[0];
     PUSH(l->scope, l->outputs,
          (Value){with_length(g, z.real, n / 2 + 1), with_length(g, z.imag, n / 2 + 1)});
     return NULL;
@@ -257,7 +282,7 @@ static Node *inverse_real_fft(Graph *g, Lowering *l)
             cast(g, logical_and(g, is_positive(g, twice), less(g, twice, length)), DT_FLOAT32));
     Value z = {mul(g, with_length(g, l->in[0].real, n), copies),
                mul(g, with_length(g, l->in[0].imag, n), copies)};
-    return lowering_call(l, "IFFT", &z, 1, "").at[0].real;
+    return lowering_call(l, "IFFT", &z, 1, NO_ATTRS).at[0].real;
 }
 
 /* -1 if the value is still to be fetched. */
@@ -305,7 +330,7 @@ static Node *soft_suppression(Graph *g, Lowering *l)
     if (!l->outputs.count)
         return NULL;
     lowering_output(l, ints(g, SCALAR, &l->outputs.at[0].real->size));
-    const Word *most = cJSON_IsTrue(node_attr(l, "pad_to_max_output_size"))
+    const Word *most = node_flag(l, "pad_to_max_output_size")
                            ? known_value(g, l->host, cast(g, lowering_input(l, 2), DT_INT32))
                            : NULL;
     for (int i = 0; most && i < 2; i++)
@@ -313,18 +338,20 @@ static Node *soft_suppression(Graph *g, Lowering *l)
     return NULL;
 }
 
-#define REDUCTION "$0 axis=$1 keepDims=keep_dims"
-#define WINDOW "strides=strides|space pad=padding|pad"
-#define CONV WINDOW " dilations=dilations|space dataFormat=data_format"
-#define POOL "$0 filterSize=ksize|space " WINDOW
-#define RESIZE "$0 size=$1 alignCorners=align_corners halfPixelCenters=half_pixel_centers"
-#define MATMUL "transposeA=transpose_a transposeB=transpose_b"
-#define BATCH_MATMUL "$* transposeA=adj_x transposeB=adj_y"
-#define BATCH_NORM "$* varianceEpsilon=epsilon varianceEpsilon=0.0001", "FusedBatchNorm", batch_norm
-#define SUPPRESSION "$0 $1 maxOutputSize=$2 iouThreshold=$3 scoreThreshold=$4"
-#define SCAN "$0 axis=$1 exclusive=exclusive reverse=reverse"
-
 // clang-format off
+#define REDUCTION {"axis", FROM_INPUT(1)}, {"keepDims", FROM_ATTR("keep_dims")}
+#define WINDOW {"strides", FROM_ATTR("strides"), .filter = spatial_entries}, \
+        {"pad", FROM_ATTR("padding"), .filter = padding_scheme}
+#define CONV WINDOW, {"dilations", FROM_ATTR("dilations"), .filter = spatial_entries}, {"dataFormat", FROM_ATTR("data_format")}
+#define POOL {"filterSize", FROM_ATTR("ksize"), .filter = spatial_entries}, WINDOW
+#define RESIZE {"size", FROM_INPUT(1)}, {"alignCorners", FROM_ATTR("align_corners")}, \
+        {"halfPixelCenters", FROM_ATTR("half_pixel_centers")}
+#define MATMUL {"transposeA", FROM_ATTR("transpose_a")}, {"transposeB", FROM_ATTR("transpose_b")}
+#define BATCH_MATMUL {"transposeA", FROM_ATTR("adj_x")}, {"transposeB", FROM_ATTR("adj_y")}
+#define BATCH_NORM {{"varianceEpsilon", FROM_ATTR("epsilon"), .fallback = {VALUE_NUMBER, .number = 0.0001}}}, "FusedBatchNorm", batch_norm
+#define SUPPRESSION {"maxOutputSize", FROM_INPUT(2)}, {"iouThreshold", FROM_INPUT(3)}, {"scoreThreshold", FROM_INPUT(4)}
+#define SCAN {"axis", FROM_INPUT(1)}, {"exclusive", FROM_ATTR("exclusive")}, {"reverse", FROM_ATTR("reverse")}
+
 static const GraphOp GRAPH_OPS[] = {
     {"Abs"}, {"Acos"}, {"Acosh"}, {"Add"}, {"AddN"}, {"Asin"}, {"Asinh"}, {"Atan"}, {"Atan2"}, {"Atanh"}, {"BitwiseAnd"},
     {"BroadcastArgs"}, {"Ceil"}, {"Complex"}, {"ComplexAbs"}, {"Cos"}, {"Cosh"}, {"Diag"}, {"Elu"}, {"Equal"}, {"Erf"},
@@ -337,63 +364,101 @@ static const GraphOp GRAPH_OPS[] = {
     {"Tan"}, {"Tanh"}, {"TensorScatterUpdate"}, {"Unique"}, {"Where"}, {"ZerosLike"}, {"RaggedRange"},
 
     {"AddV2", .op = "Add"}, {"FloorMod", .op = "Mod"}, {"Rint", .op = "Round"}, {"Inv", .op = "Reciprocal"},
-    {"SelectV2", .op = "Select"}, {"Select", "$*", .lower = select_rows},
-    {"BiasAdd", "$*", "Add", channels_last}, {"Div", .lower = div_op},
+    {"SelectV2", .op = "Select"}, {"Select", .lower = select_rows},
+    {"BiasAdd", .op = "Add", .lower = channels_last}, {"Div", .lower = div_op},
     {"DivNoNan", .op = "RealDiv", .lower = no_nan}, {"MulNoNan", .op = "Mul", .lower = no_nan},
     {"ClipByValue", .lower = clip_op}, {"Softsign", .lower = softsign},
-    {"LeakyRelu", "$0 alpha=alpha"}, {"Cast", "$0 dtype=DstT|dtype"},
+    {"LeakyRelu", {{"alpha", FROM_ATTR("alpha")}}},
+    {"Cast", {{"dtype", FROM_ATTR("DstT"), .filter = dtype_by_name}}},
 
     {"Identity", .lower = pass_on}, {"IdentityN", .lower = pass_on}, {"Snapshot", .lower = pass_on},
     {"PlaceholderWithDefault", .lower = pass_on}, {"PreventGradient", .op = "StopGradient"},
-    {"CheckNumerics", .lower = pass_on}, {"EnsureShape", .lower = pass_on}, {"Print", "$0", "Identity"},
-    {"FakeQuantWithMinMaxVars", "$0", "Identity"},
+    {"CheckNumerics", .lower = pass_on}, {"EnsureShape", .lower = pass_on}, {"Print", .lower = pass_on_first},
+    {"FakeQuantWithMinMaxVars", .lower = pass_on_first},
     {"Switch", .lower = switch_op}, {"Merge", .lower = merge}, {"If", .lower = choose},
 
     {"Shape", .lower = shapes}, {"ShapeN", .lower = shapes}, {"Size", .lower = size_op}, {"Rank", .lower = rank_op},
-    {"Fill", "$1 shape=$0", "BroadcastTo"}, {"Range", .lower = range}, {"LinSpace", "start=$0 stop=$1 num=$2"},
-    {"OneHot", .lower = one_hot}, {"RandomUniform", "shape=$0"}, {"RandomStandardNormal", "shape=$0"},
-    {"Multinomial", "$0 numSamples=$1"},
+    {"Fill", {{"shape", FROM_INPUT(0)}}, "BroadcastTo"},
+    {"Range", {{"start", FROM_INPUT(0)}, {"stop", FROM_INPUT(1)}, {"step", FROM_INPUT(2)}}, .lower = range},
+    {"LinSpace", {{"start", FROM_INPUT(0)}, {"stop", FROM_INPUT(1)}, {"num", FROM_INPUT(2)}}},
+    {"OneHot", {{"depth", FROM_INPUT(1)}}, .lower = one_hot},
+    {"RandomUniform", {{"shape", FROM_INPUT(0)}}},
+    {"RandomStandardNormal", {{"shape", FROM_INPUT(0)}}},
+    {"Multinomial", {{"numSamples", FROM_INPUT(1)}}},
 
-    {"Reshape", "$0 shape=$1"}, {"Squeeze", .lower = squeeze_op}, {"ExpandDims", "$0 dim=$1"}, {"Transpose", "$0 perm=$1"},
-    {"BroadcastTo", "$0 shape=$1"}, {"Tile", "$0 reps=$1"}, {"Slice", "$0 begin=$1 size=$2"}, {"ReverseV2", "$0 dims=$1", "Reverse"},
-    {"StridedSlice", "$0 begin=$1 end=$2 strides=$3 beginMask=begin_mask endMask=end_mask ellipsisMask=ellipsis_mask "
-                     "newAxisMask=new_axis_mask shrinkAxisMask=shrink_axis_mask"},
-    {"ConcatV2", "$< axis=$-1", "Concat"}, {"Concat", "$> axis=$0"}, {"Pack", "$* axis=axis"}, {"Unpack", "$0 axis=axis"},
-    {"Split", "$1 axis=$0 numOrSizeSplits=num_split"}, {"SplitV", "$0 numOrSizeSplits=$1 axis=$2"},
-    {"Pad", "$0 paddings=$1"}, {"PadV2", "$0 paddings=$1 constantValue=$2"}, {"MirrorPad", "$0 paddings=$1 mode=mode|lower"},
-    {"SpaceToBatchND", "$0 blockShape=$1 paddings=$2"}, {"BatchToSpaceND", "$0 blockShape=$1 crops=$2"},
-    {"DepthToSpace", "$0 blockSize=block_size dataFormat=data_format"}, {"SpaceToDepth", .lower = space_to_depth},
+    {"Reshape", {{"shape", FROM_INPUT(1)}}},
+    {"Squeeze", .lower = squeeze_op},
+    {"ExpandDims", {{"dim", FROM_INPUT(1)}}},
+    {"Transpose", {{"perm", FROM_INPUT(1)}}},
+    {"BroadcastTo", {{"shape", FROM_INPUT(1)}}},
+    {"Tile", {{"reps", FROM_INPUT(1)}}},
+    {"Slice", {{"begin", FROM_INPUT(1)}, {"size", FROM_INPUT(2)}}},
+    {"ReverseV2", {{"dims", FROM_INPUT(1)}}, "Reverse"},
+    {"StridedSlice", {{"begin", FROM_INPUT(1)}, {"end", FROM_INPUT(2)}, {"strides", FROM_INPUT(3)},
+        {"beginMask", FROM_ATTR("begin_mask")}, {"endMask", FROM_ATTR("end_mask")},
+        {"ellipsisMask", FROM_ATTR("ellipsis_mask")}, {"newAxisMask", FROM_ATTR("new_axis_mask")},
+        {"shrinkAxisMask", FROM_ATTR("shrink_axis_mask")}}},
+    {"ConcatV2", {{"axis", FROM_INPUT(-1)}}, "Concat"},
+    {"Concat", {{"axis", FROM_INPUT(0)}}},
+    {"Pack", {{"axis", FROM_ATTR("axis")}}},
+    {"Unpack", {{"axis", FROM_ATTR("axis")}}},
+    {"Split", {{"axis", FROM_INPUT(0)}, {"numOrSizeSplits", FROM_ATTR("num_split")}}},
+    {"SplitV", {{"numOrSizeSplits", FROM_INPUT(1)}, {"axis", FROM_INPUT(2)}}},
+    {"Pad", {{"paddings", FROM_INPUT(1)}}},
+    {"PadV2", {{"paddings", FROM_INPUT(1)}, {"constantValue", FROM_INPUT(2)}}},
+    {"MirrorPad", {{"paddings", FROM_INPUT(1)}, {"mode", FROM_ATTR("mode"), .filter = lower_case}}},
+    {"SpaceToBatchND", {{"blockShape", FROM_INPUT(1)}, {"paddings", FROM_INPUT(2)}}},
+    {"BatchToSpaceND", {{"blockShape", FROM_INPUT(1)}, {"crops", FROM_INPUT(2)}}},
+    {"DepthToSpace", {{"blockSize", FROM_ATTR("block_size")}, {"dataFormat", FROM_ATTR("data_format")}}},
+    {"SpaceToDepth", .lower = space_to_depth},
 
-    {"Sum", REDUCTION}, {"Mean", REDUCTION}, {"Prod", REDUCTION}, {"Max", REDUCTION}, {"Min", REDUCTION},
-    {"All", REDUCTION}, {"Any", REDUCTION}, {"ArgMax", "$0 axis=$1"}, {"ArgMin", "$0 axis=$1"},
-    {"Cumsum", SCAN}, {"Cumprod", SCAN}, {"TopKV2", "$0 k=$1", "TopK"}, {"UniqueV2", "$0 axis=$1", "Unique"},
-    {"LowerBound", "$* side=\"left\"", "SearchSorted"}, {"UpperBound", "$* side=\"right\"", "SearchSorted"},
-    {"Gather", "$0 $1"}, {"GatherV2", "$0 $1 axis=$2 batchDims=batch_dims"}, {"ScatterNd", "$0 $1 shape=$2"},
-    {"SparseToDense", "$0 $2 $3 outputShape=$1"}, {"UnsortedSegmentSum", "$0 $1 numSegments=$2"},
-    {"Bincount", "$0 $2 size=$1|one"}, {"DenseBincount", "$0 $2 size=$1|one binaryOutput=binary_output"},
+    {"Sum", {REDUCTION}}, {"Mean", {REDUCTION}}, {"Prod", {REDUCTION}}, {"Max", {REDUCTION}}, {"Min", {REDUCTION}},
+    {"All", {REDUCTION}},
+    {"Any", {REDUCTION}},
+    {"ArgMax", {{"axis", FROM_INPUT(1)}}},
+    {"ArgMin", {{"axis", FROM_INPUT(1)}}},
+    {"Cumsum", {SCAN}},
+    {"Cumprod", {SCAN}},
+    {"TopKV2", {{"k", FROM_INPUT(1)}}, "TopK"},
+    {"UniqueV2", {{"axis", FROM_INPUT(1)}}, "Unique"},
+    {"LowerBound", {{"side", .fallback = {VALUE_STRING, .string = "left"}}}, "SearchSorted"}, {"UpperBound", {{"side", .fallback = {VALUE_STRING, .string = "right"}}}, "SearchSorted"},
+    {"Gather"},
+    {"GatherV2", {{"axis", FROM_INPUT(2)}, {"batchDims", FROM_ATTR("batch_dims")}}},
+    {"ScatterNd", {{"shape", FROM_INPUT(2)}}},
+    {"SparseToDense", {{"outputShape", FROM_INPUT(1)}}},
+    {"UnsortedSegmentSum", {{"numSegments", FROM_INPUT(2)}}},
+    {"Bincount", {{"size", FROM_INPUT(1), .filter = sole_entry}}},
+    {"DenseBincount", {{"size", FROM_INPUT(1), .filter = sole_entry}, {"binaryOutput", FROM_ATTR("binary_output")}}},
 
-    {"MatMul", "$* " MATMUL}, {"_FusedMatMul", MATMUL, .lower = fused}, {"Einsum", "$* equation=equation"},
-    {"BatchMatMul", BATCH_MATMUL}, {"BatchMatMulV2", BATCH_MATMUL, "BatchMatMul"}, {"BatchMatMulV3", BATCH_MATMUL, "BatchMatMul"},
+    {"MatMul", {MATMUL}},
+    {"_FusedMatMul", {MATMUL}, .lower = fused},
+    {"Einsum", {{"equation", FROM_ATTR("equation")}}},
+    {"BatchMatMul", {BATCH_MATMUL}}, {"BatchMatMulV2", {BATCH_MATMUL}, "BatchMatMul"}, {"BatchMatMulV3", {BATCH_MATMUL}, "BatchMatMul"},
     {"RFFT", .lower = real_fft}, {"IRFFT", .lower = inverse_real_fft},
 
-    {"Conv2D", "$* " CONV}, {"Conv3D", "$* " CONV}, {"_FusedConv2D", CONV, "FusedConv2D", fused},
-    {"DepthwiseConv2dNative", "$* " CONV}, {"DepthwiseConv2d", "$* " CONV, "DepthwiseConv2dNative"},
-    {"FusedDepthwiseConv2dNative", CONV, "FusedDepthwiseConv2D", fused},
-    {"Conv2DBackpropInput", "$2 $1 inputShape=$0 " CONV}, {"Conv3DBackpropInputV2", "$2 $1 inputShape=$0 " CONV},
-    {"DepthwiseConv2dNativeBackpropInput", "$2 $1 inputShape=$0 " CONV},
-    {"MaxPool", POOL, .lower = channels_last}, {"AvgPool", POOL, .lower = channels_last},
-    {"MaxPool3D", POOL, .lower = channels_last}, {"AvgPool3D", POOL, .lower = channels_last},
-    {"MaxPoolWithArgmax", POOL " includeBatchInIndex=include_batch_in_index"},
-    {"Dilation2D", "$* " WINDOW " dilations=rates|space"},
+    {"Conv2D", {CONV}}, {"Conv3D", {CONV}}, {"_FusedConv2D", {CONV}, "FusedConv2D", fused},
+    {"DepthwiseConv2dNative", {CONV}}, {"DepthwiseConv2d", {CONV}, "DepthwiseConv2dNative"},
+    {"FusedDepthwiseConv2dNative", {CONV}, "FusedDepthwiseConv2D", fused},
+    {"Conv2DBackpropInput", {{"inputShape", FROM_INPUT(0)}, CONV}, .lower = backprop_input},
+    {"Conv3DBackpropInputV2", {{"inputShape", FROM_INPUT(0)}, CONV}, .lower = backprop_input},
+    {"DepthwiseConv2dNativeBackpropInput", {{"inputShape", FROM_INPUT(0)}, CONV}, .lower = backprop_input},
+    {"MaxPool", {POOL}, .lower = channels_last}, {"AvgPool", {POOL}, .lower = channels_last},
+    {"MaxPool3D", {POOL}, .lower = channels_last}, {"AvgPool3D", {POOL}, .lower = channels_last},
+    {"MaxPoolWithArgmax", {POOL, {"includeBatchInIndex", FROM_ATTR("include_batch_in_index")}}},
+    {"Dilation2D", {WINDOW, {"dilations", FROM_ATTR("rates"), .filter = spatial_entries}}},
     {"FusedBatchNorm", BATCH_NORM}, {"FusedBatchNormV2", BATCH_NORM}, {"FusedBatchNormV3", BATCH_NORM},
-    {"LRN", "$0 depthRadius=depth_radius bias=bias alpha=alpha beta=beta"},
+    {"LRN", {{"depthRadius", FROM_ATTR("depth_radius")}, {"bias", FROM_ATTR("bias")}, {"alpha", FROM_ATTR("alpha")},
+        {"beta", FROM_ATTR("beta")}}},
 
-    {"ResizeBilinear", RESIZE}, {"ResizeNearestNeighbor", RESIZE},
-    {"CropAndResize", "$0 $1 $2 cropSize=$3 method=method extrapolationValue=extrapolation_value"},
-    {"ImageProjectiveTransformV3", "$0 $1 outputShape=$2 fillValue=$3 interpolation=interpolation|lower fillMode=fill_mode|lower", "Transform"},
-    {"NonMaxSuppressionV2", SUPPRESSION, "NonMaxSuppressionV3"}, {"NonMaxSuppressionV3", SUPPRESSION},
-    {"NonMaxSuppressionV4", SUPPRESSION " padToMaxOutputSize=pad_to_max_output_size"},
-    {"NonMaxSuppressionV5", SUPPRESSION " softNmsSigma=$5", .lower = soft_suppression},
+    {"ResizeBilinear", {RESIZE}}, {"ResizeNearestNeighbor", {RESIZE}},
+    {"CropAndResize", {{"cropSize", FROM_INPUT(3)}, {"method", FROM_ATTR("method")},
+        {"extrapolationValue", FROM_ATTR("extrapolation_value")}}},
+    {"ImageProjectiveTransformV3", {{"outputShape", FROM_INPUT(2)}, {"fillValue", FROM_INPUT(3)},
+        {"interpolation", FROM_ATTR("interpolation"), .filter = lower_case},
+        {"fillMode", FROM_ATTR("fill_mode"), .filter = lower_case}}, "Transform"},
+    {"NonMaxSuppressionV2", {SUPPRESSION}, "NonMaxSuppressionV3"}, {"NonMaxSuppressionV3", {SUPPRESSION}},
+    {"NonMaxSuppressionV4", {SUPPRESSION, {"padToMaxOutputSize", FROM_ATTR("pad_to_max_output_size")}}},
+    {"NonMaxSuppressionV5", {SUPPRESSION, {"softNmsSigma", FROM_INPUT(5)}}, .lower = soft_suppression},
 };
 // clang-format on
 

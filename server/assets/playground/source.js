@@ -101,12 +101,10 @@ function spanOfPosition(text, line, column) {
 /**
  * Where in the text an error reply points.
  * @param {string} text
- * @param {{message: string, path: string}} error
+ * @param {{path: string, line?: number, column?: number}} error
  */
-export function spanOfError(text, {message, path}) {
-  const position = message.match(/ at line (\d+), column (\d+)$/);
-  return position ? spanOfPosition(text, Number(position[1]), Number(position[2]))
-    : spanOfPointer(text, path);
+export function spanOfError(text, {path, line, column}) {
+  return line && column ? spanOfPosition(text, line, column) : spanOfPointer(text, path);
 }
 
 /**

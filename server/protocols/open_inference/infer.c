@@ -1,7 +1,7 @@
-#include "server/protocols/open_inference/infer.h"
-
 #include "engine/base/system.h"
 #include "server/api/compression.h"
+#include "server/protocols/open_inference/inference.h"
+#include "server/protocols/open_inference/routes.h"
 
 static void count_inference(Exchange *exchange)
 {
@@ -9,15 +9,16 @@ static void count_inference(Exchange *exchange)
     double now = system_seconds();
     Tally tally = {0};
     if (exchange->scope->error.code) {
-        tally.spans[SPAN_FAIL] = (Span){1, now - inference->began};
+        tally.spans[SPAN_FAIL] = (TimeSpent){1, now - inference->began};
     } else {
         tally.rows = inference->rows;
-        tally.spans[SPAN_SUCCESS] = (Span){1, now - inference->began};
-        tally.spans[SPAN_INPUT] = (Span){1, inference->submitted - inference->began};
-        tally.spans[SPAN_INFER] = (Span){1, inference->computed - inference->submitted};
-        tally.spans[SPAN_OUTPUT] = (Span){1, now - inference->computed};
+        tally.spans[SPAN_SUCCESS] = (TimeSpent){1, now - inference->began};
+        tally.spans[SPAN_INPUT] = (TimeSpent){1, inference->submitted - inference->began};
+        tally.spans[SPAN_INFER] = (TimeSpent){1, inference->computed - inference->submitted};
+        tally.spans[SPAN_OUTPUT] = (TimeSpent){1, now - inference->computed};
     }
-    statistics_add(exchange->statistics, inference->status, &tally);
+    statistics_add(exchange->services->statistics, inference->status->name,
+                   inference->status->version, &tally);
 }
 
 static void finish(Exchange *exchange)
@@ -30,9 +31,7 @@ static void finish(Exchange *exchange)
 
 void oip_infer(Exchange *exchange)
 {
-    const ModelStatus *status = exchange_named_model(exchange);
-    if (!status)
-        return;
+    const ModelStatus *status = exchange->model;
     Inference *inference = exchange->state = NEW(exchange->scope, Inference, 1);
     *inference = (Inference){status, .began = system_seconds()};
     exchange->answered = count_inference;

@@ -1,5 +1,6 @@
 /* The Open Inference Protocol: what it says about the server and about a model. */
-#include "server/api/exchange.h"
+#include "server/api/routes.h"
+#include "server/protocols/open_inference/routes.h"
 #include "server/protocols/open_inference/tensor.h"
 #include "server/protocols/signature.h"
 
@@ -25,12 +26,10 @@ void oip_server(Exchange *exchange)
              "\"model_repository\",\"parameters\",\"statistics\"]}\n");
 }
 
-/* Opens the reply with the model's name. Returns NULL as exchange_model() does. */
+/* Opens the reply with the model's name. */
 static const ModelInfo *begin_description(Exchange *exchange)
 {
-    const ModelStatus *status = exchange_named_model(exchange);
-    if (!status)
-        return NULL;
+    const ModelStatus *status = exchange->model;
     text_add(&exchange->reply, "{\"name\":");
     text_quote(&exchange->reply, status->name);
     return model_info(status->model);
@@ -38,8 +37,8 @@ static const ModelInfo *begin_description(Exchange *exchange)
 
 void oip_model_ready(Exchange *exchange)
 {
-    if (begin_description(exchange))
-        text_add(&exchange->reply, ",\"ready\":true}\n");
+    begin_description(exchange);
+    text_add(&exchange->reply, ",\"ready\":true}\n");
 }
 
 static void write_platform(Text *json, const ModelInfo *info)
@@ -84,10 +83,9 @@ static void describe_tensor(Text *json, const TensorSpec *spec, const ModelInfo 
 void oip_metadata(Exchange *exchange)
 {
     const ModelInfo *info = begin_description(exchange);
-    if (!info)
-        return;
     Text *json = &exchange->reply;
-    ModelStatusList versions = store_list(exchange->store, exchange->scope, exchange->model_name);
+    ModelStatusList versions =
+        store_list(exchange->services->store, exchange->scope, exchange->model_name);
     text_add(json, ",\"versions\":[");
     for (int i = 0, listed = 0; i < versions.count; i++)
         if (versions.at[i].model && exchange_names_version(exchange, &versions.at[i]))
@@ -120,8 +118,6 @@ static void configure_input(Text *json, const TensorSpec *spec, const ModelInfo 
 void oip_config(Exchange *exchange)
 {
     const ModelInfo *info = begin_description(exchange);
-    if (!info)
-        return;
     Text *json = &exchange->reply;
     write_platform(json, info);
     text_printf(json, ",\"backend\":\"gradserve\",\"max_batch_size\":%d",

@@ -1,6 +1,6 @@
 /* Writes the reply to an inference by the Open Inference Protocol. */
 #include "server/codec/tensor_write.h"
-#include "server/protocols/open_inference/infer.h"
+#include "server/protocols/open_inference/inference.h"
 #include "server/protocols/open_inference/tensor.h"
 #include "server/protocols/signature.h"
 

@@ -1,6 +1,6 @@
 /* Triton's extensions to the Open Inference Protocol that list, load and count models. */
-#include "server/api/exchange.h"
 #include "server/codec/members.h"
+#include "server/protocols/open_inference/routes.h"
 
 #include <string.h>
 
@@ -29,7 +29,7 @@ void oip_index(Exchange *exchange)
                                          [MODEL_FAILED] = "UNAVAILABLE",
                                          [MODEL_UNLOADED] = "UNAVAILABLE"};
     bool only_ready = members_flag(exchange->scope, read_body(exchange), "ready", false);
-    ModelStatusList all = store_list(exchange->store, exchange->scope, NULL);
+    ModelStatusList all = store_list(exchange->services->store, exchange->scope, NULL);
     Text *json = &exchange->reply;
     text_add(json, "[");
     for (int i = 0, listed = 0; i < all.count; i++) {
@@ -49,8 +49,9 @@ void oip_index(Exchange *exchange)
 /* The versions on the disk, of which there must be one. */
 static ModelStatusList refresh(Exchange *exchange, bool forced)
 {
-    store_refresh(exchange->store, exchange->model_name, forced);
-    ModelStatusList versions = store_list(exchange->store, exchange->scope, exchange->model_name);
+    store_refresh(exchange->services->store, exchange->scope, exchange->model_name, forced);
+    ModelStatusList versions =
+        store_list(exchange->services->store, exchange->scope, exchange->model_name);
     require(exchange, versions.count, ERR_NOT_FOUND, "there is no model \"%.100s\"",
             exchange->model_name);
     return versions;
@@ -76,13 +77,13 @@ void oip_load(Exchange *exchange)
                 "a load takes no \"file:\" parameters; PUT /v1/models/NAME stores a model");
     require(exchange, !json_get(parameters, "config"), ERR_INVALID_REQUEST,
             "a load takes no config, since a model's follows from its files");
-    exchange->chore = load;
+    exchange_then_in_store(exchange, exchange->model_name, load);
 }
 
 static void unload(Exchange *exchange)
 {
     refresh(exchange, false); /* or the next scan would take files not yet read for a change */
-    store_unload(exchange->store, exchange->model_name);
+    store_unload(exchange->services->store, exchange->model_name);
     text_add(&exchange->reply, "{}\n");
 }
 
@@ -90,7 +91,7 @@ static void unload(Exchange *exchange)
 void oip_unload(Exchange *exchange)
 {
     read_body(exchange);
-    exchange->chore = unload;
+    exchange_then_in_store(exchange, exchange->model_name, unload);
 }
 
 static void write_tally(Text *json, const Tally *tally)
@@ -114,15 +115,15 @@ static void write_tally(Text *json, const Tally *tally)
 
 void oip_statistics(Exchange *exchange)
 {
-    if (exchange->model_name && !exchange_named_model(exchange))
-        return;
-    ModelStatusList all = store_list(exchange->store, exchange->scope, exchange->model_name);
+    ModelStatusList all =
+        store_list(exchange->services->store, exchange->scope, exchange->model_name);
     Text *json = &exchange->reply;
     text_add(json, "{\"model_stats\":[");
     for (int i = 0, listed = 0; i < all.count; i++) {
         if (!all.at[i].model || !exchange_names_version(exchange, &all.at[i]))
             continue;
-        Tally tally = statistics_of(exchange->statistics, &all.at[i]);
+        Tally tally =
+            statistics_of(exchange->services->statistics, all.at[i].name, all.at[i].version);
         begin_entry(json, &all.at[i], listed++ == 0);
         write_tally(json, &tally);
     }

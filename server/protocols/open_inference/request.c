@@ -1,7 +1,7 @@
 /* Reads the body of an inference by the Open Inference Protocol. */
 #include "server/codec/members.h"
 #include "server/codec/tensor_read.h"
-#include "server/protocols/open_inference/infer.h"
+#include "server/protocols/open_inference/inference.h"
 #include "server/protocols/open_inference/tensor.h"
 #include "server/protocols/signature.h"
 
@@ -16,7 +16,7 @@ typedef struct {
     size_t raw_length;
 } Reader;
 
-/* To ignore shared memory would be to answer with the wrong thing. */
+/* Unknown parameters are ignored, but not shared memory: the answer would be for other data. */
 static const cJSON *checked_parameters(Reader *r, const cJSON *parameters)
 {
     require(r, !parameters || cJSON_IsObject(parameters), ERR_INVALID_REQUEST,
@@ -100,9 +100,7 @@ static void want_output(Reader *r, const cJSON *output, const Path *path, bool b
     const cJSON *best = json_get(parameters, "classification");
     int64_t classes = best ? members_whole(r->scope, best, best->string) : 0;
     binary = members_flag(r->scope, parameters, "binary_data", binary);
-    text_add(&r->call.rest, path->index ? "," : ",\"outputs\":[");
-    text_quote(&r->call.rest, info->outputs.at[index].name);
-    text_add(&r->call.rest, output->next ? "" : "]");
+    invocation_want(&r->call, info->outputs.at[index].name, path);
     PUSH(r->scope, r->inference->outputs,
          (WantedOutput){name, binary, (int)MIN(classes, MAX_ELEMENTS)});
 }
@@ -112,8 +110,7 @@ static void read_options(Reader *r, const cJSON *parameters, const cJSON *output
     r->scope->at = path_key(r->scope, NULL, "parameters");
     const cJSON *timeout = json_get(checked_parameters(r, parameters), "timeout"), *output;
     int64_t microseconds = timeout ? members_whole(r->scope, timeout, "timeout") : 0;
-    if (microseconds)
-        text_printf(&r->call.rest, ",\"timeoutMs\":%.3f", (double)microseconds / 1000);
+    r->call.query.timeout = (double)microseconds / 1e6;
     bool binary = members_flag(r->scope, parameters, "binary_data_output", false);
 
     const Path *path = r->scope->at = path_key(r->scope, NULL, "outputs");

@@ -1,6 +1,6 @@
 /* TensorFlow Serving's REST API: what it says about a model. */
-#include "server/api/exchange.h"
 #include "server/protocols/signature.h"
+#include "server/protocols/tf_serving/routes.h"
 
 #include <string.h>
 
@@ -19,10 +19,11 @@ static void write_version(Text *json, const ModelStatus *status)
     text_add(json, "}}");
 }
 
-/* Returns whether it found any. */
-static bool write_versions(Exchange *exchange)
+/* Writes nothing if there are none. */
+static void write_versions(Exchange *exchange)
 {
-    ModelStatusList versions = store_list(exchange->store, exchange->scope, exchange->model_name);
+    ModelStatusList versions =
+        store_list(exchange->services->store, exchange->scope, exchange->model_name);
     Text *json = &exchange->reply;
     for (int i = versions.count - 1; i >= 0; i--) {
         if (exchange_names_version(exchange, &versions.at[i])) {
@@ -31,14 +32,15 @@ static bool write_versions(Exchange *exchange)
         }
     }
     text_add(json, json->length ? "]}\n" : "");
-    return json->length;
 }
 
 /* Clients poll this while a model loads, so it waits only for one that is not listed yet. */
 void tf_status(Exchange *exchange)
 {
-    if (!write_versions(exchange) && exchange_named_model(exchange))
-        write_versions(exchange);
+    write_versions(exchange);
+    if (!exchange->reply.length)
+        exchange_with_model(exchange, exchange->model_name, exchange->model_version,
+                            write_versions);
 }
 
 static void write_tensor_info(Text *json, const TensorSpec *spec)
@@ -68,9 +70,7 @@ static void write_tensor_infos(Text *json, const char *key, const TensorSpec *sp
 
 void tf_metadata(Exchange *exchange)
 {
-    const ModelStatus *status = exchange_named_model(exchange);
-    if (!status)
-        return;
+    const ModelStatus *status = exchange->model;
     const ModelInfo *info = model_info(status->model);
     Text *json = &exchange->reply;
     text_add(json, "{\"model_spec\":{\"name\":");
@@ -86,14 +86,12 @@ void tf_metadata(Exchange *exchange)
 
 void tf_refuse_examples(Exchange *exchange)
 {
-    if (exchange_named_model(exchange))
-        fail(exchange, ERR_INVALID_REQUEST,
-             ":classify and :regress need a model that reads tf.Example; use :predict");
+    fail(exchange, ERR_INVALID_REQUEST,
+         ":classify and :regress need a model that reads tf.Example; use :predict");
 }
 
 void tf_refuse_label(Exchange *exchange)
 {
-    if (exchange_named_model(exchange))
-        fail(exchange, ERR_INVALID_REQUEST,
-             "versions have no labels here; use /versions/N, or nothing for the latest");
+    fail(exchange, ERR_INVALID_REQUEST,
+         "versions have no labels here; use /versions/N, or nothing for the latest");
 }

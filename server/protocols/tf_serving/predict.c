@@ -1,10 +1,10 @@
 /* TensorFlow Serving's :predict. The row form, "instances", holds one item for each row of the
  * batch, and the columnar form, "inputs", holds whole tensors. The reply takes the same form. */
-#include "server/api/exchange.h"
 #include "server/codec/members.h"
 #include "server/codec/payload.h"
 #include "server/codec/tensor_write.h"
 #include "server/protocols/signature.h"
+#include "server/protocols/tf_serving/routes.h"
 
 #include <string.h>
 
@@ -127,7 +127,7 @@ static Tensor row_of(const Tensor *tensor, int row)
 
 static const char *output_name(const Exchange *exchange, int i)
 {
-    return signature_name(&model_info(exchange->state)->outputs.at[i]);
+    return signature_name(&model_info(exchange->model->model)->outputs.at[i]);
 }
 
 /* Every output under its name: one row of each, or with -1 all of each. */
@@ -197,11 +197,8 @@ void tf_predict(Exchange *exchange)
 {
     enum { INSTANCES, INPUTS, SIGNATURE_NAME };
     static const char *const names[] = {"instances", "inputs", "signature_name"};
-    const ModelStatus *status = exchange_named_model(exchange);
-    if (!status)
-        return;
     Scanner s = scanner_create(exchange->scope, exchange->body, exchange->body_length);
-    Invocation call = invocation_create(exchange->scope, status->model);
+    Invocation call = invocation_create(exchange->scope, exchange->model->model);
     Members members = {&s, NULL, names, COUNT_OF(names)};
     Step *finish = NULL;
     for (int field; (field = members_next(&members)) >= 0;) {
@@ -216,6 +213,5 @@ void tf_predict(Exchange *exchange)
     }
     scan_end(&s);
     require(exchange, finish, ERR_INVALID_REQUEST, "the request must have instances or inputs");
-    exchange->state = status->model;
     exchange_run(exchange, invocation_request(&call), finish);
 }

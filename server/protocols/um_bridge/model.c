@@ -1,13 +1,24 @@
 #include "server/protocols/um_bridge/model.h"
 
+#include "server/protocols/um_bridge/routes.h"
+
 #include <string.h>
 
 const char *const UM_FIELDS[UM_FIELD_COUNT] = {"input",  "sens",  "vec",    "name",
                                                "outWrt", "inWrt", "inWrt1", "inWrt2"};
 
-bool um_request_read(Exchange *exchange, UmRequest *request)
+static void take_model(Exchange *exchange)
 {
-    *request = (UmRequest){exchange->scope, exchange->engine};
+    UmRequest *request = exchange->state;
+    request->model = exchange->model->model;
+    request->info = model_info(request->model);
+    request->next(exchange);
+}
+
+void um_request_read(Exchange *exchange, Step *step)
+{
+    UmRequest *request = exchange->state = NEW(exchange->scope, UmRequest, 1);
+    *request = (UmRequest){exchange->scope, .next = step};
     Scanner s = scanner_create(exchange->scope, exchange->body, exchange->body_length);
     Members members = {&s, NULL, UM_FIELDS, UM_FIELD_COUNT};
     for (int field; (field = members_next(&members)) >= 0;) {
@@ -18,12 +29,7 @@ bool um_request_read(Exchange *exchange, UmRequest *request)
     }
     scan_end(&s);
     request->name = json_string(s.scope, request->values[UM_NAME], NULL, "the model's name");
-    const ModelStatus *status = exchange_model(exchange, request->name, -1);
-    if (status) {
-        request->model = status->model;
-        request->info = model_info(status->model);
-    }
-    return status;
+    exchange_with_model(exchange, request->name, -1, take_model);
 }
 
 static bool is_fixed_from(const Shape *shape, int first)
@@ -84,30 +90,49 @@ Shape um_input_shape(const UmRequest *request, int index)
     return shape;
 }
 
-/* A free size of an output need not be the batch's own, so a dry run settles it. */
-Shape um_output_shape(UmRequest *request, int index)
+static void take_dry_run(Exchange *exchange)
 {
+    UmRequest *request = exchange->state;
+    request->dry_run = exchange->job;
+    exchange->job = NULL;
+    request->next(exchange);
+}
+
+/* A free size of an output need not be the batch's own, so a dry run settles it. */
+void um_find_output_shapes(Exchange *exchange, Step *step)
+{
+    UmRequest *request = exchange->state;
     const ModelInfo *info = request->info;
-    if (is_fixed_from(&info->outputs.at[index].shape, 0))
-        return info->outputs.at[index].shape;
-    if (request->dry_run)
-        return request->dry_run->results[index].tensor.shape;
+    bool fixed = true;
+    for (int i = 0; i < info->outputs.count; i++)
+        fixed &= is_fixed_from(&info->outputs.at[i].shape, 0);
+    if (fixed) {
+        step(exchange);
+        return;
+    }
     Invocation call = invocation_create(request->scope, request->model);
     Word *unread = NEW(request->scope, Word, 1);
     for (int i = 0; i < info->inputs.count; i++)
         invocation_set(&call, i,
                        (Tensor){info->inputs.at[i].dtype, um_input_shape(request, i), unread});
-    text_add(&call.rest, ",\"dryRun\":true");
-    const Job *job = engine_prepare(request->engine, request->scope, invocation_request(&call));
-    require(request, job->complete, ERR_UNSUPPORTED,
+    call.query.dry_run = true;
+    request->next = step;
+    exchange_plan(exchange, invocation_request(&call), take_dry_run);
+}
+
+Shape um_output_shape(const UmRequest *request, int index)
+{
+    const Shape *declared = &request->info->outputs.at[index].shape;
+    if (is_fixed_from(declared, 0))
+        return *declared;
+    require(request, request->dry_run->complete, ERR_UNSUPPORTED,
             "the sizes of the model \"%.80s\" depend on its data", request->name);
-    request->dry_run = &job->reply;
-    return job->reply.results[index].tensor.shape;
+    return request->dry_run->reply.results[index].tensor.shape;
 }
 
 static void list_models(Exchange *exchange)
 {
-    ModelStatusList all = store_list(exchange->store, exchange->scope, NULL);
+    ModelStatusList all = store_list(exchange->services->store, exchange->scope, NULL);
     Text *json = &exchange->reply;
     text_add(json, "{\"protocolVersion\":1.0,\"models\":[");
     const ModelStatus *latest = NULL;
@@ -124,58 +149,80 @@ static void list_models(Exchange *exchange)
     text_add(json, "]}\n");
 }
 
-static void load_and_list(Exchange *exchange)
+static void load_next(Exchange *exchange)
 {
-    ModelStatusList all = store_list(exchange->store, exchange->scope, NULL);
-    for (int i = 0; i < all.count; i++)
-        if (all.at[i].state == MODEL_LOADING)
-            store_refresh(exchange->store, all.at[i].name, false);
-    list_models(exchange);
+    store_refresh(exchange->services->store, exchange->scope, exchange->store_name, false);
+    um_info(exchange);
 }
 
 /* A client gives up on a model that is not listed, so at the start this waits for them all. */
 void um_info(Exchange *exchange)
 {
-    if (store_settled(exchange->store))
-        list_models(exchange);
-    else
-        exchange->chore = load_and_list;
+    ModelStatusList all = store_settled(exchange->services->store)
+                              ? (ModelStatusList){0}
+                              : store_list(exchange->services->store, exchange->scope, NULL);
+    for (int i = 0; i < all.count; i++) {
+        if (all.at[i].state == MODEL_LOADING) {
+            exchange_then_in_store(exchange, all.at[i].name, load_next);
+            return;
+        }
+    }
+    list_models(exchange);
+}
+
+static void write_support(Exchange *exchange)
+{
+    const ModelInfo *info = ((const UmRequest *)exchange->state)->info;
+    const char *derived = is_differentiable(info) ? "true" : "false";
+    text_printf(&exchange->reply,
+                "{\"support\":{\"Evaluate\":%s,\"Gradient\":%s,\"ApplyJacobian\":%s,"
+                "\"ApplyHessian\":%s}}\n",
+                obstacle(info) ? "false" : "true", derived, derived, derived);
 }
 
 void um_model_info(Exchange *exchange)
 {
-    UmRequest request;
-    if (!um_request_read(exchange, &request))
-        return;
-    const char *derived = is_differentiable(request.info) ? "true" : "false";
-    text_printf(&exchange->reply,
-                "{\"support\":{\"Evaluate\":%s,\"Gradient\":%s,\"ApplyJacobian\":%s,"
-                "\"ApplyHessian\":%s}}\n",
-                obstacle(request.info) ? "false" : "true", derived, derived, derived);
+    um_request_read(exchange, write_support);
 }
 
-static void write_sizes(Exchange *exchange, bool inputs)
+static void write_sizes(Exchange *exchange, const char *key, int count,
+                        Shape (*shape_of)(const UmRequest *, int))
 {
-    UmRequest request;
-    if (!um_request_read(exchange, &request))
-        return;
-    um_require_support(&request, false);
-    text_add(&exchange->reply, inputs ? "{\"inputSizes\":[" : "{\"outputSizes\":[");
-    for (int i = 0; i < (inputs ? request.info->inputs.count : request.info->outputs.count); i++) {
-        Shape shape = inputs ? um_input_shape(&request, i) : um_output_shape(&request, i);
+    text_printf(&exchange->reply, "{\"%s\":[", key);
+    for (int i = 0; i < count; i++) {
+        Shape shape = shape_of(exchange->state, i);
         text_printf(&exchange->reply, i ? ",%lld" : "%lld", (long long)shape_size(&shape));
     }
     text_add(&exchange->reply, "]}\n");
 }
 
+static void write_input_sizes(Exchange *exchange)
+{
+    const UmRequest *request = exchange->state;
+    um_require_support(request, false);
+    write_sizes(exchange, "inputSizes", request->info->inputs.count, um_input_shape);
+}
+
 void um_input_sizes(Exchange *exchange)
 {
-    write_sizes(exchange, true);
+    um_request_read(exchange, write_input_sizes);
+}
+
+static void write_output_sizes(Exchange *exchange)
+{
+    const UmRequest *request = exchange->state;
+    write_sizes(exchange, "outputSizes", request->info->outputs.count, um_output_shape);
+}
+
+static void find_output_sizes(Exchange *exchange)
+{
+    um_require_support(exchange->state, false);
+    um_find_output_shapes(exchange, write_output_sizes);
 }
 
 void um_output_sizes(Exchange *exchange)
 {
-    write_sizes(exchange, false);
+    um_request_read(exchange, find_output_sizes);
 }
 
 void um_refuse_shared_memory(Exchange *exchange)

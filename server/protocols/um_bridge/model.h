@@ -23,19 +23,21 @@ extern const char *const UM_FIELDS[UM_FIELD_COUNT];
 
 typedef struct {
     Scope *scope;
-    Engine *engine;
     const char *name;
     const Model *model;
     const ModelInfo *info;
     Payload vectors[UM_NAME]; /* without a path if absent */
     const cJSON *values[UM_FIELD_COUNT];
-    const Reply *dry_run; /* once an output's shape has needed one */
+    const Job *dry_run; /* if an output has a free size */
+    Step *next;
 } UmRequest;
 
-/* Finds the fields of the body and the model that it names. Returns false as exchange_model()
- * returns NULL. */
-bool um_request_read(Exchange *exchange, UmRequest *request);
+/* Finds the fields of the body and the model that it names. The step finds the request in
+ * exchange->state. */
+void um_request_read(Exchange *exchange, Step *step);
+/* Takes the step once um_output_shape() can be called. */
+void um_find_output_shapes(Exchange *exchange, Step *step);
 /* Fails unless the model can be evaluated, and with `derivatives` also differentiated. */
 void um_require_support(const UmRequest *request, bool derivatives);
 Shape um_input_shape(const UmRequest *request, int index);
-Shape um_output_shape(UmRequest *request, int index);
+Shape um_output_shape(const UmRequest *request, int index);

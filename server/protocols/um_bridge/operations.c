@@ -7,10 +7,11 @@
 #include "engine/base/table.h"
 #include "server/codec/tensor_write.h"
 #include "server/protocols/um_bridge/model.h"
+#include "server/protocols/um_bridge/routes.h"
 
 typedef struct {
     Scope *scope;
-    UmRequest request;
+    const UmRequest *request;
     Invocation call;
 } Operation;
 
@@ -28,7 +29,7 @@ static Tensor read_vector(const Payload *payload, DType dtype, Shape shape)
 
 static const Payload *vector_field(Operation *op, UmField field)
 {
-    const Payload *payload = &op->request.vectors[field];
+    const Payload *payload = &op->request->vectors[field];
     op->scope->at = payload->path;
     require(op, payload->path, ERR_INVALID_REQUEST, "%s is missing", UM_FIELDS[field]);
     return payload;
@@ -36,7 +37,7 @@ static const Payload *vector_field(Operation *op, UmField field)
 
 static void read_inputs(Operation *op)
 {
-    const ModelInfo *info = op->request.info;
+    const ModelInfo *info = op->request->info;
     const Payload *list = vector_field(op, UM_INPUT);
     Scanner s = list->text;
     require(op, *s.at == '[', ERR_INVALID_REQUEST, "input must be a list of vectors");
@@ -44,34 +45,31 @@ static void read_inputs(Operation *op)
     bool more = scan_open(&s);
     for (; more && count < info->inputs.count; count++, more = scan_next(&s, ']')) {
         Payload vector = payload_find(&s, path_index(op->scope, list->path, count));
-        invocation_set(&op->call, count,
-                       read_vector(&vector, info->inputs.at[count].dtype,
-                                   um_input_shape(&op->request, count)));
+        invocation_set(
+            &op->call, count,
+            read_vector(&vector, info->inputs.at[count].dtype, um_input_shape(op->request, count)));
     }
     op->scope->at = list->path;
     require(op, !more && count == info->inputs.count, ERR_INVALID_REQUEST,
             "input must hold %d vector%s", info->inputs.count, info->inputs.count == 1 ? "" : "s");
 }
 
-/* Returns false as exchange_model() returns NULL. */
-static bool begin(Operation *op, Exchange *exchange, bool derivatives)
+static Operation begin(const Exchange *exchange, bool derivatives)
 {
-    op->scope = exchange->scope;
-    if (!um_request_read(exchange, &op->request))
-        return false;
-    um_require_support(&op->request, derivatives);
-    op->call = invocation_create(op->scope, op->request.model);
-    read_inputs(op);
-    return true;
+    Operation op = {exchange->scope, exchange->state};
+    um_require_support(op.request, derivatives);
+    op.call = invocation_create(op.scope, op.request->model);
+    read_inputs(&op);
+    return op;
 }
 
 static int read_index(Operation *op, UmField field)
 {
-    const ModelInfo *info = op->request.info;
+    const ModelInfo *info = op->request->info;
     const TensorSpec *specs = field == UM_OUT_WRT ? info->outputs.at : info->inputs.at;
     int count = field == UM_OUT_WRT ? info->outputs.count : info->inputs.count;
     op->scope->at = NULL;
-    int64_t index = members_whole(op->scope, op->request.values[field], UM_FIELDS[field]);
+    int64_t index = members_whole(op->scope, op->request->values[field], UM_FIELDS[field]);
     require(op, index < count, ERR_INVALID_REQUEST, "%s must be from 0 to %d, not %lld",
             UM_FIELDS[field], count - 1, (long long)index);
     require(op, specs[index].dtype == DT_FLOAT32, ERR_DTYPE_MISMATCH,
@@ -80,8 +78,8 @@ static int read_index(Operation *op, UmField field)
     return (int)index;
 }
 
-/* A model may use any name, but it cannot know this process's seed. The names stay the same from
- * one request to the next, and so does the plan. */
+/* A suffix from this process's random seed keeps added nodes from colliding with the model's. The
+ * names stay the same from one request to the next, and so does the plan. */
 static const char *private_name(Operation *op, const char *role)
 {
     return scope_printf(op->scope, "%s-%016llx", role, (unsigned long long)hash_bytes("", 0));
@@ -92,33 +90,28 @@ static const char *add_derivative(Operation *op, const char *of, int wrt, UmFiel
                                   Shape shape)
 {
     const char *kind = direction == UM_SENS ? "Grad" : "Jvp", *name = private_name(op, kind);
-    const char *inputs[] = {of, op->request.info->inputs.at[wrt].name,
+    const char *inputs[] = {of, op->request->info->inputs.at[wrt].name,
                             private_name(op, UM_FIELDS[direction])};
     invocation_add(&op->call, inputs[2],
                    read_vector(vector_field(op, direction), DT_FLOAT32, shape));
-    Text *json = &op->call.rest;
-    text_printf(json,
-                "%s{\"name\":\"%s\",\"op\":\"%s\",\"inputs\":", json->length ? "," : ",\"nodes\":[",
-                name, kind);
-    for (int i = 0; i < COUNT_OF(inputs); i++) {
-        text_add(json, i ? "," : "[");
-        text_quote(json, inputs[i]);
-    }
-    text_add(json, "]}");
+    NodeSpec node = {name, op_named(op->scope, kind)};
+    for (int i = DERIVATIVE_OF; i <= DERIVATIVE_DIRECTION; i++)
+        PUSH(op->scope, node.inputs, (NodeInput){i, inputs[i]});
+    PUSH(op->scope, op->call.query.nodes, node);
     return name;
 }
 
 static const char *add_gradient(Operation *op, UmField wrt)
 {
     int of = read_index(op, UM_OUT_WRT), input = read_index(op, wrt);
-    return add_derivative(op, op->request.info->outputs.at[of].name, input, UM_SENS,
-                          um_output_shape(&op->request, of));
+    return add_derivative(op, op->request->info->outputs.at[of].name, input, UM_SENS,
+                          um_output_shape(op->request, of));
 }
 
 static const char *add_jvp(Operation *op, const char *of, UmField wrt)
 {
     int input = read_index(op, wrt);
-    return add_derivative(op, of, input, UM_VEC, um_input_shape(&op->request, input));
+    return add_derivative(op, of, input, UM_VEC, um_input_shape(op->request, input));
 }
 
 static void write_vectors(Exchange *exchange, bool listed)
@@ -146,36 +139,63 @@ static void write_derivative(Exchange *exchange)
 
 static void run_derivative(Operation *op, Exchange *exchange, const char *name)
 {
-    text_printf(&op->call.rest, "],\"outputs\":[\"%s\"]", name);
+    invocation_want(&op->call, name, NULL);
     exchange_run(exchange, invocation_request(&op->call), write_derivative);
+}
+
+static void evaluate(Exchange *exchange)
+{
+    Operation op = begin(exchange, false);
+    exchange_run(exchange, invocation_request(&op.call), write_outputs);
 }
 
 void um_evaluate(Exchange *exchange)
 {
-    Operation op;
-    if (begin(&op, exchange, false))
-        exchange_run(exchange, invocation_request(&op.call), write_outputs);
+    um_request_read(exchange, evaluate);
 }
 
-void um_gradient(Exchange *exchange)
+static void apply_jacobian(Exchange *exchange)
 {
-    Operation op;
-    if (begin(&op, exchange, true))
-        run_derivative(&op, exchange, add_gradient(&op, UM_IN_WRT));
+    Operation op = begin(exchange, true);
+    const char *of = op.request->info->outputs.at[read_index(&op, UM_OUT_WRT)].name;
+    run_derivative(&op, exchange, add_jvp(&op, of, UM_IN_WRT));
 }
 
 void um_apply_jacobian(Exchange *exchange)
 {
-    Operation op;
-    if (!begin(&op, exchange, true))
-        return;
-    const char *of = op.request.info->outputs.at[read_index(&op, UM_OUT_WRT)].name;
-    run_derivative(&op, exchange, add_jvp(&op, of, UM_IN_WRT));
+    um_request_read(exchange, apply_jacobian);
+}
+
+static void gradient(Exchange *exchange)
+{
+    Operation op = begin(exchange, true);
+    run_derivative(&op, exchange, add_gradient(&op, UM_IN_WRT));
+}
+
+static void prepare_gradient(Exchange *exchange)
+{
+    um_require_support(exchange->state, true);
+    um_find_output_shapes(exchange, gradient);
+}
+
+void um_gradient(Exchange *exchange)
+{
+    um_request_read(exchange, prepare_gradient);
+}
+
+static void apply_hessian(Exchange *exchange)
+{
+    Operation op = begin(exchange, true);
+    run_derivative(&op, exchange, add_jvp(&op, add_gradient(&op, UM_IN_WRT1), UM_IN_WRT2));
+}
+
+static void prepare_hessian(Exchange *exchange)
+{
+    um_require_support(exchange->state, true);
+    um_find_output_shapes(exchange, apply_hessian);
 }
 
 void um_apply_hessian(Exchange *exchange)
 {
-    Operation op;
-    if (begin(&op, exchange, true))
-        run_derivative(&op, exchange, add_jvp(&op, add_gradient(&op, UM_IN_WRT1), UM_IN_WRT2));
+    um_request_read(exchange, prepare_hessian);
 }

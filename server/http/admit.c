@@ -1,7 +1,8 @@
-/* Decides from a request's headers whether its body is wanted. */
+#include "server/http/admit.h"
+
 #include "engine/base/table.h"
 #include "server/api/compression.h"
-#include "server/http/call.h"
+#include "server/http/routes.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -98,10 +99,51 @@ static void check_access(Call *call, const Route *route)
                 server->connections.limits.most);
         access_check_key(&server->access, &call->scope, exchange_header(exchange, "Authorization"));
     }
-    require(exchange, !route->writes || !server->options->read_only, ERR_FORBIDDEN,
+    require(exchange, !route->writes || !server->config->read_only, ERR_FORBIDDEN,
             "this server does not change its models (--read-only)");
     require(exchange, !route->readiness || !server->stopping, ERR_UNAVAILABLE,
             "the server is stopping");
+}
+
+static void open_body(Exchange *exchange)
+{
+    Call *call = (Call *)exchange;
+    const Route *route = exchange->route;
+    if (call->compressed) {
+        compression_inflate_body(exchange);
+        body_free(&call->body);
+    }
+    if (route->needs_model)
+        exchange_with_model(exchange, exchange->model_name, exchange->model_version, route->start);
+    else
+        route->start(exchange);
+}
+
+/* The first step, once the body is there. How far it inflates is not known beforehand. */
+static void take_body(Exchange *exchange)
+{
+    Call *call = (Call *)exchange;
+    exchange->body = body_padded(&call->body);
+    exchange->body_length = call->body.length;
+    if (call->compressed)
+        exchange_then_slowly(exchange, open_body);
+    else
+        exchange_then(exchange, exchange->body_length, open_body);
+}
+
+/* A request line may have a whole URL, as for a proxy, whose host then stands for the Host header
+ * (RFC 9112, 3.2.2). Returns the path. */
+static const char *split_target(Exchange *exchange, const char *target, const char **host)
+{
+    size_t scheme = !strncasecmp(target, "http://", 7)    ? 7
+                    : !strncasecmp(target, "https://", 8) ? 8
+                                                          : 0;
+    *host = exchange_header(exchange, "Host");
+    if (!scheme)
+        return target;
+    const char *authority = target + scheme, *path = authority + strcspn(authority, "/");
+    *host = scope_printf(exchange->scope, "%.*s", (int)(path - authority), authority);
+    return *path ? path : "/";
 }
 
 static void admit(void *argument)
@@ -117,16 +159,17 @@ static void admit(void *argument)
         memcpy(call->id, id, strlen(id) + 1);
     call->shared_with = origin && access_shares_with(access, origin) ? origin : NULL;
 
-    bool found = route_find(exchange, a->method, a->url);
+    const char *host, *path = split_target(exchange, a->url, &host);
+    bool found = route_find(exchange, a->method, path);
     size_t length = read_framing(call);
-    access_check_origin(access, &call->scope, exchange_header(exchange, "Host"), origin);
+    access_check_origin(access, &call->scope, host, origin);
     if (call->shared_with && !strcmp(a->method, "OPTIONS")) {
         exchange->next = answer_preflight;
         require(exchange, !length && !call->unread, ERR_INVALID_REQUEST, "a preflight has no body");
         return;
     }
     if (!found)
-        route_refuse(exchange, a->method, a->url, &call->allowed_method);
+        route_refuse(exchange, a->method, path, &call->allowed_method);
     check_access(call, exchange->route);
     /* No GET reads its body, so nobody without a key can have one kept or inflated. */
     if (strcmp(exchange->route->method, "GET") != 0) {
@@ -134,7 +177,7 @@ static void admit(void *argument)
         body_announce(&call->body, length);
         call->reads_body = true;
     }
-    exchange->next = exchange->route->start;
+    exchange->next = take_body;
 }
 
 void call_admit(Call *call, const char *method, const char *url)

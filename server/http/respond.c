@@ -1,6 +1,8 @@
-/* The end of a call: its reply's headers, its place in the metrics, and a line if it failed. */
+#include "server/http/respond.h"
+
 #include "engine/base/system.h"
-#include "server/http/call.h"
+#include "server/api/error_reply.h"
+#include "server/monitor/error_codes.h"
 #include "server/monitor/log.h"
 
 #include <math.h>
@@ -58,9 +60,12 @@ static void account(const Call *call, double now)
         phases[PHASE_DEVICE] = p->device;
         phases[PHASE_ENCODE] = now - job->began - p->plan - p->queue - p->compile - p->device;
     }
-    metrics_count(call->server->metrics,
-                  &(Outcome){exchange->route, exchange->status, call->scope.error.code,
-                             now - call->began, job && job->complete ? phases : NULL});
+    const Server *server = call->server;
+    int route =
+        exchange->route ? (int)(exchange->route - server->services.routes) : server->route_count;
+    metrics_count(server->metrics,
+                  &(Outcome){route, exchange->status, call->scope.error.code, now - call->began,
+                             job && job->complete ? phases : NULL});
     if (call->scope.error.code)
         log_failure(call, now - call->began);
 }
@@ -155,16 +160,16 @@ static void send_past_library(void *argument)
 
 void call_respond_late(Call *call)
 {
-    const Options *options = call->server->options;
+    const HttpConfig *config = call->server->config;
     Error *error = &call->scope.error;
     if (!error->code && connection_is_cut(call->connection))
         error_set(error, ERR_UNAVAILABLE,
                   "the body did not arrive within the limit (--transfer-timeout) of %g s",
-                  options->transfer_timeout);
+                  config->transfer_timeout);
     else if (!error->code)
         error_set(error, ERR_ABANDONED, "the client went away before the reply");
     call->unread = call->received == 0 && error->code != ERR_ABANDONED;
     conclude(call);
-    if (call->unread && !options->tls_cert)
+    if (call->unread && !config->tls_cert)
         scope_try(&call->spare, send_past_library, call);
 }

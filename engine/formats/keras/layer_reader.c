@@ -1,0 +1,65 @@
+#include "engine/formats/keras/layer_reader.h"
+
+#include <string.h>
+
+enum { MOST_NODES = 100000, MOST_STEPS = 50 * MOST_NODES };
+
+void reader_spend(LayerReader *r, int64_t steps)
+{
+    r->steps += steps;
+    require(r, r->steps <= MOST_STEPS, ERR_INVALID_MODEL,
+            "the model's layers take more than %d steps to connect", MOST_STEPS);
+}
+
+void reader_define(LayerReader *r, const char *name)
+{
+    require(r, !table_named(&r->defined, name) && !model_weight(r->model, name), ERR_INVALID_MODEL,
+            "the name \"%.120s\" is used twice", name);
+    require(r, r->defined.count < MOST_NODES, ERR_INVALID_MODEL, "the model has more than %d nodes",
+            MOST_NODES);
+    table_put(&r->defined, name, name);
+}
+
+const char *site_name(LayerReader *r, const Site *site, const char *suffix)
+{
+    return scope_printf(r->scope, "%s%s%s", site->prefix, site->name, suffix);
+}
+
+void reader_name_site(LayerReader *r, const Site *site, const char *value,
+                      const char *preactivation)
+{
+    for (int before = 0; before < 2; before++) {
+        const char *name = site_name(r, site, before ? "/preactivation" : ""),
+                   *target = before ? preactivation : value;
+        PUSH(r->scope, r->aliases, (Alias){name, target});
+        if (*site->prefix)
+            PUSH(r->scope, r->bare_names, (Alias){name + strlen(site->prefix), target});
+    }
+}
+
+const char *layer_kind(const cJSON *layer)
+{
+    const char *kind = cJSON_GetStringValue(option(layer, "class_name"));
+    return kind ? kind : "";
+}
+
+bool layer_is_model(const cJSON *layer)
+{
+    const char *kind = layer_kind(layer);
+    return !strcmp(kind, "Sequential") || !strcmp(kind, "Functional") || !strcmp(kind, "Model");
+}
+
+const char *layer_name(LayerReader *r, const cJSON *layer)
+{
+    const char *name = json_text(layer, "name", json_text(option(layer, "config"), "name", ""));
+    /* Keras once wrote a Sequential as a bare list of layers. */
+    name = !*name && layer_is_model(layer) ? "sequential" : name;
+    require(r, *name, ERR_INVALID_MODEL, "a layer of class \"%.60s\" has no name",
+            layer_kind(layer));
+    return name;
+}
+
+const Owner *owner_within(Scope *scope, const Owner *outer, const char *name, bool identifies)
+{
+    return scope_copy(scope, &(Owner){outer, name, identifies}, sizeof(Owner));
+}

@@ -1,0 +1,7 @@
+/* Keras models, as the TensorFlow.js converter writes them. */
+#pragma once
+
+#include "engine/model/model.h"
+
+/* Takes model->source, with the weights already added. */
+void layers_model_read(Model *model);

@@ -1,0 +1,10 @@
+/* The format of models stored by PUT. */
+#pragma once
+
+#include "engine/model/model.h"
+
+void stored_model_read(Model *model, const char *bytes, size_t length);
+/* The request's text is the body of a PUT, less its "inputs". */
+void stored_model_write(Text *file, const Request *request);
+/* The nodes that the latest PUT added, with their places in its body. */
+NodeSpecs stored_model_added_nodes(Scope *scope, const Model *model);

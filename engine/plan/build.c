@@ -1,0 +1,184 @@
+#include "engine/plan/build.h"
+
+#include "engine/compile/compile.h"
+#include "engine/graph/vmap.h"
+#include "engine/plan/inputs.h"
+#include "engine/plan/loop.h"
+
+/* The plan computes only what the host function needs. */
+static void end_stage(Planner *p)
+{
+    Stage stage = *p->host.pending;
+    Scope *home = &p->plan->scope;
+    p->scope->at = stage.path;
+    planner_refuse_stage_in_loop(p);
+    p->results.count = p->nodes.count = 0;
+    for (int i = 0; i < stage.inputs.count; i++)
+        planner_add_result(p, SECTION_OUTPUTS, "", (Value){stage.inputs.at[i], NULL});
+    stage.inputs = (NodeList){0};
+    stage.path = path_copy(home, stage.path);
+    p->plan->stage = scope_copy(home, &stage, sizeof stage);
+}
+
+static void report_output(Planner *p, const char *name)
+{
+    planner_add_result(p, SECTION_OUTPUTS, name, planner_value(p, (TensorName){name}));
+}
+
+static void report_gradients(Planner *p, Definition *block)
+{
+    const NodeSpec *spec = p->query->gradients;
+    TensorNames wrt = {0};
+    for (int i = 0; i < spec->inputs.count; i++)
+        if (spec->inputs.at[i].input == DERIVATIVE_WRT)
+            PUSH(p->scope, wrt, (TensorName){spec->inputs.at[i].name, spec->inputs.at[i].path});
+    planner_report(p, SECTION_GRADIENTS, wrt, definition_outputs(p->network, block).at);
+}
+
+static void report_results(Planner *p, Definition *gradients)
+{
+    const Model *model = p->request->model;
+    const Query *query = p->query;
+    p->scope->at = NULL;
+    if (query->outputs)
+        planner_report(p, SECTION_OUTPUTS, *query->outputs, NULL);
+    else if (model)
+        for (int i = 0; i < model->info.outputs.count; i++)
+            report_output(p, model->info.outputs.at[i].name);
+    else if (query->nodes.count)
+        report_output(p, query->nodes.at[query->nodes.count - 1].name);
+    else
+        require(p, gradients, ERR_INVALID_REQUEST,
+                "the request asks for nothing: give nodes, outputs or gradients");
+    if (gradients)
+        report_gradients(p, gradients);
+    loop_resolve(p);
+}
+
+static void lower_request(Planner *p)
+{
+    const Query *query = p->query;
+    p->host.step = fill(p->g, DT_INT32, SCALAR, 0);
+    loop_begin(p);
+    planner_add_inputs(p);
+    for (int i = 0; i < query->nodes.count; i++)
+        network_add_node(p->network, &query->nodes.at[i], false);
+    Definition *gradients =
+        query->gradients ? network_add_node(p->network, query->gradients, false) : NULL;
+    network_resolve(p->network);
+    planner_check_inputs(p);
+    report_results(p, gradients);
+    if (p->host.pending)
+        end_stage(p);
+    else
+        network_check_rest(p->network);
+}
+
+/* Keeps the checks that guard something the request needs. */
+static void add_checks(Planner *p)
+{
+    if (p->host.checks.count == 0)
+        return;
+    int results = p->nodes.count;
+    loop_add_nodes(p);
+    NodeList needed = graph_reachable(p->g, p->nodes.at, p->nodes.count);
+    p->nodes.count = results;
+    bool *is_needed = NEW(p->scope, bool, p->g->nodes.count);
+    for (int i = 0; i < needed.count; i++)
+        is_needed[needed.at[i]->id] = true;
+
+    Scope *home = &p->plan->scope;
+    for (int i = 0; i < p->host.checks.count; i++) {
+        const Check *check = &p->host.checks.at[i];
+        if (!is_needed[check->guard->id])
+            continue;
+        PUSH(p->scope, p->nodes, loop_accumulate(p, check->greatest));
+        PUSH(home, p->plan->checks,
+             (Check){.limit = check->limit,
+                     .subject = scope_printf(home, "%s", check->subject),
+                     .exact = check->exact,
+                     .path = path_copy(home, check->path)});
+    }
+}
+
+/* Gives every input and every result a leading axis with a row for each request. */
+static void add_batch_axis(Planner *p)
+{
+    NodeList order = graph_reachable(p->g, p->nodes.at, p->nodes.count), inputs = {0},
+             stacked = {0};
+    for (int i = 0; i < order.count; i++) {
+        Node *x = order.at[i];
+        if (x->kind == NODE_INPUT) {
+            PUSH(p->scope, inputs, x);
+            PUSH(p->scope, stacked,
+                 input(p->g, x->input_index, x->dtype,
+                       shape_inserting(p->g, x->shape, 0, p->request->batch_size)));
+        }
+    }
+    vmap(p->g, p->request->batch_size, p->nodes, inputs, stacked.at);
+}
+
+static size_t largest_tensor(const Program *program)
+{
+    size_t largest = program->setup ? largest_tensor(program->setup) : 0;
+    for (int k = 0; k < program->kernels.count; k++)
+        for (int i = 0; i < program->kernels.at[k].binding_count; i++)
+            largest = MAX(largest, program->kernels.at[k].bindings[i].span.bytes);
+    for (int i = 0; i < program->results.count; i++)
+        largest = MAX(largest, program->results.at[i].bytes);
+    return largest;
+}
+
+/* Within a program, equal sources are one string. */
+static int distinct_kernels(Scope *scope, const Program *program)
+{
+    Table sources = {.scope = scope};
+    for (int k = 0; k < program->kernels.count; k++)
+        table_entry(&sources, &program->kernels.at[k].source.bytes, sizeof(void *));
+    return (int)sources.count + (program->setup ? distinct_kernels(scope, program->setup) : 0);
+}
+
+void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineConfig *config,
+                const Target *target)
+{
+    Planner planner = {.scope = scope,
+                       .plan = plan,
+                       .request = request,
+                       .query =
+                           request->text ? request->read(scope, request->text) : request->query,
+                       .config = config,
+                       .sources.scope = scope,
+                       .carried.scope = scope},
+            *p = &planner;
+    p->g = graph_create(scope, config->max_nodes);
+    p->network = network_create(p->g, &p->host);
+    for (int i = 0; i < SECTION_COUNT; i++)
+        p->reported[i].scope = scope;
+    plan->reply = (Reply){.base64 = p->query->base64, .dry_run = p->query->dry_run};
+    plan->profiled = p->query->profile;
+    plan->timeout = p->query->timeout;
+    lower_request(p);
+    add_checks(p);
+    loop_add_nodes(p);
+    if (request->batch_size > 1)
+        add_batch_axis(p);
+
+    scope->at = NULL;
+    plan->program =
+        compile(p->g, p->nodes.at, p->nodes.count,
+                (CompileOptions){target, config->unfused, p->steps > 0,
+                                 request->model ? request->model->id : 0, plan->profiled},
+                &plan->scope);
+    loop_finish(p, target);
+    plan->distinct_kernels = distinct_kernels(scope, &plan->program);
+    plan->largest_tensor = largest_tensor(&plan->program);
+    Reply *reply = &plan->reply;
+    reply->results = p->results.at;
+    reply->result_count = p->results.count;
+    reply->steps = p->steps;
+    reply->kernels = plan->program.kernels.count;
+    reply->bytes = plan->program.bytes;
+    reply->flops = plan->program.flops * MAX(plan->program.loop.steps, 1);
+    for (int i = 0; i < reply->result_count; i++)
+        plan->result_bytes += tensor_words(&reply->results[i].tensor) * sizeof(Word);
+}

@@ -1,0 +1,7 @@
+/* Batching and overlapping of runs, for discrete GPUs. */
+#pragma once
+
+#include "engine/run/execution.h"
+
+/* Sets up the job's task to go in a batch, if it is of a kind that gains by that. */
+void batch_offer(Execution *e);

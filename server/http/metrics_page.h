@@ -1,0 +1,6 @@
+/* GET /metrics. */
+#pragma once
+
+#include "server/api/exchange.h"
+
+Step route_metrics;
