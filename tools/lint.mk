@@ -4,6 +4,7 @@ FOLDERS := engine server shaders tests tools examples
 sources = $(wildcard $(foreach top,$(FOLDERS),$(top)/$(1) $(top)/*/$(1) $(top)/*/*/$(1)))
 FORMATTED := $(foreach suffix,c h glsl comp,$(call sources,*.$(suffix)))
 TIDIED := $(addprefix tidy/,$(call sources,*.c))
+PYTHON := $(call sources,*.py) tools/check-includes
 LINTERS := lint-format lint-includes lint-shell lint-python lint-lua lint-javascript $(TIDIED)
 
 .PHONY: lint format $(LINTERS)
@@ -19,16 +20,16 @@ format:
 lint-format:
 	@clang-format --dry-run --Werror $(FORMATTED)
 
-lint-includes:
-	tools/check-includes
+lint-includes: $(BUILD)/gradserve
+	tools/check-includes $(BUILD)
 
 lint-shell:
 	shellcheck $$(grep -rlE --exclude-dir=node_modules '^#!.*[/ ](ba)?sh$$' .ci docker examples tools tests)
 
 lint-python:
-	flake8 $(call sources,*.py)
+	flake8 $(PYTHON)
 	MYPYPATH=examples mypy --strict --explicit-package-bases --cache-dir $(BUILD)/mypy \
-		$(call sources,*.py)
+		$(PYTHON)
 
 lint-lua:
 	luacheck --quiet --no-color $(call sources,*.lua)
