@@ -11,20 +11,20 @@ typedef enum { LANGUAGE_GLSL, LANGUAGE_C } Language;
 
 /* All that the compiler knows about a device. A pass asks for the capability that it needs. */
 typedef struct {
+    int64_t tensor_bytes; /* the largest tensor */
     Language language;    /* of its kernels; only the choice of their writers depends on it */
     int bindings;         /* tensors that one kernel may read or write */
     int alignment;        /* of a tensor's offset, in bytes */
-    int64_t tensor_bytes; /* the largest tensor */
     int group_size;       /* invocations in a work group */
     int steps;            /* loop passes that make an invocation worth starting */
     int invocations;      /* that it takes to keep the device busy */
+    int vector_lanes, vector_registers;
 
     /* Kernels are loops over single elements, which the device's compiler vectorises. Otherwise
      * each invocation takes four elements, and tensors are padded to whole vectors. */
     bool vectorises_loops;
-    /* A product reads its second operand from panels, for tiles of these vectors. */
+    /* A product reads its second operand from panels, for tiles of those vectors. */
     bool packs_products;
-    int vector_lanes, vector_registers;
     bool packs_masks;    /* a mask that must wait is cheaper as bits than as its tensor */
     bool row_kernel;     /* one kernel can fold a row and then use the result along that row */
     bool texel_reads;    /* buffer textures are faster to read than storage buffers */

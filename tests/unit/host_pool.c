@@ -48,7 +48,9 @@ static void await_gate(HostTask *task)
 
 static void open_gate(HostTask *task)
 {
-    finished[task->key] += !sem_post(&gate) && !sem_post(&gate);
+    finished[task->key]++;
+    sem_post(&gate);
+    sem_post(&gate);
 }
 
 TEST(tasks_that_wait_for_their_key_hold_up_no_other)

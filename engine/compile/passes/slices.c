@@ -170,9 +170,13 @@ static Sizes measure(NodeList order, int old)
 static int fitting_size(int batch, double wanted, double most, int repeats)
 {
     int size = batch;
-    for (int slices = 2; slices <= most && CEIL_DIV(batch, size) < wanted; slices++)
-        if (ROUND_UP(batch, CEIL_DIV(batch, slices)) - batch <= repeats)
-            size = CEIL_DIV(batch, slices);
+    for (int next = 2, slices = 1; next <= most && slices < wanted; next++) {
+        int smaller = CEIL_DIV(batch, next);
+        if (ROUND_UP(batch, smaller) - batch <= repeats) {
+            size = smaller;
+            slices = CEIL_DIV(batch, size);
+        }
+    }
     return size;
 }
 
@@ -189,7 +193,7 @@ static int choose_size(Graph *g, int batch, Node *const *example, int count, int
         batch * sizes.largest / CACHED_ELEMENTS / (int)CEIL_DIV(system_cores(), CORES_PER_CACHE);
     double most = MIN(MIN(batch, 4 * wanted), batch * sizes.between / (sizes.weights + 1));
     int divisor = fitting_size(batch, wanted, most, 0);
-    return batch / divisor >= wanted ? divisor
+    return divisor * wanted <= batch ? divisor
                                      : fitting_size(batch, wanted, most, batch / REPEATED_SHARE);
 }
 

@@ -151,8 +151,9 @@ static void trim(Scope *scope, const char *folder, int most)
         else if (time(NULL) - status.st_mtime > LEFTOVER_SECONDS)
             unlink(path);
     }
-    if (libraries.count)
-        qsort(libraries.at, (size_t)libraries.count, sizeof(CachedFile), newest_first);
+    if (!libraries.at)
+        return;
+    qsort(libraries.at, (size_t)libraries.count, sizeof(CachedFile), newest_first);
     for (int i = most - most / 8; i < libraries.count; i++)
         unlink(libraries.at[i].path);
 }

@@ -5,7 +5,9 @@ import {askForKey, currentKey} from './key.js';
 
 /** An error reply. `path` is a JSON Pointer into the request. */
 export class Refusal extends Error {
-  /** @param {{error: string, code?: string, path?: string, line?: number, column?: number}} reply */
+  /**
+   * @param {{error: string, code?: string, path?: string, line?: number, column?: number}} reply
+   */
   constructor({error, code = '', path = '', line, column}) {
     super(error);
     this.code = code;
