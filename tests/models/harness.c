@@ -68,10 +68,17 @@ void scratch_write(const char *name, const void *bytes, size_t length)
     ck_assert(!fclose(file) && written == length);
 }
 
+static Engine *engine;
+
+void load_on(Variant variant)
+{
+    engine = use_engine(variant);
+}
+
 Model *try_load(const char *folder, Error *error)
 {
-    static Engine *engine;
-    engine = engine ? engine : use_engine(DEFAULT_ENGINE);
+    if (!engine)
+        load_on(DEFAULT_ENGINE);
     *error = (Error){0};
     Model *model = model_load(engine, folder, error);
     return model ? model_hand_to(test_scope, model) : NULL;

@@ -8,6 +8,7 @@
 
 /* Tests run from the repository's root. */
 #define FIXTURES "tests/models/fixtures"
+#define RECORDED "tests/differential/recorded"
 enum { FIXTURE_COUNT = 14 };
 /* In alphabetical order. */
 const char *fixture_folder(int index);
@@ -19,6 +20,8 @@ bool fixtures_mention(const char *key, const char *value);
 const char *scratch_folder(void);
 void scratch_write(const char *name, const void *bytes, size_t length);
 
+/* Before the first load, chooses another engine than the default. */
+void load_on(Variant variant);
 /* Returns NULL, with *error set, if the model is refused. It is held until the test ends. */
 Model *try_load(const char *folder, Error *error);
 /* `weights` are the members of an object that maps names to tensors. */
