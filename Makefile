@@ -22,7 +22,7 @@ PEERS ?= build/peers
 CASES ?= ../shared/conformance
 MODEL_CASES ?= ../shared/models
 MODELS ?= models
-LIBRARIES := libmicrohttpd libcjson egl glesv2 libxxhash libpng libturbojpeg libexif zlib
+LIBRARIES := libmicrohttpd libcjson egl glesv2 libxxhash libpng libjpeg libexif zlib
 
 # Rows of tables leave out the fields that they do not need.
 WARNINGS := -Wall -Wextra -Wshadow -Wno-missing-field-initializers $(if $(WERROR),-Werror)
@@ -60,7 +60,7 @@ $(BUILD)/%.o: %.c Makefile | libraries
 	$(CC) $(C_OPTIONS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 # The scalar functions become one entry, in the order in which they use each other.
-SCALARS := scalar=scalar/bits.glsl,scalar/arithmetic.glsl,scalar/integer.glsl
+SCALARS := scalar=scalar/bits.glsl,scalar/arithmetic.glsl,scalar/integer.glsl,scalar/narrow.glsl
 SCALARS := $(SCALARS),scalar/exponential.glsl,scalar/trigonometry.glsl
 SKELETONS := $(wildcard shaders/*.* shaders/native/*)
 ASSETS := $(wildcard server/assets/*.* server/assets/*/*.*)

@@ -28,7 +28,7 @@ typedef struct {
     /* For tests: */
     bool minimum_limits; /* use no more than GLES 3.1 guarantees */
     bool shared_tiles;   /* use the products meant for hardware on any device */
-    bool discrete;       /* batch and overlap requests on any GLES device, as on hardware */
+    bool discrete;       /* take any GLES device for hardware */
     bool unfused;
 } EngineConfig;
 
@@ -41,12 +41,21 @@ void engine_stop(Engine *engine);
 
 typedef struct Input {
     Tensor tensor;
-    /* Set if the client left out the dtype. Gives the same numbers as int32 or bool, or fails. */
+    /* Set if the client left out the dtype. Gives the same numbers in another, or fails. */
     const Word *(*reread)(Scope *scope, const struct Input *input, DType dtype);
     const void *source; /* for the front end */
     const char *name;
     bool keyed; /* for the engine's own use */
 } Input;
+
+/* The input's numbers in a dtype, which is real unless it is their own. Fails the scope for one
+ * that does not fit. */
+static inline const Word *input_data(Scope *scope, const Input *input, DType dtype)
+{
+    return dtype != input->tensor.dtype && input->reread
+               ? input->reread(scope, input, dtype)
+               : tensor_convert(scope, &input->tensor, dtype).data;
+}
 
 typedef const Query *QueryReader(Scope *scope, const char *text);
 
@@ -61,8 +70,9 @@ typedef struct {
     /* Or, in place of the query, a text that is read only if no plan is cached for it. */
     const char *text;
     QueryReader *read;
-    int batch_size; /* for the engine's own use: above 1, the plan serves that many requests at once
-                     */
+    /* For the engine's own use: */
+    int batch_size; /* above 1, the plan serves that many requests at once */
+    bool careful;   /* the plan takes its derivatives as Graph.careful says */
 } Request;
 
 typedef enum { SECTION_OUTPUTS, SECTION_GRADIENTS, SECTION_TRACE, SECTION_COUNT } Section;
@@ -118,7 +128,7 @@ Job *engine_prepare(Engine *engine, Scope *scope, const Request *request);
 /* The same if the plan is cached, which is quick. Otherwise it does nothing, and returns NULL. */
 Job *engine_prepare_cached(Engine *engine, Scope *scope, const Request *request);
 /* The job's scope and request belong to the engine until it calls `done`. */
-void engine_submit(Engine *engine, Job *job);
+void engine_submit(Job *job);
 /* Refuses the waiting jobs that are late or abandoned, or that would wait too long. */
 void engine_sweep(Engine *engine);
 

@@ -20,7 +20,7 @@ typedef enum {
 typedef struct {
     ValueKind kind;
     int count;
-    double number;
+    Number number;
     const char *string;
     const double *numbers;
     const char *const *strings;
@@ -37,7 +37,7 @@ typedef LIST(Attr) Attrs;
 /* Numbers written in place of an input's name. They have no dtype until the op gives them one. */
 typedef struct {
     Shape shape;
-    LIST(double) values;
+    LIST(Number) values;
     bool boolean;
 } Literal;
 
@@ -60,9 +60,16 @@ typedef struct {
     LIST(NodeInput) inputs;
     Attrs attrs;
     const Path *path;
+    bool doubles; /* the default float is float64 */
 } NodeSpec;
 
 typedef LIST(NodeSpec) NodeSpecs;
+
+/* The dtype of numbers and of new floats, where nothing else gives one. */
+static inline DType default_float(bool doubles)
+{
+    return doubles ? DT_FLOAT64 : DT_FLOAT32;
+}
 
 /* The inputs of Grad, Jvp and Jacobian. */
 enum { DERIVATIVE_OF, DERIVATIVE_WRT, DERIVATIVE_DIRECTION };
@@ -94,6 +101,7 @@ typedef struct {
     const NodeSpec *gradients;  /* a Grad without a name, or NULL */
     const Iterate *iterate;
     bool base64, dry_run, profile;
+    bool doubles;   /* inputs without a dtype are float64 */
     double timeout; /* in seconds; 0 for none */
 } Query;
 

@@ -31,14 +31,57 @@ __attribute__((constructor)) static void install_hooks(void)
     cJSON_InitHooks(&(cJSON_Hooks){allocate, release});
 }
 
+/* A double has all the digits of a whole number only below this. */
+static bool is_vast(const cJSON *value)
+{
+    return cJSON_IsNumber(value) && fabs(value->valuedouble) >= 0x1p53;
+}
+
+static bool any_vast(const cJSON *value)
+{
+    for (; value; value = value->next)
+        if (is_vast(value) || any_vast(value->child))
+            return true;
+    return false;
+}
+
+static const char *next_number(const char *text)
+{
+    for (bool quoted = false; quoted || !strchr("-0123456789", *text); text++) {
+        quoted ^= *text == '"';
+        text += *text == '\\';
+    }
+    return text;
+}
+
+/* cJSON keeps only a double. This walks the text beside the tree, and leaves the digits of each
+ * vast integer in its valuestring. Returns the text that is left. */
+static const char *keep_digits(Scope *scope, cJSON *value, const char *text)
+{
+    for (; value; value = value->next) {
+        text = keep_digits(scope, value->child, text);
+        if (!cJSON_IsNumber(value))
+            continue;
+        text = next_number(text);
+        size_t length = strspn(text, "+-.0123456789eE");
+        if (is_vast(value) && fabs(value->valuedouble) <= 0x1p64 &&
+            strspn(text, "-0123456789") == length)
+            value->valuestring = scope_printf(scope, "%.*s", (int)length, text);
+        text += length;
+    }
+    return text;
+}
+
 const cJSON *json_parse(Scope *scope, const char *text)
 {
     const char *end = text;
     parsing = scope;
-    const cJSON *tree = cJSON_ParseWithOpts(text, &end, true);
+    cJSON *tree = cJSON_ParseWithOpts(text, &end, true);
     parsing = NULL;
     if (!tree)
         scope_fail(scope, ERR_INVALID_JSON, "the JSON cannot be read past byte %td", end - text);
+    if (any_vast(tree))
+        keep_digits(scope, tree, text);
     return tree;
 }
 
@@ -47,6 +90,8 @@ void json_print(Text *text, const cJSON *value)
 {
     if (cJSON_IsString(value)) {
         text_quote(text, value->valuestring);
+    } else if (is_vast(value) && value->valuestring) {
+        text_add(text, value->valuestring);
     } else if (cJSON_IsNumber(value)) {
         text_printf(text, "%.17g", fmax(fmin(value->valuedouble, DBL_MAX), -DBL_MAX));
     } else if (cJSON_IsArray(value) || cJSON_IsObject(value)) {
@@ -100,11 +145,11 @@ const char *json_string(Scope *scope, const cJSON *value, const Path *path, cons
     return value->valuestring;
 }
 
-bool json_number(const cJSON *value, double *number)
+bool json_number(const cJSON *value, Number *number)
 {
     const char *text = cJSON_IsString(value) ? value->valuestring : "";
     if (cJSON_IsNumber(value))
-        *number = value->valuedouble;
+        *number = value->valuestring ? strtold(value->valuestring, NULL) : value->valuedouble;
     else if (!strcmp(text, "NaN"))
         *number = NAN;
     else if (!strcmp(text + (*text == '-'), "Infinity"))

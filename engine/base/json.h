@@ -1,6 +1,7 @@
 /* Checked access to cJSON trees. Failures are blamed on the given path. */
 #pragma once
 
+#include "engine/base/dtype.h"
 #include "engine/base/text.h"
 
 #include <cjson/cJSON.h>
@@ -18,8 +19,9 @@ const char *json_text(const cJSON *object, const char *key, const char *fallback
 /* "a string", "an array" and so on, for messages. */
 const char *json_kind(const cJSON *value);
 const char *json_string(Scope *scope, const cJSON *value, const Path *path, const char *what);
-/* Also reads the strings "NaN", "Infinity" and "-Infinity". */
-bool json_number(const cJSON *value, double *number);
+/* An integer of up to 64 bits keeps all its digits. It also reads the strings "NaN", "Infinity" and
+ * "-Infinity". */
+bool json_number(const cJSON *value, Number *number);
 
 /* Sets members[i] to the object's member names[i], or to NULL if it is absent or null. Other and
  * repeated keys fail. */

@@ -6,7 +6,8 @@
 enum {
     NUMBER_PADDING = 32, /* bytes that may be read, or overwritten, past a number */
     LONGEST_FLOAT = 16,  /* -0.0000123456789 */
-    LONGEST_INT = 11,
+    LONGEST_DOUBLE = 24, /* -0.000012345678901234567 */
+    LONGEST_INT = 20,
 };
 
 /* digits * 10^exponent */
@@ -25,13 +26,18 @@ float number_to_float(const Decimal *decimal);
 /* The same, faster, for a run of plain numbers that each have a comma and another number after
  * them. Moves *text to the first that is left, and returns how many it read. */
 size_t number_read_floats(const char **text, Word *values);
-/* Returns false unless it is a whole number that fits. */
-bool number_to_int(const Decimal *decimal, int32_t *value);
+/* The nearest double, which is infinite if the number is too large. */
+double number_to_double(const Decimal *decimal);
+/* Returns false unless it is a whole number that the dtype, a bool or an integer, holds. */
+bool number_to_integer(const Decimal *decimal, DType dtype, Scalar *value);
 
 /* Each returns the end of what it wrote. A float must be finite, and gets the fewest digits that
  * read back to it, whether directly or by way of a double. */
 char *number_write_float(char *out, float value);
-char *number_write_int(char *out, int32_t value);
+char *number_write_int(char *out, int64_t value);
+char *number_write_unsigned(char *out, uint64_t value);
+/* With `point`, a whole number without an exponent ends in ".0". */
+char *number_write_double(char *out, double value, bool point);
 /* The same, faster, for some of the floats from the first on, with commas between them. It stops
  * before one that is not finite. Moves *text on, and returns how many it wrote. With `point`, a
  * whole number without an exponent ends in ".0". */

@@ -1,6 +1,7 @@
 #include "engine/base/number.h"
 #include "engine/base/powers.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -147,13 +148,16 @@ size_t number_read_floats(const char **text, Word *values)
     }
 }
 
-bool number_to_int(const Decimal *decimal, int32_t *value)
+bool number_to_integer(const Decimal *decimal, DType dtype, Scalar *value)
 {
-    double number = decimal->exponent || decimal->truncated
-                        ? strtod(decimal->text, NULL)
-                        : (decimal->negative ? -1 : 1) * (double)decimal->digits;
-    if (!(number >= INT32_MIN && number <= INT32_MAX))
-        return false;
-    *value = (int32_t)number;
-    return *value == number;
+    uint64_t size = decimal->digits;
+    if (decimal->exponent || decimal->truncated) {
+        Number number = fabsl(strtold(decimal->text, NULL));
+        if (!dtype_holds(DT_UINT64, number))
+            return false;
+        size = (uint64_t)number;
+    }
+    value->bits = decimal->negative ? 0 - size : size;
+    value->upper = dtype_is_64(dtype) ? value->upper : 0;
+    return size <= (decimal->negative ? 0 - (uint64_t)DTYPES[dtype].least : DTYPES[dtype].greatest);
 }

@@ -30,23 +30,24 @@ static inline void put_digits(char *out, uint64_t digits)
     memcpy(out, &digits, sizeof digits);
 }
 
-static char *write_unsigned(char *out, uint32_t number)
+char *number_write_unsigned(char *out, uint64_t value)
 {
-    if (number >= 100000000) {
-        out = write_unsigned(out, number / 100000000);
-        put_digits(out, spread_digits(number % 100000000));
+    if (value >= 100000000) {
+        out = number_write_unsigned(out, value / 100000000);
+        put_digits(out, spread_digits((uint32_t)(value % 100000000)));
         return out + 8;
     }
-    uint64_t digits = spread_digits(number);
+    uint64_t digits = spread_digits((uint32_t)value);
     int zeros = __builtin_ctzll(digits | 1ULL << 56) / 8;
     put_digits(out, digits >> 8 * zeros);
     return out + 8 - zeros;
 }
 
-char *number_write_int(char *out, int32_t value)
+char *number_write_int(char *out, int64_t value)
 {
     *out = '-';
-    return write_unsigned(out + (value < 0), value < 0 ? 0U - (uint32_t)value : (uint32_t)value);
+    return number_write_unsigned(out + (value < 0),
+                                 value < 0 ? 0 - (uint64_t)value : (uint64_t)value);
 }
 
 /* The whole numbers from `least` to `greatest` round to a value that is scaled to nine digits. */

@@ -1,12 +1,7 @@
-/* Element types, shapes and tensors in host memory. */
+/* Shapes, and tensors in host memory. */
 #pragma once
 
-#include "engine/base/scope.h"
-
-#include <stdint.h>
-
-/* In order of promotion. */
-typedef enum { DT_BOOL, DT_INT32, DT_FLOAT32, DT_COMPLEX64, DTYPE_COUNT } DType;
+#include "engine/base/dtype.h"
 
 enum {
     MAX_RANK = 8,  /* of a tensor that a client sends or receives */
@@ -23,23 +18,11 @@ typedef struct {
 #define SHAPE(...) ((Shape){COUNT_OF(((int[]){__VA_ARGS__})), {__VA_ARGS__}})
 #define SCALAR ((Shape){0})
 
-/* Every element is one word, on the host as on a device. A bool is the integer 0 or 1, and a
- * complex number is two floats. */
-typedef union {
-    float f;
-    int32_t i;
-    uint32_t bits;
-} Word;
-
 typedef struct {
     DType dtype;
     Shape shape;
     Word *data; /* row-major */
 } Tensor;
-
-const char *dtype_name(DType dtype);
-/* Fails the scope if there is no such dtype. */
-DType dtype_named(Scope *scope, const char *name);
 
 /* The product of the axes from `first` to before `end`. It saturates above MAX_ELEMENTS. */
 int64_t shape_span(const Shape *shape, int first, int end);
@@ -49,3 +32,13 @@ bool shape_equal(const Shape *a, const Shape *b);
 const char *shape_text(Scope *scope, const Shape *shape);
 
 size_t tensor_words(const Tensor *tensor);
+/* Whether it holds no infinity and no NaN. */
+bool tensor_is_finite(const Tensor *tensor);
+/* A real tensor with room for its elements, which are not set. */
+Tensor tensor_reserve(Scope *scope, DType dtype, Shape shape);
+/* Between a tensor and its little-endian bytes, in which each dtype has its own width. The bytes
+ * need not be aligned. Either may share the memory of the other. */
+Tensor tensor_unpack(Scope *scope, DType dtype, Shape shape, const void *bytes);
+const void *tensor_pack(Scope *scope, const Tensor *tensor, size_t *length);
+/* The same numbers in another real dtype. Fails the scope for one that it cannot hold. */
+Tensor tensor_convert(Scope *scope, const Tensor *tensor, DType dtype);

@@ -51,7 +51,7 @@ static void schedule(Program *program, Graph *g, Node *const *legal, int count,
             bindings[i].resident =
                 operand->node->kind == NODE_RESIDENT ? operand->node->resident_index + 1 : 0;
             memory_use(memory, operand->node, k, &bindings[i].span);
-            kernel.traffic += (double)operand->node->size * sizeof(Word);
+            kernel.traffic += (double)node_bytes(operand->node);
         }
         kernel.bindings = bindings;
         for (int i = 0; i < shader->origins.count && options.named; i++)
@@ -70,7 +70,7 @@ static void schedule(Program *program, Graph *g, Node *const *legal, int count,
                        &program->results.at[i]);
     memory_place(memory, program, home);
     for (int i = 0; i < count; i++)
-        program->results.at[i].bytes = (size_t)legal[i]->size * sizeof(Word);
+        program->results.at[i].bytes = node_bytes(legal[i]);
 }
 
 Program compile(Graph *g, Node *const *results, int count, CompileOptions options, Scope *home)

@@ -30,6 +30,7 @@ typedef struct {
     bool texel_reads;    /* buffer textures are faster to read than storage buffers */
     bool shared_tiles;   /* products should go through shared memory */
     bool discrete;       /* each run has a fixed cost and leaves the host waiting */
+    bool has_64_bits;    /* float64, int64 and uint64 */
     bool exact_division; /* division and square roots are correctly rounded */
 } Target;
 

@@ -21,15 +21,6 @@ static const uint8_t *take_bytes(Cursor *cursor, size_t count)
     return cursor->next - count;
 }
 
-static float half_to_float(uint16_t half)
-{
-    int exponent = half >> 10 & 31, fraction = half & 1023;
-    float size = exponent == 31 ? (fraction ? NAN : INFINITY)
-                                : (float)(exponent ? fraction + 1024 : 2 * fraction) * 0x1p-25F *
-                                      (float)(1 << exponent);
-    return half >> 15 ? -size : size;
-}
-
 static void dequantize(Cursor *cursor, const cJSON *quantization, Tensor *tensor, size_t count)
 {
     const char *stored = json_text(quantization, "dtype", "");
@@ -44,14 +35,18 @@ static void dequantize(Cursor *cursor, const cJSON *quantization, Tensor *tensor
             "and scale",
             cursor->name);
     const uint8_t *bytes = take_bytes(cursor, count << wide);
-    tensor->data = scope_reserve(cursor->scope, count * sizeof(Word));
+    if (half) {
+        tensor->data = tensor_unpack(cursor->scope, DT_FLOAT16, tensor->shape, bytes).data;
+        return;
+    }
+    DType part = dtype_part(tensor->dtype);
+    tensor->data = tensor_reserve(cursor->scope, tensor->dtype, tensor->shape).data;
     for (size_t i = 0; i < count; i++) {
         uint16_t code = wide ? (uint16_t)(bytes[2 * i] | bytes[2 * i + 1] << 8) : bytes[i];
-        double value = half ? half_to_float(code) : code * step->valuedouble + least->valuedouble;
-        tensor->data[i] = word_of(MIN(tensor->dtype, DT_FLOAT32),
-                                  tensor->dtype < DT_FLOAT32
-                                      ? fmax(fmin(floor(value + 0.5), INT32_MAX), INT32_MIN)
-                                      : value);
+        Number value = code * step->valuedouble + least->valuedouble;
+        if (!dtype_is_float(part))
+            value = fmaxl(fminl(floorl(value + 0.5), DTYPES[part].greatest), DTYPES[part].least);
+        element_set(part, tensor->data, i, scalar_of(part, value));
     }
 }
 
@@ -70,7 +65,7 @@ static void read_weight(Model *model, Cursor *cursor, const cJSON *entry)
         return;
     }
     tensor.dtype = dtype_named(model->scope, dtype);
-    size_t count = tensor_words(&tensor);
+    size_t count = tensor_words(&tensor) / dtype_words(dtype_part(tensor.dtype));
     if (json_get(entry, "quantization")) {
         dequantize(cursor, json_get(entry, "quantization"), &tensor, count);
     } else if (tensor.dtype == DT_BOOL) {
@@ -79,8 +74,9 @@ static void read_weight(Model *model, Cursor *cursor, const cJSON *entry)
         for (size_t i = 0; i < count; i++)
             tensor.data[i].i = bytes[i] != 0;
     } else {
-        tensor.data = scope_copy(model->scope, take_bytes(cursor, count * sizeof(Word)),
-                                 count * sizeof(Word));
+        size_t length = (size_t)shape_size(&tensor.shape) * (size_t)DTYPES[tensor.dtype].bytes;
+        tensor = tensor_unpack(model->scope, tensor.dtype, tensor.shape,
+                               scope_copy(model->scope, take_bytes(cursor, length), length));
     }
     model_add_weight(model, cursor->name, tensor);
 }

@@ -1,16 +1,11 @@
 #include "engine/graph/build.h"
 
-Word word_of(DType dtype, double value)
+Node *fill(Graph *g, DType dtype, Shape shape, Number value)
 {
-    return dtype == DT_FLOAT32 ? (Word){.f = (float)value} : (Word){.i = (int32_t)value};
+    return splat(g, dtype, shape, scalar_of(dtype, value));
 }
 
-Node *fill(Graph *g, DType dtype, Shape shape, double value)
-{
-    return splat(g, dtype, shape, word_of(dtype, value));
-}
-
-Node *like(Graph *g, const Node *x, double value)
+Node *like(Graph *g, const Node *x, Number value)
 {
     return fill(g, x->dtype, x->shape, value);
 }
@@ -46,9 +41,9 @@ Node *cast(Graph *g, Node *x, DType dtype)
         return x;
     if (dtype == DT_BOOL)
         return logical_not(g, is_zero(g, x));
-    if (dtype == DT_FLOAT32)
-        return apply(g, FN_int_to_float, x);
-    return apply(g, x->dtype == DT_BOOL ? FN_bool_to_int : FN_truncate, x);
+    if (dtype_is_narrow(dtype))
+        x = cast(g, x, DTYPES[dtype].held_as);
+    return apply(g, function_converting_to(dtype), x);
 }
 
 Node *add(Graph *g, Node *a, Node *b)
@@ -76,12 +71,12 @@ Node *neg(Graph *g, Node *x)
     return apply(g, FN_negate, x);
 }
 
-Node *scale(Graph *g, Node *x, double factor)
+Node *scale(Graph *g, Node *x, Number factor)
 {
     return mul(g, x, like(g, x, factor));
 }
 
-Node *offset(Graph *g, Node *x, double term)
+Node *offset(Graph *g, Node *x, Number term)
 {
     return add(g, x, like(g, x, term));
 }
@@ -96,7 +91,7 @@ Node *minimum(Graph *g, Node *a, Node *b)
     return apply2(g, FN_minimum, a, b);
 }
 
-Node *clip(Graph *g, Node *x, double low, double high)
+Node *clip(Graph *g, Node *x, Number low, Number high)
 {
     return minimum(g, maximum(g, x, like(g, x, low)), like(g, x, high));
 }
@@ -235,11 +230,11 @@ Node *reverse(Graph *g, Node *x, Axes axes)
     return view(g, x, &map);
 }
 
-Node *shift(Graph *g, Node *x, int axis, int distance, double value)
+Node *shift(Graph *g, Node *x, int axis, int distance, Number value)
 {
     IndexMap map = map_aligned(x->shape, x->shape);
     map.offset[axis] = -distance;
-    return view_filled(g, x, &map, word_of(x->dtype, value));
+    return view_filled(g, x, &map, scalar_of(x->dtype, value));
 }
 
 Node *around(Graph *g, Node *x, int first, int end)
@@ -310,9 +305,9 @@ Node *squeeze(Graph *g, Node *x, Axes axes)
 
 Node *extreme_number(Graph *g, Function function, Node *x, int axis)
 {
-    if (x->dtype == DT_FLOAT32)
+    if (dtype_is_float(x->dtype))
         x = where(g, apply(g, FN_is_nan, x),
-                  splat(g, DT_FLOAT32, SCALAR, function_identity(function, DT_FLOAT32)), x);
+                  splat(g, x->dtype, SCALAR, function_identity(function, x->dtype)), x);
     return reduce(g, function, x, AXIS(axis));
 }
 

@@ -8,17 +8,17 @@
 typedef unsigned Axes;
 #define AXIS(i) (1U << (i))
 
-/* `value` as an element of the dtype, which must be able to hold it. */
-Word word_of(DType dtype, double value);
-Node *fill(Graph *g, DType dtype, Shape shape, double value);
+/* The dtype must be able to hold the value. */
+Node *fill(Graph *g, DType dtype, Shape shape, Number value);
 /* `value` in the dtype and shape of x. */
-Node *like(Graph *g, const Node *x, double value);
+Node *like(Graph *g, const Node *x, Number value);
 /* Each element's index along one axis. */
 Node *iota(Graph *g, Shape shape, int axis);
 
 Node *apply(Graph *g, Function function, Node *x);
 Node *apply2(Graph *g, Function function, Node *a, Node *b);
 Node *where(Graph *g, Node *condition, Node *a, Node *b);
+/* Integers wrap and floats round. A float is truncated, and saturates at 32 or 64 bits. */
 Node *cast(Graph *g, Node *x, DType dtype);
 
 Node *add(Graph *g, Node *a, Node *b);
@@ -26,12 +26,12 @@ Node *sub(Graph *g, Node *a, Node *b);
 Node *mul(Graph *g, Node *a, Node *b);
 Node *divide(Graph *g, Node *a, Node *b);
 Node *neg(Graph *g, Node *x);
-Node *scale(Graph *g, Node *x, double factor);
-Node *offset(Graph *g, Node *x, double term);
+Node *scale(Graph *g, Node *x, Number factor);
+Node *offset(Graph *g, Node *x, Number term);
 /* On a tie the gradient goes to a. */
 Node *maximum(Graph *g, Node *a, Node *b);
 Node *minimum(Graph *g, Node *a, Node *b);
-Node *clip(Graph *g, Node *x, double low, double high);
+Node *clip(Graph *g, Node *x, Number low, Number high);
 
 Node *less(Graph *g, Node *a, Node *b);
 Node *less_equal(Graph *g, Node *a, Node *b);
@@ -56,7 +56,7 @@ Node *slice_axis(Graph *g, Node *x, int axis, int begin, int size);
 Node *move_axis(Graph *g, Node *x, int from, int to);
 Node *reverse(Graph *g, Node *x, Axes axes);
 /* y[i] = x[i - distance] along an axis, with `value` shifted in. */
-Node *shift(Graph *g, Node *x, int axis, int distance, double value);
+Node *shift(Graph *g, Node *x, int axis, int distance, Number value);
 /* x as [outer, n, inner], where n spans the axes from `first` to before `end`. */
 Node *around(Graph *g, Node *x, int first, int end);
 Node *concat(Graph *g, Node *const *pieces, int count, int axis);

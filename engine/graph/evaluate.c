@@ -23,10 +23,16 @@ static int locate(const IndexMap *map, int number)
     return place;
 }
 
-static Word viewed(const IndexMap *map, const Word *x, int number, Word outside)
+/* Element `place` of one of the node's inputs. */
+static Scalar operand(const Node *node, const Word *const *in, int input, int place)
 {
-    int place = locate(map, number);
-    return place < 0 ? outside : x[place];
+    return element_get(node->in[input]->dtype, in[input], (size_t)place);
+}
+
+static Scalar viewed(const Node *node, const Word *const *in, int input, int number)
+{
+    int place = locate(node->map[input], number);
+    return place < 0 ? node->value : operand(node, in, input, place);
 }
 
 /* Of a node of three axes: where element (outer, middle, inner) lies. */
@@ -44,9 +50,9 @@ static int indexed_place(const Node *whole, const Node *rows, const Word *indice
                : -1;
 }
 
-static Word combine(Function function, DType dtype, Word a, Word b)
+static Scalar combine(Function function, DType dtype, Scalar a, Scalar b)
 {
-    return function_evaluate(function_for(function, dtype), a, b);
+    return function_evaluate(function_for(function, dtype), dtype, a, b);
 }
 
 /* The number of terms of a sum, or of elements of any other node. */
@@ -73,89 +79,99 @@ static int place_of_term(const Node *node, const Word *const *in, int number)
     }
 }
 
-static Word term_of(const Node *node, const Word *const *in, int number)
+static Scalar term_of(const Node *node, const Word *const *in, int number)
 {
     if (node->kind != NODE_CONTRACT)
-        return in[0][number];
-    return combine(FN_multiply, node->dtype, viewed(node->map[0], in[0], number, (Word){0}),
-                   viewed(node->map[1], in[1], number, (Word){0}));
+        return operand(node, in, 0, number);
+    return combine(FN_multiply, node->dtype, viewed(node, in, 0, number),
+                   viewed(node, in, 1, number));
 }
 
-/* Floats are added up as doubles, to be as accurate as the devices' sums in rounds. */
+/* Floats are folded as doubles, to be as accurate as the devices' sums in rounds. */
 static void fold(Scope *scope, const Node *node, const Word *const *in, Word *y)
 {
-    Function function =
-        node->kind == NODE_REDUCE ? node->function : function_for(FN_add, node->dtype);
-    double *sums = function == FN_add ? NEW(scope, double, node->size) : NULL;
+    Function function = node->kind == NODE_REDUCE ? node->function : FN_add;
+    bool widens = node->dtype == DT_FLOAT32;
+    DType dtype = widens ? DT_FLOAT64 : node->dtype;
+    Scalar *totals = NEW(scope, Scalar, node->size), identity = function_identity(function, dtype);
     for (int i = 0; i < node->size; i++)
-        y[i] = function_identity(function, node->dtype);
+        totals[i] = identity;
     for (int number = 0, count = (int)term_count(node); number < count; number++) {
         int place = place_of_term(node, in, number);
-        if (place >= 0 && sums)
-            sums[place] += term_of(node, in, number).f;
-        else if (place >= 0)
-            y[place] = function_evaluate(function, y[place], term_of(node, in, number));
+        if (place < 0)
+            continue;
+        Scalar term = term_of(node, in, number);
+        totals[place] =
+            combine(function, dtype, totals[place], widens ? (Scalar){.d = term.f} : term);
     }
-    for (int i = 0; sums && i < node->size; i++)
-        y[i].f = (float)sums[i];
+    for (int i = 0; i < node->size; i++)
+        element_set(node->dtype, y, (size_t)i,
+                    widens ? (Scalar){.f = (float)totals[i].d} : totals[i]);
 }
 
 static void join(const Node *node, const Word *const *in, Word *y)
 {
-    for (int outer = 0; outer < node->shape.dim[0]; outer++) {
+    for (size_t outer = 0; outer < (size_t)node->shape.dim[0]; outer++) {
         for (int piece = 0; piece < node->inputs; piece++) {
-            int length = node->in[piece]->size / node->shape.dim[0];
-            for (int i = 0; i < length; i++)
-                *y++ = in[piece][outer * length + i];
+            size_t bytes = node_bytes(node->in[piece]) / (size_t)node->shape.dim[0];
+            y = mempcpy(y, (const char *)in[piece] + outer * bytes, bytes);
         }
     }
 }
 
-static Word scanned(const Node *node, const Word *const *in, const Word *y, int place)
+static Scalar scanned(const Node *node, const Word *const *in, const Word *y, int place)
 {
     int width = node->shape.dim[2];
-    Word a = in[0][place], b = in[1][place];
+    Scalar a = operand(node, in, 0, place), b = operand(node, in, 1, place);
     bool switched = node->in[0]->dtype == DT_BOOL;
     if (place / width % node->shape.dim[1] == 0 || (switched && !a.i))
         return b;
-    Word before = y[place - width];
+    Scalar before = element_get(node->dtype, y, (size_t)(place - width));
     return combine(FN_add, node->dtype,
                    switched ? before : combine(FN_multiply, node->dtype, a, before), b);
 }
 
+static int64_t key_at(const Node *node, const Word *const *in, int place)
+{
+    Scalar key = operand(node, in, 0, place);
+    return node->in[0]->dtype == DT_INT64 ? key.l : key.i;
+}
+
 /* The place of the least key that comes after the one picked last. */
-static int next_least(const Node *node, const Word *all_keys, const Word *y, int place)
+static int next_least(const Node *node, const Word *const *in, const Word *y, int place)
 {
     int length = node->in[0]->shape.dim[1], count = node->shape.dim[1], best = -1;
-    const Word *keys = all_keys + place / count * length;
-    int last = place % count ? y[place - 1].i : -1;
+    int row = place / count * length, last = place % count ? y[place - 1].i : -1;
+    int64_t picked = last < 0 ? 0 : key_at(node, in, row + last);
     for (int i = 0; i < length; i++) {
-        bool left = last < 0 || keys[i].i > keys[last].i || (keys[i].i == keys[last].i && i > last);
-        best = left && (best < 0 || keys[i].i < keys[best].i) ? i : best;
+        int64_t key = key_at(node, in, row + i);
+        bool left = last < 0 || key > picked || (key == picked && i > last);
+        best = left && (best < 0 || key < key_at(node, in, row + best)) ? i : best;
     }
     return best;
 }
 
 /* Element i, given the elements of y before it. */
-static Word element(const Node *node, const Word *const *in, const Word *y, int i)
+static Scalar element(const Node *node, const Word *const *in, const Word *y, int i)
 {
     switch (node->kind) {
     case NODE_IOTA:
-        return (Word){.i = i};
+        return (Scalar){.i = i};
     case NODE_MAP:
-        return function_evaluate(node->function, in[0][i], in[node->inputs - 1][i]);
+        return function_evaluate(node->function, node->in[0]->dtype, operand(node, in, 0, i),
+                                 operand(node, in, node->inputs - 1, i));
     case NODE_SELECT:
-        return in[in[0][i].i ? 1 : 2][i];
+        return operand(node, in, in[0][i].i ? 1 : 2, i);
     case NODE_VIEW:
-        return viewed(node->map[0], in[0], i, node->value);
+        return viewed(node, in, 0, i);
     case NODE_GATHER: {
         int place = indexed_place(node->in[0], node, in[1], i);
-        return place < 0 ? (Word){0} : in[0][place];
+        return place < 0 ? (Scalar){0} : operand(node, in, 0, place);
     }
     case NODE_SCAN:
         return scanned(node, in, y, i);
     case NODE_ARGSORT:
-        return (Word){.i = next_least(node, in[0], y, i)};
+        return (Scalar){.i = next_least(node, in, y, i)};
     default:
         assert(node->kind == NODE_SPLAT);
         return node->value;
@@ -169,14 +185,14 @@ const Word *evaluate_node(Scope *scope, const Node *node, const Word *const *in)
         return node->data;
     if (kind == NODE_RESHAPE || kind == NODE_MARK || kind == NODE_DETACH || kind == NODE_STAND_IN)
         return in[0];
-    Word *y = NEW(scope, Word, node->size);
+    Word *y = scope_alloc(scope, node_bytes(node));
     if (kind == NODE_REDUCE || kind == NODE_UNVIEW || kind == NODE_SCATTER || kind == NODE_CONTRACT)
         fold(scope, node, in, y);
     else if (kind == NODE_CONCAT)
         join(node, in, y);
     else
         for (int i = 0; i < node->size; i++)
-            y[i] = element(node, in, y, i);
+            element_set(node->dtype, y, (size_t)i, element(node, in, y, i));
     return y;
 }
 

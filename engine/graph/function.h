@@ -22,7 +22,10 @@ extern const FunctionInfo FUNCTIONS[FUNCTION_COUNT];
 /* The row that computes `function` on operands of this dtype. */
 Function function_for(Function function, DType operands);
 DType function_result(Function function, DType operands);
+/* The row that converts to a dtype other than bool. To a narrow one, it takes the dtype in which
+ * that is held. */
+Function function_converting_to(DType dtype);
 /* Runs the C build of the function. A unary one ignores b. */
-Word function_evaluate(Function function, Word a, Word b);
+Scalar function_evaluate(Function function, DType operands, Scalar a, Scalar b);
 /* The value that a reduction by `function` starts from. */
-Word function_identity(Function function, DType dtype);
+Scalar function_identity(Function function, DType dtype);

@@ -2,18 +2,16 @@
  *
  * The side that a SELECT does not take must add nothing, even where its slope is NaN, and a zero
  * cotangent cannot say that: 0 * NaN is NaN, and rightly so at a real singularity. So a cotangent
- * carries a mask of the elements that count, down through the elementwise nodes below. */
+ * carries a mask of the elements that count, down through the elementwise nodes below.
+ *
+ * That costs next to nothing. With Graph.careful, masks also start wherever a primitive leaves out
+ * an element, as a slice or a Relu does, and pass through every primitive (careful.c). */
 #include "engine/graph/gradient.h"
 
 #include "engine/graph/build.h"
+#include "engine/graph/careful.h"
 #include "engine/graph/rules.h"
 #include "engine/graph/vmap.h"
-
-typedef struct {
-    Node *value; /* NULL stands for zero */
-    Node *mask;  /* NULL when every element counts */
-    bool zeroed; /* the value is already zero outside the mask */
-} Cotangent;
 
 typedef struct {
     Graph *g;
@@ -31,11 +29,6 @@ static void activate(Walk *walk, const Node *node)
         NEW(walk->cotangents.scope, Cotangent, 1);
 }
 
-static Node *settle(Graph *g, Cotangent c)
-{
-    return c.mask && !c.zeroed ? only_if(g, c.mask, c.value) : c.value;
-}
-
 static bool is_negation(const Node *a, const Node *b)
 {
     return a->kind == NODE_MAP && a->function == FN_equal_int && a->in[0] == b &&
@@ -51,12 +44,14 @@ static Cotangent merge(Graph *g, Cotangent a, Cotangent b)
     bool masked = a.mask && b.mask;
     if (masked && (is_negation(a.mask, b.mask) || is_negation(b.mask, a.mask)))
         return (Cotangent){.value = where(g, a.mask, a.value, b.value)};
-    Node *total = add(g, settle(g, a), settle(g, b));
+    Node *total = add(g, cotangent_settled(g, a), cotangent_settled(g, b));
     return (Cotangent){total, masked ? logical_or(g, a.mask, b.mask) : NULL, true};
 }
 
 static Cotangent pull_back(Graph *g, Node *y, int operand, Cotangent dy)
 {
+    if (g->careful && y->kind != NODE_SELECT)
+        return careful_pull_back(g, y, operand, dy);
     switch (y->kind) {
     case NODE_SELECT: {
         Node *taken = operand == 1 ? y->in[0] : logical_not(g, y->in[0]);
@@ -71,10 +66,10 @@ static Cotangent pull_back(Graph *g, Node *y, int operand, Cotangent dy)
         /* An element counts if any of its copies does. */
         Node *copies = dy.mask ? rule_apply(g, y, operand, cast(g, dy.mask, DT_INT32)) : NULL;
         Node *mask = copies ? is_positive(g, copies) : NULL;
-        return (Cotangent){rule_apply(g, y, operand, settle(g, dy)), mask, true};
+        return (Cotangent){rule_apply(g, y, operand, cotangent_settled(g, dy)), mask, true};
     }
     default:
-        return (Cotangent){.value = rule_apply(g, y, operand, settle(g, dy))};
+        return (Cotangent){.value = rule_apply(g, y, operand, cotangent_settled(g, dy))};
     }
 }
 
@@ -108,7 +103,7 @@ static void walk_back(Graph *g, NodeList of, const Cotangent *dy, Node *const *w
     NodeList order = graph_reachable_since(g, of.at, of.count, (NodeList){(Node **)wrt, count});
     for (int n = 0; n < order.count; n++) {
         const Node *node = order.at[n];
-        bool passes = node->dtype == DT_FLOAT32 && node->kind != NODE_DETACH;
+        bool passes = dtype_is_float(node->dtype) && node->kind != NODE_DETACH;
         for (int i = 0; passes && i < node->inputs && !cotangent_of(&walk, node); i++)
             if (cotangent_of(&walk, node->in[i]))
                 activate(&walk, node);
@@ -131,7 +126,8 @@ static void walk_back(Graph *g, NodeList of, const Cotangent *dy, Node *const *w
     g->origin = origin;
     for (int i = 0; i < count; i++) {
         Cotangent total = *cotangent_of(&walk, wrt[i]);
-        gradients[i] = total.value ? settle(g, total) : like(g, wrt[i], 0);
+        gradients[i] = total.value ? cotangent_settled(g, total) : like(g, wrt[i], 0);
+        PUSH(g->scope, g->derivatives, gradients[i]);
     }
     scope_free(walk.cotangents.scope);
 }
@@ -195,9 +191,10 @@ void jacobian(Graph *g, Node *of, Node *const *wrt, int count, Node **jacobians)
         Shape shape = of->shape;
         for (int axis = 0; axis < x->shape.rank; axis++)
             shape_push(g, &shape, x->shape.dim[axis]);
-        jacobians[i] = shape_size(&shape) == 0 ? fill(g, DT_FLOAT32, shape, 0)
+        jacobians[i] = shape_size(&shape) == 0 ? fill(g, x->dtype, shape, 0)
                        : of->size <= x->size   ? reshape(g, rows.at[next++], shape)
                                                : reshape(g, by_columns(g, of, x, element), shape);
+        jacobians[i] = cast(g, jacobians[i], x->dtype);
     }
 }
 

@@ -3,7 +3,8 @@
 #include <assert.h>
 #include <string.h>
 
-_Static_assert(offsetof(Node, id) == 5 * sizeof(void *) + 7 * sizeof(int) + sizeof(Shape),
+_Static_assert(offsetof(Node, id) ==
+                   5 * sizeof(void *) + sizeof(Scalar) + 6 * sizeof(int) + sizeof(Shape),
                "a node's identity must hold no padding");
 
 Graph *graph_create(Scope *scope, int max_nodes)
@@ -60,8 +61,36 @@ const IndexMap *graph_map(Graph *g, IndexMap map)
     return intern(g, &map, sizeof map);
 }
 
+static bool is_arithmetic(const Node *node)
+{
+    NodeKind kind = node->kind;
+    return kind == NODE_UNVIEW || kind == NODE_REDUCE || kind == NODE_CONTRACT ||
+           kind == NODE_SCATTER || kind == NODE_SCAN;
+}
+
+static Node *converted(Graph *g, Node *x, DType dtype)
+{
+    return x && x->dtype != dtype ? map_node(g, function_converting_to(dtype), x, NULL) : x;
+}
+
+static Node *widened(Graph *g, Node *x)
+{
+    return x ? converted(g, x, DTYPES[x->dtype].held_as) : NULL;
+}
+
+size_t node_bytes(const Node *node)
+{
+    return (size_t)node->size * dtype_words(node->dtype) * sizeof(Word);
+}
+
 Node *graph_node(Graph *g, Node node, Node *const *in, int inputs)
 {
+    DType dtype = node.dtype;
+    if (dtype_is_narrow(dtype) && is_arithmetic(&node)) {
+        Node *held[] = {widened(g, in[0]), widened(g, in[inputs - 1])};
+        node.dtype = DTYPES[dtype].held_as;
+        return converted(g, graph_node(g, node, held, inputs), dtype);
+    }
     int64_t size = shape_size(&node.shape);
     require(g, size <= MAX_ELEMENTS, ERR_LIMIT_EXCEEDED,
             "a tensor of shape %s would pass the limit of %d elements, the most that --max-tensor "
@@ -93,7 +122,7 @@ Node *graph_node(Graph *g, Node node, Node *const *in, int inputs)
     return entry->value;
 }
 
-static bool is_splat(const Node *node, Word value)
+static bool is_splat(const Node *node, Scalar value)
 {
     return node->kind == NODE_SPLAT && node->value.bits == value.bits;
 }
@@ -107,17 +136,18 @@ Node *input(Graph *g, int input_index, DType dtype, Shape shape)
 
 Node *constant(Graph *g, const Tensor *tensor)
 {
-    size_t words = tensor_words(tensor);
-    if (words <= 1)
-        return splat(g, tensor->dtype, tensor->shape, words ? tensor->data[0] : (Word){0});
+    int64_t size = shape_size(&tensor->shape);
+    if (size <= 1)
+        return splat(g, tensor->dtype, tensor->shape,
+                     size ? element_get(tensor->dtype, tensor->data, 0) : (Scalar){0});
     Node node = {.kind = NODE_CONSTANT, .dtype = tensor->dtype, .shape = tensor->shape};
-    node.data = intern(g, tensor->data, words * sizeof(Word));
+    node.data = intern(g, tensor->data, tensor_words(tensor) * sizeof(Word));
     return graph_node(g, node, NULL, 0);
 }
 
 Node *weight(Graph *g, const Tensor *tensor, int weight_number)
 {
-    if (tensor_words(tensor) <= 1)
+    if (shape_size(&tensor->shape) <= 1)
         return constant(g, tensor);
     Node node = {.kind = NODE_CONSTANT,
                  .dtype = tensor->dtype,
@@ -127,7 +157,7 @@ Node *weight(Graph *g, const Tensor *tensor, int weight_number)
     return graph_node(g, node, NULL, 0);
 }
 
-Node *splat(Graph *g, DType dtype, Shape shape, Word value)
+Node *splat(Graph *g, DType dtype, Shape shape, Scalar value)
 {
     return graph_node(g, (Node){.kind = NODE_SPLAT, .dtype = dtype, .shape = shape, .value = value},
                       NULL, 0);
@@ -136,7 +166,7 @@ Node *splat(Graph *g, DType dtype, Shape shape, Word value)
 Node *positions(Graph *g, Shape shape)
 {
     if (shape_size(&shape) == 1)
-        return splat(g, DT_INT32, shape, (Word){0});
+        return splat(g, DT_INT32, shape, (Scalar){0});
     return graph_node(g, (Node){.kind = NODE_IOTA, .dtype = DT_INT32, .shape = shape}, NULL, 0);
 }
 
@@ -146,14 +176,13 @@ static bool leaves_unchanged(Function function, const Node *operand)
     switch (function) {
     case FN_multiply:
     case FN_divide:
-        return is_splat(operand, (Word){.f = 1});
     case FN_multiply_int:
     case FN_floor_divide_int:
-        return is_splat(operand, (Word){.i = 1});
+        return is_splat(operand, scalar_of(operand->dtype, 1));
     case FN_subtract:
     case FN_add_int:
     case FN_subtract_int:
-        return is_splat(operand, (Word){0});
+        return is_splat(operand, (Scalar){0});
     default:
         return false;
     }
@@ -164,8 +193,11 @@ Node *map_node(Graph *g, Function function, Node *a, Node *b)
     assert(!b || (a->dtype == b->dtype && shape_equal(&a->shape, &b->shape)));
     function = function_for(function, a->dtype);
     DType dtype = function_result(function, a->dtype);
+    if (dtype_is_narrow(dtype) && FUNCTIONS[function].result != 'c')
+        return converted(g, map_node(g, function, widened(g, a), widened(g, b)), dtype);
     if (a->kind == NODE_SPLAT && (!b || b->kind == NODE_SPLAT))
-        return splat(g, dtype, a->shape, function_evaluate(function, a->value, (b ? b : a)->value));
+        return splat(g, dtype, a->shape,
+                     function_evaluate(function, a->dtype, a->value, (b ? b : a)->value));
 
     bool commutes = function == FN_add || function == FN_add_int || function == FN_multiply ||
                     function == FN_multiply_int;
@@ -203,7 +235,7 @@ Node *reshape(Graph *g, Node *x, Shape shape)
     return graph_node(g, (Node){.kind = NODE_RESHAPE, .dtype = x->dtype, .shape = shape}, &x, 1);
 }
 
-Node *view_filled(Graph *g, Node *x, const IndexMap *map, Word fill)
+Node *view_filled(Graph *g, Node *x, const IndexMap *map, Scalar fill)
 {
     assert(shape_equal(&x->shape, &map->source));
     if (x->size == 0 || shape_size(&map->loop) == 0)
@@ -221,20 +253,20 @@ Node *view_filled(Graph *g, Node *x, const IndexMap *map, Word fill)
     if (map_is_reshape(map))
         return reshape(g, x, map->loop);
     Node node = {.kind = NODE_VIEW, .dtype = x->dtype, .shape = map->loop, .map = {map}};
-    node.value = in_range ? (Word){0} : fill;
+    node.value = in_range ? (Scalar){0} : fill;
     return graph_node(g, node, &x, 1);
 }
 
 Node *view(Graph *g, Node *x, const IndexMap *map)
 {
-    return view_filled(g, x, map, (Word){0});
+    return view_filled(g, x, map, (Scalar){0});
 }
 
 Node *unview(Graph *g, Node *x, const IndexMap *map)
 {
     assert(shape_equal(&x->shape, &map->loop));
-    if (x->size == 0 || is_splat(x, (Word){0}))
-        return splat(g, x->dtype, map->source, (Word){0});
+    if (x->size == 0 || is_splat(x, (Scalar){0}))
+        return splat(g, x->dtype, map->source, (Scalar){0});
     if (map_is_reshape(map))
         return reshape(g, x, map->source);
     Node node = {.kind = NODE_UNVIEW, .dtype = x->dtype, .shape = map->source};
@@ -247,7 +279,7 @@ Node *reduce_middle(Graph *g, Function function, Node *x)
     assert(x->shape.rank == 3);
     function = function_for(function, x->dtype);
     Shape shape = SHAPE(x->shape.dim[0], x->shape.dim[2]);
-    Word identity = function_identity(function, x->dtype);
+    Scalar identity = function_identity(function, x->dtype);
     if (x->size == 0 || is_splat(x, identity))
         return splat(g, x->dtype, shape, identity);
     if (x->shape.dim[1] == 1)
@@ -262,7 +294,7 @@ Node *contract(Graph *g, Node *a, const IndexMap *map_a, Node *b, const IndexMap
     assert(a->dtype == b->dtype);
     assert(shape_equal(&a->shape, &map_a->source) && shape_equal(&b->shape, &map_b->source));
     if (a->size == 0 || b->size == 0 || shape_size(&map_y->loop) == 0)
-        return splat(g, a->dtype, map_y->source, (Word){0});
+        return splat(g, a->dtype, map_y->source, (Scalar){0});
     Node node = {.kind = NODE_CONTRACT, .dtype = a->dtype, .shape = map_y->source};
     node.map[0] = graph_map(g, *map_a);
     node.map[1] = graph_map(g, *map_b);
@@ -293,7 +325,7 @@ Node *gather_rows(Graph *g, Node *x, Node *indices)
     assert(x->shape.rank == 3 && indices->shape.rank == 2 && indices->dtype == DT_INT32);
     Shape shape = SHAPE(x->shape.dim[0], indices->shape.dim[1], x->shape.dim[2]);
     if (x->size == 0)
-        return splat(g, x->dtype, shape, (Word){0});
+        return splat(g, x->dtype, shape, (Scalar){0});
     return graph_node(g, (Node){.kind = NODE_GATHER, .dtype = x->dtype, .shape = shape},
                       (Node *[]){x, indices}, 2);
 }
@@ -303,7 +335,7 @@ Node *scatter_rows(Graph *g, Node *rows, Node *indices, int length)
     assert(rows->shape.rank == 3 && indices->shape.rank == 2 && indices->dtype == DT_INT32);
     Shape shape = SHAPE(rows->shape.dim[0], length, rows->shape.dim[2]);
     if (rows->size == 0)
-        return splat(g, rows->dtype, shape, (Word){0});
+        return splat(g, rows->dtype, shape, (Scalar){0});
     return graph_node(g, (Node){.kind = NODE_SCATTER, .dtype = rows->dtype, .shape = shape},
                       (Node *[]){rows, indices}, 2);
 }
@@ -319,7 +351,8 @@ Node *scan_middle(Graph *g, Node *a, Node *b)
 
 Node *argsort(Graph *g, Node *keys, int count)
 {
-    assert(keys->shape.rank == 2 && keys->dtype == DT_INT32 && count <= keys->shape.dim[1]);
+    assert(keys->shape.rank == 2 && count <= keys->shape.dim[1]);
+    assert(keys->dtype == DT_INT32 || keys->dtype == DT_INT64);
     Shape shape = SHAPE(keys->shape.dim[0], count);
     return graph_node(g, (Node){.kind = NODE_ARGSORT, .dtype = DT_INT32, .shape = shape}, &keys, 1);
 }
@@ -341,7 +374,7 @@ Node *mark(Graph *g, Node *x)
 
 Node *detach(Graph *g, Node *x)
 {
-    if (x->dtype != DT_FLOAT32 || x->inputs == 0)
+    if (!dtype_is_float(x->dtype) || x->inputs == 0)
         return x;
     return graph_node(g, (Node){.kind = NODE_DETACH, .dtype = x->dtype, .shape = x->shape}, &x, 1);
 }

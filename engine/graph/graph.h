@@ -2,7 +2,10 @@
  *
  * Nodes are immutable and live in the graph's scope. The constructors here fold what they can and
  * share equal nodes, so equal pointers mean equal values. They take operands whose shapes and
- * dtypes already fit; build.h has the convenient forms. */
+ * dtypes already fit; build.h has the convenient forms.
+ *
+ * Arithmetic on a narrow dtype is built in the dtype that holds it, between two conversions. So the
+ * compiler meets narrow nodes only where values are moved. */
 #pragma once
 
 #include "engine/base/table.h"
@@ -25,9 +28,9 @@ typedef enum {
     NODE_GATHER,   /* x [batch, n, inner] at indices [batch, m]; 0 where one is out of range */
     NODE_SCATTER,  /* its transpose: rows add up at their indices */
     NODE_SCAN,     /* along the middle axis, y[i] = a[i] y[i - 1] + b[i], from y[0] = b[0] */
-    NODE_ARGSORT,  /* where the least int32 keys of each row stand; ties keep their order */
-    NODE_MARK,     /* x under a `mark_id` of its own, to differentiate with respect to */
-    NODE_DETACH,   /* x, with no gradient */
+    NODE_ARGSORT, /* where the least int32 or int64 keys of each row stand; ties keep their order */
+    NODE_MARK,    /* x under a `mark_id` of its own, to differentiate with respect to */
+    NODE_DETACH,  /* x, with no gradient */
     NODE_STAND_IN, /* in[0], with the gradient going to in[1] */
 
     /* Only the compiler makes these. */
@@ -45,10 +48,10 @@ struct Node {
     Node *const *in;
     const IndexMap *map[3];
     const Word *data;
+    Scalar value;
     NodeKind kind;
     DType dtype;
     Function function;
-    Word value;
     union { /* by kind, as above */
         int input_index, weight_number, mark_id, kept_axes, resident_index, run_length;
     };
@@ -67,7 +70,10 @@ typedef struct {
     int max_nodes;
     int spare_nodes;    /* for the compiler, which rebuilds the graph in several passes */
     const char *origin; /* for the nodes being made */
-    NodeList nodes;
+    /* Derivatives cost more, but never multiply a value that plays no part by zero, which would
+     * turn an infinity or a NaN there into a NaN in the result. */
+    bool careful;
+    NodeList nodes, derivatives;
     Table shared, interned, evaluated;
     int64_t primitives; /* the nodes, with a CONCAT counted once for each piece */
     int64_t steps, evaluated_passes;
@@ -83,17 +89,20 @@ NodeList graph_reachable_since(Graph *g, Node *const *roots, int count, NodeList
 /* A node like `node` over other inputs of the same shapes. */
 Node *graph_rebuild(Graph *g, const Node *node, Node *const *in);
 
+/* Of its elements in memory. */
+size_t node_bytes(const Node *node);
+
 Node *input(Graph *g, int input_index, DType dtype, Shape shape);
 Node *constant(Graph *g, const Tensor *tensor);
 /* A constant whose data outlives the plan, and is neither copied nor compared. */
 Node *weight(Graph *g, const Tensor *tensor, int weight_number);
-Node *splat(Graph *g, DType dtype, Shape shape, Word value);
+Node *splat(Graph *g, DType dtype, Shape shape, Scalar value);
 Node *positions(Graph *g, Shape shape);
 /* b is NULL for a unary function. */
 Node *map_node(Graph *g, Function function, Node *a, Node *b);
 Node *select_node(Graph *g, Node *condition, Node *a, Node *b);
 Node *reshape(Graph *g, Node *x, Shape shape);
-Node *view_filled(Graph *g, Node *x, const IndexMap *map, Word fill);
+Node *view_filled(Graph *g, Node *x, const IndexMap *map, Scalar fill);
 Node *view(Graph *g, Node *x, const IndexMap *map);
 Node *unview(Graph *g, Node *x, const IndexMap *map);
 Node *reduce_middle(Graph *g, Function function, Node *x);

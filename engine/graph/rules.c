@@ -24,6 +24,22 @@ static Node *power_mixed_slope(Graph *g, Node *a, Node *b)
                offset(g, mul(g, b, log_of_base(g, a)), 1));
 }
 
+/* dy times the slope of y = a^b by a, where `slope` is that slope.
+ *
+ * For a negative b the slope can underflow or overflow where y does not, and dy is then often as
+ * extreme the other way, as in log(1 / a). So dy meets y first. For other b that form would leave
+ * rounding noise in the higher derivatives of a polynomial, which should be 0. */
+static Node *through_power(Graph *g, Node *dy, Node *y, Node *a, Node *b, Node *slope)
+{
+    Node *falls = less(g, b, like(g, b, 0));
+    if (falls->kind == NODE_SPLAT && !falls->value.i)
+        return mul(g, dy, slope);
+    Node *tame = logical_and(g, falls, is_positive(g, apply(g, FN_abs, y)));
+    tame =
+        logical_and(g, tame, logical_and(g, apply(g, FN_is_finite, y), apply(g, FN_is_finite, b)));
+    return where(g, tame, mul(g, divide(g, mul(g, dy, y), a), b), mul(g, dy, slope));
+}
+
 static Node *map_rule(Graph *g, Node *y, int operand, Node *dy)
 {
     Node *a = y->in[0], *b = y->in[y->inputs - 1];
@@ -56,15 +72,15 @@ static Node *reduce_rule(Graph *g, Node *y, Node *dy)
     }
     /* Equal extremes share the gradient. If there is a NaN, that is the extreme. */
     Node *extreme = logical_or(g, equal(g, x, around(g, y, 1, 1)), apply(g, FN_is_nan, x));
-    return only_if(g, extreme, divide(g, dy, sum(g, cast(g, extreme, DT_FLOAT32), AXIS(1))));
+    return only_if(g, extreme, divide(g, dy, sum(g, cast(g, extreme, x->dtype), AXIS(1))));
 }
 
-static Node *scan_rule(Graph *g, Node *y, int operand, Node *dy)
+Node *scan_rule(Graph *g, Node *y, Node *factors, int operand, Node *dy)
 {
-    Node *backward = shift(g, reverse(g, y->in[0], AXIS(1)), 1, 1, 1);
+    Node *backward = shift(g, reverse(g, factors, AXIS(1)), 1, 1, 1);
     Node *db = reverse(g, scan_middle(g, backward, reverse(g, dy, AXIS(1))), AXIS(1));
     /* a[0] is unused, even where db[0] is infinite. */
-    Node *used = cast(g, is_positive(g, iota(g, y->shape, 1)), DT_FLOAT32);
+    Node *used = cast(g, is_positive(g, iota(g, y->shape, 1)), y->dtype);
     return operand == 1 ? db : apply2(g, FN_gate, mul(g, db, shift(g, y, 1, 1, 0)), used);
 }
 
@@ -89,7 +105,7 @@ Node *rule_apply(Graph *g, Node *y, int operand, Node *dy)
     case NODE_SCATTER:
         return gather_rows(g, dy, y->in[1]);
     case NODE_SCAN:
-        return scan_rule(g, y, operand, dy);
+        return scan_rule(g, y, y->in[0], operand, dy);
     case NODE_STAND_IN:
     case NODE_MARK:
         return dy;
@@ -97,4 +113,9 @@ Node *rule_apply(Graph *g, Node *y, int operand, Node *dy)
         assert(!"a primitive that passes gradients has no rule");
         return NULL;
     }
+}
+
+Node *cotangent_settled(Graph *g, Cotangent c)
+{
+    return c.mask && !c.zeroed ? only_if(g, c.mask, c.value) : c.value;
 }

@@ -23,7 +23,7 @@ static Value made_up_input(Trial *trial, Graph *g, const TensorSpec *spec, int i
                           : axis               ? trial->side
                                                : trial->batch;
     }
-    Node *x = input(g, input_index, MIN(spec->dtype, DT_FLOAT32), shape);
+    Node *x = input(g, input_index, dtype_part(spec->dtype), shape);
     return (Value){x, spec->dtype == DT_COMPLEX64 ? x : NULL};
 }
 

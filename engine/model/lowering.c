@@ -11,7 +11,8 @@ ValueList lowering_call(Lowering *l, const char *op_name, const Value *in, int c
         if (in[i].real)
             PUSH(l->scope, arguments, (Argument){.input = variadic ? 0 : i, .value = in[i]});
     }
-    return op_call(l->g, l->host, op, arguments.at, arguments.count, attrs, NULL);
+    return op_call(l->g, l->host, &(NodeSpec){.op = op, .attrs = attrs}, arguments.at,
+                   arguments.count);
 }
 
 Node *lowering_op(Lowering *l, const char *op, Node *const *in, int count, Attrs attrs)
@@ -28,7 +29,7 @@ AttrValue a_flag(bool value)
     return (AttrValue){VALUE_FLAG, .number = value};
 }
 
-AttrValue a_number(double value)
+AttrValue a_number(Number value)
 {
     return (AttrValue){VALUE_NUMBER, .number = value};
 }

@@ -19,7 +19,7 @@ ValueList lowering_call(Lowering *l, const char *op, const Value *in, int count,
 Node *lowering_op(Lowering *l, const char *op, Node *const *in, int count, Attrs attrs);
 
 AttrValue a_flag(bool value);
-AttrValue a_number(double value);
+AttrValue a_number(Number value);
 AttrValue a_string(const char *value);
 /* The sizes, or any other short list of integers. */
 AttrValue a_list(Lowering *l, Shape sizes);

@@ -1,7 +1,5 @@
 #include "engine/model/model.h"
 
-#include "engine/ops/attrs.h"
-
 #include <math.h>
 #include <string.h>
 
@@ -111,13 +109,17 @@ static Node *reread_weight(void *source, DType dtype)
 {
     const BareWeight *bare = source;
     const Tensor *numbers = &bare->weight->tensor;
-    Tensor tensor = {dtype, numbers->shape, NEW(bare->g->scope, Word, tensor_words(numbers))};
-    for (size_t i = 0; i < tensor_words(numbers); i++) {
-        float number = numbers->data[i].f; /* from 2^24 on, it may have been rounded */
-        require(bare->g, dtype_holds(dtype, number) && fabsf(number) < 0x1p24F, ERR_DTYPE_MISMATCH,
-                "the weight \"%.80s\" is float32, and its %.9g cannot serve as %s",
-                bare->weight->spec.name, number, dtype_name(dtype));
-        tensor.data[i] = word_of(dtype, number);
+    Tensor tensor = tensor_reserve(bare->g->scope, dtype, numbers->shape);
+    /* From there on, a whole number may have been rounded. */
+    Number exact_below = dtype_is_float(dtype)          ? INFINITY
+                         : numbers->dtype == DT_FLOAT64 ? 0x1p53
+                                                        : 0x1p24;
+    for (size_t i = 0; i < (size_t)shape_size(&numbers->shape); i++) {
+        Number number = element_number(numbers->dtype, numbers->data, i);
+        require(bare->g, dtype_holds(dtype, number) && !(fabsl(number) >= exact_below),
+                ERR_DTYPE_MISMATCH, "the weight \"%.80s\" is %s, and its %.9Lg cannot serve as %s",
+                bare->weight->spec.name, dtype_name(numbers->dtype), number, dtype_name(dtype));
+        element_set(dtype, tensor.data, i, scalar_of(dtype, number));
     }
     return constant(bare->g, &tensor);
 }

@@ -41,6 +41,7 @@ struct Model {
     /* What a stored copy repeats: */
     const cJSON *source;     /* a TensorFlow.js model.json without its manifest, or NULL */
     const cJSON *node_lists; /* the own nodes, as an array for each PUT, or NULL */
+    const cJSON *doubles;    /* for each of those, whether its default float is float64 */
 
     Table names;      /* of all of the above, each with its TensorSpec or with NO_SPEC */
     Table real_names; /* by alias */

@@ -5,12 +5,12 @@
 /* The float rows take their slope from the result, so a gradient need not keep x in memory. */
 Node *relu(Graph *g, Node *x)
 {
-    return x->dtype == DT_FLOAT32 ? apply(g, FN_relu, x) : clip(g, x, 0, INT32_MAX);
+    return dtype_is_float(x->dtype) ? apply(g, FN_relu, x) : maximum(g, x, like(g, x, 0));
 }
 
 Node *relu6(Graph *g, Node *x)
 {
-    return x->dtype == DT_FLOAT32 ? apply(g, FN_relu6, x) : clip(g, x, 0, 6);
+    return dtype_is_float(x->dtype) ? apply(g, FN_relu6, x) : clip(g, x, 0, 6);
 }
 
 Node *prelu(Graph *g, Node *x, Node *alpha)
@@ -49,7 +49,7 @@ Node *bias_and_activate(Graph *g, Call *c, Node *x, int after_channels)
     case SIGMOID:
         return apply(g, FN_sigmoid, x);
     case LEAKY:
-        return prelu(g, x, like(g, x, attr_value(c, "leakyreluAlpha", DT_FLOAT32)));
+        return prelu(g, x, like(g, x, attr_value(c, "leakyreluAlpha", x->dtype)));
     case PRELU:
         require(c, c->in[3], ERR_INVALID_REQUEST,
                 "the activation prelu needs the input \"preluActivationWeights\"");

@@ -1,16 +1,6 @@
 #include "engine/ops/attrs.h"
 
-#include <math.h>
 #include <string.h>
-
-bool dtype_holds(DType dtype, double value)
-{
-    if (dtype == DT_BOOL)
-        return value == 0 || value == 1;
-    if (dtype == DT_INT32)
-        return value == floor(value) && value >= INT32_MIN && value <= INT32_MAX;
-    return !isfinite(value) || fabs(value) < 0x1.ffffffp127; /* from there it rounds to infinity */
-}
 
 const char *attr_type_name(AttrType type)
 {
@@ -142,7 +132,7 @@ bool attr_given(Call *c, const char *name)
 double attr_number(Call *c, const char *name)
 {
     const AttrValue *value = attr(c, name);
-    return value ? value->number : 0;
+    return value ? (double)value->number : 0;
 }
 
 bool attr_bool(Call *c, const char *name)
@@ -163,17 +153,26 @@ int attr_at_least(Call *c, const char *name, int least)
     return value;
 }
 
-double attr_value(Call *c, const char *name, DType dtype)
+Number attr_value(Call *c, const char *name, DType dtype)
 {
-    double value = attr_number(c, name);
-    require(c, dtype_holds(dtype, value), ERR_INVALID_ATTR, "%s is %.10g, which %s cannot hold",
+    const AttrValue *given = attr(c, name);
+    Number value = given ? given->number : 0;
+    require(c, dtype_holds(dtype, value), ERR_INVALID_ATTR, "%s is %.10Lg, which %s cannot hold",
             name, value, dtype_name(dtype));
     return value;
 }
 
 DType attr_dtype(Call *c, const char *name)
 {
-    return dtype_named(c->scope, attr(c, name)->string);
+    return attr(c, name) ? dtype_named(c->scope, attr(c, name)->string) : c->default_float;
+}
+
+DType attr_float_dtype(Call *c, const char *name)
+{
+    DType dtype = attr_dtype(c, name);
+    require(c, dtype_is_float(dtype), ERR_DTYPE_MISMATCH, "%s cannot make %s", c->op->name,
+            dtype_name(dtype));
+    return dtype;
 }
 
 int attr_choice(Call *c, const char *name, const char *const *choices)

@@ -21,8 +21,10 @@ int attr_int(Call *c, const char *name);
 int attr_at_least(Call *c, const char *name, int least);
 double attr_number(Call *c, const char *name);
 /* A number that the dtype can hold. */
-double attr_value(Call *c, const char *name, DType dtype);
+Number attr_value(Call *c, const char *name, DType dtype);
+/* If absent, the default float. */
 DType attr_dtype(Call *c, const char *name);
+DType attr_float_dtype(Call *c, const char *name);
 /* The position of the attr's string among the choices, which end with NULL. */
 int attr_choice(Call *c, const char *name, const char *const *choices);
 
@@ -35,5 +37,3 @@ Shape attr_shape(Call *c, const char *name);
 int attr_axis(Call *c, const char *name, int rank);
 Axes attr_axes(Call *c, const char *name, int rank);
 int checked_axis(Call *c, int axis, int rank);
-
-bool dtype_holds(DType dtype, double value);

@@ -25,6 +25,8 @@ Node *output_value(Call *c, Value value)
     c->scope->at = c->path;
     require(c, rank <= MAX_RANK, ERR_SHAPE_MISMATCH,
             "the result of %s would have %d axes, and the most is %d", c->op->name, rank, MAX_RANK);
+    require(c, !value.imag || value.real->dtype == DT_FLOAT32, ERR_DTYPE_MISMATCH,
+            "%s gives complex64, which cannot hold float64; Cast to float32 first", c->op->name);
     PUSH(c->scope, c->outputs, value);
     return NULL;
 }
@@ -60,61 +62,110 @@ static int kind_of(const Op *op, const Argument *argument)
 
 static bool is_promoted(int kind)
 {
-    return kind >= PROMOTED && kind <= FLOAT;
+    return kind >= PROMOTED && kind <= INTEGER;
 }
 
-static DType natural_dtype(const Argument *argument)
+static DType natural_dtype(const Call *c, const Argument *argument)
 {
     return !argument->literal           ? value_dtype(argument->value)
            : argument->literal->boolean ? DT_BOOL
-                                        : DT_FLOAT32;
+                                        : c->default_float;
 }
 
 /* A literal does not widen the other operands if their dtype can hold it. */
-static DType promoted_dtype(const Op *op, const Argument *arguments, int count)
+static DType promoted_dtype(const Call *c, const Argument *arguments, int count)
 {
-    DType dtype = DT_BOOL, least = DT_BOOL;
+    DType dtype = DT_BOOL;
+    int demand = PROMOTED;
     bool named = false;
+    c->scope->at = c->path;
     for (int i = 0; i < count; i++) {
-        int kind = kind_of(op, &arguments[i]);
+        const Argument *argument = &arguments[i];
+        int kind = kind_of(c->op, argument);
         if (!is_promoted(kind))
             continue;
-        least = MAX(least, (DType)(kind - PROMOTED));
-        named |= !arguments[i].literal;
-        dtype = arguments[i].literal ? dtype : MAX(dtype, natural_dtype(&arguments[i]));
+        demand = MAX(demand, kind);
+        named |= !argument->literal;
+        DType has = natural_dtype(c, argument);
+        if (!argument->literal && (kind != INTEGER || dtype_is_integer(has)))
+            dtype = dtype_promote(c->scope, dtype, has);
     }
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count && demand != INTEGER; i++) {
         const Literal *literal = arguments[i].literal;
-        if (literal && is_promoted(kind_of(op, &arguments[i])) &&
+        if (literal && is_promoted(kind_of(c->op, &arguments[i])) &&
             !(named && literal_fits(literal, dtype)))
-            dtype = MAX(dtype, natural_dtype(&arguments[i]));
+            dtype = dtype_promote(c->scope, dtype, natural_dtype(c, &arguments[i]));
     }
-    return MAX(dtype, least);
+    if (demand == FLOAT && DTYPES[dtype].kind < KIND_FLOAT)
+        return c->default_float;
+    return demand != PROMOTED && dtype == DT_BOOL ? DT_INT32 : dtype;
 }
 
-static Value convert(Graph *g, const Op *op, const Argument *argument, DType promoted)
+/* If its partner is missing or no float, the op says so. */
+static DType tangent_dtype(const Call *c, int input)
 {
-    const InputSpec *spec = &op->inputs[argument->input];
-    int kind = kind_of(op, argument);
-    DType has = natural_dtype(argument);
-    DType wanted = kind == AS_IS   ? has
-                   : kind == INDEX ? DT_INT32
-                   : kind == BOOL  ? DT_BOOL
-                                   : promoted;
-    DType part = MIN(wanted, DT_FLOAT32);
+    bool matching = c->op->inputs[input].flags & MATCHING;
+    NodeList partners = c->list[matching ? input - 1 : 0];
+    int entry = c->list[input].count;
+    return entry < partners.count && dtype_is_float(partners.at[entry]->dtype)
+               ? partners.at[entry]->dtype
+               : c->default_float;
+}
+
+static DType wanted_dtype(const Call *c, const Argument *argument, DType promoted)
+{
+    switch (kind_of(c->op, argument)) {
+    case AS_IS:
+        return natural_dtype(c, argument);
+    case INDEX:
+        return DT_INT32;
+    case BOOL:
+        return DT_BOOL;
+    case TANGENT:
+        return tangent_dtype(c, argument->input);
+    default:
+        return promoted;
+    }
+}
+
+static Node *as_index(Graph *g, const Call *c, const InputSpec *spec, Node *x)
+{
+    if (!dtype_is_64(x->dtype))
+        return x;
+    x = cast(g, x, DTYPES[x->dtype].held_as);
+    Node *within = clip(g, x, MAX(DTYPES[x->dtype].least, INT32_MIN), INT32_MAX);
+    if (spec->flags & SATURATES)
+        return within;
+    return checked_that_not(
+        g, c->host, within, logical_not(g, equal(g, x, within)),
+        scope_printf(c->scope, "%s of %s must fit in int32", spec->name, c->op->name));
+}
+
+static Value convert(Graph *g, const Call *c, const Argument *argument, DType promoted)
+{
+    const InputSpec *spec = &c->op->inputs[argument->input];
+    int kind = kind_of(c->op, argument);
+    DType has = natural_dtype(c, argument), wanted = wanted_dtype(c, argument, promoted),
+          part = dtype_part(wanted);
     g->scope->at = argument->path;
     require(g, has != DT_COMPLEX64 || (spec->flags & (COMPLEX | EACH_PART)), ERR_DTYPE_MISMATCH,
-            "%s of %s cannot be complex64", spec->name, op->name);
+            "%s of %s cannot be complex64", spec->name, c->op->name);
 
     Value value = argument->value;
+    bool kind_fits = DTYPES[has].kind <= DTYPES[wanted].kind;
     if (argument->literal)
         value.real = literal_node(g, argument->literal, part);
-    else if (has > wanted && argument->reread)
+    else if (argument->reread && dtype_is_float(has) &&
+             (!kind_fits || (kind == TANGENT && has < wanted)))
         value.real = argument->reread(argument->source, wanted);
     else
-        require(g, has <= wanted, ERR_DTYPE_MISMATCH, "%s of %s must be %s, not %s", spec->name,
-                op->name, dtype_name(wanted), dtype_name(has));
+        require(g, kind_fits, ERR_DTYPE_MISMATCH, "%s of %s must be %s, not %s", spec->name,
+                c->op->name, dtype_name(wanted), dtype_name(has));
+    if (kind == INDEX)
+        value.real = as_index(g, c, spec, value.real);
     value.real = cast(g, value.real, part);
+    if (is_promoted(kind) && dtype_is_float(part))
+        value.real = cast(g, value.real, DTYPES[part].held_as);
     if (wanted == DT_COMPLEX64 && !value.imag)
         value.imag = like(g, value.real, 0);
     return value;
@@ -128,17 +179,17 @@ static void lower(Graph *g, Call *c)
         output(c, y);
 }
 
-ValueList op_call(Graph *g, Host *host, const Op *op, const Argument *arguments, int count,
-                  Attrs attrs, const Path *path)
+ValueList op_call(Graph *g, Host *host, const NodeSpec *node, const Argument *arguments, int count)
 {
-    Call call = {.scope = g->scope, .host = host, .op = op, .path = path};
-    attrs_bind(&call, attrs);
+    const Op *op = node->op;
+    Call call = {g->scope, host, op, node->path, default_float(node->doubles)};
+    attrs_bind(&call, node->attrs);
     Call imaginary = call;
     bool by_parts = false;
-    DType promoted = promoted_dtype(op, arguments, count);
+    DType promoted = promoted_dtype(&call, arguments, count);
     for (int k = 0; k < count; k++) {
         int i = arguments[k].input;
-        Value value = convert(g, op, &arguments[k], promoted);
+        Value value = convert(g, &call, &arguments[k], promoted);
         Node *second = value.imag ? value.imag : value.real;
         by_parts |= value.imag && (op->inputs[i].flags & EACH_PART);
         if (!call.in[i]) {
@@ -150,7 +201,7 @@ ValueList op_call(Graph *g, Host *host, const Op *op, const Argument *arguments,
         PUSH(g->scope, call.list[i], value.real);
         PUSH(g->scope, imaginary.list[i], second);
     }
-    g->scope->at = path;
+    g->scope->at = node->path;
     for (int i = 0; i < MAX_INPUTS && op->inputs[i].name; i++)
         require(g, call.in[i] || (op->inputs[i].flags & OPTIONAL), ERR_INVALID_REQUEST,
                 "%s needs the input \"%s\"", op->name, op->inputs[i].name);
@@ -161,5 +212,8 @@ ValueList op_call(Graph *g, Host *host, const Op *op, const Argument *arguments,
         for (int i = 0; i < MIN(call.outputs.count, imaginary.outputs.count); i++)
             call.outputs.at[i].imag = imaginary.outputs.at[i].real;
     }
+    for (int i = 0; i < call.outputs.count && dtype_is_float(promoted); i++)
+        if (value_dtype(call.outputs.at[i]) == DTYPES[promoted].held_as)
+            call.outputs.at[i].real = cast(g, call.outputs.at[i].real, promoted);
     return call.outputs;
 }

@@ -9,11 +9,10 @@ typedef struct {
     const Path *path;
     const Literal *literal; /* or else: */
     Value value;
-    /* A request's numbers whose dtype was left out can be read again as int32 or bool. */
+    /* A request's numbers whose dtype was left out can be read again in another. */
     Node *(*reread)(void *source, DType dtype);
     void *source;
 } Argument;
 
-/* The entries of a list are consecutive arguments. */
-ValueList op_call(Graph *g, Host *host, const Op *op, const Argument *arguments, int count,
-                  Attrs attrs, const Path *path);
+/* The arguments stand for the node's inputs. The entries of a list are consecutive. */
+ValueList op_call(Graph *g, Host *host, const NodeSpec *node, const Argument *arguments, int count);

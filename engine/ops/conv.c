@@ -113,7 +113,7 @@ static Node *fused_conv(Graph *g, Call *c)
 /* A convolution is linear in each operand, so that one's value does not matter. */
 static Node *unknown(Graph *g, Call *c, const char *shape)
 {
-    return mark(g, fill(g, DT_FLOAT32, attr_shape(c, shape), 0));
+    return mark(g, fill(g, c->in[0]->dtype, attr_shape(c, shape), 0));
 }
 
 static Node *backprop_input(Graph *g, Call *c)

@@ -10,7 +10,7 @@ static DType real_dtype(Call *c)
     return dtype;
 }
 
-static Node *filled(Graph *g, Call *c, DType dtype, Shape shape, double value)
+static Node *filled(Graph *g, Call *c, DType dtype, Shape shape, Number value)
 {
     if (dtype != DT_COMPLEX64)
         return fill(g, dtype, shape, value);
@@ -20,10 +20,9 @@ static Node *filled(Graph *g, Call *c, DType dtype, Shape shape, double value)
 
 static Node *fill_op(Graph *g, Call *c)
 {
-    DType dtype = attr(c, "dtype")                       ? attr_dtype(c, "dtype")
-                  : attr(c, "value")->kind == VALUE_FLAG ? DT_BOOL
-                                                         : DT_FLOAT32;
-    double value = attr_value(c, "value", dtype);
+    bool is_flag = !attr(c, "dtype") && attr(c, "value")->kind == VALUE_FLAG;
+    DType dtype = is_flag ? DT_BOOL : attr_dtype(c, "dtype");
+    Number value = attr_value(c, "value", dtype);
     return filled(g, c, dtype, attr_shape(c, "shape"), value);
 }
 
@@ -34,18 +33,18 @@ static Node *fill_like(Graph *g, Call *c)
 
 /* start + i * step. Measuring from the element nearest to zero keeps that one and its neighbours
  * accurate, where two large terms would cancel. */
-static Node *progression(Graph *g, double count, double start, double step)
+static Node *progression(Graph *g, DType dtype, double count, double start, double step)
 {
     Shape shape = SCALAR;
     shape_push(g, &shape, (int64_t)fmin(count, INT32_MAX));
     double nearest = step ? fmax(0, fmin(round(-start / step), count - 1)) : 0;
-    Node *steps = cast(g, offset(g, positions(g, shape), -nearest), DT_FLOAT32);
-    return offset(g, scale(g, steps, step), start + nearest * step);
+    Node *steps = cast(g, offset(g, positions(g, shape), -nearest), DTYPES[dtype].held_as);
+    return cast(g, offset(g, scale(g, steps, step), start + nearest * step), dtype);
 }
 
-static double finite_attr(Call *c, const char *name, DType dtype)
+static Number finite_attr(Call *c, const char *name, DType dtype)
 {
-    double value = attr_value(c, name, dtype);
+    Number value = attr_value(c, name, dtype);
     require(c, isfinite(value), ERR_INVALID_ATTR, "%s must be finite", name);
     return value;
 }
@@ -54,25 +53,29 @@ static Node *range(Graph *g, Call *c)
 {
     DType dtype = real_dtype(c);
     require(c, dtype != DT_BOOL, ERR_DTYPE_MISMATCH, "Range cannot make bool");
-    double start = finite_attr(c, "start", dtype), stop = finite_attr(c, "stop", DT_FLOAT32);
-    double step = finite_attr(c, "step", dtype);
+    Number start = finite_attr(c, "start", dtype), step = finite_attr(c, "step", dtype);
     require(c, step != 0, ERR_INVALID_ATTR, "step must not be 0");
+    Number stop = finite_attr(c, "stop", MAX(dtype, DT_FLOAT32));
     step = step == 1 && stop < start ? -1 : step; /* as in TensorFlow.js */
-    double count = fmax(ceil((stop - start) / step), 0);
-    if (dtype == DT_FLOAT32)
-        return progression(g, count, start, step);
+    if (dtype_is_float(dtype)) {
+        double count = ceil(((double)stop - (double)start) / (double)step);
+        return progression(g, dtype, fmax(count, 0), (double)start, (double)step);
+    }
     Shape shape = SCALAR;
-    shape_push(g, &shape, (int64_t)fmin(count, INT32_MAX));
-    return offset(g, scale(g, positions(g, shape), step), start);
+    shape_push(g, &shape, (int64_t)fminl(fmaxl(ceill((stop - start) / step), 0), INT32_MAX));
+    Node *steps = cast(g, positions(g, shape), DTYPES[dtype].held_as);
+    return cast(g, offset(g, scale(g, steps, step), start), dtype);
 }
 
 static Node *lin_space(Graph *g, Call *c)
 {
-    double start = finite_attr(c, "start", DT_FLOAT32), stop = finite_attr(c, "stop", DT_FLOAT32);
+    DType dtype = attr_float_dtype(c, "dtype");
+    double start = (double)finite_attr(c, "start", dtype),
+           stop = (double)finite_attr(c, "stop", dtype);
     int count = attr_at_least(c, "num", 1);
     if (count == 1)
-        return fill(g, DT_FLOAT32, SHAPE(1), start);
-    Node *y = progression(g, count, start, (stop - start) / (count - 1)),
+        return fill(g, dtype, SHAPE(1), start);
+    Node *y = progression(g, dtype, count, start, (stop - start) / (count - 1)),
          *i = positions(g, y->shape);
     y = where(g, is_zero(g, i), like(g, y, start), y);
     return where(g, equal(g, i, like(g, i, count - 1)), like(g, y, stop), y);
@@ -96,10 +99,10 @@ const Op CREATE_OPS[] = {
     {"ZerosLike", "Zeros in the shape and dtype of x.", fill_like, {{"x", COMPLEX}}, .variant = 0},
     {"OnesLike", "Ones in the shape and dtype of x.", fill_like, {{"x", COMPLEX}}, .variant = 1},
     {"Range", "The numbers from start to before stop.", range,
-     .attrs = {{"start", ATTR_NUMBER}, {"stop", ATTR_NUMBER}, {"step", ATTR_NUMBER, OR_NUMBER(1)}, {"dtype", ATTR_STRING, OR_STRING("float32")}}},
+     .attrs = {{"start", ATTR_NUMBER}, {"stop", ATTR_NUMBER}, {"step", ATTR_NUMBER, OR_NUMBER(1)}, {"dtype", ATTR_STRING, MAY_BE_ABSENT}}},
     {"LinSpace", "num evenly spaced numbers from start to stop.", lin_space,
-     .attrs = {{"start", ATTR_NUMBER}, {"stop", ATTR_NUMBER}, {"num", ATTR_INT}}},
-    {"OneHot", "Adds an axis that is onValue at each index. An index out of range marks nothing.", one_hot, {{"indices", INDEX}},
+     .attrs = {{"start", ATTR_NUMBER}, {"stop", ATTR_NUMBER}, {"num", ATTR_INT}, {"dtype", ATTR_STRING, MAY_BE_ABSENT}}},
+    {"OneHot", "Adds an axis that is onValue at each index. An index out of range marks nothing.", one_hot, {{"indices", INDEX | SATURATES}},
      {{"depth", ATTR_INT}, {"onValue", ATTR_NUMBER, OR_NUMBER(1)}, {"offValue", ATTR_NUMBER, OR_NUMBER(0)}, {"dtype", ATTR_STRING, OR_STRING("int32")}}},
     {0},
 };

@@ -9,8 +9,8 @@ static void require_float(Call *c, int input)
     blame_input(c, input);
     for (int i = 0; i < c->list[input].count; i++) {
         DType dtype = c->list[input].at[i]->dtype;
-        require(c, dtype == DT_FLOAT32, ERR_DTYPE_MISMATCH,
-                "%s must be float32 to take a derivative, not %s", c->op->inputs[input].name,
+        require(c, dtype_is_float(dtype), ERR_DTYPE_MISMATCH,
+                "%s must be a float to take a derivative, not %s", c->op->inputs[input].name,
                 dtype_name(dtype));
     }
 }
@@ -83,8 +83,8 @@ static Node *stop_gradient(Graph *g, Call *c)
 
 // clang-format off
 const Op DERIVATIVE_OPS[] = {
-    {"Grad", "For each wrt, dy times the Jacobian of `of`. dy defaults to ones.", grad, {OF_AND_WRT, {"dy", FLOAT | OPTIONAL}}},
-    {"Jvp", "The change in `of` when each wrt moves along its dx.", jvp_op, {OF_AND_WRT, {"dx", FLOAT | MATCHING}}},
+    {"Grad", "For each wrt, dy times the Jacobian of `of`. dy defaults to ones.", grad, {OF_AND_WRT, {"dy", TANGENT | OPTIONAL}}},
+    {"Jvp", "The change in `of` when each wrt moves along its dx.", jvp_op, {OF_AND_WRT, {"dx", TANGENT | MATCHING}}},
     {"Jacobian", "For each wrt, all partial derivatives, shaped as `of` followed by that wrt.", jacobian_op, {OF_AND_WRT}},
     {"StopGradient", "x, as a constant to derivatives.", stop_gradient, {{"x", EACH_PART}}},
     {0},

@@ -6,7 +6,9 @@
 
 static void describe_input(Text *json, const InputSpec *input)
 {
-    static const char *const kinds[] = {"any", "any", "number", "float32", "int32", "bool"};
+    static const char *const kinds[] = {
+        [AS_IS] = "any",     [PROMOTED] = "any", [NUMBER] = "number", [FLOAT] = "float32",
+        [INTEGER] = "int32", [INDEX] = "int32",  [BOOL] = "bool",     [TANGENT] = "float32"};
     text_printf(json, "{\"name\":\"%s\",\"dtype\":\"%s\"", input->name,
                 kinds[input->flags & KIND_MASK]);
     text_add(json, input->flags & (COMPLEX | EACH_PART) ? ",\"complex\":true" : "");
@@ -27,7 +29,7 @@ static void describe_fallback(Text *json, const AttrValue *value)
     else if (isinf(value->number))
         text_quote(json, value->number < 0 ? "-Infinity" : "Infinity");
     else
-        text_printf(json, "%.15g", value->number);
+        text_printf(json, "%.15Lg", value->number);
 }
 
 static void describe_attr(Text *json, const AttrSpec *spec)

@@ -23,7 +23,7 @@ static Node *swapped(Graph *g, Call *c)
 /* Whole numbers are already rounded. */
 static Node *rounding(Graph *g, Call *c)
 {
-    return c->in[0]->dtype == DT_FLOAT32 ? unary(g, c) : c->in[0];
+    return dtype_is_float(c->in[0]->dtype) ? unary(g, c) : c->in[0];
 }
 
 static Node *not_equal(Graph *g, Call *c)
@@ -56,7 +56,7 @@ static Node *squared_difference(Graph *g, Call *c)
 static Node *power(Graph *g, Call *c)
 {
     Node *a = c->in[0], *b = c->in[1];
-    if (b->kind == NODE_SPLAT && b->value.bits == word_of(b->dtype, 2).bits)
+    if (b->kind == NODE_SPLAT && b->value.bits == scalar_of(b->dtype, 2).bits)
         return broadcast(g, mul(g, a, a), broadcast_shapes(g, a->shape, b->shape));
     return binary(g, c);
 }
@@ -86,7 +86,7 @@ static Node *relu6_op(Graph *g, Call *c)
 
 static Node *leaky_relu(Graph *g, Call *c)
 {
-    return prelu(g, c->in[0], like(g, c->in[0], attr_value(c, "alpha", DT_FLOAT32)));
+    return prelu(g, c->in[0], like(g, c->in[0], attr_value(c, "alpha", c->in[0]->dtype)));
 }
 
 static Node *prelu_op(Graph *g, Call *c)
@@ -112,31 +112,33 @@ static Node *selu(Graph *g, Call *c)
                  scale(g, apply(g, FN_expm1, x), 1.7580993408473766));
 }
 
-/* An int32 tensor stays so unless the op's attr needs fractions. */
-static Node *widened_for(Graph *g, Node *x, double value)
+/* An integer tensor stays so unless the op's attrs need fractions. */
+static Node *as_float(Graph *g, const Call *c, Node *x)
 {
-    return dtype_holds(x->dtype, value) ? x : cast(g, x, DT_FLOAT32);
+    return dtype_is_float(x->dtype) ? x : cast(g, x, c->default_float);
 }
 
 static Node *step(Graph *g, Call *c)
 {
-    double alpha = attr_value(c, "alpha", DT_FLOAT32);
-    Node *x = detach(g, widened_for(g, c->in[0], alpha));
+    Node *x = detach(g, c->in[0]);
+    x = dtype_holds(x->dtype, attr(c, "alpha")->number) ? x : as_float(g, c, x);
     return where(g, is_positive(g, x), like(g, x, 1),
-                 where(g, equal(g, x, x), like(g, x, alpha), x));
+                 where(g, equal(g, x, x), like(g, x, attr_value(c, "alpha", x->dtype)), x));
 }
 
 static Node *clip_by_value(Graph *g, Call *c)
 {
-    double low = attr_number(c, "clipValueMin"), high = attr_number(c, "clipValueMax");
-    require(c, low <= high, ERR_INVALID_ATTR, "clipValueMin (%g) must not exceed clipValueMax (%g)",
-            low, high);
+    Number low = attr(c, "clipValueMin")->number, high = attr(c, "clipValueMax")->number;
+    require(c, low <= high, ERR_INVALID_ATTR,
+            "clipValueMin (%Lg) must not exceed clipValueMax (%Lg)", low, high);
     Node *x = c->in[0];
-    double whole_low = fmax(low, INT32_MIN), whole_high = fmin(high, INT32_MAX);
-    if (x->dtype == DT_INT32 && dtype_holds(DT_INT32, whole_low) &&
-        dtype_holds(DT_INT32, whole_high))
-        return clip(g, x, whole_low, whole_high);
-    return clip(g, cast(g, x, DT_FLOAT32), low, high);
+    const DTypeInfo *info = &DTYPES[x->dtype];
+    bool below = low > info->least, above = high < info->greatest;
+    if (dtype_is_float(x->dtype) || (below && !dtype_holds(x->dtype, low)) ||
+        (above && !dtype_holds(x->dtype, high)))
+        return clip(g, as_float(g, c, x), low, high);
+    x = below ? maximum(g, x, like(g, x, low)) : x;
+    return above ? minimum(g, x, like(g, x, high)) : x;
 }
 
 static Node *select_op(Graph *g, Call *c)
@@ -147,7 +149,7 @@ static Node *select_op(Graph *g, Call *c)
 static Node *cast_op(Graph *g, Call *c)
 {
     DType dtype = attr_dtype(c, "dtype");
-    Node *x = cast(g, c->in[0], MIN(dtype, DT_FLOAT32)), *imag = c->imag[0];
+    Node *x = cast(g, c->in[0], dtype_part(dtype)), *imag = c->imag[0];
     if (dtype != DT_COMPLEX64)
         return dtype == DT_BOOL && imag ? logical_or(g, x, cast(g, imag, DT_BOOL)) : x;
     return output_value(c, (Value){x, imag ? imag : like(g, x, 0)});
@@ -213,6 +215,7 @@ const Op ELEMENTWISE_OPS[] = {
     {"Acosh", "The inverse hyperbolic cosine.", unary, X(FLOAT), .variant = FN_acosh},
     {"Atanh", "The inverse hyperbolic tangent.", unary, X(FLOAT), .variant = FN_atanh},
     {"Erf", "The error function.", unary, X(FLOAT), .variant = FN_erf},
+    {"Erfc", "1 - Erf(x), accurate in the tail.", unary, X(FLOAT), .variant = FN_erfc},
 
     {"Sigmoid", "1 / (1 + exp(-x)).", unary, X(FLOAT), .variant = FN_sigmoid},
     {"Softplus", "log(1 + exp(x)).", unary, X(FLOAT), .variant = FN_softplus},
@@ -231,14 +234,14 @@ const Op ELEMENTWISE_OPS[] = {
     {"Sub", "a - b.", binary, AB(NUMBER | EACH_PART), .variant = FN_subtract},
     {"Multiply", "a * b.", multiply, AB(NUMBER | COMPLEX), .variant = FN_multiply, .alias = "Mul"},
     {"RealDiv", "a / b.", real_div, AB(FLOAT | COMPLEX), .variant = FN_divide, .alias = "Div"},
-    {"FloorDiv", "floor(a / b); 0 for an int32 b of 0.", binary, AB(NUMBER), .variant = FN_floor_divide},
-    {"Mod", "The remainder, with the sign of b; 0 for an int32 b of 0.", binary, AB(NUMBER), .variant = FN_modulo},
+    {"FloorDiv", "floor(a / b); 0 for an integer b of 0.", binary, AB(NUMBER), .variant = FN_floor_divide},
+    {"Mod", "The remainder, with the sign of b; 0 for an integer b of 0.", binary, AB(NUMBER), .variant = FN_modulo},
     {"Pow", "a to the power b.", power, AB(NUMBER), .variant = FN_power},
     {"Maximum", "The greater of a and b.", binary, AB(NUMBER), .variant = FN_maximum},
     {"Minimum", "The lesser of a and b.", binary, AB(NUMBER), .variant = FN_minimum},
     {"SquaredDifference", "(a - b) squared.", squared_difference, AB(NUMBER)},
     {"Atan2", "The angle of the point (b, a).", binary, AB(FLOAT), .variant = FN_atan2},
-    {"BitwiseAnd", "The bits that two integers share.", binary, AB(INDEX), .variant = FN_bitwise_and},
+    {"BitwiseAnd", "The bits that two integers share.", binary, AB(INTEGER), .variant = FN_bitwise_and},
 
     {"Equal", "a == b.", binary, AB(PROMOTED), .variant = FN_equal},
     {"NotEqual", "a != b.", not_equal, AB(PROMOTED)},
@@ -254,7 +257,7 @@ const Op ELEMENTWISE_OPS[] = {
     {"LogicalNot", "Not x.", not_op, X(BOOL)},
 
     {"Select", "t where the condition holds, else e.", select_op, {{"condition", BOOL}, {"t", PROMOTED | EACH_PART}, {"e", PROMOTED | EACH_PART}}},
-    {"Cast", "x in another dtype. To int32 it truncates and saturates, and NaN gives 0.", cast_op, X(COMPLEX), {{"dtype", ATTR_STRING}}},
+    {"Cast", "x in another dtype. A float is truncated to an integer, and NaN gives 0.", cast_op, X(COMPLEX), {{"dtype", ATTR_STRING}}},
     {0},
 };
 // clang-format on

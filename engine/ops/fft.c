@@ -5,12 +5,21 @@
 
 enum { RADIX = 16, LARGEST_PRIME = 61, LONGEST = 1 << 25 };
 
+/* sin(2 pi k / (4 n)) for k in [-2n, 2n]. Whole numbers mirror the angle into the first quarter
+ * turn, so the zeros are exact, and values that should cancel are equal. */
+static Node *quarter_sine(Graph *g, Node *k, int n)
+{
+    Node *size = apply(g, FN_abs, k);
+    k = mul(g, apply(g, FN_sign, k), minimum(g, size, sub(g, like(g, k, 2 * n), size)));
+    return apply(g, FN_sin, scale(g, cast(g, k, DT_FLOAT32), M_PI_2 / n));
+}
+
 /* exp(-2 pi i k / n) for k in [0, n). The angle is taken the short way round. */
 static Value root_of_unity(Graph *g, Node *k, int n)
 {
-    k = where(g, less(g, like(g, k, n >> 1), k), offset(g, k, -n), k);
-    Node *angle = scale(g, cast(g, k, DT_FLOAT32), -2 * M_PI / n);
-    return (Value){apply(g, FN_cos, angle), apply(g, FN_sin, angle)};
+    k = scale(g, where(g, less(g, like(g, k, n >> 1), k), offset(g, k, -n), k), -4);
+    return (Value){quarter_sine(g, sub(g, like(g, k, n), apply(g, FN_abs, k)), n),
+                   quarter_sine(g, k, n)};
 }
 
 static Node *modulo(Graph *g, Node *x, int n)
@@ -112,19 +121,39 @@ static Value transform(Graph *g, Value z)
     return radix > 1 ? by_factor(g, z, radix) : by_convolution(g, z);
 }
 
+/* The value of each row that is finite and constant, and 0 for the others, as a column. */
+static Node *level_of(Graph *g, Node *rows)
+{
+    Node *first = detach(g, slice_axis(g, rows, 1, 0, 1));
+    Node *level = reduce(g, FN_minimum, equal(g, rows, first), AXIS(1));
+    return only_if(g, logical_and(g, level, apply(g, FN_is_finite, first)), first);
+}
+
+/* A constant row, such as one of silence, has one bin. Rounding would leave noise in the others,
+ * whose magnitudes would then have slopes of full size. So its level goes round the transform. */
+static Value transform_exact_for_constants(Graph *g, Value z)
+{
+    Shape shape = z.real->shape;
+    Value level = {level_of(g, z.real), level_of(g, z.imag)};
+    z = transform(g, (Value){sub(g, z.real, level.real), sub(g, z.imag, level.imag)});
+    Node *first_bin = is_zero(g, iota(g, shape, 1));
+    return (Value){add(g, z.real, only_if(g, first_bin, scale(g, level.real, shape.dim[1]))),
+                   add(g, z.imag, only_if(g, first_bin, scale(g, level.imag, shape.dim[1])))};
+}
+
 static Node *fft(Graph *g, Call *c)
 {
     Shape shape = input_of_rank(c, 0, 1, MAX_RANK)->shape;
     int n = shape.dim[shape.rank - 1];
     require(c, n <= LONGEST, ERR_LIMIT_EXCEEDED, "a transform may have at most %d points", LONGEST);
     Value z = {c->in[0], c->imag[0] ? c->imag[0] : like(g, c->in[0], 0)};
-    if (c->in[0]->size == 0)
+    if (z.real->size == 0 || z.real->dtype != DT_FLOAT32) /* float64 is refused there */
         return output_value(c, z);
     z = reshaped(g, z, SHAPE(c->in[0]->size / n, n));
     bool inverse = c->op->variant;
-    z = inverse ? swapped(transform(g, swapped(z))) : transform(g, z);
+    z = transform_exact_for_constants(g, inverse ? swapped(z) : z);
     if (inverse)
-        z = (Value){divide(g, z.real, like(g, z.real, n)), divide(g, z.imag, like(g, z.imag, n))};
+        z = (Value){divide(g, z.imag, like(g, z.imag, n)), divide(g, z.real, like(g, z.real, n))};
     return output_value(c, reshaped(g, z, shape));
 }
 

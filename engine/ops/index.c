@@ -161,7 +161,7 @@ static Node *bincount(Graph *g, Call *c)
     if (weights && weights->size)
         require_shape(c, 1, x->shape);
     else
-        weights = fill(g, weights ? weights->dtype : DT_FLOAT32, x->shape, 1);
+        weights = fill(g, weights ? weights->dtype : c->default_float, x->shape, 1);
     bool binary = dense && attr_bool(c, "binaryOutput");
     int batched = dense && x->shape.rank == 2, size = attr_at_least(c, "size", 0);
     Node *rows = around(g, binary ? like(g, weights, 1) : weights, batched, x->shape.rank);
@@ -180,7 +180,7 @@ static Node *broadcast_args(Graph *g, Call *c)
     for (int i = 0; i < 2; i++) {
         IndexMap map = map_aligned(SHAPE(rank), c->in[i]->shape);
         map.offset[0] = c->in[i]->size - rank;
-        sizes[i] = view_filled(g, c->in[i], &map, (Word){.i = 1});
+        sizes[i] = view_filled(g, c->in[i], &map, (Scalar){.i = 1});
     }
     Node *common = where(g, equal(g, sizes[0], one), sizes[1], sizes[0]);
     Node *fits = logical_or(g, equal(g, sizes[1], one), equal(g, sizes[1], common));
@@ -190,7 +190,7 @@ static Node *broadcast_args(Graph *g, Call *c)
 
 #define BINS                                                                                       \
     {                                                                                              \
-        {"x", INDEX},                                                                              \
+        {"x", INDEX | SATURATES},                                                                  \
         {                                                                                          \
             "weights", NUMBER | OPTIONAL                                                           \
         }                                                                                          \
@@ -198,16 +198,16 @@ static Node *broadcast_args(Graph *g, Call *c)
 
 // clang-format off
 const Op INDEX_OPS[] = {
-    {"GatherV2", "The slices of x at the indices along an axis.", gather_op, {{"x", EACH_PART}, {"indices", INDEX}},
+    {"GatherV2", "The slices of x at the indices along an axis.", gather_op, {{"x", EACH_PART}, {"indices", INDEX | SATURATES}},
      {{"axis", ATTR_INTS, OR_NUMBER(0)}, {"batchDims", ATTR_INT, OR_NUMBER(0)}}, .alias = "Gather"},
-    {"GatherNd", "The slices whose coordinates lie along the last axis of indices.", gather_nd, {{"params", EACH_PART}, {"indices", INDEX}}},
-    {"ScatterNd", "Adds the updates into zeros at their coordinates.", scatter_nd, {{"indices", INDEX}, {"updates", NUMBER | EACH_PART}}, {{"shape", ATTR_INTS}}},
+    {"GatherNd", "The slices whose coordinates lie along the last axis of indices.", gather_nd, {{"params", EACH_PART}, {"indices", INDEX | SATURATES}}},
+    {"ScatterNd", "Adds the updates into zeros at their coordinates.", scatter_nd, {{"indices", INDEX | SATURATES}, {"updates", NUMBER | EACH_PART}}, {{"shape", ATTR_INTS}}},
     {"TensorScatterUpdate", "Replaces slices of a tensor. Of several updates to one place, the last wins.", tensor_scatter_update,
-     {{"tensor", PROMOTED | EACH_PART}, {"indices", INDEX}, {"updates", PROMOTED | EACH_PART}}},
+     {{"tensor", PROMOTED | EACH_PART}, {"indices", INDEX | SATURATES}, {"updates", PROMOTED | EACH_PART}}},
     {"SparseToDense", "defaultValue, with the values at their coordinates.", sparse_to_dense,
-     {{"sparseIndices", INDEX}, {"sparseValues", PROMOTED}, {"defaultValue", PROMOTED | OPTIONAL}}, {{"outputShape", ATTR_INTS}}},
+     {{"sparseIndices", INDEX | SATURATES}, {"sparseValues", PROMOTED}, {"defaultValue", PROMOTED | OPTIONAL}}, {{"outputShape", ATTR_INTS}}},
     {"UnsortedSegmentSum", "Sums the rows of x by their ids, skipping ids out of range.", segment_sum,
-     {{"x", NUMBER | EACH_PART}, {"segmentIds", INDEX}}, {{"numSegments", ATTR_INT}}},
+     {{"x", NUMBER | EACH_PART}, {"segmentIds", INDEX | SATURATES}}, {{"numSegments", ATTR_INT}}},
     {"Bincount", "Counts each value below size, or sums its weights.", bincount, BINS, {{"size", ATTR_INT}}, false},
     {"DenseBincount", "Bincount for each row.", bincount, BINS, {{"size", ATTR_INT}, {"binaryOutput", ATTR_BOOL, OR_FLAG(false)}}, true},
     {"BroadcastArgs", "The shape that two shapes broadcast to.", broadcast_args, {{"s0", INDEX}, {"s1", INDEX}}},

@@ -1,7 +1,5 @@
 #include "engine/ops/literal.h"
 
-#include "engine/ops/attrs.h"
-
 bool literal_fits(const Literal *literal, DType dtype)
 {
     for (int i = 0; i < literal->values.count; i++)
@@ -12,12 +10,12 @@ bool literal_fits(const Literal *literal, DType dtype)
 
 Node *literal_node(Graph *g, const Literal *literal, DType dtype)
 {
-    Tensor tensor = {dtype, literal->shape, NEW(g->scope, Word, literal->values.count)};
+    Tensor tensor = tensor_reserve(g->scope, dtype, literal->shape);
     for (int i = 0; i < literal->values.count; i++) {
-        double value = literal->values.at[i];
+        Number value = literal->values.at[i];
         require(g, dtype_holds(dtype, value), ERR_INVALID_TENSOR,
-                "%s cannot hold the literal %.10g", dtype_name(dtype), value);
-        tensor.data[i] = word_of(dtype, value);
+                "%s cannot hold the literal %.10Lg", dtype_name(dtype), value);
+        element_set(dtype, tensor.data, (size_t)i, scalar_of(dtype, value));
     }
     return constant(g, &tensor);
 }

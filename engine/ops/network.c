@@ -195,8 +195,7 @@ static void lower_node(Network *network, Definition *node)
     }
     if (node->skipped)
         return;
-    node->outputs = op_call(network->g, network->host, node->spec->op, arguments, count,
-                            node->spec->attrs, node->spec->path);
+    node->outputs = op_call(network->g, network->host, node->spec, arguments, count);
 }
 
 static void lower_foreign(Network *network, Definition *node)

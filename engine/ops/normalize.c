@@ -9,8 +9,8 @@ static Node *batch_norm(Graph *g, Call *c)
         if (c->in[i])
             broadcast(g, blame_input(c, i),
                       c->in[X]->shape); /* refuses a shape that does not fit */
-    Node *factor = apply(g, FN_rsqrt,
-                         offset(g, c->in[VARIANCE], attr_value(c, "varianceEpsilon", DT_FLOAT32)));
+    Node *factor = apply(
+        g, FN_rsqrt, offset(g, c->in[VARIANCE], attr_value(c, "varianceEpsilon", c->in[X]->dtype)));
     Node *y =
         mul(g, sub(g, c->in[X], c->in[MEAN]), c->in[SCALE] ? mul(g, factor, c->in[SCALE]) : factor);
     return c->in[OFFSET] ? add(g, y, c->in[OFFSET]) : y;
@@ -26,9 +26,9 @@ static Node *local_response(Graph *g, Call *c, Node *x)
     map.offset[1] = -radius;
     Node *near = view(g, rows, &map),
          *energy = reshape(g, sum(g, mul(g, near, near), AXIS(1)), x->shape);
-    Node *base = offset(g, scale(g, energy, attr_value(c, "alpha", DT_FLOAT32)),
-                        attr_value(c, "bias", DT_FLOAT32));
-    return mul(g, x, apply2(g, FN_power, base, like(g, base, -attr_value(c, "beta", DT_FLOAT32))));
+    Node *base = offset(g, scale(g, energy, attr_value(c, "alpha", x->dtype)),
+                        attr_value(c, "bias", x->dtype));
+    return mul(g, x, apply2(g, FN_power, base, like(g, base, -attr_value(c, "beta", x->dtype))));
 }
 
 static Node *lrn(Graph *g, Call *c)

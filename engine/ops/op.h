@@ -11,12 +11,16 @@ enum { MAX_INPUTS = 5, MAX_ATTRS = 8 };
 /* What an input must be. The op's function receives it converted. */
 enum {
     AS_IS = 0,
-    /* All inputs of these three kinds are promoted to one dtype, which is at least: */
-    PROMOTED = 1, /* bool */
-    NUMBER = 2,   /* int32 */
-    FLOAT = 3,    /* float32 */
-    INDEX = 4,    /* int32 exactly */
-    BOOL = 5,
+    /* All inputs of these four kinds are promoted to one dtype. A float of 16 bits arrives as
+     * float32, and the op's floats are rounded to it afterwards. */
+    PROMOTED = 1,
+    NUMBER = 2,  /* a bool counts as int32 */
+    FLOAT = 3,   /* a bool or an integer counts as the default float */
+    INTEGER = 4, /* a bool counts as int32 */
+    INDEX = 5,   /* any integer, which arrives as int32 */
+    BOOL = 6,
+    TANGENT =
+        7, /* takes the dtype of the first input, or if MATCHING of the entry that it matches */
     KIND_MASK = 7,
 
     OPTIONAL = 8,
@@ -26,6 +30,8 @@ enum {
     WRT = 128,       /* to differentiate with respect to: a name, whose value gets a MARK */
     COMPLEX = 256,   /* may be complex64, and the function handles that */
     EACH_PART = 512, /* may be complex64: the function is called for each part */
+    SATURATES =
+        1024, /* an INDEX beyond int32 is merely out of range, and needs no error of its own */
 };
 
 typedef struct {
@@ -86,6 +92,7 @@ struct Call {
     struct Host *host;
     const Op *op;
     const Path *path;
+    DType default_float;
     Node *in[MAX_INPUTS], *imag[MAX_INPUTS]; /* of a list, its first entry; NULL if absent */
     NodeList list[MAX_INPUTS];
     const Path *input_paths[MAX_INPUTS];

@@ -22,7 +22,10 @@ static Node *as_rows(Graph *g, Node *x)
 /* Integers in the order of the values, which gives NaN a place. */
 static Node *sort_keys(Graph *g, Node *x)
 {
-    return x->dtype == DT_FLOAT32 ? apply(g, FN_sort_key, x) : cast(g, x, DT_INT32);
+    if (dtype_is_float(x->dtype))
+        return apply(g, FN_sort_key, x);
+    Node *keys = cast(g, x, dtype_is_64(x->dtype) ? DT_INT64 : DT_INT32);
+    return x->dtype == DT_UINT64 ? offset(g, keys, INT64_MIN) : keys;
 }
 
 static Node *top_k(Graph *g, Call *c)

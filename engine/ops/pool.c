@@ -8,7 +8,7 @@
 enum { RANK_MASK = 3, AVERAGE = 4 };
 
 /* The windows of x as [positions, elements of a window, channels], with `padding` outside x. */
-static Node *windows(Graph *g, const Window *window, Node *x, double padding)
+static Node *windows(Graph *g, const Window *window, Node *x, Number padding)
 {
     int rank = window->rank, within = 1 + rank, channel = within + rank;
     Shape loop = {channel + 1, {x->shape.dim[0]}};
@@ -20,7 +20,7 @@ static Node *windows(Graph *g, const Window *window, Node *x, double padding)
     IndexMap map = map_constant(loop, x->shape);
     map.step[0][0] = map.step[rank + 1][channel] = 1;
     window_slide(window, &map, 1, within);
-    return around(g, view_filled(g, x, &map, word_of(x->dtype, padding)), within, channel);
+    return around(g, view_filled(g, x, &map, scalar_of(x->dtype, padding)), within, channel);
 }
 
 /* Gives one value for each window of x the shape of an image. */
@@ -36,17 +36,17 @@ static Node *as_image(Graph *g, const Window *window, const Node *x, Node *poole
 static Node *first_maximum(Graph *g, Node *terms)
 {
     Node *greatest = extreme_number(g, FN_maximum, terms, 1);
-    if (terms->dtype != DT_FLOAT32)
+    if (!dtype_is_float(terms->dtype))
         return greatest;
     Node *chosen = equal(g, iota(g, terms->shape, 1), arg_extreme(g, FN_maximum, terms, 1));
     return stand_in(g, greatest,
-                    sum(g, apply2(g, FN_gate, terms, cast(g, chosen, DT_FLOAT32)), AXIS(1)));
+                    sum(g, apply2(g, FN_gate, terms, cast(g, chosen, terms->dtype)), AXIS(1)));
 }
 
 /* Padding that is never chosen. -Infinity would tie with an element, and take its gradient. */
-static double skipped(const Node *x)
+static Number skipped(const Node *x)
 {
-    return x->dtype == DT_FLOAT32 ? (double)NAN : INT32_MIN;
+    return dtype_is_float(x->dtype) ? (Number)NAN : (Number)DTYPES[x->dtype].least;
 }
 
 /* How many elements of each window lie inside the image, as [out..., 1]. */
@@ -67,7 +67,7 @@ static Node *window_counts(Graph *g, const Window *window, const Node *x)
                       sub(g, clip(g, offset(g, first, size), 0, length), clip(g, first, 0, length)))
                 : scale(g, counts, size);
     }
-    return cast(g, counts, DT_FLOAT32);
+    return cast(g, counts, x->dtype);
 }
 
 static Node *enter_pool(Graph *g, Call *c, Window *window, Node *x)

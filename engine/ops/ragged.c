@@ -72,21 +72,23 @@ static Node **stage_inputs(Call *c, Node *first, NodeList rest)
 
 static Node *ragged_gather(Graph *g, Call *c)
 {
-    Node *values = input_of_rank(c, 1, 1, MAX_RANK), *indices = input_of_rank(c, 2, 1, MAX_RANK);
+    Node *values = input_of_rank(c, 1, 1, MAX_RANK), *indices = c->in[2];
+    bool one_row = indices->shape.rank == 0; /* which then has no splits of its own */
+    indices = one_row ? reshape(g, indices, SHAPE(1)) : indices;
     int levels = indices->shape.rank - 1 + c->list[0].count;
     Stage stage = {gather_splits, levels + 1, {values->shape.dim[0]}};
     Node *const *found =
         staged(c, stage, stage_inputs(c, indices, c->list[0]), c->list[0].count + 1);
     if (!found)
         return NULL;
-    for (int level = 0; level < levels; level++)
+    for (int level = one_row; level < levels; level++)
         output(c, found[level]);
     return take(g, values, found[levels], 0);
 }
 
-static double number_at(const Tensor *tensor, int i)
+static Number number_at(const Tensor *tensor, int i)
 {
-    return tensor->dtype == DT_FLOAT32 ? (double)tensor->data[i].f : tensor->data[i].i;
+    return element_number(tensor->dtype, tensor->data, (size_t)i);
 }
 
 /* Gives the splits, and for each value its row and its place in that row. */
@@ -95,8 +97,8 @@ static void count_ranges(StageCall *s)
     int count = length_of(&s->in[0]);
     Word *splits = stage_list(s, count + 1);
     for (int i = 0; i < count; i++) {
-        double delta = number_at(&s->in[2], i),
-               steps = (number_at(&s->in[1], i) - number_at(&s->in[0], i)) / delta;
+        double steps =
+            (double)((number_at(&s->in[1], i) - number_at(&s->in[0], i)) / number_at(&s->in[2], i));
         require(s, isfinite(steps), ERR_INVALID_VALUE,
                 "row %d has a delta of 0, or bounds that are not finite", i);
         steps = s->in[0].dtype == DT_FLOAT32 ? (float)steps : steps;

@@ -1,6 +1,8 @@
 /* Ops that fold axes away, and those built on them. */
 #include "engine/ops/attrs.h"
 
+#include <math.h>
+
 static Axes reduced_axes(Call *c)
 {
     return attr_axes(c, c->op->attrs[0].name, c->in[0]->shape.rank);
@@ -53,14 +55,17 @@ static Node *log_softmax(Graph *g, Call *c)
     return sub(g, shifted, apply(g, FN_log, sum(g, apply(g, FN_exp, shifted), axes)));
 }
 
-/* An infinite maximum is no use as a shift, and without one the result is right. */
+/* An infinite maximum is no use as a shift, and without one the result is right. A row of -Infinity
+ * gets a total of 1 in place of 0, so that its slopes are 0 and not 0 / 0. */
 static Node *log_sum_exp(Graph *g, Call *c)
 {
     Axes axes = reduced_axes(c);
     Node *top = detach(g, reduce(g, FN_maximum, c->in[0], axes));
     Node *shift = only_if(g, apply(g, FN_is_finite, top), top);
     Node *total = sum(g, apply(g, FN_exp, sub(g, c->in[0], shift)), axes);
-    return finish(g, c, add(g, apply(g, FN_log, total), shift));
+    Node *dead = equal(g, top, like(g, top, -INFINITY));
+    total = add(g, total, cast(g, dead, total->dtype));
+    return finish(g, c, add(g, apply(g, FN_log, total), where(g, dead, top, shift)));
 }
 
 #define KEEP_DIMS                                                                                  \

@@ -20,15 +20,15 @@ static Node *resize_axis(Graph *g, Call *c, Node *x, int axis, int size)
 
     Tensor low = {DT_INT32, SHAPE(size), NEW(c->scope, Word, size)}, high = low, weight = low;
     high.data = NEW(c->scope, Word, size);
-    weight = (Tensor){DT_FLOAT32, axis == 1 ? SHAPE(size, 1, 1) : SHAPE(size, 1),
-                      NEW(c->scope, Word, size)};
+    weight = tensor_reserve(c->scope, x->dtype, axis == 1 ? SHAPE(size, 1, 1) : SHAPE(size, 1));
     int64_t from = length - ends_meet, to = size - ends_meet, unit = 2 * to;
     for (int i = 0; i < size; i++) {
         int64_t position = (2 * (int64_t)i + centres) * from; /* in `unit`ths of a pixel */
         position = MAX(position + (bilinear ? -to * centres : to * corners), 0);
         low.data[i].i = (int32_t)MIN(position / unit, length - 1);
         high.data[i].i = (int32_t)MIN(CEIL_DIV(position, unit), length - 1);
-        weight.data[i].f = (float)((double)(position % unit) / (double)unit);
+        element_set(x->dtype, weight.data, (size_t)i,
+                    scalar_of(x->dtype, (double)(position % unit) / (double)unit));
     }
     Node *y = take(g, x, constant(g, &low), axis);
     if (!bilinear)

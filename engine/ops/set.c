@@ -11,21 +11,24 @@
 static void find_distinct(StageCall *s)
 {
     const Tensor *x = &s->in[0];
-    int count = x->shape.dim[1], width = x->shape.dim[2], distinct = 0;
+    int count = x->shape.dim[1], distinct = 0;
+    size_t width = (size_t)x->shape.dim[2], words = width * dtype_words(x->dtype);
     Word *numbers = stage_list(s, count), *firsts = NEW(s->scope, Word, count);
     /* Each slot holds 1 + a row's number. That is small enough to stay in the cache. */
-    size_t slots = 2 * (size_t)count + 1, bytes = (size_t)width * sizeof(Word);
+    size_t slots = 2 * (size_t)count + 1, bytes = words * sizeof(Word);
     int *seen = NEW(s->scope, int, slots);
     for (int i = 0; i < count; i++) {
-        Word *row = x->data + (size_t)i * (size_t)width;
+        Word *row = x->data + (size_t)i * words;
         bool comparable = true;
-        for (int j = 0; j < width && x->dtype == DT_FLOAT32; j++) {
-            row[j].f += 0.0F;
-            comparable &= !isnan(row[j].f);
+        for (size_t j = 0; j < width && dtype_is_float(x->dtype); j++) {
+            Number value = element_number(x->dtype, row, j);
+            comparable &= !isnan(value);
+            if (value == 0)
+                element_set(x->dtype, row, j, (Scalar){0});
         }
         size_t slot = hash_bytes(row, bytes) % slots;
         while (comparable && seen[slot] &&
-               memcmp(row, x->data + (size_t)firsts[seen[slot] - 1].i * (size_t)width, bytes) != 0)
+               memcmp(row, x->data + (size_t)firsts[seen[slot] - 1].i * words, bytes) != 0)
             slot = (slot + 1) % slots;
         if (comparable && seen[slot]) {
             numbers[i].i = seen[slot] - 1;

@@ -81,7 +81,7 @@ static Node *concat_op(Graph *g, Call *c)
 static Node *pad(Graph *g, Call *c)
 {
     Node *x = c->in[0];
-    Word value = word_of(x->dtype, attr_value(c, "constantValue", x->dtype));
+    Scalar value = scalar_of(x->dtype, attr_value(c, "constantValue", x->dtype));
     const int *amounts = attr_ints_of(c, "paddings", 2 * x->shape.rank, 0).at;
     IndexMap map = map_aligned(x->shape, x->shape);
     map.loop = SCALAR;

@@ -142,7 +142,7 @@ static Node *sparse_segment(Graph *g, Call *c)
     Node *sums =
         scatter_rows(g, around(g, rows, 0, 1), reshape(g, ids, SHAPE(1, ids->size)), sizes->size);
     if (c->op->variant)
-        sums = divide(g, sums, cast(g, maximum(g, sizes, like(g, sizes, 1)), DT_FLOAT32));
+        sums = divide(g, sums, cast(g, maximum(g, sizes, like(g, sizes, 1)), sums->dtype));
     return reshape(g, sums,
                    shape_inserting(g, shape_without(data->shape, AXIS(0)), 0, sizes->size));
 }

@@ -32,12 +32,12 @@ static void sift_down(Candidate *heap, int count, int at)
 }
 
 /* Intersection over union. A box is any two opposite corners. */
-static double overlap(const Word *a, const Word *b)
+static double overlap(const double *a, const double *b)
 {
     double area_a = 1, area_b = 1, shared = 1;
     for (int axis = 0; axis < 2; axis++) {
-        double low_a = MIN(a[axis].f, a[axis + 2].f), high_a = MAX(a[axis].f, a[axis + 2].f);
-        double low_b = MIN(b[axis].f, b[axis + 2].f), high_b = MAX(b[axis].f, b[axis + 2].f);
+        double low_a = MIN(a[axis], a[axis + 2]), high_a = MAX(a[axis], a[axis + 2]);
+        double low_b = MIN(b[axis], b[axis + 2]), high_b = MAX(b[axis], b[axis + 2]);
         area_a *= high_a - low_a;
         area_b *= high_b - low_b;
         shared *= MAX(MIN(high_a, high_b) - MAX(low_a, low_b), 0);
@@ -46,9 +46,9 @@ static double overlap(const Word *a, const Word *b)
 }
 
 /* Lowers the score for each newly taken box. Returns false if the candidate drops out. */
-static bool weigh(const StageCall *s, Candidate *candidate, const Word *taken, int count)
+static bool weigh(const StageCall *s, const double *boxes, Candidate *candidate, const Word *taken,
+                  int count)
 {
-    const Word *boxes = s->in[0].data;
     double sigma = s->numbers[SIGMA];
     for (; candidate->compared < count; candidate->compared++) {
         double shared = overlap(boxes + 4 * (size_t)candidate->box,
@@ -61,14 +61,26 @@ static bool weigh(const StageCall *s, Candidate *candidate, const Word *taken, i
     return candidate->score > s->numbers[SCORE_THRESHOLD];
 }
 
+static const double *as_doubles(Scope *scope, const Tensor *tensor)
+{
+    double *numbers = NEW(scope, double, shape_size(&tensor->shape));
+    for (size_t i = 0, count = (size_t)shape_size(&tensor->shape); i < count; i++)
+        numbers[i] = (double)element_number(tensor->dtype, tensor->data, i);
+    return numbers;
+}
+
 static void suppress(StageCall *s)
 {
     const double most_comparisons = 2e9;
     int total = s->in[1].shape.dim[0], waiting = 0, count = 0;
     Candidate *heap = NEW(s->scope, Candidate, total);
+    const double *boxes = as_doubles(s->scope, &s->in[0]),
+                 *scores = as_doubles(s->scope, &s->in[1]);
+    DType dtype = s->in[1].dtype;
+    Number least = scalar_number(dtype, scalar_of(dtype, s->numbers[SCORE_THRESHOLD]));
     for (int box = 0; box < total; box++)
-        if (s->in[1].data[box].f > (float)s->numbers[SCORE_THRESHOLD])
-            heap[waiting++] = (Candidate){s->in[1].data[box].f, box, 0};
+        if (scores[box] > least)
+            heap[waiting++] = (Candidate){scores[box], box, 0};
     require(s, waiting * fmin(waiting, s->numbers[MOST]) <= most_comparisons, ERR_LIMIT_EXCEEDED,
             "%d candidates times maxOutputSize pass the limit of %.0e comparisons", waiting,
             most_comparisons);
@@ -80,7 +92,7 @@ static void suppress(StageCall *s)
         if (count - heap[0].compared > 256) /* so the clock costs little beside the comparisons */
             scope_check_deadline(s->scope);
         double score = heap[0].score;
-        bool alive = weigh(s, &heap[0], taken, count), unchanged = heap[0].score == score;
+        bool alive = weigh(s, boxes, &heap[0], taken, count), unchanged = heap[0].score == score;
         if (alive && unchanged)
             taken[count++].i = heap[0].box;
         if (!alive || unchanged)
@@ -95,7 +107,7 @@ static Node *decay(Graph *g, Node *boxes, double sigma)
 {
     int count = boxes->shape.dim[0];
     Shape pairs = SHAPE(count, count), down = SHAPE(count, 1), across = SHAPE(1, count);
-    Node *area = fill(g, DT_FLOAT32, down, 1), *shared = fill(g, DT_FLOAT32, pairs, 1);
+    Node *area = fill(g, boxes->dtype, down, 1), *shared = fill(g, boxes->dtype, pairs, 1);
     for (int axis = 0; axis < 2; axis++) {
         Node *a = slice_axis(g, boxes, 1, axis, 1), *b = slice_axis(g, boxes, 1, axis + 2, 1);
         Node *low = minimum(g, a, b), *high = maximum(g, a, b);

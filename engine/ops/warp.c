@@ -65,10 +65,10 @@ static Node *bilinear(Graph *g, const Sampler *s, Node *y, Node *x, bool to_edge
 }
 
 /* 0, 1, 2 and so on along axis 1 or 2. */
-static Node *ruler(Graph *g, int axis, int length)
+static Node *ruler(Graph *g, const Sampler *s, int axis, int length)
 {
     return cast(g, positions(g, axis == 1 ? SHAPE(1, length, 1, 1) : SHAPE(1, 1, length, 1)),
-                DT_FLOAT32);
+                s->images->dtype);
 }
 
 static Node *per_result(Graph *g, Node *values)
@@ -89,7 +89,7 @@ static Sampler sampler_of(Graph *g, Call *c, Node *fill_value)
 
 static Node *number_attr(Graph *g, Call *c, const char *name)
 {
-    return fill(g, DT_FLOAT32, SCALAR, attr_value(c, name, DT_FLOAT32));
+    return fill(g, c->in[0]->dtype, SCALAR, attr_value(c, name, c->in[0]->dtype));
 }
 
 static bool is_bilinear(Call *c, const char *name)
@@ -109,7 +109,7 @@ static Node *crop_and_resize(Graph *g, Call *c)
     const int *size = attr_ints_of(c, "cropSize", 2, 1).at;
     for (int axis = 0; axis < 2; axis++) {
         /* Each half is measured from its own end, so that rounding never leaves the box. */
-        Node *steps = ruler(g, 1 + axis, size[axis]), *half = like(g, steps, 0.5);
+        Node *steps = ruler(g, &s, 1 + axis, size[axis]), *half = like(g, steps, 0.5);
         Node *t = size[axis] > 1 ? divide(g, steps, like(g, steps, size[axis] - 1)) : half;
         Node *from = column(g, boxes, axis), *to = column(g, boxes, 2 + axis);
         Node *along = where(g, less(g, t, half), blend(g, from, to, t),
@@ -125,7 +125,7 @@ enum { CONSTANT, NEAREST, REFLECT, WRAP };
 
 static Node *truncated(Graph *g, Node *x, double divisor)
 {
-    return cast(g, cast(g, divide(g, x, like(g, x, divisor)), DT_INT32), DT_FLOAT32);
+    return cast(g, cast(g, divide(g, x, like(g, x, divisor)), DT_INT32), x->dtype);
 }
 
 /* Brings a coordinate into the image as TensorFlow does, whose wrapping counts laps of length - 1.
@@ -137,7 +137,7 @@ static Node *fold_inside(Graph *g, Node *x, int length, int mode)
         x = where(g, less(g, x, like(g, x, length)), x, sub(g, like(g, x, 2.0 * length - 1), x));
     } else if (mode == WRAP && length > 1) {
         Node *laps =
-            sub(g, truncated(g, x, length - 1), cast(g, less(g, x, like(g, x, 0)), DT_FLOAT32));
+            sub(g, truncated(g, x, length - 1), cast(g, less(g, x, like(g, x, 0)), x->dtype));
         x = where(g, between(g, x, 0, length - 1), x, sub(g, x, scale(g, laps, length)));
     }
     return mode == CONSTANT ? x : clip(g, x, 0, length - 1);
@@ -152,7 +152,7 @@ static Node *transform(Graph *g, Call *c)
             ERR_SHAPE_MISMATCH, "transforms must have shape [1, 8] or [%d, 8], not %s", size[0],
             shape_text(c->scope, &t->shape));
     const int *out = attr(c, "outputShape") ? attr_ints_of(c, "outputShape", 2, 0).at : size + 1;
-    Node *row = ruler(g, 1, out[0]), *across = ruler(g, 2, out[1]), *terms[3];
+    Node *row = ruler(g, &s, 1, out[0]), *across = ruler(g, &s, 2, out[1]), *terms[3];
     for (int i = 0; i < 3; i++) {
         terms[i] =
             add(g, mul(g, column(g, t, 3 * i), across), mul(g, column(g, t, 3 * i + 1), row));
@@ -174,7 +174,7 @@ static double number_at(Call *c, const char *name, int i, double beyond)
 {
     const AttrValue *value = attr(c, name);
     if (value->kind != VALUE_NUMBERS)
-        return value->number;
+        return (double)value->number;
     return i < value->count ? value->numbers[i] : beyond;
 }
 
@@ -186,10 +186,11 @@ static Node *fill_colour(Graph *g, Call *c, int channels)
     int given = attr(c, "fillValue")->count;
     require(c, channels <= 4 && given >= MIN(channels, 3), ERR_INVALID_ATTR,
             "fillValue has %d values for %d channels", given, channels);
-    Word colour[4];
+    Tensor colour = tensor_reserve(c->scope, c->in[0]->dtype, SHAPE(channels));
     for (int i = 0; i < channels; i++)
-        colour[i].f = (float)number_at(c, "fillValue", i, 255);
-    return constant(g, &(Tensor){DT_FLOAT32, SHAPE(channels), colour});
+        element_set(colour.dtype, colour.data, (size_t)i,
+                    scalar_of(colour.dtype, number_at(c, "fillValue", i, 255)));
+    return constant(g, &colour);
 }
 
 static Node *rotate(Graph *g, Call *c)
@@ -201,8 +202,8 @@ static Node *rotate(Graph *g, Call *c)
            centre_y = size[1] * number_at(c, "center", 1, NAN);
     require(c, isfinite(centre_x + centre_y), ERR_INVALID_ATTR,
             "center must be one finite number, or x and y");
-    Node *dy = offset(g, ruler(g, 1, size[1]), -centre_y),
-         *dx = offset(g, ruler(g, 2, size[2]), -centre_x);
+    Node *dy = offset(g, ruler(g, &s, 1, size[1]), -centre_y),
+         *dx = offset(g, ruler(g, &s, 2, size[2]), -centre_x);
     Node *x = offset(g, sub(g, scale(g, dx, cos(angle)), scale(g, dy, sin(angle))), centre_x);
     Node *y = offset(g, add(g, scale(g, dx, sin(angle)), scale(g, dy, cos(angle))), centre_y);
     return nearest(g, &s, y, x);
@@ -211,7 +212,7 @@ static Node *rotate(Graph *g, Call *c)
 // clang-format off
 const Op WARP_OPS[] = {
     {"CropAndResize", "Samples each box [y1, x1, y2, x2], in fractions of its image, at cropSize points.", crop_and_resize,
-     {{"image", FLOAT}, {"boxes", FLOAT}, {"boxInd", INDEX}},
+     {{"image", FLOAT}, {"boxes", FLOAT}, {"boxInd", INDEX | SATURATES}},
      {{"cropSize", ATTR_INTS}, {"method", ATTR_STRING, OR_STRING("bilinear")}, {"extrapolationValue", ATTR_NUMBER, OR_NUMBER(0)}}},
     {"Transform", "Warps images by projective transforms of eight numbers, from result to source.", transform, {{"image", FLOAT}, {"transforms", FLOAT}},
      {{"interpolation", ATTR_STRING, OR_STRING("nearest")}, {"fillMode", ATTR_STRING, OR_STRING("constant")}, {"fillValue", ATTR_NUMBER, OR_NUMBER(0)}, {"outputShape", ATTR_INTS, MAY_BE_ABSENT}}},

@@ -30,8 +30,7 @@ void window_attr(Call *c, const Window *window, const char *name, int *values)
         values[axis] = given.at[given.count == 1 ? 0 : axis];
 }
 
-/* The padding before and after a spatial axis, when it is given in numbers. As in
- * TensorFlow.js, the pairs for the batch and the channels are not used. */
+/* The padding before and after a spatial axis, when it is given in numbers. */
 static const int *explicit_padding(Call *c, const Window *window, int axis)
 {
     if (attr(c, "pad")->kind == VALUE_NUMBER) {
@@ -39,6 +38,9 @@ static const int *explicit_padding(Call *c, const Window *window, int axis)
         return scope_copy(c->scope, (int[]){amount, amount}, 2 * sizeof(int));
     }
     const int(*pairs)[2] = (const int(*)[2])attr_ints_of(c, "pad", 2 * (window->rank + 2), 0).at;
+    const int *channels = pairs[window->channels_first ? 1 : window->rank + 1];
+    require(c, !(pairs[0][0] | pairs[0][1] | channels[0] | channels[1]), ERR_INVALID_ATTR,
+            "pad must be [0, 0] for the batch and for the channels");
     return pairs[axis + 1 + window->channels_first];
 }
 

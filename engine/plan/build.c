@@ -1,6 +1,7 @@
 #include "engine/plan/build.h"
 
 #include "engine/compile/compile.h"
+#include "engine/compile/passes/demote.h"
 #include "engine/graph/vmap.h"
 #include "engine/plan/inputs.h"
 #include "engine/plan/loop.h"
@@ -101,6 +102,49 @@ static void add_checks(Planner *p)
     }
 }
 
+/* Notes the results that a careful plan could change. */
+static void note_derived(Planner *p)
+{
+    Graph *g = p->g;
+    if (g->derivatives.count == 0 || g->careful)
+        return;
+    bool *by_id = NEW(p->scope, bool, g->nodes.count),
+         *derived = NEW(&p->plan->scope, bool, p->results.count);
+    for (int i = 0; i < g->derivatives.count; i++)
+        by_id[g->derivatives.at[i]->id] = true;
+    bool carried = false;
+    for (int id = 0; id < g->nodes.count; id++)
+        for (int i = 0; i < g->nodes.at[id]->inputs; i++)
+            by_id[id] |= by_id[g->nodes.at[id]->in[i]->id];
+    for (int i = 0; i < p->carries.count; i++)
+        carried |= by_id[p->carries.at[i].next->id];
+    for (int i = 0; i < p->results.count; i++)
+        derived[i] = carried || by_id[p->nodes.at[i]->id];
+    p->plan->derived = derived;
+}
+
+/* Returns false if the graph needs 64 bits. */
+static bool fit_in_32_bits(Planner *p)
+{
+    p->g->spare_nodes = p->g->max_nodes;
+    loop_add_nodes(p);
+    Demotion demotion = demote(p->g, p->nodes.at, p->nodes.count);
+    loop_take_nodes(p);
+    const Node *obstacle = demotion.obstacle;
+    if (obstacle) {
+        p->plan->needs_64_bits = scope_printf(
+            &p->plan->scope, "\"%.80s\" %s", obstacle->origin ? obstacle->origin : "an input",
+            obstacle->dtype == DT_FLOAT64 ? "needs float64" : "holds an integer beyond int32");
+        return false;
+    }
+    if (demotion.overflow) {
+        Node *greatest = offset(p->g, cast(p->g, demotion.overflow, DT_INT32), INT32_MIN);
+        PUSH(p->scope, p->nodes, loop_accumulate(p, greatest));
+        p->plan->demoted = true;
+    }
+    return true;
+}
+
 /* Gives every input and every result a leading axis with a row for each request. */
 static void add_batch_axis(Planner *p)
 {
@@ -151,6 +195,7 @@ void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineCo
                        .carried.scope = scope},
             *p = &planner;
     p->g = graph_create(scope, config->max_nodes);
+    p->g->careful = request->careful;
     p->network = network_create(p->g, &p->host);
     for (int i = 0; i < SECTION_COUNT; i++)
         p->reported[i].scope = scope;
@@ -158,7 +203,10 @@ void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineCo
     plan->profiled = p->query->profile;
     plan->timeout = p->query->timeout;
     lower_request(p);
+    note_derived(p);
     add_checks(p);
+    if (!target->has_64_bits && !fit_in_32_bits(p))
+        return;
     loop_add_nodes(p);
     if (request->batch_size > 1)
         add_batch_axis(p);

@@ -30,9 +30,9 @@ void plan_cache_destroy(PlanCache *cache)
 void plan_cache_report(PlanCache *cache, EngineStatus *status)
 {
     pthread_mutex_lock(&cache->lock);
-    status->plan_hits = cache->hits;
-    status->plan_misses = cache->misses;
-    status->plan_bytes = lru_spent(cache->plans);
+    status->plan_hits += cache->hits;
+    status->plan_misses += cache->misses;
+    status->plan_bytes += lru_spent(cache->plans);
     pthread_mutex_unlock(&cache->lock);
 }
 

@@ -17,6 +17,7 @@ typedef struct {
 
 bool plan_cache_init(PlanCache *cache, const EngineConfig *config, const Target *target);
 void plan_cache_destroy(PlanCache *cache);
+/* Adds its figures to those in the status. */
 void plan_cache_report(PlanCache *cache, EngineStatus *status);
 
 /* Both return a plan that stays valid until the scope is freed. */

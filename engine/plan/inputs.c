@@ -11,7 +11,7 @@ static Node *reread(void *source_pointer, DType dtype)
     if (!source->carried)
         return source->as[dtype] =
                    planner_feed(p, (Feed){source->feed.input, dtype}, source->input->tensor.shape);
-    Node *x = source->as[source->dtype], *converted = cast(p->g, x, dtype);
+    Node *x = source->as[source->feed.dtype], *converted = cast(p->g, x, dtype);
     Node *inexact = logical_not(p->g, equal(p->g, cast(p->g, converted, x->dtype), x));
     const char *message = scope_printf(
         p->scope, "a carried value is used as %s, which cannot hold it", dtype_name(dtype));
@@ -24,16 +24,18 @@ static void add_source(Planner *p, const char *name, const Path *path, Source gi
     source->planner = p;
     source->carried = table_named(&p->carried, name);
     table_put(&p->sources, name, source);
+    p->g->origin = name;
     Node *x = source->as[source->feed.dtype] =
         planner_feed(p, source->feed, source->input->tensor.shape);
     Argument argument = {
         .path = path, .reread = source->input->reread ? reread : NULL, .source = source};
-    argument.value = source->dtype == DT_COMPLEX64 ? value_of_pairs(p->g, x)
-                                                   : (Value){cast(p->g, x, source->dtype), NULL};
+    argument.value =
+        source->feed.dtype == DT_COMPLEX64 ? value_of_pairs(p->g, x) : (Value){x, NULL};
     network_add_input(p->network, name, argument);
+    p->g->origin = NULL;
 }
 
-/* Numbers without a dtype take the declared one, and integers widen to it. */
+/* Numbers without a dtype take the declared one. So do others, but no float becomes an integer. */
 static void fit_declaration(Planner *p, Source *source, const TensorSpec *spec)
 {
     const Tensor *tensor = &source->input->tensor;
@@ -42,12 +44,9 @@ static void fit_declaration(Planner *p, Source *source, const TensorSpec *spec)
         fits = spec->shape.dim[axis] < 0 || spec->shape.dim[axis] == tensor->shape.dim[axis];
     require(p, fits, ERR_SHAPE_MISMATCH, "the model's \"%.80s\" has shape %s, not %s", spec->name,
             shape_text(p->scope, &spec->shape), shape_text(p->scope, &tensor->shape));
-    source->dtype = spec->dtype;
-    if (source->input->reread && spec->dtype < tensor->dtype)
-        source->feed.dtype = spec->dtype;
-    require(p,
-            source->feed.dtype == spec->dtype ||
-                (source->feed.dtype < spec->dtype && spec->dtype != DT_COMPLEX64),
+    source->feed.dtype = spec->dtype;
+    bool converts = source->input->reread || DTYPES[tensor->dtype].kind <= DTYPES[spec->dtype].kind;
+    require(p, tensor->dtype == spec->dtype || (converts && spec->dtype != DT_COMPLEX64),
             ERR_DTYPE_MISMATCH, "the model's \"%.80s\" is %s, not %s", spec->name,
             dtype_name(spec->dtype), dtype_name(tensor->dtype));
 }
@@ -60,10 +59,9 @@ static void add_carried_weights(Planner *p, const Model *model)
         if (!table_named(&p->carried, name) || network_defines(p->network, name))
             continue;
         Input *start = scope_copy(p->scope, &(Input){.tensor = stored->tensor}, sizeof(Input));
-        add_source(p, name, NULL,
-                   (Source){.input = start,
-                            .feed = {FEED_DATA, stored->spec.dtype, stored->tensor.data},
-                            .dtype = stored->spec.dtype});
+        add_source(
+            p, name, NULL,
+            (Source){.input = start, .feed = {FEED_DATA, stored->spec.dtype, stored->tensor.data}});
     }
 }
 
@@ -75,8 +73,8 @@ void planner_add_inputs(Planner *p)
     for (; index < p->request->input_count && p->request->inputs[index].name; index++) {
         const Input *given = &p->request->inputs[index];
         const Path *path = p->scope->at = path_key(p->scope, root, given->name);
-        Source source = {
-            .input = given, .feed = {index, given->tensor.dtype}, .dtype = given->tensor.dtype};
+        DType dtype = given->reread ? default_float(p->query->doubles) : given->tensor.dtype;
+        Source source = {.input = given, .feed = {index, dtype}};
         const TensorSpec *spec = model ? model_expects(model, given->name) : NULL;
         if (spec)
             fit_declaration(p, &source, spec);

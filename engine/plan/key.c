@@ -15,6 +15,13 @@ static void add_array(Text *key, const void *items, int count, size_t item_bytes
         text_append(key, items, (size_t)count * item_bytes);
 }
 
+/* A Number has padding, so it goes in as two doubles. */
+static void add_number(Text *key, Number number)
+{
+    double parts[] = {(double)number, (double)(number - (double)number)};
+    ADD(key, parts);
+}
+
 static void add_string(Text *key, const char *string)
 {
     add_array(key, string, string ? (int)strlen(string) : -1, 1);
@@ -33,7 +40,7 @@ static void add_attr(Text *key, const Attr *attr)
     const AttrValue *value = &attr->value;
     add_string(key, attr->name);
     ADD(key, value->kind);
-    ADD(key, value->number);
+    add_number(key, value->number);
     ADD(key, value->count);
     add_string(key, value->string);
     add_array(key, value->numbers, value->numbers ? value->count : 0, sizeof(double));
@@ -49,7 +56,8 @@ static void add_node_input(Text *key, const NodeInput *input)
     add_array(key, literal ? &literal->shape : NULL, literal != NULL, sizeof(Shape));
     if (literal) {
         ADD(key, literal->boolean);
-        add_array(key, literal->values.at, literal->values.count, sizeof(double));
+        for (int i = 0; i < literal->values.count; i++)
+            add_number(key, literal->values.at[i]);
     }
 }
 
@@ -60,6 +68,7 @@ static void add_nodes(Text *key, const NodeSpec *nodes, int count)
         const NodeSpec *node = &nodes[n];
         add_string(key, node->name);
         add_string(key, node->op->name);
+        ADD(key, node->doubles);
         ADD(key, node->inputs.count);
         for (int i = 0; i < node->inputs.count; i++)
             add_node_input(key, &node->inputs.at[i]);
@@ -72,7 +81,7 @@ static void add_nodes(Text *key, const NodeSpec *nodes, int count)
 static void add_query(Text *key, const Query *query)
 {
     const Iterate *loop = query->iterate;
-    bool flags[] = {query->base64, query->dry_run, query->profile, loop};
+    bool flags[] = {query->base64, query->dry_run, query->profile, query->doubles, loop};
     ADD(key, flags);
     ADD(key, query->timeout);
     add_nodes(key, query->nodes.at, query->nodes.count);
@@ -94,7 +103,8 @@ LruKey plan_key(Scope *scope, const Request *request)
 {
     Text key = {.scope = scope};
     uint64_t setting[] = {request->model ? request->model->id : 0, (uint64_t)request->batch_size,
-                          (uintptr_t)request->read, (uint64_t)request->input_count};
+                          (uintptr_t)request->read, (uint64_t)request->input_count,
+                          request->careful};
     ADD(&key, setting);
     for (int i = 0; i < request->input_count; i++) {
         const Input *input = &request->inputs[i];

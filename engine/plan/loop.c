@@ -1,7 +1,5 @@
 #include "engine/plan/loop.h"
 
-#include "engine/ops/attrs.h"
-
 /* An int32 scalar that starts with this value. */
 static Node *new_state(Planner *p, int32_t value)
 {
@@ -44,9 +42,10 @@ static void resolve_carry(Planner *p, const Carried *entry)
     p->scope->at = entry->next.path;
     require(p, source, ERR_UNKNOWN_NAME,
             "only an input or a weight can be carried, and none is named \"%.80s\"", entry->name);
-    const Tensor *start = &(Tensor){source->dtype, source->input->tensor.shape, NULL};
+    const Tensor *start = &(Tensor){source->feed.dtype, source->input->tensor.shape, NULL};
     Value next = planner_value(p, entry->next);
-    if (source->input->reread && !next.imag && next.real->dtype < start->dtype)
+    if (source->input->reread && !next.imag &&
+        DTYPES[next.real->dtype].kind < DTYPES[start->dtype].kind)
         next.real = cast(p->g, next.real, start->dtype);
     require(p, value_dtype(next) == start->dtype, ERR_DTYPE_MISMATCH,
             "\"%.80s\" is %s, but its next value is %s", entry->name, dtype_name(start->dtype),
@@ -54,9 +53,50 @@ static void resolve_carry(Planner *p, const Carried *entry)
     require(p, shape_equal(&next.real->shape, &start->shape), ERR_SHAPE_MISMATCH,
             "\"%.80s\" has shape %s, but its next value has %s", entry->name,
             shape_text(p->scope, &start->shape), shape_text(p->scope, &next.real->shape));
-    require(p, source->feed.dtype == source->dtype, ERR_DTYPE_MISMATCH,
-            "to be carried, \"%.80s\" must be given as %s", entry->name, dtype_name(source->dtype));
     carry(p, source->as[start->dtype], planner_stored(p, next));
+}
+
+/* By id, the nodes whose values in earlier steps reach `of` in the last one. */
+static const bool *acting_earlier(Planner *p, Node *of)
+{
+    bool *earlier = NEW(p->scope, bool, p->g->nodes.count),
+         *read = NEW(p->scope, bool, p->g->nodes.count);
+    NodeList roots = {&of, 1};
+    for (int round = 0; roots.count; round++) {
+        NodeList sources = graph_reachable(p->g, roots.at, roots.count);
+        for (int i = 0; i < sources.count; i++) {
+            read[sources.at[i]->id] = true;
+            earlier[sources.at[i]->id] |= round > 0;
+        }
+        roots = (NodeList){0};
+        for (const Carry *c = p->carries.at; c < p->carries.at + p->carries.count; c++)
+            if (dtype_is_float(c->state->dtype) && read[c->state->id] && !earlier[c->next->id])
+                PUSH(p->scope, roots, c->next);
+    }
+    return earlier;
+}
+
+/* A derivative sees one step. If a wrt that stays fixed also reaches `of` through the earlier
+ * steps, that would be only a part of its gradient. */
+static void refuse_partial_gradients(Planner *p)
+{
+    const NodeSpec *block = p->query->gradients;
+    const NodeInput *of = block ? block->inputs.at : NULL;
+    if (!of || of->literal || p->steps == 1 || !p->carries.count)
+        return;
+    const bool *earlier =
+        acting_earlier(p, planner_value(p, (TensorName){of->name, of->path}).real);
+    for (const NodeInput *wrt = of; wrt < of + block->inputs.count; wrt++) {
+        if (wrt->input != DERIVATIVE_WRT)
+            continue;
+        const Source *source =
+            table_named(&p->sources, model_real_name(p->request->model, wrt->name));
+        Node *x = planner_value(p, (TensorName){wrt->name, wrt->path}).real;
+        require(p, (source && source->carried) || !earlier[x->id], ERR_INVALID_REQUEST,
+                "\"%.80s\" also acts through the loop's earlier steps, which gradients does not "
+                "follow; for the derivative within the last step, use a Grad node",
+                wrt->name);
+    }
 }
 
 void loop_resolve(Planner *p)
@@ -66,6 +106,7 @@ void loop_resolve(Planner *p)
         return;
     for (int i = 0; i < loop->carry.count; i++)
         resolve_carry(p, &loop->carry.at[i]);
+    refuse_partial_gradients(p);
     planner_report(p, SECTION_TRACE, loop->trace, NULL);
     if (loop->until.name) {
         p->done = planner_value(p, loop->until).real;
@@ -96,6 +137,16 @@ void loop_add_nodes(Planner *p)
     }
     if (p->done)
         PUSH(p->scope, p->nodes, p->done);
+}
+
+void loop_take_nodes(Planner *p)
+{
+    if (p->done)
+        p->done = p->nodes.at[--p->nodes.count];
+    for (int i = p->carries.count - 1; i >= 0; i--) {
+        p->carries.at[i].next = p->nodes.at[--p->nodes.count];
+        p->carries.at[i].state = p->nodes.at[--p->nodes.count];
+    }
 }
 
 void loop_finish(Planner *p, const Target *target)

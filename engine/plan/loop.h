@@ -10,5 +10,7 @@ void loop_begin(Planner *p);
 void loop_resolve(Planner *p);
 /* Makes a check's value the greatest over all steps. */
 Node *loop_accumulate(Planner *p, Node *greatest);
+/* Appends the loop's own nodes to those to compute, or takes them back after a pass over all. */
 void loop_add_nodes(Planner *p);
+void loop_take_nodes(Planner *p);
 void loop_finish(Planner *p, const Target *target);

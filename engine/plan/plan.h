@@ -27,6 +27,10 @@ typedef struct {
     Reply reply;
     LIST(Check) checks;
     const Stage *stage; /* if set, the results are its inputs */
+    /* If set, the plan is empty: the target lacks the 64 bits that it needs, as this says. */
+    const char *needs_64_bits;
+    bool demoted;        /* a further check follows those: that all int64 values fitted in int32 */
+    const bool *derived; /* by result, whether it depends on a derivative; NULL if none does */
     bool profiled;
     atomic_int runs; /* so far, up to some thousands; after one its kernels are compiled */
     atomic_bool unbatchable;

@@ -7,7 +7,7 @@ Node *planner_feed(Planner *p, Feed feed, Shape shape)
     if (feed.dtype == DT_COMPLEX64)
         shape_push(p->g, &shape, 2);
     PUSH(&p->plan->scope, p->plan->feeds, feed);
-    return input(p->g, p->plan->feeds.count - 1, MIN(feed.dtype, DT_FLOAT32), shape);
+    return input(p->g, p->plan->feeds.count - 1, dtype_part(feed.dtype), shape);
 }
 
 Node *planner_stored(Planner *p, Value value)

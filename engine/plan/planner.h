@@ -10,8 +10,7 @@ typedef struct Planner Planner;
 typedef struct {
     Planner *planner;
     const Input *input;
-    Feed feed;
-    DType dtype;  /* that its name has in the graph */
+    Feed feed;    /* in the dtype that its name has in the graph */
     bool carried; /* by a loop */
     Node *as[DTYPE_COUNT];
 } Source;

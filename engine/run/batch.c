@@ -51,7 +51,7 @@ static void stack_inputs(Batch *batch)
     Execution *first = batch->members[0];
     Request request = first->request;
     request.batch_size = batch->size;
-    const Plan *plan = plan_cache_get(&first->engine->plans, scope, &request, batch->run.deadline);
+    const Plan *plan = plan_cache_get(&first->group->plans, scope, &request, batch->run.deadline);
     const Program *program = batch->run.program = &plan->program;
 
     /* The added nodes can make a graph long enough for the host, where a batch gains nothing. */
@@ -145,8 +145,8 @@ static void run_batch(WorkerTask *task, Worker *worker)
 void batch_offer(Execution *e)
 {
     const Plan *plan = e->plan;
-    if (!e->engine->target.discrete || !plan->runs || plan->stage || plan->program.loop.steps ||
-        plan->profiled || plan->program.interpreted)
+    if (!e->group->target.discrete || e->replanning || !plan->runs || plan->stage ||
+        plan->program.loop.steps || plan->profiled || plan->program.interpreted)
         return;
     e->task.perform = run_batch;
     e->task.ticket.batch_key = batches_well(e) ? plan : NULL;

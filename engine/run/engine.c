@@ -62,78 +62,99 @@ static bool choose_devices(Engine *engine, Error *error)
         return false;
     }
     DeviceOptions options = engine_device_options(&engine->config);
+    DeviceGroup *chosen = engine->groups, *beside = chosen + 1;
     Device found[MAX_DEVICES];
-    int count = native ? 0 : egl_find_devices(found, &options, !automatic);
+    bool any_gl = engine->config.discrete;
+    int count = native ? 0 : egl_find_devices(found, &options, !automatic || any_gl);
     for (int i = 0; i < count; i++)
-        if (index < 0 ? !found[i].software : i == index)
-            engine->devices[engine->device_count++] = found[i];
-    if (engine->device_count)
+        if (index < 0 ? !found[i].software || (any_gl && i == 0) : i == index)
+            chosen->devices[chosen->device_count++] = found[i];
+    if (chosen->device_count) {
+        /* Without a C compiler the GPUs still serve, and refuse what needs 64 bits. */
+        beside->device_count =
+            automatic && native_find_device(beside->devices, &options, &(Error){0});
+        chosen->fallback = beside->device_count ? beside : NULL;
         return true;
+    }
 
     if (native || automatic) {
-        engine->device_count = native_find_device(&engine->devices[0], &options, error);
+        chosen->device_count = native_find_device(chosen->devices, &options, error);
         if (automatic)
             snprintf(engine->reason, sizeof engine->reason, "there is no GPU%s%.200s",
-                     engine->device_count ? "" : ", and ",
-                     engine->device_count ? "" : error->message);
-        if (native || engine->device_count)
-            return engine->device_count;
+                     chosen->device_count ? "" : ", and ",
+                     chosen->device_count ? "" : error->message);
+        if (native || chosen->device_count)
+            return chosen->device_count;
         count = egl_find_devices(found, &options, true);
     }
     if (index < 0 && count > 0)
-        engine->devices[engine->device_count++] = found[0];
+        chosen->devices[chosen->device_count++] = found[0];
     else if (count == 0)
         error_set(error, ERR_DEVICE, "EGL offers no GLES 3.1 device; `make deps` installs Mesa's");
     else
         error_set(error, ERR_DEVICE,
                   "there is no device %.40s; --list-devices shows the %d there are", choice, count);
-    return engine->device_count > 0;
+    return chosen->device_count > 0;
 }
 
-static Target common_target(const Engine *engine)
+static Target common_target(const DeviceGroup *group, const EngineConfig *config)
 {
-    Target target = engine->devices[0].target;
-    for (int i = 1; i < engine->device_count; i++) {
-        const Target *other = &engine->devices[i].target;
+    Target target = group->devices[0].target;
+    for (int i = 1; i < group->device_count; i++) {
+        const Target *other = &group->devices[i].target;
         target.bindings = MIN(target.bindings, other->bindings);
         target.alignment = MAX(target.alignment, other->alignment);
         target.tensor_bytes = MIN(target.tensor_bytes, other->tensor_bytes);
         target.shared_tiles &= other->shared_tiles;
     }
-    target.shared_tiles |= engine->config.shared_tiles;
-    target.discrete |= engine->config.discrete && !engine->devices[0].contextless;
+    target.shared_tiles |= config->shared_tiles;
+    target.discrete |= config->discrete && !group->devices[0].contextless;
     return target;
+}
+
+/* Starts the next group. `workers` of 0 picks a number that suits its devices. */
+static bool start_group(Engine *engine, int workers, Error *error)
+{
+    DeviceGroup *group = &engine->groups[engine->group_count];
+    if (!plan_cache_init(&group->plans, &engine->config, &group->target)) {
+        error_set(error, ERR_UNAVAILABLE, "out of memory");
+        return false;
+    }
+    engine->group_count++;
+    group->target = common_target(group, &engine->config);
+    /* A GPU takes some 200 us to switch contexts, so a second worker on one slows it. */
+    int suited = group->devices[0].software ? system_cores() : group->device_count;
+    return pool_start(&group->pool, group->devices, group->device_count, workers ? workers : suited,
+                      engine->config.max_queue, error);
 }
 
 Engine *engine_start(const EngineConfig *config, Error *error)
 {
     Engine *engine = calloc(1, sizeof *engine);
-    if (engine)
-        engine->config = *config;
-    if (!engine || !plan_cache_init(&engine->plans, &engine->config, &engine->target)) {
+    if (!engine) {
         error_set(error, ERR_UNAVAILABLE, "out of memory");
-        free(engine);
         return NULL;
     }
-    if (choose_devices(engine, error)) {
-        engine->target = common_target(engine);
-        /* A GPU takes some 200 us to switch contexts, so a second worker on one slows it. */
-        int suited = engine->devices[0].software ? system_cores() : engine->device_count;
-        if (pool_start(&engine->pool, engine->devices, engine->device_count,
-                       config->workers ? config->workers : suited, config->max_queue, error))
-            return engine;
-    }
+    engine->config = *config;
+    if (choose_devices(engine, error) && start_group(engine, config->workers, error) &&
+        (!engine->groups[0].fallback || start_group(engine, 0, error)))
+        return engine;
     engine_stop(engine);
     return NULL;
 }
 
+/* The first group stops first, since it may pass jobs on to the second. */
 void engine_stop(Engine *engine)
 {
-    if (engine->device_count)
-        pool_stop(&engine->pool);
-    if (engine->devices[0].shut_down)
-        engine->devices[0].shut_down(&engine->devices[0]);
-    plan_cache_destroy(&engine->plans);
+    for (int i = 0; i < COUNT_OF(engine->groups); i++) {
+        DeviceGroup *group = &engine->groups[i];
+        if (i < engine->group_count)
+            pool_stop(&group->pool);
+        if (group->devices[0].shut_down)
+            group->devices[0].shut_down(group->devices);
+        if (i < engine->group_count)
+            plan_cache_destroy(&group->plans);
+    }
     free(engine);
 }
 
@@ -145,13 +166,16 @@ static DeviceStatus status_of(const Device *device)
 
 bool engine_device(Engine *engine, int index, DeviceStatus *status)
 {
-    if (index >= engine->device_count)
+    DeviceGroup *group = engine->groups;
+    for (; group && index >= group->device_count; group = group->fallback)
+        index -= group->device_count;
+    if (!group)
         return false;
-    *status = status_of(&engine->devices[index]);
+    *status = status_of(&group->devices[index]);
     status->reason = engine->reason;
-    for (int i = -1; i < engine->pool.worker_count; i++) {
-        Worker *worker = i < 0 ? &engine->pool.caller : &engine->pool.workers[i];
-        if (worker->device != &engine->devices[index])
+    for (int i = -1; i < group->pool.worker_count; i++) {
+        Worker *worker = i < 0 ? &group->pool.caller : &group->pool.workers[i];
+        if (worker->device != &group->devices[index])
             continue;
         status->workers += i >= 0;
         status->busy_workers += worker->busy;
@@ -167,7 +191,7 @@ bool engine_device(Engine *engine, int index, DeviceStatus *status)
         status->weight_bytes_uploaded += worker->uploaded;
     }
     for (int twin = 0; twin < 2; twin++) {
-        Residents *residents = &engine->pool.residents[index][twin];
+        Residents *residents = &group->pool.residents[index][twin];
         status->weight_bytes += residents_bytes(residents);
         status->resets += MAX(residents->era, 1) - 1;
     }
@@ -176,19 +200,25 @@ bool engine_device(Engine *engine, int index, DeviceStatus *status)
 
 EngineStatus engine_status(Engine *engine)
 {
-    EngineStatus status = {queue_load(&engine->pool.queue)};
-    plan_cache_report(&engine->plans, &status);
+    EngineStatus status = {0};
+    for (DeviceGroup *group = engine->groups; group; group = group->fallback) {
+        QueueLoad load = queue_load(&group->pool.queue);
+        status.queue =
+            (QueueLoad){status.queue.length + load.length, MAX(status.queue.wait, load.wait)};
+        plan_cache_report(&group->plans, &status);
+    }
     return status;
 }
 
 void engine_sweep(Engine *engine)
 {
-    queue_sweep(&engine->pool.queue);
+    for (DeviceGroup *group = engine->groups; group; group = group->fallback)
+        queue_sweep(&group->pool.queue);
 }
 
 uint64_t engine_plans_compiled(Engine *engine)
 {
-    return engine->plans.compiled;
+    return engine->groups[0].plans.compiled + engine->groups[1].plans.compiled;
 }
 
 void engine_list_devices(void (*found)(int index, const DeviceStatus *status))

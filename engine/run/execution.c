@@ -1,6 +1,7 @@
 #include "engine/run/execution.h"
 
 #include "engine/base/system.h"
+#include "engine/run/placement.h"
 
 enum { MAX_STAGES = 64 };
 
@@ -35,8 +36,9 @@ static const Word *data_for(Execution *e, const Feed *feed)
     if (feed->input < 0)
         return feed->input == FEED_ENTROPY ? &e->entropy : feed->data;
     const Input *input = &e->request.inputs[feed->input];
-    return feed->dtype == input->tensor.dtype ? input->tensor.data
-                                              : input->reread(e->scope, input, feed->dtype);
+    if (feed->dtype != input->tensor.dtype)
+        e->scope->at = path_key(e->scope, path_key(e->scope, NULL, "inputs"), input->name);
+    return input_data(e->scope, input, feed->dtype);
 }
 
 void execution_take_plan(Execution *e, Plan *plan)
@@ -60,6 +62,7 @@ void execution_take_plan(Execution *e, Plan *plan)
     const Word **inputs = NEW(scope, const Word *, plan->feeds.count);
     for (int i = 0; i < plan->feeds.count; i++)
         inputs[i] = data_for(e, &plan->feeds.at[i]);
+    scope->at = NULL;
     Word **results = NEW(scope, Word *, plan->program.results.count);
     for (int i = 0; i < plan->program.results.count; i++)
         results[i] = scope_reserve(scope, plan->program.results.at[i].bytes);
@@ -76,11 +79,16 @@ void execution_take_plan(Execution *e, Plan *plan)
     e->run.kernel_seconds = plan->profiled ? NEW(scope, double, plan->program.kernels.count) : NULL;
 }
 
+static Word check_value(const Execution *e, int check)
+{
+    return (Word){.bits = e->run.results[e->job.reply.result_count + check]->bits ^ 0x80000000U};
+}
+
 static void apply_checks(Execution *e)
 {
     for (int i = 0; i < e->plan->checks.count; i++) {
         const Check *check = &e->plan->checks.at[i];
-        Word greatest = {.bits = e->run.results[e->job.reply.result_count + i]->bits ^ 0x80000000U};
+        Word greatest = check_value(e, i);
         if (greatest.bits < (uint32_t)check->limit)
             continue;
         e->scope->at = check->path;
@@ -89,6 +97,11 @@ static void apply_checks(Execution *e)
         fail(e, ERR_INVALID_VALUE, "%s holds %d, which is not in [0, %d)", check->subject,
              greatest.i, check->limit);
     }
+}
+
+static void plan_again(Execution *e)
+{
+    execution_take_plan(e, placement_plan(&e->group, e->scope, &e->request, &e->deadline));
 }
 
 /* Calls the host function, and plans the request again with its results as further inputs. */
@@ -116,7 +129,7 @@ static void begin_next_stage(Execution *e)
                                                        .keyed = stage->keyed};
     request->inputs = inputs;
     request->input_count += out.count;
-    execution_take_plan(e, plan_cache_get(&e->engine->plans, e->scope, request, e->deadline));
+    plan_again(e);
 }
 
 static void take_results(Execution *e)
@@ -131,22 +144,96 @@ static void take_results(Execution *e)
     e->job.complete = true;
 }
 
-static void after_run(void *argument)
+static void go_on(Execution *e)
 {
-    Execution *e = argument;
-    if (e->plan->runs < INT16_MAX) /* the cap spares busy plans a contended write */
-        e->plan->runs++;
-    apply_checks(e);
     if (e->plan->stage)
         begin_next_stage(e);
     else
         take_results(e);
 }
 
+static bool derivatives_are_finite(const Execution *e)
+{
+    const Reply *reply = &e->job.reply;
+    for (int i = 0; e->plan->derived && i < reply->result_count; i++) {
+        Tensor tensor = reply->results[i].tensor;
+        if (reply->results[i].section == SECTION_TRACE)
+            tensor.shape.dim[0] = e->run.steps;
+        if (e->plan->derived[i] && !tensor_is_finite(&tensor))
+            return false;
+    }
+    return true;
+}
+
+static void after_run(void *argument)
+{
+    Execution *e = argument;
+    if (e->plan->runs < INT16_MAX) /* the cap spares busy plans a contended write */
+        e->plan->runs++;
+    if (e->plan->demoted && check_value(e, e->plan->checks.count).bits) {
+        placement_fall_back(&e->group, e->scope, "an integer of 64 bits is beyond int32");
+        e->replanning = REPLANS_FOR_GROUP;
+        return;
+    }
+    apply_checks(e);
+    if (derivatives_are_finite(e))
+        go_on(e);
+    else
+        e->replanning = REPLANS_CAREFULLY;
+}
+
+typedef struct {
+    Execution *execution;
+    Scope scope; /* whose failure is not the request's */
+    Plan *plan;
+} CarefulPlanning;
+
+static void find_careful_plan(void *argument)
+{
+    CarefulPlanning *c = argument;
+    Execution *e = c->execution;
+    c->plan = placement_plan(&e->group, &c->scope, &e->request, &e->deadline);
+    plan_check_cost(c->plan, &c->scope, &e->engine->config);
+}
+
+static void free_scope(void *scope)
+{
+    scope_free(scope);
+}
+
+/* A careful plan is larger. If it would pass a limit, the results that there are stand. */
+static void plan_carefully(Execution *e)
+{
+    CarefulPlanning *c = scope_copy(e->scope, &(CarefulPlanning){e}, sizeof *c);
+    scope_defer(e->scope, free_scope, &c->scope);
+    e->request.careful = true;
+    if (scope_try(&c->scope, find_careful_plan, c)) {
+        execution_take_plan(e, c->plan);
+        return;
+    }
+    if (c->scope.error.code != ERR_LIMIT_EXCEEDED)
+        scope_fail_with(e->scope, &c->scope.error);
+    e->request.careful = false;
+    go_on(e);
+}
+
+/* A caller's thread must not wait for a plan or its kernels. */
+static bool can_go_on_here(const Execution *e)
+{
+    const Pool *pool = &e->group->pool;
+    return e->worker == &pool->caller ? !e->replanning : e->worker->pool == pool;
+}
+
 static void run_stages(void *argument)
 {
     Execution *e = argument;
-    while (!e->job.complete) {
+    while (!e->job.complete && can_go_on_here(e)) {
+        if (e->replanning) {
+            bool carefully = e->replanning == REPLANS_CAREFULLY;
+            e->replanning = KEEPS_PLAN;
+            (carefully ? plan_carefully : plan_again)(e);
+            continue;
+        }
         end_phase(e, &e->job.profile.queue);
         if (!deadline_holds(&e->deadline, e->phase_start, &e->run.error))
             scope_fail_with(e->scope, &e->run.error);
@@ -156,6 +243,12 @@ static void run_stages(void *argument)
         e->job.profile.device -= e->run.compile_seconds;
         after_run(e);
     }
+}
+
+static void finish_run(void *argument)
+{
+    after_run(argument);
+    run_stages(argument);
 }
 
 void execution_run_here(Execution *e, Worker *caller)
@@ -176,7 +269,7 @@ void execution_finish(Execution *e, Worker *worker, bool ran)
     double start = system_seconds();
     if (ran)
         end_phase(e, &e->job.profile.device);
-    if (!scope_try(e->scope, ran ? after_run : run_stages, e))
+    if (!scope_try(e->scope, ran ? finish_run : run_stages, e))
         e->job.error = e->scope->error;
     double compiling = e->job.profile.compile + (e->job.complete ? 0 : e->run.compile_seconds),
            seconds = MAX(system_seconds() - start - compiling, 0);
@@ -185,7 +278,20 @@ void execution_finish(Execution *e, Worker *worker, bool ran)
         execution_note_time(e, seconds);
     if (e->cold)
         queue_note_time(&worker->pool->queue, compiling);
-    e->job.done(&e->job);
+    if (e->job.complete || e->job.error.code) {
+        e->job.done(&e->job);
+        return;
+    }
+    e->cold = false;
+    e->task.perform = execution_perform;
+    e->task.ticket.batch_key = NULL;
+    queue_offer(&e->group->pool.queue, &e->task.ticket);
+}
+
+void execution_perform(WorkerTask *task, Worker *worker)
+{
+    worker_settle(worker);
+    execution_finish(execution_of(task), worker, false);
 }
 
 void execution_leave_queue(Execution *e)

@@ -8,6 +8,7 @@ typedef struct {
     WorkerTask task;
     Scope *scope;
     Engine *engine;
+    DeviceGroup *group;
     Worker *worker;
     Request request;
     Deadline deadline;
@@ -15,6 +16,8 @@ typedef struct {
     int stages;
     Plan *plan, *first_plan;
     bool cold; /* it is the first of its plan to be queued, so it will do the compiling */
+    /* It has run, but needs another plan: a careful one, or that of another group. */
+    enum { KEEPS_PLAN, REPLANS_CAREFULLY, REPLANS_FOR_GROUP } replanning;
     Run run;
     double phase_start;
 } Execution;
@@ -26,12 +29,15 @@ static inline Execution *execution_of(const void *task)
 
 /* Sets up the reply and the run for a stage, or fails the scope if that would pass a limit. */
 void execution_take_plan(Execution *e, Plan *plan);
-/* Takes the job to its end on the calling thread. Failures go to the scope. */
+/* Runs the job on the calling thread, which leaves it incomplete if it then needs another plan.
+ * Failures go to the scope. */
 void execution_run_here(Execution *e, Worker *caller);
 /* Ends the time that the job counts as queued. */
 void execution_leave_queue(Execution *e);
 /* Notes that the job kept a worker busy for so long, which the queue will expect of the next. */
 void execution_note_time(const Execution *e, double seconds);
-/* Takes the job to its end on this worker, and calls its `done`. With `ran`, the results of its
- * plan are in place already. */
+/* Takes the job to its end on this worker and calls its `done`, or passes it to another group. With
+ * `ran`, the results of its plan are in place already. */
 void execution_finish(Execution *e, Worker *worker, bool ran);
+/* The same as a task, for a job that has not run. */
+void execution_perform(WorkerTask *task, Worker *worker);

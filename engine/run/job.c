@@ -1,6 +1,7 @@
 /* Jobs as the engine's callers see them: prepared, submitted and perhaps refused. */
 #include "engine/base/system.h"
 #include "engine/run/batch.h"
+#include "engine/run/placement.h"
 
 static void leave(void *engine)
 {
@@ -16,14 +17,15 @@ Deadline engine_deadline(const Engine *engine, const Deadline *callers, double n
     return deadline;
 }
 
-static Job *create_job(Engine *engine, Scope *scope, const Request *request, Plan *plan,
-                       double began)
+static Job *create_job(Engine *engine, DeviceGroup *group, Scope *scope, const Request *request,
+                       Plan *plan, double began)
 {
     Execution *e =
         scope_copy(scope,
                    &(Execution){.job.began = began,
                                 .scope = scope,
                                 .engine = engine,
+                                .group = group,
                                 .request = *request,
                                 .phase_start = began,
                                 .first_plan = plan,
@@ -38,7 +40,7 @@ static Job *create_job(Engine *engine, Scope *scope, const Request *request, Pla
     scope_defer(scope, leave, engine);
     /* Handing over to a worker and back costs more than a small program. */
     Worker *caller =
-        !plan->runs || plan->stage ? NULL : pool_shortcut(&engine->pool, &plan->program);
+        !plan->runs || plan->stage ? NULL : pool_shortcut(&group->pool, &plan->program);
     if (caller)
         execution_run_here(e, caller);
     return &e->job;
@@ -47,31 +49,27 @@ static Job *create_job(Engine *engine, Scope *scope, const Request *request, Pla
 Job *engine_prepare_cached(Engine *engine, Scope *scope, const Request *request)
 {
     double now = system_seconds();
-    Plan *plan = plan_cache_find(&engine->plans, scope, request);
-    return plan ? create_job(engine, scope, request, plan, now) : NULL;
+    DeviceGroup *group = engine->groups;
+    Plan *plan = placement_plan(&group, scope, request, NULL);
+    return plan ? create_job(engine, group, scope, request, plan, now) : NULL;
 }
 
 Job *engine_prepare(Engine *engine, Scope *scope, const Request *request)
 {
     double now = system_seconds();
-    Plan *plan = plan_cache_get(&engine->plans, scope, request,
-                                engine_deadline(engine, scope->deadline, now));
-    return create_job(engine, scope, request, plan, now);
-}
-
-static void perform(WorkerTask *task, Worker *worker)
-{
-    worker_settle(worker);
-    execution_finish(execution_of(task), worker, false);
+    DeviceGroup *group = engine->groups;
+    Deadline deadline = engine_deadline(engine, scope->deadline, now);
+    Plan *plan = placement_plan(&group, scope, request, &deadline);
+    return create_job(engine, group, scope, request, plan, now);
 }
 
 /* Until a plan has been timed, it is assumed to run at the device's peak. */
 static double estimate(const Ticket *ticket)
 {
     const Execution *e = execution_of(ticket);
-    double measured = e->plan->seconds, peak = e->engine->devices[0].software ? 1e11 : 1e14;
+    double measured = e->plan->seconds, peak = e->group->devices[0].software ? 1e11 : 1e14;
     return (measured > 0 ? measured : e->plan->reply.flops / peak) +
-           (e->cold ? e->engine->pool.queue.usual : 0);
+           (e->cold ? e->group->pool.queue.usual : 0);
 }
 
 static void refuse(Ticket *ticket, const Error *why)
@@ -84,11 +82,11 @@ static void refuse(Ticket *ticket, const Error *why)
     e->job.done(&e->job);
 }
 
-void engine_submit(Engine *engine, Job *job)
+void engine_submit(Job *job)
 {
     Execution *e = (Execution *)job;
     e->cold = !e->plan->queued && !atomic_exchange(&e->plan->queued, true);
-    e->task = (WorkerTask){{refuse, estimate, &e->deadline}, perform};
+    e->task = (WorkerTask){{refuse, estimate, &e->deadline}, execution_perform};
     batch_offer(e);
-    queue_offer(&engine->pool.queue, &e->task.ticket);
+    queue_offer(&e->group->pool.queue, &e->task.ticket);
 }

@@ -75,7 +75,8 @@ Model *model_retain(Model *model)
 void model_release(Model *model)
 {
     if (model && atomic_fetch_sub(&model->holders, 1) == 1) {
-        pool_forget(&model->engine->pool, model->id);
+        for (DeviceGroup *group = model->engine->groups; group; group = group->fallback)
+            pool_forget(&group->pool, model->id);
         scope_free(model->scope);
         free(model);
     }

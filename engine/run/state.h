@@ -4,15 +4,22 @@
 #include "engine/plan/cache.h"
 #include "engine/run/pool.h"
 
-struct Engine {
-    EngineConfig config;
+/* Devices that share their plans and a queue. */
+typedef struct DeviceGroup {
     Device devices[MAX_DEVICES];
     int device_count;
-    char reason[256]; /* why "auto" did not take a GPU */
-    Target target;    /* what every device can do, so that any worker can run any plan */
+    Target target; /* what every device can do, so that any worker can run any plan */
     PlanCache plans;
     Pool pool;
-    atomic_int busy; /* requests from their planning until their scope is freed */
+    struct DeviceGroup *fallback; /* if set, it runs what needs 64 bits */
+} DeviceGroup;
+
+struct Engine {
+    EngineConfig config;
+    DeviceGroup groups[2]; /* the chosen devices, and under "auto" the cpu beside any GPUs */
+    int group_count;
+    char reason[256]; /* why "auto" did not take a GPU */
+    atomic_int busy;  /* requests from their planning until their scope is freed */
     atomic_ullong requests, models;
 };
 

@@ -1,7 +1,7 @@
 /* Compiles a model before its first request. */
 #include "engine/base/system.h"
 #include "engine/model/model.h"
-#include "engine/run/state.h"
+#include "engine/run/placement.h"
 
 #include <semaphore.h>
 
@@ -11,6 +11,7 @@ enum { SHADERS_PER_STEP = 4 };
 typedef struct {
     Scope *scope;
     const Model *model;
+    DeviceGroup *group;
     const Plan *plan;
     sem_t finished; /* once for each share */
 } WarmUp;
@@ -53,7 +54,7 @@ static void perform(WorkerTask *task, Worker *worker)
 /* Workers start at different kernels, so each finds the others' in the driver's cache on disk. */
 static void compile_on_workers(WarmUp *w, Engine *engine, int first, int count)
 {
-    Pool *pool = &engine->pool;
+    Pool *pool = &w->group->pool;
     int kernels = w->plan->program.kernels.count;
     Share *shares = NEW(w->scope, Share, count);
     for (int i = 0; i < count; i++) {
@@ -74,8 +75,8 @@ static void compile_on_workers(WarmUp *w, Engine *engine, int first, int count)
  * that the others go on serving at full speed. */
 static void compile_everywhere(WarmUp *w, Engine *engine)
 {
-    Pool *pool = &engine->pool;
-    if (engine->devices[0].contextless) {
+    Pool *pool = &w->group->pool;
+    if (w->group->devices[0].contextless) {
         Run run = {.program = &w->plan->program,
                    .only_compile = true,
                    .deadline = engine_deadline(engine, NULL, system_seconds())};
@@ -102,9 +103,10 @@ static void plan_and_compile(void *argument)
                 return;
         inputs[i] = (Input){{spec->dtype, shape}, .name = spec->name};
     }
-    w->plan = plan_cache_get(&engine->plans, w->scope,
-                             &(Request){inputs, info->inputs.count, w->model, &EMPTY_QUERY},
-                             engine_deadline(engine, NULL, system_seconds()));
+    Deadline deadline = engine_deadline(engine, NULL, system_seconds());
+    w->plan =
+        placement_plan(&w->group, w->scope,
+                       &(Request){inputs, info->inputs.count, w->model, &EMPTY_QUERY}, &deadline);
     plan_check_cost(w->plan, w->scope, &engine->config);
     compile_everywhere(w, engine);
 }
@@ -113,7 +115,7 @@ static void plan_and_compile(void *argument)
 void model_warm_up(const Model *model)
 {
     Scope scope = {0};
-    WarmUp w = {&scope, model};
+    WarmUp w = {&scope, model, model->engine->groups};
     sem_init(&w.finished, 0, 0);
     scope_try(&scope, plan_and_compile, &w);
     sem_destroy(&w.finished);

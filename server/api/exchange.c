@@ -1,6 +1,7 @@
 #include "server/api/exchange.h"
 
 #include "engine/base/system.h"
+#include "server/codec/pictures.h"
 
 #include <strings.h>
 
@@ -124,7 +125,7 @@ void exchange_hand_over(Exchange *exchange)
     case WAIT_FOR_WORKER:
         exchange->job->done = job_done;
         exchange->job->owner = exchange;
-        engine_submit(services->engine, exchange->job);
+        engine_submit(exchange->job);
         break;
     }
 }
@@ -181,10 +182,20 @@ static void run_job(Exchange *exchange)
     exchange->wait = WAIT_FOR_WORKER;
 }
 
+static void decode_and_plan(Exchange *exchange)
+{
+    request_decode_pictures(exchange->scope, exchange->planning.request);
+    exchange_plan(exchange, exchange->planning.request, run_job);
+}
+
 void exchange_run(Exchange *exchange, const Request *request, Step *finish)
 {
+    exchange->planning.request = request;
     exchange->planning.finish = finish;
-    exchange_plan(exchange, request, run_job);
+    if (request_has_pictures(request))
+        exchange_then_slowly(exchange, decode_and_plan);
+    else
+        exchange_plan(exchange, request, run_job);
 }
 
 static _Noreturn void refuse_unknown(Exchange *exchange, const char *name, long version,

@@ -111,7 +111,7 @@ void exchange_then_in_store(Exchange *exchange, const char *name, Step *step);
 void exchange_with_model(Exchange *exchange, const char *name, long version, Step *step);
 /* The step finds exchange->job prepared, and complete only if that took no worker. */
 void exchange_plan(Exchange *exchange, const Request *request, Step *step);
-/* The step finds exchange->job->reply filled in. */
+/* Decodes any pictures first. The step finds exchange->job->reply filled in. */
 void exchange_run(Exchange *exchange, const Request *request, Step *finish);
 
 /* A ready model, held by the scope. It fails if there is none now. */

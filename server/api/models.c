@@ -2,6 +2,7 @@
 #include "engine/base/json.h"
 #include "server/api/request_read.h"
 #include "server/api/routes.h"
+#include "server/codec/pictures.h"
 
 #include <string.h>
 
@@ -95,7 +96,7 @@ static void read_put(Exchange *exchange)
     Scope *scope = exchange->scope;
     Put *put = exchange->state = NEW(scope, Put, 1);
     put->request = request_read(exchange, NULL, true);
-    request_decode_images(scope, put->request);
+    request_decode_pictures(scope, put->request);
     const char *text = put->request->text;
     const cJSON *base = text ? json_get(json_parse(scope, text), "base") : NULL;
     put->base = base ? json_string(scope, base, path_key(scope, NULL, "base"), "base") : NULL;

@@ -6,7 +6,7 @@
 
 typedef LIST(Input) InputList;
 
-static InputList read_inputs(Scanner *s, const Model *model, bool declarations)
+static InputList read_inputs(Scanner *s, const Model *model, Expected expected)
 {
     enum { MAX_INPUT_COUNT = 100000 };
     InputList inputs = {0};
@@ -22,7 +22,7 @@ static InputList read_inputs(Scanner *s, const Model *model, bool declarations)
         require(s, inputs.count < MAX_INPUT_COUNT, ERR_LIMIT_EXCEEDED,
                 "the request has more than the limit of %d inputs", MAX_INPUT_COUNT);
         const char *name = scan_key(s);
-        Expected expected = {model ? model_expects(model, name) : NULL, declarations};
+        expected.spec = model ? model_expects(model, name) : NULL;
         Input input = tensor_read(s, path_key(s->scope, path, name), expected);
         input.name = name;
         PUSH(s->scope, inputs, input);
@@ -37,15 +37,19 @@ Request *request_read(const Exchange *exchange, const Model *model, bool declara
             *s = &scanner;
     Text skeleton = {.scope = s->scope};
     InputList inputs = {0};
+    Expected expected = {.declaration = declarations};
     bool has_inputs = false;
     if (scan_peek(s) != '{')
         scan_expected(s, "an object");
     for (bool more = scan_open(s); more; more = scan_next(s, '}')) {
         Scanner key = *s;
-        if (!strcmp(scan_key(s), "inputs")) {
+        const char *name = scan_key(s);
+        expected.doubles |=
+            !strcmp(name, "defaultFloat") && !strncmp(s->at, "\"float64\"", strlen("\"float64\""));
+        if (!strcmp(name, "inputs")) {
             s->scope->at = path_key(s->scope, NULL, "inputs");
             require(s, !has_inputs, ERR_DUPLICATE, "the field \"inputs\" is given twice");
-            inputs = read_inputs(s, model, declarations);
+            inputs = read_inputs(s, model, expected);
             has_inputs = true;
         } else {
             text_add(&skeleton, skeleton.length ? "," : "{");
@@ -64,21 +68,4 @@ Request *request_read(const Exchange *exchange, const Model *model, bool declara
                             NULL,      text_string(&skeleton), query_from_json};
     }
     return scope_copy(s->scope, &request, sizeof request);
-}
-
-bool request_has_images(const Request *request)
-{
-    for (int i = 0; i < request->input_count; i++)
-        if (tensor_is_deferred(&request->inputs[i]))
-            return true;
-    return false;
-}
-
-void request_decode_images(Scope *scope, Request *request)
-{
-    int64_t pixels = 0;
-    for (int i = 0; i < request->input_count; i++)
-        if (tensor_is_deferred(&request->inputs[i]))
-            request->inputs[i].tensor = tensor_decode(&request->inputs[i], &pixels);
-    scope->at = NULL;
 }

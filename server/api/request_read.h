@@ -4,8 +4,5 @@
 
 #include "server/api/exchange.h"
 
-/* With `declarations`, inputs may lack their data. Images are still to be decoded. */
+/* With `declarations`, inputs may lack their data. Pictures are still to be decoded. */
 Request *request_read(const Exchange *exchange, const Model *model, bool declarations);
-bool request_has_images(const Request *request);
-/* This may be slow, however small the body. */
-void request_decode_images(Scope *scope, Request *request);

@@ -65,19 +65,9 @@ static void finish_run(Exchange *exchange)
     write_reply(&exchange->reply, &exchange->job->reply);
 }
 
-static void decode_and_run(Exchange *exchange)
-{
-    request_decode_images(exchange->scope, exchange->state);
-    exchange_run(exchange, exchange->state, finish_run);
-}
-
 void route_run(Exchange *exchange)
 {
-    Request *request =
-        request_read(exchange, exchange->model ? exchange->model->model : NULL, false);
-    exchange->state = request;
-    if (request_has_images(request))
-        exchange_then_slowly(exchange, decode_and_run);
-    else
-        exchange_run(exchange, request, finish_run);
+    exchange_run(exchange,
+                 request_read(exchange, exchange->model ? exchange->model->model : NULL, false),
+                 finish_run);
 }

@@ -4,8 +4,14 @@
 #include <libexif/exif-data.h>
 #include <math.h>
 #include <png.h>
+#include <stdio.h>
 #include <string.h>
-#include <turbojpeg.h>
+
+/* These need stdio.h first, and the second needs the first. */
+// clang-format off
+#include <jpeglib.h>
+#include <jerror.h>
+// clang-format on
 
 enum { MAX_PIXELS = 64 << 20, MAX_SIDE = 1 << 20, RGBA = 4 };
 
@@ -115,33 +121,85 @@ static Picture read_png(Scope *scope, const uint8_t *file, size_t length, int64_
     return picture;
 }
 
-static void free_decoder(void *decoder)
+typedef struct {
+    struct jpeg_decompress_struct jpeg;
+    struct jpeg_error_mgr errors;
+    struct jpeg_progress_mgr progress;
+    Scope *scope;
+    bool ran_out; /* the file has no end marker */
+} JpegReader;
+
+static void free_jpeg(void *reader)
 {
-    if (*(tjhandle *)decoder)
-        tjDestroy(*(tjhandle *)decoder);
+    jpeg_destroy_decompress(reader);
+}
+
+static void refuse_jpeg(j_common_ptr jpeg)
+{
+    char message[JMSG_LENGTH_MAX];
+    jpeg->err->format_message(jpeg, message);
+    refuse_file(((JpegReader *)jpeg)->scope, "JPEG", message);
+}
+
+/* After these warnings libjpeg would make pixels up. The others leave the picture whole. */
+static void weigh_warning(j_common_ptr jpeg, int level)
+{
+    int code = level < 0 ? jpeg->err->msg_code : JMSG_NOMESSAGE;
+    ((JpegReader *)jpeg)->ran_out |= code == JWRN_JPEG_EOF;
+    if (code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_ARITH_BAD_CODE ||
+        code == JWRN_MUST_RESYNC)
+        refuse_jpeg(jpeg);
+}
+
+/* Each scan may take a few bytes of the file and a pass over all pixels. */
+static void limit_scans(j_common_ptr jpeg)
+{
+    enum { MOST_SCANS = 500 };
+    const JpegReader *reader = (JpegReader *)jpeg;
+    if (reader->jpeg.input_scan_number > MOST_SCANS)
+        refuse_file(reader->scope, "JPEG", "it has more than 500 scans");
+}
+
+/* A file cut within a Huffman-coded scan has a warning of its own. This is for the other cuts. */
+static bool has_all_scans(j_decompress_ptr jpeg)
+{
+    if (!jpeg->progressive_mode || jpeg->arith_code)
+        return !jpeg->arith_code && !jpeg_has_multiple_scans(jpeg);
+    for (int i = 0; i < jpeg->num_components * DCTSIZE2; i++)
+        if (jpeg->coef_bits[i / DCTSIZE2][i % DCTSIZE2] != 0)
+            return false;
+    return true;
 }
 
 static Picture read_jpeg(Scope *scope, const uint8_t *file, size_t length, int64_t unpacked)
 {
-    tjhandle *decoder = NEW(scope, tjhandle, 1);
-    scope_defer(scope, free_decoder, decoder);
-    *decoder = tjInitDecompress();
-    int height = 0, width = 0, sampling, colours;
-    if (*decoder &&
-        !tjDecompressHeader3(*decoder, file, length, &width, &height, &sampling, &colours)) {
-        Picture picture = blank_picture(scope, height, width, unpacked);
-        bool inks = colours == TJCS_CMYK || colours == TJCS_YCCK;
-        uint8_t *pixels = (uint8_t *)picture.origin;
-        if (!tjDecompress2(*decoder, file, length, pixels, width, 0, height,
-                           inks ? TJPF_CMYK : TJPF_RGBA, TJFLAG_LIMITSCANS)) {
-            /* Inks are stored inverted, so each is already a share of the light. */
-            for (size_t i = 0; inks && i < (size_t)height * (size_t)width * RGBA; i++)
-                pixels[i] =
-                    (uint8_t)(i % RGBA == 3 ? 255 : (pixels[i] * pixels[i | 3] + 127) / 255);
-            return picture;
-        }
-    }
-    refuse_file(scope, "JPEG", tjGetErrorStr2(*decoder));
+    JpegReader *reader = NEW(scope, JpegReader, 1);
+    j_decompress_ptr jpeg = &reader->jpeg;
+    reader->scope = scope;
+    jpeg->err = jpeg_std_error(&reader->errors);
+    reader->errors.error_exit = refuse_jpeg;
+    reader->errors.emit_message = weigh_warning;
+    scope_defer(scope, free_jpeg, reader);
+    jpeg_create_decompress(jpeg);
+    reader->progress.progress_monitor = limit_scans;
+    jpeg->progress = &reader->progress;
+    jpeg_mem_src(jpeg, file, length);
+    jpeg_read_header(jpeg, TRUE);
+
+    Picture picture =
+        blank_picture(scope, (int)jpeg->image_height, (int)jpeg->image_width, unpacked);
+    bool inks = jpeg->out_color_space == JCS_CMYK;
+    jpeg->out_color_space = inks ? JCS_CMYK : JCS_EXT_RGBA;
+    jpeg_start_decompress(jpeg);
+    uint8_t *pixels = (uint8_t *)picture.origin;
+    while (jpeg->output_scanline < jpeg->output_height)
+        jpeg_read_scanlines(jpeg, &(JSAMPROW){pixels + jpeg->output_scanline * picture.down}, 1);
+    if (reader->ran_out && !has_all_scans(jpeg))
+        refuse_file(scope, "JPEG", "it ends too early");
+    /* Inks are stored inverted, so each is already a share of the light. */
+    for (size_t i = 0; inks && i < (size_t)picture.height * (size_t)picture.down; i++)
+        pixels[i] = (uint8_t)(i % RGBA == 3 ? 255 : (pixels[i] * pixels[i | 3] + 127) / 255);
+    return picture;
 }
 
 /* A PNG keeps its Exif data in a chunk, without the header that libexif looks for. */
@@ -280,12 +338,22 @@ static Tensor resize(Scope *scope, Scope *scratch, Picture p, const ImageOptions
     return tensor;
 }
 
+static bool is_png(const uint8_t *file, size_t length)
+{
+    return length >= 8 && !png_sig_cmp(file, 0, 8);
+}
+
+bool image_has_signature(const uint8_t *file, size_t length)
+{
+    return is_png(file, length) || (length >= 2 && file[0] == 0xff && file[1] == 0xd8);
+}
+
 Tensor image_read(Scope *scope, const uint8_t *file, size_t length, const ImageOptions *options,
                   int64_t *unpacked)
 {
     errno = 0;
-    bool png = length >= 8 && !png_sig_cmp(file, 0, 8);
-    if (!png && (length < 2 || file[0] != 0xff || file[1] != 0xd8))
+    bool png = is_png(file, length);
+    if (!image_has_signature(file, length))
         scope_fail(scope, ERR_INVALID_TENSOR, "the image is neither a PNG nor a JPEG");
     Scope *scratch = scope_child(scope); /* a photograph is far larger than its tensor */
     scratch->at = scope->at;

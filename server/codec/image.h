@@ -10,11 +10,18 @@ typedef struct {
     bool channels_first;
 } ImageOptions;
 
+static inline bool image_is_channel_count(int count)
+{
+    return count == 1 || count == 3 || count == 4;
+}
+
 enum { IMAGE_DEFAULT_PIXELS = 256 << 20 };
 /* Sets how many pixels the images of a request may unpack to, since a small body can hold many
  * large ones. Call it before other threads start. */
 void image_limit_pixels(int64_t pixels);
 
+/* Whether it starts as a PNG or a JPEG does. */
+bool image_has_signature(const uint8_t *file, size_t length);
 /* A float32 tensor [1, height, width, channels], turned upright. Fails the scope for a bad file.
  * `unpacked` counts the request's pixels: for each image, those of the file or of the tensor,
  * whichever are more. */

@@ -1,5 +1,6 @@
 #include "server/codec/payload.h"
 
+#include "engine/base/base64.h"
 #include "engine/base/number.h"
 
 #include <math.h>
@@ -13,7 +14,9 @@ typedef struct {
     bool strict;
     Shape shape; /* a size is -1 until the first array along its axis has ended */
     int place[MAX_RANK + 1];
-    Word *next;
+    Word *data;
+    size_t count;
+    bool tolerates_overflow, overflowed;
 } Reader;
 
 /* Brackets may be part of a comment, so at a sign of one the value is checked in full. */
@@ -36,6 +39,31 @@ Payload payload_find(Scanner *s, const Path *path)
     return payload;
 }
 
+Payload payload_find_string(Scanner *s, const Path *path, const char *what)
+{
+    s->scope->at = path;
+    require(s, scan_starts_with(s, '"'), ERR_INVALID_TENSOR, "%s must be a string", what);
+    Payload payload = {*s, 0, path};
+    scan_skip_string(s);
+    payload.length = (size_t)(s->at - payload.text.at);
+    return payload;
+}
+
+const uint8_t *payload_decode_base64(Scope *scope, const char *text, size_t *length)
+{
+    const char *end = text + *length, *fault;
+    const char *comma =
+        *length < 5 || strncmp(text, "data:", 5) != 0 ? NULL : memchr(text, ',', *length);
+    text = comma ? comma + 1 : text;
+    uint8_t *bytes = scope_reserve(scope, (size_t)(end - text) * 3 / 4 + 32);
+    ptrdiff_t count = base64_decode(bytes, text, (size_t)(end - text), &fault);
+    if (count < 0)
+        scope_fail(scope, ERR_INVALID_TENSOR, "%s is not valid base64 at character %td",
+                   scope->at && scope->at->key ? scope->at->key : "this", fault - text + 1);
+    *length = (size_t)count;
+    return bytes;
+}
+
 static void blame(Reader *r, int axes)
 {
     const Path *path = r->path;
@@ -55,7 +83,7 @@ static _Noreturn void refuse_element(Reader *r, const char *first)
          (int)MIN(r->s.at - first, 40), first);
 }
 
-static bool read_non_finite(Scanner *s, float *value)
+static bool read_non_finite(Scanner *s, double *value)
 {
     bool quoted = scan_word(s, "\"");
     if (scan_word(s, "NaN"))
@@ -71,7 +99,20 @@ static bool read_non_finite(Scanner *s, float *value)
 
 static bool is_strict_integer(const Reader *r, const char *first, const char *end)
 {
-    return r->dtype == DT_INT32 && first + strspn(first, "-0123456789") == end;
+    return r->dtype != DT_BOOL && first + strspn(first, "-0123456789") == end;
+}
+
+static inline bool read_float(Reader *r, const Decimal *decimal, Scalar *value)
+{
+    if (r->dtype == DT_FLOAT64) {
+        *value = (Scalar){.d = number_to_double(decimal)};
+        return !isinf(value->d);
+    }
+    *value = (Scalar){.f = number_to_float(decimal)};
+    if (r->dtype != DT_FLOAT32)
+        *value = scalar_of(r->dtype, value->f);
+    r->overflowed |= isinf(value->f) != 0;
+    return !isinf(value->f) || r->tolerates_overflow;
 }
 
 static inline void read_element(Reader *r)
@@ -79,21 +120,23 @@ static inline void read_element(Reader *r)
     const char *first = r->s.at;
     Decimal decimal;
     const char *end = number_scan(first, &decimal);
-    Word *word = r->next++;
+    Scalar value = {0};
     bool held;
-    if (end && r->dtype == DT_FLOAT32) {
-        word->f = number_to_float(&decimal);
-        held = !isinf(word->f);
+    if (end && dtype_is_float(r->dtype)) {
+        held = read_float(r, &decimal, &value);
     } else if (end) {
-        held = number_to_int(&decimal, &word->i) && (r->dtype == DT_INT32 || word->bits <= 1) &&
+        held = number_to_integer(&decimal, r->dtype, &value) &&
                (!r->strict || is_strict_integer(r, first, end));
     } else if (r->dtype == DT_BOOL) {
-        word->i = scan_word(&r->s, "true");
-        held = word->i || scan_word(&r->s, "false");
+        value.i = scan_word(&r->s, "true");
+        held = value.i || scan_word(&r->s, "false");
     } else {
-        held = r->dtype == DT_FLOAT32 && !(r->strict && *first == '"') &&
-               read_non_finite(&r->s, &word->f);
+        double special = 0;
+        held = dtype_is_float(r->dtype) && !(r->strict && *first == '"') &&
+               read_non_finite(&r->s, &special);
+        value = scalar_of(r->dtype, special);
     }
+    element_set(r->dtype, r->data, r->count++, value);
     if (!held)
         refuse_element(r, first);
     r->s.at = end ? end : r->s.at;
@@ -111,8 +154,8 @@ static void read_array(Reader *r, int axis)
     int count = 0;
     for (bool more = scan_open(s); more; count++) {
         if (axis + 1 == r->shape.rank && r->dtype == DT_FLOAT32) {
-            size_t plain = number_read_floats(&s->at, r->next);
-            r->next += plain;
+            size_t plain = number_read_floats(&s->at, r->data + r->count);
+            r->count += plain;
             count += (int)plain;
         }
         r->place[axis] = count;
@@ -146,25 +189,35 @@ static int count_axes(Scanner *s)
     return rank;
 }
 
+static Tensor read_all(Reader *r, const Payload *payload)
+{
+    Scanner probe = r->s = payload->text;
+    r->scope = probe.scope;
+    r->scope->at = r->path = payload->path;
+    r->strict = payload->strict;
+    r->shape.rank = count_axes(&probe);
+    for (int axis = 0; axis < r->shape.rank; axis++)
+        r->shape.dim[axis] = -1;
+    /* An element and its comma take two bytes. Pages that stay unused cost nothing. */
+    r->data =
+        scope_reserve(r->scope, (payload->length / 2 + 2) * dtype_words(r->dtype) * sizeof(Word));
+    if (r->shape.rank)
+        read_array(r, 0);
+    else
+        read_element(r);
+    return (Tensor){r->dtype, r->shape, r->data};
+}
+
 Tensor payload_read(const Payload *payload, DType dtype)
 {
-    Scanner probe = payload->text;
-    Reader r = {.scope = probe.scope,
-                .s = payload->text,
-                .path = payload->path,
-                .dtype = dtype,
-                .strict = payload->strict};
-    r.scope->at = r.path;
-    r.shape.rank = count_axes(&probe);
-    for (int axis = 0; axis < r.shape.rank; axis++)
-        r.shape.dim[axis] = -1;
-    /* An element and its comma take two bytes. Pages that stay unused cost nothing. */
-    Word *data = r.next = scope_reserve(r.scope, (payload->length / 2 + 2) * sizeof(Word));
-    if (r.shape.rank)
-        read_array(&r, 0);
-    else
-        read_element(&r);
-    return (Tensor){dtype, r.shape, data};
+    return read_all(&(Reader){.dtype = dtype}, payload);
+}
+
+Tensor payload_read_floats(const Payload *payload)
+{
+    Reader r = {.dtype = DT_FLOAT32, .tolerates_overflow = true};
+    Tensor tensor = read_all(&r, payload);
+    return r.overflowed ? payload_read(payload, DT_FLOAT64) : tensor;
 }
 
 bool payload_is_boolean(const Payload *payload)

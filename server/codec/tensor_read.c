@@ -1,9 +1,7 @@
 #include "server/codec/tensor_read.h"
 
-#include "engine/base/base64.h"
 #include "engine/base/json.h"
-#include "server/codec/image.h"
-#include "server/codec/payload.h"
+#include "server/codec/pictures.h"
 
 #include <math.h>
 #include <string.h>
@@ -15,55 +13,30 @@ static const Word *reread(Scope *scope, const Input *input, DType dtype)
     return payload_read(&payload, dtype).data;
 }
 
-static Input read_untyped(const Payload *payload)
+/* The engine settles the dtype, and has the numbers read again if that is not the one guessed. */
+static Input read_untyped(const Payload *payload, Expected expected)
 {
     if (payload_is_boolean(payload))
         return (Input){.tensor = payload_read(payload, DT_BOOL)};
-    return (Input){payload_read(payload, DT_FLOAT32), reread,
-                   scope_copy(payload->text.scope, payload, sizeof *payload)};
+    DType guess =
+        expected.spec ? dtype_part(expected.spec->dtype) : default_float(expected.doubles);
+    return (Input){guess == DT_FLOAT32 ? payload_read_floats(payload)
+                                       : payload_read(payload, guess),
+                   reread, scope_copy(payload->text.scope, payload, sizeof *payload)};
 }
 
-/* A data URL's header is skipped. */
-static uint8_t *decode(const Payload *payload, ptrdiff_t *count)
+static Tensor read_base64(const Payload *payload, DType dtype)
 {
     Scope *scope = payload->text.scope;
-    const char *text = payload->text.at + 1, *end = text + payload->length - 2, *fault;
-    const char *comma = strncmp(text, "data:", 5) ? NULL : memchr(text, ',', (size_t)(end - text));
-    text = comma ? comma + 1 : text;
-    uint8_t *bytes = scope_reserve(scope, (size_t)(end - text) * 3 / 4 + 32);
-    *count = base64_decode(bytes, text, (size_t)(end - text), &fault);
+    size_t count = payload->length - 2, width = (size_t)DTYPES[dtype].bytes;
     scope->at = payload->path;
-    if (*count < 0)
-        scope_fail(scope, ERR_INVALID_TENSOR, "%s is not valid base64 at character %td",
-                   payload->path->key, fault - text + 1);
-    return bytes;
-}
-
-/* `width` is the size of an element in the encoded bytes: 1, or that of the dtype. */
-static Tensor read_base64(const Payload *payload, DType dtype, size_t width)
-{
-    Scope *scope = payload->text.scope;
-    ptrdiff_t count;
-    uint8_t *bytes = decode(payload, &count);
-    if ((size_t)count % width)
+    const uint8_t *bytes = payload_decode_base64(scope, payload->text.at + 1, &count);
+    if (count % width)
         scope_fail(scope, ERR_INVALID_TENSOR,
-                   "b64 holds %td bytes, which is no multiple of the %zu of one %s", count, width,
+                   "b64 holds %zu bytes, which is no multiple of the %zu of one %s", count, width,
                    dtype_name(dtype));
-    if (width > 1)
-        return (Tensor){MIN(dtype, DT_FLOAT32), SHAPE((int)(count / 4)), (Word *)bytes};
-    Word *words = scope_reserve(scope, (size_t)count * sizeof(Word));
-    for (ptrdiff_t i = 0; i < count; i++)
-        words[i].i = bytes[i];
-    return (Tensor){dtype, SHAPE((int)count), words};
-}
-
-static void require_at_most(Scope *scope, const Tensor *tensor, uint32_t greatest,
-                            const char *dtype)
-{
-    for (size_t i = 0, count = tensor_words(tensor); i < count; i++)
-        if (tensor->data[i].bits > greatest)
-            scope_fail(scope, ERR_INVALID_TENSOR, "%s cannot hold %d, which is element %zu", dtype,
-                       tensor->data[i].i, i);
+    DType part = dtype_part(dtype);
+    return tensor_unpack(scope, part, SHAPE((int)(count / (size_t)DTYPES[part].bytes)), bytes);
 }
 
 Shape tensor_read_shape(const Payload *payload, bool open)
@@ -132,10 +105,7 @@ static void find_fields(Scanner *s, const Path *path, Payload fields[FIELD_COUNT
         int field = name_index(s->scope, key, names, FIELD_COUNT, "a tensor", "field");
         require(s, !fields[field].path, ERR_DUPLICATE, "the field \"%s\" is given twice", key);
         if (field == DTYPE || field == B64 || field == IMAGE) {
-            require(s, scan_starts_with(s, '"'), ERR_INVALID_TENSOR, "%s must be a string", key);
-            fields[field] = (Payload){*s, 0, at};
-            scan_skip_string(s);
-            fields[field].length = (size_t)(s->at - fields[field].text.at);
+            fields[field] = payload_find_string(s, at, key);
         } else {
             fields[field] = payload_find(s, at);
         }
@@ -155,27 +125,14 @@ static const Word *read_pair(const Payload *payload, DType dtype)
     return pair.data;
 }
 
-static bool is_channel_count(int count)
-{
-    return count == 1 || count == 3 || count == 4;
-}
-
 static ImageOptions image_options(const Payload fields[FIELD_COUNT], const TensorSpec *spec)
 {
-    ImageOptions options = {.channels = 3, .high = 255};
-    if (spec && spec->shape.rank == 4) {
-        const int *size = spec->shape.dim;
-        options.channels_first = is_channel_count(size[1]) && !is_channel_count(size[3]);
-        int channels = size[options.channels_first ? 1 : 3];
-        options.channels = is_channel_count(channels) ? channels : 3;
-        options.height = MAX(size[1 + options.channels_first], 0);
-        options.width = MAX(size[2 + options.channels_first], 0);
-    }
+    ImageOptions options = pictures_options(spec);
     const Scanner *s = &fields[IMAGE].text;
     if (fields[CHANNELS].path) {
         Tensor count = payload_read(&fields[CHANNELS], DT_INT32);
-        require(s, count.shape.rank == 0 && is_channel_count(count.data->i), ERR_INVALID_TENSOR,
-                "channels must be 1, 3 or 4");
+        require(s, count.shape.rank == 0 && image_is_channel_count(count.data->i),
+                ERR_INVALID_TENSOR, "channels must be 1, 3 or 4");
         options.channels = count.data->i;
     }
     if (fields[SIZE].path) {
@@ -195,35 +152,11 @@ static ImageOptions image_options(const Payload fields[FIELD_COUNT], const Tenso
     return options;
 }
 
-/* Input.source of an image that is not decoded yet. */
-typedef struct {
-    Payload file;
-    ImageOptions options;
-} DeferredImage;
-
-bool tensor_is_deferred(const Input *input)
-{
-    return input->tensor.shape.rank < 0;
-}
-
-Tensor tensor_decode(const Input *input, int64_t *pixels)
-{
-    const DeferredImage *deferred = input->source;
-    ptrdiff_t length;
-    const uint8_t *file = decode(&deferred->file, &length);
-    Tensor image =
-        image_read(deferred->file.text.scope, file, (size_t)length, &deferred->options, pixels);
-    image.dtype = input->tensor.dtype;
-    for (size_t i = 0, count = image.dtype == DT_INT32 ? tensor_words(&image) : 0; i < count; i++)
-        image.data[i].i = (int32_t)lrintf(image.data[i].f);
-    return image;
-}
-
 static Input read_image(Scope *scope, const Payload fields[FIELD_COUNT], const TensorSpec *spec)
 {
-    DeferredImage deferred = {fields[IMAGE], image_options(fields, spec)};
-    return (Input){{spec && spec->dtype == DT_INT32 ? DT_INT32 : DT_FLOAT32, {.rank = -1}},
-                   .source = scope_copy(scope, &deferred, sizeof deferred)};
+    Input input = pictures_create(scope, spec, image_options(fields, spec));
+    pictures_add(scope, &input, picture_in_string(&fields[IMAGE]));
+    return input;
 }
 
 static Input read_object(Scanner *s, const Path *path, Expected expected)
@@ -239,23 +172,21 @@ static Input read_object(Scanner *s, const Path *path, Expected expected)
             "a tensor must have exactly one of data, b64 and image");
     scope->at = fields[DTYPE].path;
     const char *name = fields[DTYPE].path ? scan_string(&fields[DTYPE].text) : "float32";
-    bool bytes = !strcmp(name, "uint8");
-    DType dtype = bytes ? DT_INT32 : dtype_named(scope, name);
+    DType dtype = dtype_named(scope, name);
     if (declared)
-        return (Input){.tensor = {dtype, tensor_read_shape(&fields[SHAPE_FIELD], true), NULL}};
+        return (Input){{dtype, tensor_read_shape(&fields[SHAPE_FIELD], true), NULL},
+                       fields[DTYPE].path ? NULL : reread};
 
     Input input = {0};
     if (fields[B64].path)
-        input.tensor = read_base64(&fields[B64], dtype,
-                                   bytes || dtype == DT_BOOL ? 1
-                                   : dtype == DT_COMPLEX64   ? 8
-                                                             : 4);
+        input.tensor = read_base64(&fields[B64], dtype);
     else if (fields[DTYPE].path)
-        input.tensor = payload_read(&fields[DATA], MIN(dtype, DT_FLOAT32));
+        input.tensor = payload_read(&fields[DATA], dtype_part(dtype));
     else
-        input = read_untyped(&fields[DATA]);
-    if (bytes || dtype == DT_BOOL)
-        require_at_most(scope, &input.tensor, bytes ? 255 : 1, name);
+        input = read_untyped(&fields[DATA], expected);
+    /* Bytes are a way to send pixels and ids, and arithmetic on those is not meant to wrap. */
+    if (dtype == DT_UINT8 && !expected.spec)
+        input.tensor.dtype = DT_INT32;
     if (dtype == DT_COMPLEX64)
         pair_up(scope, &input.tensor);
     if (fields[SHAPE_FIELD].path)
@@ -269,5 +200,5 @@ Input tensor_read(Scanner *s, const Path *path, Expected expected)
     if (scan_peek(s) == '{')
         return read_object(s, path, expected);
     Payload payload = payload_find(s, path);
-    return read_untyped(&payload);
+    return read_untyped(&payload, expected);
 }

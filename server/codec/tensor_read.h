@@ -7,15 +7,13 @@
 typedef struct {
     const TensorSpec *spec; /* if set, an image takes its size, channels and layout by default */
     bool declaration;       /* a dtype and a shape, in which -1 is any size, will do without data */
+    bool doubles;           /* numbers without a dtype are likely to be float64 */
 } Expected;
 
 /* Takes any form: a bare value, {"dtype", "shape", "data"}, {"dtype", "shape", "b64"} or
- * {"image", "channels", "size", "range"}. The text must outlive the input. */
+ * {"image", "channels", "size", "range"}. An image is left pending (pictures.h). The text must
+ * outlive the input. */
 Input tensor_read(Scanner *s, const Path *path, Expected expected);
-/* A small image file may be slow to decode, so that is a step of its own. `pixels` counts those of
- * the request's images. */
-bool tensor_is_deferred(const Input *input);
-Tensor tensor_decode(const Input *input, int64_t *pixels);
 
 /* With `open`, -1 stands for any size. */
 Shape tensor_read_shape(const Payload *payload, bool open);

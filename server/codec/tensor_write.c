@@ -6,11 +6,24 @@
 #include <math.h>
 #include <string.h>
 
+/* Of the dtype's elements, or of a complex number's parts. */
+static size_t number_count(const Tensor *tensor)
+{
+    return tensor_words(tensor) / dtype_words(dtype_part(tensor->dtype));
+}
+
+/* With its comma. */
+static size_t longest_number(DType dtype)
+{
+    return (dtype_is_64(dtype) ? LONGEST_DOUBLE : LONGEST_FLOAT) + 1;
+}
+
 static size_t data_bound(const Tensor *tensor, bool base64)
 {
-    size_t words = tensor->data ? tensor_words(tensor) : 0;
+    size_t count = tensor->data ? number_count(tensor) : 0;
     return NUMBER_PADDING +
-           (base64 ? base64_encoded_length(words * sizeof(Word)) : words * (LONGEST_FLOAT + 1));
+           (base64 ? base64_encoded_length(count * (size_t)DTYPES[dtype_part(tensor->dtype)].bytes)
+                   : count * longest_number(tensor->dtype));
 }
 
 size_t tensor_write_bound(const Tensor *tensor, bool base64)
@@ -18,33 +31,44 @@ size_t tensor_write_bound(const Tensor *tensor, bool base64)
     return 64 + MAX_RANK * (LONGEST_INT + 1) + data_bound(tensor, base64);
 }
 
-static char *write_non_finite(char *out, float value, bool plain)
+static char *write_non_finite(char *out, double value, bool plain)
 {
     const char *quote = plain ? "" : "\"";
     const char *token = isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity";
     return stpcpy(stpcpy(stpcpy(out, quote), token), quote);
 }
 
-static inline char *write_element(char *out, DType dtype, Word word, bool plain)
+/* `held` is a dtype that is not narrow. */
+static inline char *write_element(char *out, DType held, Scalar value, bool plain)
 {
-    if (dtype == DT_INT32)
-        return number_write_int(out, word.i);
-    if (dtype == DT_BOOL)
-        return stpcpy(out, word.i ? "true" : "false");
-    if (!isfinite(word.f))
-        return write_non_finite(out, word.f, plain);
-    number_write_floats(&out, &word, 1, plain);
-    return out;
+    switch (held) {
+    case DT_BOOL:
+        return stpcpy(out, value.i ? "true" : "false");
+    case DT_INT32:
+        return number_write_int(out, value.i);
+    case DT_INT64:
+        return number_write_int(out, value.l);
+    case DT_UINT64:
+        return number_write_unsigned(out, value.bits);
+    case DT_FLOAT64:
+        return isfinite(value.d) ? number_write_double(out, value.d, plain)
+                                 : write_non_finite(out, value.d, plain);
+    default:
+        if (!number_write_floats(&out, &(Word){.f = value.f}, 1, plain))
+            return write_non_finite(out, value.f, plain);
+        return out;
+    }
 }
 
 static void write_list(Text *json, DType dtype, const Word *words, size_t count, bool plain)
 {
-    char *first = text_room(json, count * (LONGEST_FLOAT + 1) + NUMBER_PADDING), *out = first;
+    DType held = DTYPES[dtype_part(dtype)].held_as;
+    char *first = text_room(json, count * longest_number(held) + NUMBER_PADDING), *out = first;
     for (size_t i = 0; i < count;) {
         *out++ = i ? ',' : '[';
         size_t written =
-            dtype >= DT_FLOAT32 ? number_write_floats(&out, words + i, count - i, plain) : 0;
-        out = written ? out : write_element(out, dtype, words[i], plain);
+            held == DT_FLOAT32 ? number_write_floats(&out, words + i, count - i, plain) : 0;
+        out = written ? out : write_element(out, held, element_get(held, words, i), plain);
         i += MAX(written, 1);
     }
     json->length += (size_t)(out - first);
@@ -57,7 +81,7 @@ static const Word *write_nested(Text *json, const Tensor *tensor, int axis, cons
     int count = tensor->shape.dim[axis];
     if (axis + 1 == tensor->shape.rank) {
         write_list(json, tensor->dtype, words, (size_t)count, true);
-        return words + count;
+        return words + (size_t)count * dtype_words(tensor->dtype);
     }
     text_add(json, "[");
     for (int i = 0; i < count; i++) {
@@ -83,33 +107,23 @@ void tensor_check_nesting(Scope *scope, const Tensor *tensor)
 void tensor_write_nested(Text *json, const Tensor *tensor)
 {
     char *first = text_room(json, data_bound(tensor, false));
+    DType held = DTYPES[tensor->dtype].held_as;
     if (tensor->shape.rank)
         write_nested(json, tensor, 0, tensor->data);
     else
-        json->length += (size_t)(write_element(first, tensor->dtype, *tensor->data, true) - first);
+        json->length +=
+            (size_t)(write_element(first, held, element_get(held, tensor->data, 0), true) - first);
 }
 
 void tensor_write_flat(Text *json, const Tensor *tensor)
 {
-    write_list(json, tensor->dtype, tensor->data, tensor_words(tensor), true);
-}
-
-const void *tensor_bytes(Scope *scope, const Tensor *tensor, size_t *length)
-{
-    size_t count = tensor_words(tensor);
-    *length = tensor->dtype == DT_BOOL ? count : count * sizeof(Word);
-    if (tensor->dtype != DT_BOOL)
-        return tensor->data;
-    uint8_t *narrow = scope_reserve(scope, count);
-    for (size_t i = 0; i < count; i++)
-        narrow[i] = (uint8_t)tensor->data[i].i;
-    return narrow;
+    write_list(json, tensor->dtype, tensor->data, number_count(tensor), true);
 }
 
 static void write_base64(Text *json, const Tensor *tensor)
 {
     size_t length;
-    const void *bytes = tensor_bytes(json->scope, tensor, &length);
+    const void *bytes = tensor_pack(json->scope, tensor, &length);
     text_add(json, "\"");
     char *first = text_room(json, base64_encoded_length(length));
     json->length += (size_t)(base64_encode(first, bytes, length) - first);
@@ -130,7 +144,7 @@ void tensor_write(Text *json, const Tensor *tensor, bool base64)
         if (base64)
             write_base64(json, tensor);
         else
-            write_list(json, tensor->dtype, tensor->data, tensor_words(tensor), false);
+            write_list(json, tensor->dtype, tensor->data, number_count(tensor), false);
     }
     text_add(json, "}");
 }

@@ -16,6 +16,3 @@ void tensor_check_nesting(Scope *scope, const Tensor *tensor);
  * in ".0". The dtype is not complex64. */
 void tensor_write_nested(Text *json, const Tensor *tensor);
 void tensor_write_flat(Text *json, const Tensor *tensor);
-
-/* The raw little-endian form, in which a bool is one byte. */
-const void *tensor_bytes(Scope *scope, const Tensor *tensor, size_t *length);

@@ -75,12 +75,32 @@ Invocation invocation_create(Scope *scope, const Model *model)
     return call;
 }
 
+static bool is_set(const Input *input)
+{
+    return input->tensor.data || pictures_are_pending(input);
+}
+
+/* Clients of these protocols cannot always send a tensor without axes. */
 void invocation_set(Invocation *call, int index, Tensor tensor)
 {
-    Tensor *slot = &call->inputs.at[index].tensor;
-    require(call, !slot->data, ERR_DUPLICATE, "the input \"%.80s\" is given twice",
-            signature_name(&call->info->inputs.at[index]));
-    *slot = tensor;
+    const TensorSpec *spec = &call->info->inputs.at[index];
+    require(call, !is_set(&call->inputs.at[index]), ERR_DUPLICATE,
+            "the input \"%.80s\" is given twice", signature_name(spec));
+    if (spec->shape.rank == 0 && shape_equal(&tensor.shape, &SHAPE(1)))
+        tensor.shape = SCALAR;
+    call->inputs.at[index].tensor = tensor;
+}
+
+const Input *invocation_set_pictures(Invocation *call, int index)
+{
+    const TensorSpec *spec = &call->info->inputs.at[index];
+    require(call, pictures_suit(spec), ERR_DTYPE_MISMATCH,
+            "a string can only be a picture, and \"%.80s\" is no batch of images",
+            signature_name(spec));
+    Input pictures = pictures_create(call->scope, spec, pictures_options(spec));
+    invocation_set(call, index, pictures.tensor);
+    call->inputs.at[index].source = pictures.source;
+    return &call->inputs.at[index];
 }
 
 void invocation_add(Invocation *call, const char *name, Tensor tensor)
@@ -98,7 +118,7 @@ Request *invocation_request(Invocation *call)
     Scope *scope = call->scope;
     scope->at = NULL;
     for (int i = 0; i < call->info->inputs.count; i++)
-        require(call, call->inputs.at[i].tensor.data, ERR_INVALID_REQUEST,
+        require(call, is_set(&call->inputs.at[i]), ERR_INVALID_REQUEST,
                 "the model needs the input \"%.120s\"", signature_name(&call->info->inputs.at[i]));
     Query *query = scope_copy(scope, &call->query, sizeof *query);
     if (call->outputs.count)

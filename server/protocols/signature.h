@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/base/table.h"
-#include "engine/engine.h"
+#include "server/codec/pictures.h"
 
 /* The name that those protocols show. */
 const char *signature_name(const TensorSpec *spec);
@@ -39,6 +39,9 @@ typedef struct {
 Invocation invocation_create(Scope *scope, const Model *model);
 /* Fails if that input of the model is set already. */
 void invocation_set(Invocation *call, int index, Tensor tensor);
+/* Starts that input as a batch of pictures, for pictures_add(). Fails if it is set already, or if
+ * it is no batch of images. */
+const Input *invocation_set_pictures(Invocation *call, int index);
 void invocation_add(Invocation *call, const char *name, Tensor tensor);
 /* The first call drops the model's own outputs. */
 void invocation_want(Invocation *call, const char *name, const Path *path);

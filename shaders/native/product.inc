@@ -6,6 +6,7 @@
 //   int panel_start(int batch, int panel)                 where it lies in operand B_SLOT
 //   void finish(int batch, int row, int panel, int lane, SCALAR sum)
 
+#define BYTES ((long)sizeof(SCALAR))
 #define WIDTH (TILE_VECTORS * VECTOR_LANES)
 #define RUNS (A_RUN == PART_DEPTH ? 1 : depth / A_RUN)
 #define LANES (A_RUN == PART_DEPTH ? depth : A_RUN)
@@ -17,7 +18,7 @@
 #define ACROSS VECTORISED
 #endif
 
-typedef SCALAR Vector __attribute__((vector_size(4 * VECTOR_LANES), aligned(4)));
+typedef SCALAR Vector __attribute__((vector_size(BYTES * VECTOR_LANES), aligned(4)));
 
 KERNEL
 {
@@ -49,9 +50,9 @@ KERNEL
 
         // Each row of tiles fetches its share of the next block, which would otherwise stall the
         // first row.
-        int stride = min(64, (4 * WIDTH + TILES_M - 1) / TILES_M);
-        const char *ahead = (const char *)operands.t[B_SLOT] + 4L * panel_start(batch, first_panel) +
-                            4L * BLOCK_PANELS * DEPTH * WIDTH + (long)(item % TILES_M) * stride * BLOCK_PANELS * DEPTH;
+        int stride = min(64, (BYTES * WIDTH + TILES_M - 1) / TILES_M);
+        const char *ahead = (const char *)operands.t[B_SLOT] + BYTES * panel_start(batch, first_panel) +
+                            BYTES * BLOCK_PANELS * DEPTH * WIDTH + (long)(item % TILES_M) * stride * BLOCK_PANELS * DEPTH;
 
         for (int panel = first_panel; panel < min(first_panel + BLOCK_PANELS, PANELS); panel++) {
             const Vector *b = (const Vector *)((const SCALAR *)operands.t[B_SLOT] + panel_start(batch, panel));

@@ -208,11 +208,23 @@ FN int fn_is_finite(float x)
 }
 
 // Rounds toward zero and saturates. NaN gives 0.
-FN int fn_truncate(float x)
+FN int fn_to_int32(float x)
 {
     flag fits = (bits(x) & 0x7fffffffu) < 0x4f000000u;
     int beyond = pick_int(is_nan(x), 0, pick_int(sign_is_set(x), -2147483647 - 1, 2147483647));
     return pick_int(fits, to_int(pick(fits, x, 0.0f)), beyond);
+}
+
+FN float fn_to_float32(float x)
+{
+    return x;
+}
+
+// The share of a * b that is lost in rounding it. The magnitude keeps compilers from fusing.
+FN float fn_product_error(float a, float b)
+{
+    float x = significand_of(a), y = significand_of(b), rounded = keep(magnitude(x * y));
+    return product_minus(x, y, rounded) / rounded;
 }
 
 FN float fn_copy(float x)

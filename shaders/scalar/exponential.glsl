@@ -279,9 +279,27 @@ FN float fn_erf(float x)
     return times_sign(pick(a < 1.0f, a + a * keep(s), 1.0f - 0.25f * decay(-u)), x);
 }
 
-// The square is carried in two floats, since rounding it would cost sixty units in the tails.
-FN float fn_erf_slope(float x)
+// exp(shift - x^2). The square is carried in two floats, since rounding it would cost sixty units
+// in the tails.
+FN float bell(float x, float shift)
 {
     float head = head_of(x), rest = keep(x - head) * keep(x + head);
-    return exp_scaled(-keep(head * head), keep(0.120782238f - rest), 0); // ln(2 / sqrt(pi))
+    return exp_scaled(-keep(head * head), keep(shift - rest), 0);
+}
+
+FN float fn_erf_slope(float x)
+{
+    return bell(x, 0.120782238f); // ln(2 / sqrt(pi))
+}
+
+// (1 + 2a) exp(a^2) erfc(a) stays between 1 and 1.3, and is a polynomial in (a - 2) / (a + 2).
+// From 10.1 on, erfc underflows.
+FN float fn_erfc(float x)
+{
+    float a = capped(magnitude(x), 10.1f), q = keep(a - 2.0f) / keep(a + 2.0f);
+    float s = 8.64242421e-3f + q * (1.320734e-3f + q * (-1.24077021e-3f - q * 4.09181789e-4f));
+    s = 0.164055587f + q * (-5.42076865e-2f + q * (-8.06187273e-3f + q * s));
+    s = keep(0.276978388f + q * (-9.27639931e-2f + q * (-0.16603108f + q * s)));
+    float tail = keep(bell(x, 0.0f) * keep((1.0f + s) / keep(1.0f + 2.0f * a)));
+    return pick(sign_is_set(x), 2.0f - tail, tail);
 }

@@ -86,12 +86,22 @@ FN int fn_bitwise_and(int a, int b)
     return a & b;
 }
 
-FN int fn_bool_to_int(int x)
+FN int fn_bitwise_or(int a, int b)
+{
+    return a | b;
+}
+
+FN int fn_bitwise_xor(int a, int b)
+{
+    return a ^ b;
+}
+
+FN int fn_to_int32_int(int x)
 {
     return x;
 }
 
-FN float fn_int_to_float(int x)
+FN float fn_to_float32_int(int x)
 {
     return to_float(x);
 }

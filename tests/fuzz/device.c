@@ -206,7 +206,7 @@ void fuzz_finish(Engine *engine, Scope *scope, Job *job)
     sem_init(&done, 0, 0);
     job->done = post;
     job->owner = &done;
-    engine_submit(engine, job);
+    engine_submit(job);
     while (sem_wait(&done)) /* libFuzzer's timer interrupts it */
         ;
     if (job->error.code)

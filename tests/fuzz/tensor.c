@@ -1,5 +1,6 @@
 /* A tensor in any form, or an image file as it is. What is read must survive being written. */
 #include "server/codec/image.h"
+#include "server/codec/pictures.h"
 #include "server/codec/tensor_read.h"
 #include "server/codec/tensor_write.h"
 #include "tests/fuzz/fuzz.h"
@@ -55,8 +56,8 @@ void fuzz_tensor(const Trial *trial)
     Expected expected = {choice < COUNT_OF(specs) ? &specs[choice] : NULL, choice % 2};
     Scanner s = scanner_create(scope, trial->bytes, trial->length);
     Input input = tensor_read(&s, NULL, expected);
-    if (tensor_is_deferred(&input))
-        input.tensor = tensor_decode(&input, &(int64_t){0});
+    if (pictures_are_pending(&input))
+        input.tensor = pictures_decode(scope, &input, &(int64_t){0});
     scan_end(&s);
     check_round_trips(scope, &input.tensor);
     for (int dtype = DT_INT32; input.reread && dtype >= DT_BOOL; dtype--)

@@ -14,9 +14,12 @@ static void check_request(const RequestRow *row)
         count++;
     EXPECT(reply->steps == row->steps && reply->result_count == count,
            "%s: %d steps and %d results", row->what, reply->steps, reply->result_count);
-    for (int i = 0; i < MIN(count, reply->result_count); i++)
+    for (int i = 0; i < MIN(count, reply->result_count); i++) {
+        Tensor wanted = tensor_from(row->wanted[i]);
         expect_tensor(FORMAT("%s, result %d (%s)", row->what, i, engine_label()),
-                      reply->results[i].tensor, tensor_from(row->wanted[i]), TO_ROUNDING);
+                      reply->results[i].tensor, wanted,
+                      wanted.dtype == DT_FLOAT64 ? (Tolerance){1e-15} : TO_ROUNDING);
+    }
 }
 
 void expect_requests(const RequestRow *rows, int count)

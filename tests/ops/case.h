@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/base/error.h"
-#include "tests/support/tensors.h"
+#include "tests/support/runner.h"
 
 enum { CASE_INPUTS = 6 };
 
@@ -40,3 +40,26 @@ typedef struct {
 #define FAMILY(name) extern const Case name##_CASES[];
 #include "tests/ops/families.def"
 #undef FAMILY
+
+enum {
+#define FAMILY(name) FAMILY_##name,
+#include "tests/ops/families.def"
+#undef FAMILY
+    FAMILY_COUNT
+};
+
+typedef struct {
+    const char *name;
+    const Case *rows;
+} Family;
+
+extern const Family FAMILIES[FAMILY_COUNT];
+
+int case_input_count(const Case *c);
+/* Its inputs and nodes, the last of which is y. */
+Draft case_draft(const Case *c);
+/* The request's other fields: the outputs and gradients that the case states. */
+const char *case_fields(const Case *c);
+/* The first of those. */
+Tensor case_wanted(const Case *c);
+const char *case_label(int family, const Case *c);

@@ -5,49 +5,9 @@
 #include "tests/ops/jacobians.h"
 #include "tests/support/test.h"
 
-static const struct {
-    const char *name;
-    const Case *rows;
-} FAMILIES[] = {
-#define FAMILY(name) {#name, name##_CASES},
-#include "tests/ops/families.def"
-};
-
-static int input_count(const Case *c)
-{
-    int count = 0;
-    while (count < CASE_INPUTS && c->inputs[count])
-        count++;
-    return count;
-}
-
-/* The inputs go in as they were written, since their form decides how they may be converted. */
-static Draft draft_of(const Case *c)
-{
-    Draft draft = draft_create();
-    Text names = {.scope = test_scope};
-    for (int i = 0; i < input_count(c); i++) {
-        text_printf(&draft.inputs, "%s'%c': %s", i ? ", " : "", 'a' + i, c->inputs[i]);
-        text_printf(&names, "%s'%c'", i ? ", " : "", 'a' + i);
-    }
-    text_add(&draft.nodes, c->nodes ? c->nodes : "");
-    draft_node(&draft, "y", c->op, c->arguments ? c->arguments : text_string(&names), c->attrs);
-    return draft;
-}
-
-static Tensor wanted_result(const Case *c)
-{
-    if (!c->formula)
-        return tensor_from(c->wanted);
-    Tensor x = tensor_from(c->inputs[0]), y = tensor_zeros(DT_FLOAT32, x.shape);
-    for (size_t i = 0; i < tensor_words(&x); i++)
-        y.data[i].f = (float)c->formula(tensor_at(&x, i));
-    return y;
-}
-
 static void check_derivatives(const Case *c, const char *label, Tensor y, bool batched)
 {
-    Draft draft = draft_of(c);
+    Draft draft = case_draft(c);
     const char *of = FORMAT("y:%d", c->output);
     if (y.dtype == DT_COMPLEX64) {
         draft_node(&draft, "re", "Real", FORMAT("'%s'", of), NULL);
@@ -56,41 +16,25 @@ static void check_derivatives(const Case *c, const char *label, Tensor y, bool b
         y.shape.dim[y.shape.rank++] = 2;
     }
     Tensor inputs[CASE_INPUTS];
-    for (int i = 0; i < input_count(c); i++)
+    for (int i = 0; i < case_input_count(c); i++)
         inputs[i] = tensor_from(c->inputs[i]);
-    expect_derivatives(label, text_string(&draft.nodes), of, y.shape, inputs, input_count(c));
+    expect_derivatives(label, text_string(&draft.nodes), of, y.shape, inputs, case_input_count(c));
     if (batched)
         expect_jacobians(label, &draft, of, y.shape, inputs[0].dtype == DT_FLOAT32 ? "a" : "b",
                          inputs[inputs[0].dtype != DT_FLOAT32].shape);
 }
 
-static const char *requested(const Case *c)
-{
-    Text fields = {.scope = test_scope}, wrt = fields;
-    text_printf(&fields, "'outputs': ['y:%d'", c->output);
-    for (int i = 0; i < COUNT_OF(c->more) && c->more[i]; i++)
-        text_printf(&fields, ", 'y:%d'", c->output + 1 + i);
-    text_add(&fields, "]");
-    for (int i = 0; i < CASE_INPUTS; i++)
-        if (c->gradients[i])
-            text_printf(&wrt, "%s'%c'", wrt.length ? ", " : "", 'a' + i);
-    if (wrt.length)
-        text_printf(&fields, ", 'gradients': {'of': 'y:%d', 'wrt': [%s]}", c->output,
-                    text_string(&wrt));
-    return text_string(&fields);
-}
-
 static void check_case(const Case *c, const char *label, Variant variant)
 {
-    Draft draft = draft_of(c);
-    const Reply *reply = try_request(draft_json(&draft, requested(c)));
+    Draft draft = case_draft(c);
+    const Reply *reply = try_request(draft_json(&draft, case_fields(c)));
     expect_error(label, &test_scope->error, c->error, NULL, NULL);
     if (!reply || c->error)
         return;
 
     const Result *result = reply->results;
     Tolerance tolerance = {TO_ROUNDING.relative, c->slack};
-    expect_tensor(label, result->tensor, wanted_result(c), tolerance);
+    expect_tensor(label, result->tensor, case_wanted(c), tolerance);
     for (int i = 0; i < COUNT_OF(c->more) && c->more[i]; i++)
         expect_tensor(FORMAT("%s, output %d", label, c->output + 1 + i), (++result)->tensor,
                       tensor_from(c->more[i]), tolerance);
@@ -107,24 +51,20 @@ static void check_family(int family, Variant variant)
 {
     use_engine(variant);
     for (const Case *c = FAMILIES[family].rows; c->op; c++)
-        check_case(c,
-                   FORMAT("%s_CASES[%td], %s of %s (%s)", FAMILIES[family].name,
-                          c - FAMILIES[family].rows, c->op, c->inputs[0] ? c->inputs[0] : "none",
-                          engine_label()),
-                   variant);
+        check_case(c, case_label(family, c), variant);
 }
 
-TEST_EACH(every_case_of_a_family_holds, COUNT_OF(FAMILIES))
+TEST_EACH(every_case_of_a_family_holds, FAMILY_COUNT)
 {
     check_family(row, DEFAULT_ENGINE);
 }
 
-TEST_EACH(every_case_of_a_family_holds_natively, COUNT_OF(FAMILIES))
+TEST_EACH(every_case_of_a_family_holds_natively, FAMILY_COUNT)
 {
     check_family(row, NATIVE);
 }
 
-TEST_EACH(every_case_of_a_family_holds_at_the_minimum_limits, COUNT_OF(FAMILIES))
+TEST_EACH(every_case_of_a_family_holds_at_the_minimum_limits, FAMILY_COUNT)
 {
     check_family(row, MINIMUM_LIMITS);
 }
@@ -132,14 +72,15 @@ TEST_EACH(every_case_of_a_family_holds_at_the_minimum_limits, COUNT_OF(FAMILIES)
 static bool takes_floats(const Op *op)
 {
     for (int i = 0; i < MAX_INPUTS && op->inputs[i].name; i++)
-        if ((op->inputs[i].flags & KIND_MASK) <= FLOAT)
+        if ((op->inputs[i].flags & KIND_MASK) <= FLOAT ||
+            (op->inputs[i].flags & KIND_MASK) == TANGENT)
             return true;
     return false;
 }
 
 static bool is_given_floats(const Case *c)
 {
-    for (int i = 0; i < input_count(c); i++)
+    for (int i = 0; i < case_input_count(c); i++)
         if (tensor_from(c->inputs[i]).dtype >= DT_FLOAT32)
             return true;
     return false;
@@ -148,7 +89,7 @@ static bool is_given_floats(const Case *c)
 /* The engine is asked, since a case need not state every output. */
 static bool gives_floats(const Case *c)
 {
-    Draft draft = draft_of(c);
+    Draft draft = case_draft(c);
     for (int i = 0;; i++) {
         const Reply *reply = try_request(draft_json(&draft, FORMAT("'outputs': ['y:%d']", i)));
         if (!reply || reply->results->tensor.dtype >= DT_FLOAT32)
@@ -159,7 +100,7 @@ static bool gives_floats(const Case *c)
 static void check_coverage(const Op *op)
 {
     const Case *any = NULL, *with_floats = NULL;
-    for (int family = 0; family < COUNT_OF(FAMILIES); family++) {
+    for (int family = 0; family < FAMILY_COUNT; family++) {
         for (const Case *c = FAMILIES[family].rows; c->op; c++) {
             if (strcmp(c->op, op->name) != 0 || c->error)
                 continue;

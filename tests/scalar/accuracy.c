@@ -66,7 +66,10 @@ TEST(every_function_has_a_reference_and_every_float_one_derivatives)
          * Its cases check it by finite differences. */
         bool smooth =
             FUNCTIONS[f].operand == 'f' && FUNCTIONS[f].result == 'f' && f != FN_power_slope;
-        EXPECT(reference && (!smooth || reference->slopes[0]), "%s lacks one", FUNCTIONS[f].name);
+        /* Those that give 64 bits are checked in twins.c. */
+        EXPECT(dtype_is_64(function_result(f, sweep_dtype(f))) ||
+                   (reference && (!smooth || reference->slopes[0])),
+               "%s lacks one", FUNCTIONS[f].name);
     }
 }
 
@@ -84,7 +87,10 @@ static void check_in_c(const Sweep *sweep)
 {
     static Word got[POINTS];
     for (int i = 0; i < POINTS; i++)
-        got[i] = function_evaluate(sweep->function, sweep->a.data[i], sweep->b.data[i]);
+        got[i].i =
+            function_evaluate(sweep->function, sweep->a.dtype, (Scalar){.i = sweep->a.data[i].i},
+                              (Scalar){.i = sweep->b.data[i].i})
+                .i;
     expect_values("C", sweep, got);
 }
 

@@ -22,6 +22,23 @@ static double floored_rest(double a, double b)
     return rest == 0 ? copysign(0, b) : (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
+static double in_fewer_digits(double x, int digits, int least_exponent, double greatest)
+{
+    if (!isnormal(x))
+        return x;
+    double unit = ldexp(1, MAX(ilogb(x), least_exponent) + 1 - digits),
+           y = nearbyint(x / unit) * unit;
+    return fabs(y) > greatest ? y * INFINITY : y;
+}
+
+/* Only the stored digits count, whatever the exponents say. */
+static double lost_in_product(double a, double b)
+{
+    Word x = {.f = (float)a}, y = {.f = (float)b};
+    double product = (1 + (x.bits & 0x7fffff) * 0x1p-23) * (1 + (y.bits & 0x7fffff) * 0x1p-23);
+    return (product - (float)product) / (float)product;
+}
+
 static double logistic(double x)
 {
     return 1 / (1 + exp(-x));
@@ -111,6 +128,16 @@ static double scrambled(int64_t counter, int64_t key)
     EXACT(maximum_int,       fmax(a, b))                                                           \
     EXACT(minimum_int,       fmin(a, b))                                                           \
     EXACT(bitwise_and,       (int32_t)a & (int32_t)b)                                              \
+    EXACT(bitwise_or,        (int32_t)a | (int32_t)b)                                              \
+    EXACT(bitwise_xor,       (int32_t)a ^ (int32_t)b)                                              \
+    VALUE(product_error,     1, lost_in_product(a, b))                                             \
+    EXACT(to_float32,        a)                                                                    \
+    EXACT(to_float16,        in_fewer_digits(a, 11, -14, 65504))                                   \
+    EXACT(to_bfloat16,       in_fewer_digits(a, 8, -126, FLT_MAX))                                 \
+    EXACT(to_uint8,          (uint8_t)(int32_t)a)                                                  \
+    EXACT(to_int8,           (int8_t)(int32_t)a)                                                   \
+    EXACT(to_uint16,         (uint16_t)(int32_t)a)                                                 \
+    EXACT(to_int16,          (int16_t)(int32_t)a)                                                  \
     EXACT(scramble,          scrambled((int32_t)a, (int32_t)b))                                    \
     EXACT(copy_int,          a)                                                                    \
     EXACT(negate_int,        wrap(-(int64_t)a))                                                    \
@@ -125,12 +152,12 @@ static double scrambled(int64_t counter, int64_t key)
     EXACT(is_nan,            isnan(a) != 0)                                                        \
     EXACT(is_inf,            isinf(a) != 0)                                                        \
     EXACT(is_finite,         isfinite(a) != 0)                                                     \
-    EXACT(truncate,          isnan(a) ? 0 : fmax(fmin(trunc(a), INT32_MAX), INT32_MIN))            \
+    EXACT(to_int32,          isnan(a) ? 0 : fmax(fmin(trunc(a), INT32_MAX), INT32_MIN))            \
     EXACT(sort_key,          isnan(a) ? INT32_MAX : sign_of(a) * floats_below(fabs(a)))            \
     EXACT(exponent,          fmax(fmin(logb(a), 126), -126))                                       \
     EXACT(power_of_two,      exp2(fmax(fmin(a, 126), -126)))                                       \
-    EXACT(bool_to_int,       a)                                                                    \
-    EXACT(int_to_float,      a)                                                                    \
+    EXACT(to_int32_int,      a)                                                                    \
+    EXACT(to_float32_int,    a)                                                                    \
                                                                                                    \
     SMOOTH(sqrt,             1, 2, sqrt(a), 0.5 / sqrt(a), 0)                                      \
     SMOOTH(rsqrt,            2, 3, 1 / sqrt(a), -0.5 / sqrt(a) / a, 0)                             \
@@ -156,6 +183,7 @@ static double scrambled(int64_t counter, int64_t key)
     SMOOTH(tanh_slope,       4, 6, pow(cosh(a), -2), -2 * tanh(a) * pow(cosh(a), -2), 0)           \
     SMOOTH(atanh,            2, 2, atanh(a), 1 / ((1 - a) * (1 + a)), 0)                           \
     SMOOTH(erf,              2, 3, erf(a), M_2_SQRTPI * exp(-a * a), 0)                            \
+    SMOOTH(erfc,             4, 3, erfc(a), -M_2_SQRTPI * exp(-a * a), 0)                          \
     SMOOTH(erf_slope, 2, 2, M_2_SQRTPI * exp(-a * a), -2 * a * M_2_SQRTPI * exp(-a * a), 0)        \
     SMOOTH(sin,              3, 3, sin(a), cos(a), 0)                                              \
     SMOOTH(cos,              3, 3, cos(a), -sin(a), 0)                                             \

@@ -15,7 +15,8 @@
 static const float SPECIAL_FLOATS[] = {
     0, 0x1p-149F, 1e-40F, FLT_MIN, 1e-30F, 1e-8F, 0.49999997F, 0.5F, 0.75F, 0.99999994F, 1,
     1.0000001F, 1.5F, 1.5707964F, 2, 2.5F, 3, 3.1415927F, 4, 10, 16, 17, 87.33654F, 88.72283F,
-    88.72284F, 89.41598F, 89.416F, 104, 252.89821F, 8388607.5F, 8388609, 16777216, 1e9F, 0x1p31F,
+    88.72284F, 89.41598F, 89.416F, 104, 252.89821F, 0x1p-25F, 0x1.8p-24F, 0x1p-14F, 2049, 2051, 65519,
+    65520, 8388607.5F, 8388609, 16777216, 1e9F, 0x1p31F,
     1.8446743e19F, 2e19F, 0x1.f37c8ap95F, 1e38F, FLT_MAX, INFINITY, NAN,
 };
 static const int32_t SPECIAL_INTS[] = {0, 1, 2, 3, 7, 31, 32, 65536, 16777217, INT32_MAX, INT32_MIN};
@@ -52,9 +53,14 @@ static Word random_operand(DType dtype)
     }
 }
 
+DType sweep_dtype(Function function)
+{
+    return strchr("fF", FUNCTIONS[function].operand) ? DT_FLOAT32 : DT_INT32;
+}
+
 Sweep sweep_create(Function function, int count)
 {
-    DType dtype = FUNCTIONS[function].operand == 'f' ? DT_FLOAT32 : DT_INT32;
+    DType dtype = sweep_dtype(function);
     int specials = 2 * (dtype == DT_FLOAT32 ? COUNT_OF(SPECIAL_FLOATS) : COUNT_OF(SPECIAL_INTS));
     Sweep sweep = {function, tensor_zeros(dtype, SHAPE(count)), tensor_zeros(dtype, SHAPE(count))};
     random_seed(0);
@@ -107,16 +113,17 @@ static void judge(const char *label, const Sweep *sweep, Formula *formula, doubl
 {
     const FunctionInfo *info = &FUNCTIONS[sweep->function];
     Formula *value = reference_for(sweep->function)->value;
+    bool gives_float = dtype_is_float(function_result(sweep->function, sweep->a.dtype));
     struct {
         double error, a, b, got;
     } worst = {0};
     for (size_t i = 0, count = tensor_words(&sweep->a); i < count; i++) {
         double a = tensor_at(&sweep->a, i), b = info->arity == 2 ? tensor_at(&sweep->b, i) : 0;
-        double got = info->result == 'f' ? (double)words[i].f : (double)words[i].i;
+        double got = gives_float ? (double)words[i].f : (double)words[i].i;
         if (formula != value && !(isfinite(a + b) && is_kept((float)value(a, b))))
             continue;
-        double error = error_at(formula, a, b, got, formula == value && info->result == 'f');
-        if (info->result != 'f' && fabs(flushed(a) - a) + fabs(flushed(b) - b) == 0)
+        double error = error_at(formula, a, b, got, formula == value && gives_float);
+        if (!gives_float && fabs(flushed(a) - a) + fabs(flushed(b) - b) == 0)
             error = fabs(got - formula(a, b));
         if (!(error <= worst.error)) {
             worst.error = error;

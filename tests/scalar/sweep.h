@@ -8,6 +8,8 @@ typedef struct {
     Tensor a, b;
 } Sweep;
 
+/* Of its operands. */
+DType sweep_dtype(Function function);
 /* Every pair of special values, and then random operands up to `count`. */
 Sweep sweep_create(Function function, int count);
 

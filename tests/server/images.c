@@ -80,7 +80,7 @@ TEST(a_jpeg_gives_its_colours)
     for (int progressive = 0; progressive < 2; progressive++)
         expect_pixels("jpeg",
                       blocks_of(jpeg_file("\377\0\0\0\377\0\0\0\377\0\0\0\377\377\377\12\144\310",
-                                          progressive, 0),
+                                          (JpegSpec){progressive}),
                                 3),
                       "[[[[255, 0, 0], [0, 255, 0], [0, 0, 255]],"
                       "[[0, 0, 0], [255, 255, 255], [10, 100, 200]]]]",
@@ -97,7 +97,8 @@ TEST(every_orientation_is_turned_upright)
         Text png = png_file((PngSpec){3, 2, 8, GREY, SIX_GREYS, .orientation = i + 1});
         expect_pixels(FORMAT("PNG %d", i + 1), post_run(request_with(png, "'channels': 1")),
                       UPRIGHT[i], 0);
-        expect_pixels(FORMAT("JPEG %d", i + 1), blocks_of(jpeg_file(colours, false, i + 1), 1),
+        expect_pixels(FORMAT("JPEG %d", i + 1),
+                      blocks_of(jpeg_file(colours, (JpegSpec){.orientation = i + 1}), 1),
                       UPRIGHT[i], 1);
     }
 }
@@ -139,17 +140,54 @@ static void expect_refused(Text file, const char *options, int status, const cha
 TEST(a_file_that_is_cut_anywhere_in_its_pixels_is_refused)
 {
     enum { PNG_TRAILER = 16 }; /* the last checksum and IEND */
-    Text png = png_file(PNGS[0].png), jpeg = jpeg_file(SIX_GREYS SIX_GREYS SIX_GREYS, false, 0);
+    Text png = png_file(PNGS[0].png),
+         jpeg = jpeg_file(SIX_GREYS SIX_GREYS SIX_GREYS, (JpegSpec){0});
     start_server("");
     for (size_t length = 0; length < png.length - PNG_TRAILER; length++)
         expect_refused((Text){.bytes = png.bytes, .length = length}, "", 400, "image");
     for (size_t length = 2; length < jpeg.length - 2; length += 7)
         expect_refused((Text){.bytes = jpeg.bytes, .length = length}, "", 400, "image");
+    Text scans = jpeg_file(SIX_GREYS SIX_GREYS SIX_GREYS, (JpegSpec){.progressive = true});
+    for (size_t length = 2; length < scans.length - 2; length++)
+        expect_refused((Text){.bytes = scans.bytes, .length = length}, "", 400, "image");
+}
+
+static Text with_inserted(Text file, const char *marker, const char *bytes, size_t count)
+{
+    size_t at = (size_t)((char *)memmem(file.bytes, file.length, marker, 2) - file.bytes);
+    Text changed = {.scope = test_scope};
+    text_append(&changed, file.bytes, at);
+    text_append(&changed, bytes, count);
+    text_append(&changed, file.bytes + at, file.length - at);
+    return changed;
+}
+
+TEST(a_jpeg_with_all_its_pixels_is_read_whatever_else_is_odd)
+{
+    const char *greys = "\12\12\12\24\24\24\36\36\36\50\50\50\62\62\62\74\74\74";
+    Text plain = jpeg_file(greys, (JpegSpec){0}),
+         scans = jpeg_file(greys, (JpegSpec){.progressive = true}),
+         no_range = jpeg_file(greys, (JpegSpec){0});
+    ((char *)memmem(no_range.bytes, no_range.length, "\377\332", 2))[12] =
+        0; /* the last coefficient */
+    const Text files[] = {
+        jpeg_file(greys, (JpegSpec){.across = 4, .down = 2}),
+        jpeg_file(greys, (JpegSpec){.across = 3}),
+        with_inserted(plain, "\377\333", "\0\0\0", 3),
+        with_inserted(plain, "\377\331", "\0\0\0", 3),
+        no_range,
+        {.bytes = plain.bytes, .length = plain.length - 2},
+        {.bytes = scans.bytes, .length = scans.length - 2},
+    };
+    start_server("");
+    for (int i = 0; i < COUNT_OF(files); i++)
+        expect_pixels(FORMAT("JPEG %d", i), blocks_of(files[i], 1), UPRIGHT[0], 1);
 }
 
 TEST(oversized_images_and_bad_options_are_refused)
 {
-    Text small = png_file(PNGS[0].png), jpeg = jpeg_file(SIX_GREYS SIX_GREYS SIX_GREYS, false, 0);
+    Text small = png_file(PNGS[0].png),
+         jpeg = jpeg_file(SIX_GREYS SIX_GREYS SIX_GREYS, (JpegSpec){0});
     char *frame = memmem(jpeg.bytes, jpeg.length, "\377\300", 2);
     ck_assert_ptr_nonnull(frame);
     memset(frame + 5, 0x70, 4); /* the height and the width */

@@ -3,7 +3,10 @@
 #include "engine/base/base64.h"
 #include "tests/support/test.h"
 
-#include <turbojpeg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <jpeglib.h>
 
 enum { EXIF_BYTES = 26 };
 
@@ -51,7 +54,7 @@ Text png_file(PngSpec spec)
     return file;
 }
 
-Text jpeg_file(const char *pixels, bool progressive, int orientation)
+Text jpeg_file(const char *pixels, JpegSpec spec)
 {
     enum { BLOCK = 8, WIDTH = 3 * BLOCK, HEIGHT = 2 * BLOCK };
     uint8_t large[HEIGHT][WIDTH][3], *bytes = NULL;
@@ -59,19 +62,32 @@ Text jpeg_file(const char *pixels, bool progressive, int orientation)
         for (int x = 0; x < WIDTH; x++)
             memcpy(large[y][x], &pixels[3 * (y / BLOCK * 3 + x / BLOCK)], 3);
     unsigned long length = 0;
-    tjhandle encoder = tjInitCompress();
-    ck_assert_int_eq(tjCompress2(encoder, &large[0][0][0], WIDTH, 0, HEIGHT, TJPF_RGB, &bytes,
-                                 &length, TJSAMP_444, 100, progressive ? TJFLAG_PROGRESSIVE : 0),
-                     0);
+    struct jpeg_compress_struct jpeg = {.err = jpeg_std_error(&(struct jpeg_error_mgr){0})};
+    jpeg_create_compress(&jpeg);
+    jpeg_mem_dest(&jpeg, &bytes, &length);
+    jpeg.image_width = WIDTH;
+    jpeg.image_height = HEIGHT;
+    jpeg.input_components = 3;
+    jpeg.in_color_space = JCS_RGB;
+    jpeg_set_defaults(&jpeg);
+    jpeg_set_quality(&jpeg, 100, TRUE);
+    jpeg.comp_info[0].h_samp_factor = MAX(spec.across, 1);
+    jpeg.comp_info[0].v_samp_factor = MAX(spec.down, 1);
+    if (spec.progressive)
+        jpeg_simple_progression(&jpeg);
+    jpeg_start_compress(&jpeg, TRUE);
+    for (int y = 0; y < HEIGHT; y++)
+        jpeg_write_scanlines(&jpeg, &(JSAMPROW){&large[y][0][0]}, 1);
+    jpeg_finish_compress(&jpeg);
+    jpeg_destroy_compress(&jpeg);
     Text file = {.scope = test_scope};
     text_append(&file, bytes, 2);
-    if (orientation) {
+    if (spec.orientation) {
         text_append(&file, "\377\341\0\42Exif\0\0", 10);
-        text_append(&file, exif_with(orientation), EXIF_BYTES);
+        text_append(&file, exif_with(spec.orientation), EXIF_BYTES);
     }
     text_append(&file, bytes + 2, length - 2);
-    tjFree(bytes);
-    tjDestroy(encoder);
+    free(bytes);
     return file;
 }
 

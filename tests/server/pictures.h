@@ -15,6 +15,12 @@ typedef struct {
 
 /* A palette has red, then a half-transparent blue. */
 Text png_file(PngSpec spec);
+typedef struct {
+    bool progressive;
+    int orientation;
+    int across, down; /* pixels that share their colour; 0 means 1 */
+} JpegSpec;
+
 /* Each of the 3 by 2 RGB pixels becomes a block of 8 by 8, which JPEG keeps well. */
-Text jpeg_file(const char *pixels, bool progressive, int orientation);
+Text jpeg_file(const char *pixels, JpegSpec spec);
 const char *base64_of(Text file);

@@ -1,10 +1,13 @@
-/* Deals the registered tests out to one runner for each core. Most of their time goes into
- * compiling shaders, which takes a single thread. */
+/* Runs the registered tests in one process for each core, each taking the next that is left. Most
+ * of their time goes into compiling kernels, which takes a single thread. With SHOW_SECONDS set, it
+ * prints how long each took. */
 #include "engine/base/system.h"
 #include "tests/support/test.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -33,41 +36,54 @@ static TCase *add_case(SRunner *runner, const char *file)
     return tcase;
 }
 
-enum { PASSED, FAILED, NONE_CHOSEN };
+/* In memory that the processes share. */
+typedef struct {
+    atomic_int taken, run, failed;
+} Progress;
 
-static int run_share(int share, int shares)
+static void run_one(Progress *progress, const TTest *test, int row)
 {
     SRunner *runner = srunner_create(NULL);
-    for (int i = 0, dealt = 0; i < tests.count; i++) {
-        TCase *tcase = add_case(runner, tests.at[i].test->file);
-        for (int row = 0; row < tests.at[i].rows; row++)
-            if (dealt++ % shares == share)
-                tcase_add_loop_test(tcase, tests.at[i].test, row, row + 1);
-    }
+    tcase_add_loop_test(add_case(runner, test->file), test, row, row + 1);
+    double start = system_seconds();
     srunner_run_all(runner, CK_SILENT);
-    int outcome = srunner_ntests_failed(runner) ? FAILED
-                  : srunner_ntests_run(runner)  ? PASSED
-                                                : NONE_CHOSEN;
-    if (outcome != NONE_CHOSEN)
-        srunner_print(runner, CK_ENV);
+    progress->run += srunner_ntests_run(runner);
+    progress->failed += srunner_ntests_failed(runner);
+    if (srunner_ntests_failed(runner))
+        srunner_print(runner, CK_NORMAL);
+    if (srunner_ntests_run(runner) && getenv("SHOW_SECONDS"))
+        printf("%.2f s %s %s:%d\n", system_seconds() - start, test->file, test->name, row);
     srunner_free(runner);
-    return outcome;
+}
+
+static int run_share(Progress *progress)
+{
+    for (int i = 0, number = 0, mine = progress->taken++; i < tests.count; i++) {
+        for (int row = 0; row < tests.at[i].rows; row++) {
+            if (number++ == mine) {
+                run_one(progress, tests.at[i].test, row);
+                mine = progress->taken++;
+            }
+        }
+    }
+    return EXIT_SUCCESS;
 }
 
 int main(void)
 {
-    int shares = MIN(system_cores(), MAX_RUNNERS), passed = 0, idle = 0;
+    Progress *progress =
+        mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     setvbuf(stdout, NULL, _IOLBF, 0); /* so that the runners' lines do not mix */
-    for (int share = 0; share < shares; share++)
+    for (int share = 0; share < MIN(system_cores(), MAX_RUNNERS); share++)
         if (fork() == 0)
-            return run_share(share, shares);
-    for (int status; wait(&status) > 0;) {
-        passed += WIFEXITED(status) && WEXITSTATUS(status) == PASSED;
-        idle += WIFEXITED(status) && WEXITSTATUS(status) == NONE_CHOSEN;
-    }
-    bool success = passed > 0 && passed + idle == shares;
-    puts(success          ? "All tests passed."
-         : idle == shares ? "No test matches CK_RUN_SUITE and CK_RUN_CASE."
-                          : "Tests FAILED.");
-    return success ? EXIT_SUCCESS : EXIT_FAILURE;
+            return run_share(progress);
+    for (int status; wait(&status) > 0;)
+        progress->failed += status != 0;
+    if (progress->failed)
+        printf("%d of %d tests FAILED.\n", progress->failed, progress->run);
+    else if (progress->run)
+        printf("All %d tests passed.\n", progress->run);
+    else
+        puts("No test matches CK_RUN_SUITE and CK_RUN_CASE.");
+    return progress->run && !progress->failed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

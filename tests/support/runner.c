@@ -1,6 +1,7 @@
 #include "tests/support/runner.h"
 
 #include "server/api/request_read.h"
+#include "server/codec/pictures.h"
 #include "tests/support/test.h"
 
 #include <semaphore.h>
@@ -20,12 +21,12 @@ Engine *use_engine(Variant variant)
 {
     stop_engine(NULL);
     EngineConfig config = engine_defaults();
-    config.device = variant == NATIVE ? "cpu" : "gl";
+    config.device = variant == NATIVE ? "cpu" : variant == GPU_AND_CPU ? "auto" : "gl";
     config.workers = 1;
     config.minimum_limits = variant == MINIMUM_LIMITS;
     config.shared_tiles = variant == SHARED_TILES;
     config.unfused = variant == UNFUSED;
-    config.discrete = variant == DISCRETE;
+    config.discrete = variant == DISCRETE || variant == GPU_AND_CPU;
     Error error;
     engine = engine_start(&config, &error);
     ck_assert_msg(engine, "%s", error.message);
@@ -36,8 +37,8 @@ Engine *use_engine(Variant variant)
 
 const char *engine_label(void)
 {
-    static const char *const labels[] = {"default",      "native",  "minimum limits",
-                                         "shared tiles", "unfused", "discrete"};
+    static const char *const labels[] = {"default", "native",   "minimum limits", "shared tiles",
+                                         "unfused", "discrete", "GPU and cpu"};
     return labels[current];
 }
 
@@ -76,7 +77,7 @@ static Job *prepare_in(Scope *scope, Model *model, const char *json)
 {
     Exchange exchange = {scope, .body = requote(json), .body_length = strlen(json)};
     Request *request = request_read(&exchange, model, false);
-    request_decode_images(scope, request);
+    request_decode_pictures(scope, request);
     return engine_prepare(engine, scope, request);
 }
 
@@ -102,7 +103,7 @@ static void hold_worker(Job *job)
 static void submit(Job *job, void (*done)(Job *))
 {
     job->done = done;
-    engine_submit(engine, job);
+    engine_submit(job);
 }
 
 void run_together(Job *const *jobs, int count)

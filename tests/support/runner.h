@@ -4,8 +4,17 @@
 #include "engine/engine.h"
 #include "tests/support/tensors.h"
 
-/* All but NATIVE use GLES. A test takes the first few as its rows. */
-typedef enum { DEFAULT_ENGINE, NATIVE, MINIMUM_LIMITS, SHARED_TILES, UNFUSED, DISCRETE } Variant;
+/* All but NATIVE use GLES. GPU_AND_CPU is "auto" with that device taken for hardware. A test takes
+ * the first few as its rows. */
+typedef enum {
+    DEFAULT_ENGINE,
+    NATIVE,
+    MINIMUM_LIMITS,
+    SHARED_TILES,
+    UNFUSED,
+    DISCRETE,
+    GPU_AND_CPU
+} Variant;
 enum { BOTH_DEVICES = NATIVE + 1, DEVICES_AND_LIMITS = MINIMUM_LIMITS + 1 };
 
 /* Starts the engine for the calls below, in place of any earlier one. It stops with the test.

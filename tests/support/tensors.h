@@ -5,6 +5,7 @@
 
 /* Tensors of other dtypes than float32 and bool, which need no more than their data. */
 #define INT(...) "{'dtype': 'int32', 'data': " #__VA_ARGS__ "}"
+#define TYPED(dtype, ...) "{'dtype': '" #dtype "', 'data': " #__VA_ARGS__ "}"
 #define COMPLEX64(...) "{'dtype': 'complex64', 'data': " #__VA_ARGS__ "}"
 #define EMPTY_INT(...) "{'dtype': 'int32', 'shape': [" #__VA_ARGS__ "], 'data': []}"
 #define EMPTY(...) "{'shape': [" #__VA_ARGS__ "], 'data': []}"
@@ -19,6 +20,8 @@
 Tensor tensor_from(const char *json);
 const char *tensor_json(const Tensor *tensor, bool base64);
 Tensor tensor_zeros(DType dtype, Shape shape);
+/* A complex element counts as two numbers. */
+size_t tensor_numbers(const Tensor *tensor);
 double tensor_at(const Tensor *tensor, size_t i);
 
 /* A float may be off by `absolute` plus `relative` times the wanted value. Zeroed, it is exact. */

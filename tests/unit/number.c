@@ -170,7 +170,10 @@ static bool read_int(const char *text, int32_t *value)
 {
     Decimal decimal;
     ck_assert_ptr_nonnull(number_scan(requote(text), &decimal));
-    return number_to_int(&decimal, value);
+    Scalar whole = {0};
+    bool held = number_to_integer(&decimal, DT_INT32, &whole);
+    *value = whole.i;
+    return held;
 }
 
 TEST(integers_are_written_as_printf_does_and_read_back)
@@ -194,4 +197,71 @@ TEST(an_integer_may_be_spelled_as_any_whole_number_that_fits)
     ck_assert(read_int("-1.5e3", &value) && value == -1500);
     for (int i = 0; i < COUNT_OF(refused); i++)
         EXPECT(!read_int(refused[i], &value), "%s was read as %d", refused[i], value);
+}
+
+static double read_double(const char *text)
+{
+    Decimal decimal;
+    ck_assert_ptr_nonnull(number_scan(requote(text), &decimal));
+    return number_to_double(&decimal);
+}
+
+/* Any bits, a power of two, or a short decimal. */
+static double random_double(int kind)
+{
+    Scalar any = {.bits = (uint64_t)random_bits() << 32 | random_bits()};
+    return kind == 0   ? any.d
+           : kind == 1 ? ldexp(1, random_int(-1074, 1023))
+                       : strtod(FORMAT("%de%d", random_int(1, 999999), random_int(-25, 25)), NULL);
+}
+
+TEST(doubles_read_as_strtod_does_and_are_written_in_few_digits_that_read_back)
+{
+    static const double edges[] = {0,
+                                   -0.0,
+                                   DBL_MAX,
+                                   DBL_MIN,
+                                   DBL_TRUE_MIN,
+                                   1e15,
+                                   1e16,
+                                   1e17,
+                                   1e23,
+                                   9007199254740992,
+                                   1e-5,
+                                   0.000012345678901234567,
+                                   9.999999999999999e22};
+    for (int i = 0; i < 60000; i++) {
+        double value = i < COUNT_OF(edges) ? edges[i] : random_double(i % 3);
+        if (!isfinite(value))
+            continue;
+        char text[LONGEST_DOUBLE + NUMBER_PADDING];
+        *number_write_double(text, value, i % 2) = '\0';
+        Scalar back = {.d = strtod(text, NULL)}, ours = {.d = read_double(text)};
+        EXPECT(back.bits == (Scalar){.d = value}.bits && ours.bits == back.bits &&
+                   strlen(text) <= LONGEST_DOUBLE,
+               "%.17g became %s, and was read as %.17g", value, text, ours.d);
+        int count = significant_digits(text);
+        EXPECT(count <= 1 || count > 15 + (i % 3 != 1) ||
+                   strtod(FORMAT("%.*e", count - 2, value), NULL) != value,
+               "%s could be shorter", text);
+        const char *other = FORMAT("%.*e", i % 22, value);
+        EXPECT(read_double(other) == strtod(other, NULL), "%s was misread", other);
+    }
+}
+
+TEST(an_integer_is_read_exactly_up_to_each_end_of_its_dtype)
+{
+    for (DType dtype = DT_BOOL; dtype <= DT_UINT64; dtype++) {
+        Number least = DTYPES[dtype].least, greatest = DTYPES[dtype].greatest;
+        Number numbers[] = {least - 1, least, greatest - 1, greatest, greatest + 1};
+        for (int i = 0; i < COUNT_OF(numbers); i++) {
+            const char *text = FORMAT("%.0Lf", numbers[i]);
+            Decimal decimal;
+            Scalar value = {0};
+            number_scan(requote(text), &decimal);
+            bool held = number_to_integer(&decimal, dtype, &value);
+            EXPECT(held == (i > 0 && i < 4) && (!held || scalar_number(dtype, value) == numbers[i]),
+                   "%s as %s", text, dtype_name(dtype));
+        }
+    }
 }

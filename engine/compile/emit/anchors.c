@@ -28,9 +28,8 @@ const char *scan_step(Emitter *e, const Node *node, const Index *position, const
     if (node->in[0]->dtype == DT_BOOL)
         continues = scope_printf(e->scope, "both(term > 0, %s != 0)", a);
     else
-        total = emit_call(e, function_for(FN_multiply, node->dtype), a, total);
-    return emit_choice(e, node->dtype, continues,
-                       emit_call(e, function_for(FN_add, node->dtype), total, b), b);
+        total = emit_call(e, FN_multiply, node->dtype, a, total);
+    return emit_choice(e, node->dtype, continues, emit_call(e, FN_add, node->dtype, total, b), b);
 }
 
 MergeItems merge_write_functions(Shader *shader)

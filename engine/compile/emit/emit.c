@@ -62,15 +62,33 @@ const char *emit_below(Emitter *e, const Index *index, const char *size_text, in
     return PRINT("to_uint(%s) < to_uint(%s)", index_text(&e->code, index), size_text);
 }
 
-const char *emit_constant(Emitter *e, const void *owner, DType dtype, Word value)
+const char *emit_from_words(Scope *scope, DType dtype, const char *low, const char *high)
 {
-    const char *word = shader_parameter(e->shader, owner, value.i);
-    return dtype == DT_FLOAT32 ? PRINT("from_bits(to_uint(%s))", word) : word;
+    if (!dtype_is_64(dtype))
+        return dtype_is_float(dtype) ? scope_printf(scope, "from_bits(to_uint(%s))", low) : low;
+    return scope_printf(scope, "%s(bits64(%s, %s))",
+                        dtype_is_float(dtype) ? "from_bits64"
+                                              : scope_printf(scope, "(%s)", scalar_type(dtype)),
+                        low, high);
+}
+
+const char *emit_constant(Emitter *e, const void *owner, DType dtype, Scalar value)
+{
+    const char *low = shader_parameter(e->shader, owner, value.i), *high = NULL;
+    if (dtype_is_64(dtype))
+        high = shader_parameter(e->shader, owner ? (const char *)owner + 1 : NULL, value.upper);
+    return emit_from_words(e->scope, dtype, low, high);
 }
 
 const char *emit_zero(DType dtype)
 {
-    return dtype == DT_FLOAT32 ? "0.0f" : "0";
+    return dtype_is_float(dtype) ? "0.0f" : "0";
+}
+
+/* pick() and keep() are for float, and have a twin for each other type, such as pick_int(). */
+static const char *typed(Emitter *e, const char *name, DType dtype)
+{
+    return DTYPES[dtype].held_as == DT_FLOAT32 ? name : PRINT("%s_%s", name, scalar_type(dtype));
 }
 
 const char *emit_choice(Emitter *e, DType dtype, const char *condition, const char *value,
@@ -78,15 +96,18 @@ const char *emit_choice(Emitter *e, DType dtype, const char *condition, const ch
 {
     if (!condition)
         return value;
-    const char *pick = dtype == DT_FLOAT32 ? "pick" : "pick_int";
-    return code_declare(&e->code, scalar_type(dtype),
-                        PRINT("%s(%s, %s, %s)", pick, condition, value, otherwise));
+    return code_declare(
+        &e->code, scalar_type(dtype),
+        PRINT("%s(%s, %s, %s)", typed(e, "pick", dtype), condition, value, otherwise));
 }
 
-const char *emit_call(Emitter *e, Function function, const char *a, const char *b)
+const char *emit_call(Emitter *e, Function function, DType operands, const char *a, const char *b)
 {
-    e->shader->instructions += FUNCTIONS[function].cost;
-    return PRINT("fn_%s(%s%s%s)", FUNCTIONS[function].name, a, b ? ", " : "", b ? b : "");
+    const FunctionInfo *info = &FUNCTIONS[function_for(function, operands)];
+    e->shader->instructions += info->cost;
+    return PRINT("fn_%s(%s%s%s)",
+                 dtype_is_64(operands) ? typed(e, info->name, operands) : info->name, a,
+                 b ? ", " : "", b ? b : "");
 }
 
 const char *emit_vector(Emitter *e, DType dtype, const char *const lanes[4])
@@ -152,7 +173,7 @@ static const Index *bound_axis(Emitter *e, const Index *index, int divisor, int 
 }
 
 const char *emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const Index *const *point,
-                        Word fill, const void *owner)
+                        Scalar fill, const void *owner)
 {
     Code *code = &e->code;
     const void *key[3 + MAX_AXES] = {x, map, owner};
@@ -204,8 +225,8 @@ const char *emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const In
 /* Each result passes through keep(), so that fused nodes round as they would alone. */
 static const char *kept(Emitter *e, DType dtype, const char *value)
 {
-    const char *keep = dtype == DT_FLOAT32 ? "keep" : "keep_int";
-    return code_declare(&e->code, scalar_type(dtype), PRINT("%s(%s)", keep, value));
+    return code_declare(&e->code, scalar_type(dtype),
+                        PRINT("%s(%s)", typed(e, "keep", dtype), value));
 }
 
 /* The row that a GATHER reads. Lanes that share an index share this, and so may share a load. */
@@ -257,7 +278,7 @@ static const char *compute(Emitter *e, const Node *node, const Index *position)
     case NODE_RESHAPE:
         return in[0];
     case NODE_MAP:
-        return kept(e, node->dtype, emit_call(e, node->function, in[0], in[1]));
+        return kept(e, node->dtype, emit_call(e, node->function, node->in[0]->dtype, in[0], in[1]));
     case NODE_SELECT:
         return emit_choice(e, node->dtype, PRINT("%s != 0", in[0]), in[1], in[2]);
     case NODE_GATHER:
@@ -277,6 +298,7 @@ const char *emit_value(Emitter *e, const Node *node, const Index *position)
 {
     const char *value = remembered(&e->values, node, position)->value;
     value = value ? value : remembered(&e->values, node, NULL)->value;
+    e->shader->uses_64_bits |= dtype_is_64(node->dtype);
     if (!value) {
         value = is_in_memory(e, node) ? load(e, node, position) : compute(e, node, position);
         emit_bind(e, node, position, value);

@@ -28,19 +28,21 @@ const Index *emit_argument(Emitter *e, const char *name, int64_t count);
 const Index *emit_offset(Emitter *e, const void *owner, int64_t value);
 /* The condition index < size, or NULL if it always holds. */
 const char *emit_below(Emitter *e, const Index *index, const char *size_text, int64_t size);
-const char *emit_constant(Emitter *e, const void *owner, DType dtype, Word value);
+const char *emit_constant(Emitter *e, const void *owner, DType dtype, Scalar value);
+/* In C, the element whose bits are these two expressions. The second is unused for 32 bits. */
+const char *emit_from_words(Scope *scope, DType dtype, const char *low, const char *high);
 const char *emit_zero(DType dtype);
 /* `value` if the condition holds or is NULL. */
 const char *emit_choice(Emitter *e, DType dtype, const char *condition, const char *value,
                         const char *otherwise);
-const char *emit_call(Emitter *e, Function function, const char *a, const char *b);
+const char *emit_call(Emitter *e, Function function, DType operands, const char *a, const char *b);
 const char *emit_vector(Emitter *e, DType dtype, const char *const lanes[4]);
 
 /* The element of a node at a row-major position. */
 const char *emit_value(Emitter *e, const Node *node, const Index *position);
 /* The element of x that `map` gives for a point of its loop space. */
 const char *emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const Index *const *point,
-                        Word fill, const void *owner);
+                        Scalar fill, const void *owner);
 /* Supplies an element that the skeleton computed. With no position, it is the only one read. */
 void emit_bind(Emitter *e, const Node *node, const Index *position, const char *value);
 

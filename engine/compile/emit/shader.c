@@ -7,12 +7,14 @@
 
 const char *scalar_type(DType dtype)
 {
-    return dtype == DT_FLOAT32 ? "float" : "int";
+    return dtype_is_64(dtype)      ? dtype_name(DTYPES[dtype].held_as)
+           : dtype_is_float(dtype) ? "float"
+                                   : "int";
 }
 
 const char *vector_type(DType dtype)
 {
-    return dtype == DT_FLOAT32 ? "vec4" : "ivec4";
+    return dtype_is_float(dtype) ? "vec4" : "ivec4";
 }
 
 Shader *shader_create(Scope *scope, const KernelWriter *writer, const Target *target,

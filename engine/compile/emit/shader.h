@@ -32,6 +32,7 @@ struct Shader {
     LIST(int32_t) parameters;
     Table named_parameters;
     Text definitions, functions;
+    bool uses_64_bits;
 
     LIST(const char *) origins;
     const char *kind;

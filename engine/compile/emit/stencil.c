@@ -48,9 +48,9 @@ static void add_term(const Stencil *s, Emitter *e, Sum *sum, int term)
 {
     const Node *node = s->node;
     index_unravel(&e->code, index_constant(&e->code, term), &s->depth, sum->point + s->kept.rank);
-    const char *a = emit_mapped(e, node->in[0], node->map[0], sum->point, (Word){0}, node);
-    const char *b = emit_mapped(e, node->in[1], node->map[1], sum->point, (Word){0}, node);
-    sum->total = code_declare(&e->code, "float",
+    const char *a = emit_mapped(e, node->in[0], node->map[0], sum->point, (Scalar){0}, node);
+    const char *b = emit_mapped(e, node->in[1], node->map[1], sum->point, (Scalar){0}, node);
+    sum->total = code_declare(&e->code, scalar_type(node->dtype),
                               sum->total ? scope_printf(e->scope, "%s + %s * %s", sum->total, a, b)
                                          : scope_printf(e->scope, "%s * %s", a, b));
 }

@@ -48,7 +48,7 @@ static void write_piece(Shader *shader)
 static const char *const ACCUMULATE = "VECTOR accumulate(VECTOR total, int item, int term)";
 
 /* Completes a kernel on fold.glsl. Unless `stores`, accumulate() has stored the results. */
-static void finish_fold(Shader *shader, int lines, int terms, Word start, bool stores)
+static void finish_fold(Shader *shader, int lines, int terms, Scalar start, bool stores)
 {
     const Node *node = shader->group->anchor;
     Emitter *e = emit_begin(shader, "void finish(int item, VECTOR total)");
@@ -83,7 +83,8 @@ static void write_reduce(Shader *shader)
         for (int i = 0; i < unroll; i++) {
             const Index *position =
                 term_of_line(e, x, lines.position[lane], index_affine(&e->code, unroll, term, i));
-            totals[lane] = emit_call(e, node->function, totals[lane], emit_value(e, x, position));
+            totals[lane] =
+                emit_call(e, node->function, node->dtype, totals[lane], emit_value(e, x, position));
         }
     }
     emit_end(e, emit_vector(e, node->dtype, totals));
@@ -110,7 +111,7 @@ static void write_scan(Shader *shader)
     if (node->kind == NODE_SCAN)
         emit_results(e, &steps);
     emit_end(e, emit_vector(e, node->dtype, totals));
-    finish_fold(shader, count, length, (Word){0}, node->kind == NODE_SCAN_END);
+    finish_fold(shader, count, length, (Scalar){0}, node->kind == NODE_SCAN_END);
 }
 
 static void write_merge(Shader *shader)
@@ -148,7 +149,7 @@ static void declare_operand(const Shader *shader, Text *text, int slot)
     const char *element;
     if (!operand->written && shader->target->texel_reads) {
         text_printf(text, "layout(binding = %d) uniform highp %ssamplerBuffer t%d;\n", slot,
-                    dtype == DT_FLOAT32 ? "" : "i", slot);
+                    dtype_is_float(dtype) ? "" : "i", slot);
         element =
             scope_printf(shader->scope, "texelFetch(t%d, i)%s", slot, operand->wide ? "" : ".x");
     } else {

@@ -77,7 +77,7 @@ static void write_block(const Product *p, int operand)
             product_spread(e, p->loop, operand ? p->shape.columns : p->shape.rows,
                            index_affine(code, 4, across, operand ? lane : row), point);
             const char *value =
-                emit_mapped(e, node->in[operand], node->map[operand], point, (Word){0}, node);
+                emit_mapped(e, node->in[operand], node->map[operand], point, (Scalar){0}, node);
             lanes[lane] = emit_choice(e, node->dtype,
                                       emit_below(e, term, depth, p->shape.depth.size), value, zero);
         }

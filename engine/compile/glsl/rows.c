@@ -41,7 +41,7 @@ static void write_fold(Phases *p, const Group *phase, int number)
     Lanes lanes = lanes_in(p, e, row);
     const char *totals[] = {"total.x", "total.y", "total.z", "total.w"};
     for (int lane = 0; lane < 4; lane++)
-        totals[lane] = emit_call(e, node->function, totals[lane],
+        totals[lane] = emit_call(e, node->function, node->dtype, totals[lane],
                                  emit_value(e, node->in[0], lanes.position[lane]));
     emit_end(e, emit_vector(e, DT_FLOAT32, totals));
 

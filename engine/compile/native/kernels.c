@@ -56,9 +56,10 @@ static void write_compute(Sweep *loop)
             const char *value = emit_value(
                 e, anchor->in[0],
                 term_of_line(e, anchor->in[0], position, index_constant(&e->code, term)));
-            total = total ? code_declare(&e->code, scalar_type(anchor->dtype),
-                                         emit_call(e, anchor->function, total, value))
-                          : value;
+            total = total
+                        ? code_declare(&e->code, scalar_type(anchor->dtype),
+                                       emit_call(e, anchor->function, anchor->dtype, total, value))
+                        : value;
         }
         emit_bind(e, anchor, position, total);
     }
@@ -73,9 +74,9 @@ static void write_fold(Sweep *loop)
         emit_begin(loop->shader, "SCALAR accumulate(SCALAR total, int row, int lane, int term)");
     const Index *line = enter(e, loop),
                 *position = term_of_line(e, x, line, emit_argument(e, "term", x->shape.dim[1]));
-    const char *total = node->kind == NODE_REDUCE
-                            ? emit_call(e, node->function, "total", emit_value(e, x, position))
-                            : scan_step(e, node, position, "total");
+    const char *total = node->kind == NODE_REDUCE ? emit_call(e, node->function, node->dtype,
+                                                              "total", emit_value(e, x, position))
+                                                  : scan_step(e, node, position, "total");
     if (node->kind == NODE_SCAN) {
         emit_bind(e, node, position, total);
         store(e, position);
@@ -123,11 +124,13 @@ static void finish_rows(Shader *shader, int rows, int run)
 
 static void define_start(Shader *shader, const Node *node)
 {
-    Word identity =
-        node->kind == NODE_REDUCE ? function_identity(node->function, node->dtype) : (Word){0};
-    text_printf(&shader->definitions, "#define SCALAR %s\n#define IDENTITY %s(%uu)\n",
-                scalar_type(node->dtype), node->dtype == DT_FLOAT32 ? "from_bits" : "to_int",
-                identity.bits);
+    Scalar identity =
+        node->kind == NODE_REDUCE ? function_identity(node->function, node->dtype) : (Scalar){0};
+    Scope *scope = shader->scope;
+    text_printf(&shader->definitions, "#define SCALAR %s\n#define IDENTITY %s\n",
+                scalar_type(node->dtype),
+                emit_from_words(scope, node->dtype, scope_printf(scope, "%d", identity.i),
+                                scope_printf(scope, "%d", identity.upper)));
 }
 
 static void write_rows(Shader *shader)
@@ -140,7 +143,7 @@ static void write_rows(Shader *shader)
     const Index *line = emit_argument(e, "line", node->size);
     emit_end(e, emit_value(e, x, term_of_line(e, x, line, emit_argument(e, "term", length))));
     e = emit_begin(shader, "SCALAR combine(SCALAR a, SCALAR b)");
-    emit_end(e, emit_call(e, node->function, "a", "b"));
+    emit_end(e, emit_call(e, node->function, node->dtype, "a", "b"));
     e = emit_begin(shader, "void finish(int line, SCALAR total)");
     line = emit_argument(e, "line", node->size);
     emit_bind(e, node, line, "total");
@@ -211,9 +214,9 @@ static void write_kernel(Shader *shader)
 static void open_native(Shader *shader, Text *text)
 {
     shader_define(shader, "OPERAND_COUNT", shader->operands.count);
-    shader_define(shader, "VECTOR_LANES", shader->target->vector_lanes);
     text_add(text, text_string(&shader->definitions));
     text_add(text, library_file("native/dialect.h"));
+    text_add(text, shader->uses_64_bits ? library_file("native/scalar64.h") : "");
     text_add(text, library_file("native/kernel.inc"));
     for (int slot = 0; slot < shader->operands.count; slot++) {
         const Operand *operand = &shader->operands.at[slot];

@@ -65,7 +65,8 @@ static int write_a(const Product *p, Shader *shader, int run)
     Shape folded = fold_axes(p->node->map[0], p->shape.depth);
     product_spread(e, &folded, p->shape.depth, k, point);
     product_spread(e, p->loop, p->shape.rows, emit_argument(e, "row", p->shape.rows.size), point);
-    const char *value = emit_mapped(e, p->node->in[0], p->node->map[0], point, (Word){0}, p->node);
+    const char *value =
+        emit_mapped(e, p->node->in[0], p->node->map[0], point, (Scalar){0}, p->node);
     emit_end(e, value);
     return code->lane_divisor;
 }
@@ -146,7 +147,7 @@ void native_product_write(Shader *shader)
     const Node *node = shader->group->anchor;
     Product p = {shader, node, &node->map[0]->loop,
                  product_shape(node->map[0], node->map[1], node->kept_axes)};
-    RegisterTile tile = product_tile(&p.shape, shader->target);
+    RegisterTile tile = product_tile(&p.shape, shader->target, node->dtype);
     int parts = node->shape.dim[0], depth = (int)p.shape.depth.size;
     p.width = node->in[1]->shape.dim[3];
     p.panels = node->in[1]->shape.dim[1];
@@ -160,12 +161,16 @@ void native_product_write(Shader *shader)
     write_finish(&p);
 
     bool direct = reads_a_in_place(&p) && (depth % ALIASING_STRIDE || tile.rows <= 6);
+    int64_t panel_bytes =
+        (int64_t)(dtype_words(node->dtype) * sizeof(Word)) * p.width * p.part_depth;
     /* Each block copies a again, so that must serve more panels. */
-    int blocks = (int)CEIL_DIV(
-        p.panels, MAX(BLOCK_BYTES / (4 * (int64_t)p.width * p.part_depth), direct ? 2 : 8));
+    int blocks = (int)CEIL_DIV(p.panels, MAX(BLOCK_BYTES / panel_bytes, direct ? 2 : 8));
     int tiles = (int)CEIL_DIV(p.shape.rows.size, tile.rows);
     text_printf(&shader->definitions, "#define SCALAR %s\n",
-                node->dtype == DT_FLOAT32 ? "float" : "unsigned");
+                dtype_is_float(node->dtype) ? scalar_type(node->dtype)
+                : dtype_is_64(node->dtype)  ? "uint64"
+                                            : "unsigned"); /* which wraps */
+    shader_define(shader, "VECTOR_LANES", tile.lanes);
     shader_define(shader, "COPIES_A", !direct);
     shader_define(shader, "A_IS_TRANSPOSED", is_transposed(&p));
     shader_define(shader, "SCATTERS_COLUMNS",

@@ -25,7 +25,7 @@ static Digest key_of(const Hoister *h, const Node *node)
 {
     Text bytes = {.scope = h->g->scope};
     text_append(&bytes, &h->program->owner, sizeof h->program->owner);
-    text_append(&bytes, &node->kind, offsetof(Node, id) - offsetof(Node, kind));
+    text_append(&bytes, &node->value, offsetof(Node, id) - offsetof(Node, value));
     for (int i = 0; i < COUNT_OF(node->map) && node->map[i]; i++) {
         Digest map = digest_bytes(node->map[i], sizeof(IndexMap));
         text_append(&bytes, &map, sizeof map);
@@ -33,7 +33,7 @@ static Digest key_of(const Hoister *h, const Node *node)
     for (int i = 0; i < node->inputs; i++)
         text_append(&bytes, &h->facts[node->in[i]->id].key, sizeof(Digest));
     if (node->data && !node->weight_number)
-        text_append(&bytes, node->data, (size_t)node->size * sizeof(Word));
+        text_append(&bytes, node->data, node_bytes(node));
     return digest_bytes(bytes.bytes, bytes.length);
 }
 
@@ -67,8 +67,7 @@ static Node *keep(Hoister *h, Node *node)
         PUSH(h->g->scope, views, node);
     Facts *facts = &h->facts[node->id];
     if (!facts->rewritten && facts->basis) {
-        Resident resident = {facts->key, (size_t)node->size * sizeof(Word), node->data,
-                             h->derived.count};
+        Resident resident = {facts->key, node_bytes(node), node->data, h->derived.count};
         if (!node->data)
             PUSH(h->g->scope, h->derived, node);
         else if (!node->weight_number)

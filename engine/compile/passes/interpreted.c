@@ -69,7 +69,7 @@ static InterpretedGraph *copy_nodes(Graph *g, NodeList order, Node *const *resul
         for (int i = 0; i < COUNT_OF(node->map) && node->map[i]; i++)
             node->map[i] = copy_once(&copies, home, node->map[i], sizeof(IndexMap));
         if (node->data && !node->weight_number) /* a weight outlives the plan */
-            node->data = copy_once(&copies, home, node->data, (size_t)node->size * sizeof(Word));
+            node->data = copy_once(&copies, home, node->data, node_bytes(node));
         places[node->id] = n;
         node->id = n;
         node->in = in;
@@ -103,9 +103,9 @@ bool interpreted_program(Program *program, Graph *g, Node *const *results, int c
         return false;
     program->interpreted = copy_nodes(g, order, results, count, home);
     for (int n = 0; n < order.count; n++)
-        program->bytes += (size_t)order.at[n]->size * sizeof(Word);
+        program->bytes += node_bytes(order.at[n]);
     for (int i = 0; i < count; i++)
-        PUSH(home, program->results, (Span){0, (size_t)results[i]->size * sizeof(Word)});
+        PUSH(home, program->results, (Span){0, node_bytes(results[i])});
     Kernel kernel = {.kind = "interpreted",
                      .flops = program->flops = (double)passes,
                      .traffic = program->traffic = (double)program->bytes};

@@ -23,6 +23,7 @@
 #include "engine/compile/passes/ordered.h"
 #include "engine/compile/passes/product.h"
 #include "engine/compile/passes/solve.h"
+#include "engine/graph/sequence.h"
 
 enum {
     LONGEST_REDUCTION = 256,
@@ -61,7 +62,7 @@ static Node *reduce_in_rounds(Graph *g, Function function, Node *x, const Target
     if (target->vectorises_loops)
         return reduce_without_padding(g, function, x);
     int outer = x->shape.dim[0], inner = x->shape.dim[2];
-    Word identity = function_identity(function_for(function, x->dtype), x->dtype);
+    Scalar identity = function_identity(function, x->dtype);
     for (;;) {
         int length = x->shape.dim[1];
         int64_t per_invocation = x->size / (4 * (int64_t)target->invocations);
@@ -79,6 +80,29 @@ static Node *reduce_in_rounds(Graph *g, Function function, Node *x, const Target
                     SHAPE(outer * runs, run, width * inner));
         x = reshape(g, reduce_middle(g, function, x), SHAPE(outer, runs * width, inner));
     }
+}
+
+/* Unlike those of a sum, the rounding errors of a product add up in whatever order it is taken, and
+ * factors near 1 all round the same way. So a long one measures its errors and corrects for them.
+ */
+static Node *compensated_product(Graph *g, Node *x, const Target *target)
+{
+    enum { RUN = 64 };
+    int outer = x->shape.dim[0], inner = x->shape.dim[2];
+    Node *lost = NULL;
+    while (x->shape.dim[1] > (lost ? RUN : LONGEST_REDUCTION)) {
+        int runs = CEIL_DIV(x->shape.dim[1], RUN);
+        IndexMap padding = map_aligned(SHAPE(outer, runs * RUN, inner), x->shape);
+        x = reshape(g, view_filled(g, x, &padding, scalar_of(x->dtype, 1)),
+                    SHAPE(outer * runs, RUN, inner));
+        Node *products = running_product(g, x);
+        Node *errors = apply2(g, FN_product_error, shift(g, products, 1, 1, 1), x);
+        errors = reduce_in_rounds(g, FN_add, reshape(g, errors, padding.loop), target);
+        lost = lost ? add(g, lost, errors) : errors;
+        x = reshape(g, slice_axis(g, products, 1, RUN - 1, 1), SHAPE(outer, runs, inner));
+    }
+    Node *product = reduce_in_rounds(g, FN_multiply, x, target);
+    return lost ? mul(g, product, apply(g, FN_exp, lost)) : product;
 }
 
 static Node *place(Graph *g, Node *sums, const Solution *solution)
@@ -166,7 +190,7 @@ static bool suits_stencil(const Contraction *c, const Target *target)
     bool one_channel = slides(c) && c->kept > 0 && map_stride(&c->map[1], c->kept - 1) == 1;
     int width = innermost(c, one_channel ? c->shape.columns : c->shape.batch);
     return width >= 4 && (target->vectorises_loops || width % 4 == 0) &&
-           c->shape.depth.size <= LONGEST_STENCIL && c->in[0]->dtype == DT_FLOAT32;
+           c->shape.depth.size <= LONGEST_STENCIL && dtype_is_float(c->in[0]->dtype);
 }
 
 /* Tiles pay by using each operand several times, and by storing whole rows. A vector gains from
@@ -190,8 +214,8 @@ static Node *multiply_in_tiles(Graph *g, Contraction *c, const Target *target)
     int parts = depth_parts(&c->shape, shape_span(&c->map[0].loop, 0, c->kept), target);
     if (target->packs_products) {
         c->in[0] = product_pad(g, c->in[0], &c->map[0]);
-        c->in[1] = product_pack(g, c->in[1], &c->map[1], &c->shape,
-                                product_tile(&c->shape, target).vectors * target->vector_lanes);
+        RegisterTile tile = product_tile(&c->shape, target, c->in[1]->dtype);
+        c->in[1] = product_pack(g, c->in[1], &c->map[1], &c->shape, tile.vectors * tile.lanes);
     }
     Node *sums = solved_node(g, NODE_PRODUCT, c->in, c->map, c->kept, parts);
     return reduce_in_rounds(g, FN_add, around(g, sums, 0, 1), target);
@@ -261,6 +285,8 @@ static Node *legalize_node(Graph *g, const Node *node, Node *const *in, const Ba
     case NODE_STAND_IN:
         return in[0];
     case NODE_REDUCE:
+        if (node->function == FN_multiply && node->dtype == DT_FLOAT32)
+            return compensated_product(g, in[0], target);
         return reduce_in_rounds(g, node->function, in[0], target);
     case NODE_SCAN:
         return scan_in_chunks(g, in[0], in[1]);

@@ -35,7 +35,7 @@ Memory *memory_create(Graph *g, const Target *target, bool keep_uploads)
 
 void memory_use(Memory *memory, const Node *node, int time, Span *span)
 {
-    int64_t bytes = (int64_t)node->size * (int64_t)sizeof(Word);
+    int64_t bytes = (int64_t)node_bytes(node);
     require(memory, bytes <= memory->target->tensor_bytes, ERR_LIMIT_EXCEEDED,
             "a tensor of %d elements passes this device's limit of %lld MiB for one tensor",
             node->size, (long long)(memory->target->tensor_bytes >> 20));
@@ -55,7 +55,7 @@ static void remove_hole(Memory *memory, int i)
 /* Takes the smallest hole that fits, or grows the block. */
 static Span take(Memory *memory, const Node *node)
 {
-    size_t bytes = ROUND_UP((size_t)node->size * sizeof(Word), (size_t)memory->target->alignment);
+    size_t bytes = ROUND_UP(node_bytes(node), (size_t)memory->target->alignment);
     Span *holes = memory->holes.at;
     int best = -1, last = memory->holes.count - 1;
     for (int i = 0; i <= last; i++)
@@ -99,8 +99,7 @@ static void place_uploads(Memory *memory, Program *program, Scope *home)
             continue;
         *span = take(memory, node);
         memory->slots[node->id].uses_left += memory->keep_uploads;
-        Upload upload = {
-            {span->offset, (size_t)node->size * sizeof(Word)}, node->input_index, NULL};
+        Upload upload = {{span->offset, node_bytes(node)}, node->input_index, NULL};
         if (node->data)
             upload.data =
                 node->weight_number ? node->data : scope_copy(home, node->data, upload.span.bytes);

@@ -16,12 +16,12 @@ static Node *significand(Graph *g, Node *x, Node **exponent)
  * factors, each within range. */
 static Node *chunk_factors(Graph *g, Node *a)
 {
-    if (a->dtype != DT_FLOAT32)
+    if (!dtype_is_float(a->dtype))
         return reduce(g, a->dtype == DT_BOOL ? FN_minimum : FN_multiply, a, AXIS(1));
     Node *exponents, *carried;
     Node *product = reduce(g, FN_multiply, significand(g, a, &exponents), AXIS(1));
     product = significand(g, product, &carried);
-    Node *step = positions(g, SHAPE(FLOAT_STEPS, 1));
+    Node *step = cast(g, positions(g, SHAPE(FLOAT_STEPS, 1)), exponents->dtype);
     Node *total = add(g, sum(g, exponents, AXIS(1)), carried);
     Node *share = apply2(g, FN_floor_divide, add(g, total, step), like(g, step, FLOAT_STEPS));
     return mul(g, where(g, is_zero(g, step), product, like(g, product, 1)),
@@ -35,7 +35,7 @@ static Node *chunk_sums(Graph *g, Node *a, Node *b, Node *entered)
     Node end = {
         .kind = NODE_SCAN_END, .dtype = b->dtype, .shape = shape_without(b->shape, AXIS(1))};
     Node *sums = around(g, graph_node(g, end, (Node *[]){a, b}, 2), 1, 1);
-    if (a->dtype != DT_FLOAT32)
+    if (!dtype_is_float(a->dtype))
         return sums;
     return unless(g, logical_and(g, entered, reduce(g, FN_minimum, is_zero(g, b), AXIS(1))), sums);
 }
@@ -44,7 +44,7 @@ static Node *in_chunks(Graph *g, Node *x, int chunks, double padding)
 {
     const int *size = x->shape.dim;
     IndexMap map = map_aligned(SHAPE(size[0], chunks * CHUNK, size[2]), x->shape);
-    return reshape(g, view_filled(g, x, &map, word_of(x->dtype, padding)),
+    return reshape(g, view_filled(g, x, &map, scalar_of(x->dtype, padding)),
                    SHAPE(size[0] * chunks, CHUNK, size[2]));
 }
 
@@ -79,9 +79,20 @@ Node *scan_in_chunks(Graph *g, Node *a, Node *b)
     return slice_axis(g, reshape(g, y, SHAPE(outer, chunks * CHUNK, inner)), 1, 0, length);
 }
 
+/* The sort is stable, so sorting by the low halves and then by the high ones orders the whole. */
+static Node *sort_by_halves(Graph *g, Node *keys, int count)
+{
+    Node *low = offset(g, cast(g, keys, DT_INT32), INT32_MIN);
+    Node *high = cast(g, apply2(g, FN_floor_divide, keys, like(g, keys, 0x1p32)), DT_INT32);
+    Node *order = sort_by_merging(g, low, keys->shape.dim[1]);
+    return take_in_rows(g, order, sort_by_merging(g, take_in_rows(g, high, order), count));
+}
+
 /* Runs never grow past `count`, so finding the few least of n costs O(n), not O(n log n). */
 Node *sort_by_merging(Graph *g, Node *keys, int count)
 {
+    if (keys->dtype == DT_INT64)
+        return sort_by_halves(g, keys, count);
     int rows = keys->shape.dim[0], length = keys->shape.dim[1];
     Shape shape = SHAPE(rows, length, 2);
     Node *entries =

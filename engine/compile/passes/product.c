@@ -39,21 +39,22 @@ void product_order_depth(IndexMap *map_a, IndexMap *map_b, int kept)
 }
 
 /* A step along the depth takes as long as its multiplications, its loads or their latency. */
-RegisterTile product_tile(const ProductShape *shape, const Target *target)
+RegisterTile product_tile(const ProductShape *shape, const Target *target, DType dtype)
 {
     enum { MOST_ROWS = 8, MOST_VECTORS = 4, IN_FLIGHT = 9 };
-    RegisterTile best = {1, 1};
+    int lanes = target->vector_lanes / (int)dtype_words(dtype);
+    RegisterTile best = {1, 1, lanes};
     double least = 1e300;
     for (int vectors = 1; vectors <= MOST_VECTORS; vectors++) {
         for (int rows = 1; rows <= MOST_ROWS && (rows + 1) * vectors < target->vector_registers;
              rows++) {
             int64_t tiles = CEIL_DIV(shape->rows.size, rows) *
-                            CEIL_DIV(shape->columns.size, (int64_t)vectors * target->vector_lanes);
+                            CEIL_DIV(shape->columns.size, (int64_t)vectors * lanes);
             double time =
                 (double)tiles * (MAX(rows * vectors, IN_FLIGHT) + 0.15 * rows + 0.3 * vectors);
             if (time < least) {
                 least = time;
-                best = (RegisterTile){rows, vectors};
+                best = (RegisterTile){rows, vectors, lanes};
             }
         }
     }

@@ -22,10 +22,10 @@ void product_order_depth(IndexMap *map_a, IndexMap *map_b, int kept);
 
 /* A tile is some rows by some vectors, all in registers. */
 typedef struct {
-    int rows, vectors;
+    int rows, vectors, lanes;
 } RegisterTile;
 
-RegisterTile product_tile(const ProductShape *shape, const Target *target);
+RegisterTile product_tile(const ProductShape *shape, const Target *target, DType dtype);
 /* Operand b as [batch, panels, depth, width], so that a tile reads it in order. */
 Node *product_pack(Graph *g, Node *b, const IndexMap *map, const ProductShape *shape, int width);
 /* A padded copy of operand a, within which the changed map stays, so that it needs no checks. */

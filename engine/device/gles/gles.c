@@ -147,7 +147,7 @@ static void bind(Gles *gles, int slot, const Binding *binding, const Buffer *buf
     bool texture = !binding->written && gles->device->target.texel_reads;
     Span span = binding->span;
     Bound wanted = {buffer->identity, span,
-                    texture ? formats[binding->dtype == DT_FLOAT32][binding->wide] : 0};
+                    texture ? formats[dtype_is_float(binding->dtype)][binding->wide] : 0};
     Bound *bound = texture ? &gles->bound_textures[slot] : &gles->bound_blocks[slot];
     if (!memcmp(bound, &wanted, sizeof wanted))
         return;

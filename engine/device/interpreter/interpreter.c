@@ -17,7 +17,6 @@ void interpreter_run(const InterpretedGraph *graph, Scope *scope, const Word *co
             node->kind == NODE_INPUT ? inputs[node->input_index] : evaluate_node(work, node, in);
     }
     for (int i = 0; i < graph->result_count; i++)
-        memcpy(results[i], values[graph->results[i]],
-               (size_t)graph->nodes[graph->results[i]].size * sizeof(Word));
+        memcpy(results[i], values[graph->results[i]], node_bytes(&graph->nodes[graph->results[i]]));
     scope_free(work);
 }

@@ -371,6 +371,7 @@ static void describe(void *argument)
                               .alignment = ALIGNMENT,
                               .tensor_bytes = (int64_t)MAX_ELEMENTS * (int64_t)sizeof(Word),
                               .invocations = 1,
+                              .has_64_bits = true,
                               .exact_division = true};
     snprintf(device->name, sizeof device->name, "cpu (%d cores, %d-bit vectors)", native->cores,
              32 * shape[0]);

@@ -19,7 +19,7 @@ static void add_input(Scope *scope, NodeSpec *node, int input, const cJSON *json
     NodeInput spec = {input, cJSON_GetStringValue(json), .path = path};
     if (node->op->inputs[input].flags & WRT)
         spec.name = json_string(scope, json, path, "a name in wrt");
-    else if (!spec.name || json_number(json, &(double){0}))
+    else if (!spec.name || json_number(json, &(Number){0}))
         spec.literal = literal_from_json(scope, json, path);
     PUSH(scope, node->inputs, spec);
 }
@@ -107,15 +107,25 @@ NodeSpec node_from_json(Scope *scope, const cJSON *node, const Path *path)
     return spec;
 }
 
-NodeSpecs nodes_from_json(Scope *scope, const cJSON *nodes, const Path *path)
+NodeSpecs nodes_from_json(Scope *scope, const cJSON *nodes, const Path *path, bool doubles)
 {
     scope->at = path;
     require_in(scope, !nodes || cJSON_IsArray(nodes), ERR_INVALID_REQUEST,
                "nodes must be an array, not %s", json_kind(nodes));
     NodeSpecs specs = {NEW(scope, NodeSpec, cJSON_GetArraySize(nodes))};
-    for (const cJSON *node = nodes ? nodes->child : NULL; node; node = node->next, specs.count++)
+    for (const cJSON *node = nodes ? nodes->child : NULL; node; node = node->next, specs.count++) {
         specs.at[specs.count] = node_from_json(scope, node, path_index(scope, path, specs.count));
+        specs.at[specs.count].doubles = doubles;
+    }
     return specs;
+}
+
+bool doubles_from_json(Scope *scope, const cJSON *value)
+{
+    static const char *const names[] = {"float32", "float64"};
+    const Path *path = path_key(scope, NULL, "defaultFloat");
+    return value && name_index(scope, json_string(scope, value, path, "defaultFloat"), names,
+                               COUNT_OF(names), "defaultFloat", "value");
 }
 
 NodeSpec block_from_json(Scope *scope, const char *op, const cJSON *block, const Path *path)

@@ -7,6 +7,8 @@
 /* {"name", "op", "inputs", "attrs"} */
 NodeSpec node_from_json(Scope *scope, const cJSON *node, const Path *path);
 /* An array of them, or NULL for none. */
-NodeSpecs nodes_from_json(Scope *scope, const cJSON *nodes, const Path *path);
+NodeSpecs nodes_from_json(Scope *scope, const cJSON *nodes, const Path *path, bool doubles);
+/* Reads the field "defaultFloat", which may be absent. */
+bool doubles_from_json(Scope *scope, const cJSON *value);
 /* A node without a name, whose inputs are the members of an object. */
 NodeSpec block_from_json(Scope *scope, const char *op, const cJSON *block, const Path *path);

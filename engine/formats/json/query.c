@@ -64,10 +64,22 @@ static double read_timeout(Scope *scope, const cJSON *value, const Path *path)
 
 const Query *query_from_json(Scope *scope, const char *text)
 {
-    enum { INPUTS, NODES, OUTPUTS, GRADIENTS, ITERATE, ENCODING, DRY_RUN, PROFILE, TIMEOUT, COUNT };
-    static const char *const names[COUNT] = {"inputs",    "nodes",   "outputs",
-                                             "gradients", "iterate", "encoding",
-                                             "dryRun",    "profile", "timeoutMs"};
+    enum {
+        INPUTS,
+        NODES,
+        OUTPUTS,
+        GRADIENTS,
+        ITERATE,
+        ENCODING,
+        DRY_RUN,
+        PROFILE,
+        TIMEOUT,
+        DEFAULT_FLOAT,
+        COUNT
+    };
+    static const char *const names[COUNT] = {"inputs",    "nodes",       "outputs", "gradients",
+                                             "iterate",   "encoding",    "dryRun",  "profile",
+                                             "timeoutMs", "defaultFloat"};
     const cJSON *json[COUNT];
     const Path *path[COUNT];
     for (int i = 0; i < COUNT; i++)
@@ -80,7 +92,8 @@ const Query *query_from_json(Scope *scope, const char *text)
     query->profile = read_flag(scope, json[PROFILE], path[PROFILE]);
     query->timeout = read_timeout(scope, json[TIMEOUT], path[TIMEOUT]);
     query->iterate = json[ITERATE] ? read_iterate(scope, json[ITERATE], path[ITERATE]) : NULL;
-    query->nodes = nodes_from_json(scope, json[NODES], path[NODES]);
+    query->doubles = doubles_from_json(scope, json[DEFAULT_FLOAT]);
+    query->nodes = nodes_from_json(scope, json[NODES], path[NODES], query->doubles);
     if (json[GRADIENTS]) {
         NodeSpec block = block_from_json(scope, "Grad", json[GRADIENTS], path[GRADIENTS]);
         query->gradients = scope_copy(scope, &block, sizeof block);

@@ -1,6 +1,6 @@
 #include "engine/formats/json/values.h"
 
-static bool read_number(const cJSON *json, bool numeric, double *number)
+static bool read_number(const cJSON *json, bool numeric, Number *number)
 {
     *number = cJSON_IsTrue(json);
     return (numeric && cJSON_IsBool(json)) ||
@@ -17,16 +17,16 @@ static AttrValue read_list(Scope *scope, const cJSON *list, bool numeric)
                                                                : VALUE_NUMBERS;
     const cJSON *item;
     cJSON_ArrayForEach (item, list) {
-        double first, second;
+        Number first, second;
         if (kind == VALUE_STRINGS && cJSON_IsString(item)) {
             PUSH(scope, strings, item->valuestring);
         } else if (kind == VALUE_NUMBERS && read_number(item, numeric, &first)) {
-            PUSH(scope, numbers, first);
+            PUSH(scope, numbers, (double)first);
         } else if (kind == VALUE_PAIRS && cJSON_IsArray(item) && cJSON_GetArraySize(item) == 2 &&
                    read_number(item->child, numeric, &first) &&
                    read_number(item->child->next, numeric, &second)) {
-            PUSH(scope, numbers, first);
-            PUSH(scope, numbers, second);
+            PUSH(scope, numbers, (double)first);
+            PUSH(scope, numbers, (double)second);
         } else {
             return (AttrValue){VALUE_OTHER};
         }
@@ -37,7 +37,7 @@ static AttrValue read_list(Scope *scope, const cJSON *list, bool numeric)
 
 AttrValue attr_value_from_json(Scope *scope, const cJSON *json, bool numeric)
 {
-    double number;
+    Number number;
     if (cJSON_IsBool(json))
         return (AttrValue){VALUE_FLAG, .number = cJSON_IsTrue(json)};
     if (read_number(json, numeric, &number))
@@ -60,7 +60,7 @@ static void read_values(Scope *scope, Literal *literal, const cJSON *json, const
                         int axis)
 {
     if (axis == literal->shape.rank) {
-        double value = cJSON_IsTrue(json);
+        Number value = cJSON_IsTrue(json);
         if (!cJSON_IsBool(json) && !json_number(json, &value))
             refuse_element(
                 scope, path,

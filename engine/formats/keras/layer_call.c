@@ -45,9 +45,10 @@ double option_number(LayerCall *c, const char *key, double fallback)
     const cJSON *value = option(c->config, key);
     /* Keras 2.2 wrote some numbers as {"type": "ndarray", "value": 6}. */
     const cJSON *number = cJSON_IsObject(value) ? option(value, "value") : value;
-    require(c, !value || json_number(number, &fallback), ERR_INVALID_MODEL,
+    Number exact = fallback;
+    require(c, !value || json_number(number, &exact), ERR_INVALID_MODEL,
             "%s must be a number, not %s", key, json_kind(value));
-    return fallback;
+    return (double)exact;
 }
 
 int option_choice(LayerCall *c, const char *key, const char *const *choices)

@@ -6,6 +6,7 @@
  *
  * The JSON holds "source" (the TensorFlow.js model.json at the root of its bases, or null),
  * "inputs" and "weights" (lists of name, dtype and shape), "nodes" (an array for each PUT),
+ * "doubles" (for each PUT, whether its default float is float64; false where it is left out),
  * "outputs" and "labels". A weight that was written without a dtype has "bare": true. */
 #include "engine/formats/stored/stored.h"
 
@@ -24,6 +25,7 @@ typedef struct {
     Text inputs, weights; /* the insides of the two lists */
     LIST(Tensor) data;
     Table replaced;
+    DType default_float;
 } Contents;
 
 static void list_spec(Text *list, const char *name, DType dtype, Shape shape, bool bare)
@@ -42,19 +44,15 @@ static void add_weight(Contents *c, const char *name, Tensor tensor, bool bare)
 }
 
 /* Values that replace some of the base's take that dtype if they can, as they do in a run. */
-static Tensor as_declared(Scope *scope, const Input *given, const TensorSpec *old)
+static Tensor as_declared(Contents *c, const Input *given, const TensorSpec *old)
 {
-    Tensor tensor = given->tensor;
-    if (!old || old->dtype == tensor.dtype || old->dtype == DT_COMPLEX64)
-        return tensor;
-    if (old->dtype < tensor.dtype)
-        return given->reread ? (Tensor){old->dtype, tensor.shape,
-                                        (Word *)given->reread(scope, given, old->dtype)}
-                             : tensor;
-    Word *wider = NEW(scope, Word, tensor_words(&tensor));
-    for (size_t i = 0; i < tensor_words(&tensor); i++)
-        wider[i] = word_of(old->dtype, tensor.data[i].i);
-    return (Tensor){old->dtype, tensor.shape, wider};
+    DType has = given->tensor.dtype;
+    DType dtype = old && old->dtype != DT_COMPLEX64 ? old->dtype
+                  : given->reread                   ? c->default_float
+                                                    : has;
+    if (dtype == has || (!given->reread && DTYPES[dtype].kind < DTYPES[has].kind))
+        return given->tensor;
+    return (Tensor){dtype, given->tensor.shape, (Word *)input_data(c->scope, given, dtype)};
 }
 
 static void add_given(Contents *c, const Request *request)
@@ -68,10 +66,11 @@ static void add_given(Contents *c, const Request *request)
         table_put(&c->replaced, name, c);
         const TensorSpec *old = request->model ? model_expects(request->model, name) : NULL;
         if (given->tensor.data) {
-            Tensor tensor = as_declared(c->scope, given, old);
-            add_weight(c, name, tensor, given->reread && tensor.dtype == DT_FLOAT32);
+            Tensor tensor = as_declared(c, given, old);
+            add_weight(c, name, tensor, given->reread && dtype_is_float(tensor.dtype));
         } else {
-            list_spec(&c->inputs, name, given->tensor.dtype, given->tensor.shape, false);
+            list_spec(&c->inputs, name, given->reread ? c->default_float : given->tensor.dtype,
+                      given->tensor.shape, false);
         }
     }
 }
@@ -139,10 +138,16 @@ static void write_outputs(Text *file, const cJSON *outputs, const cJSON *nodes, 
     text_add(file, cJSON_IsArray(outputs) ? "" : "]");
 }
 
+static bool has_doubles(const Model *model, int put)
+{
+    return cJSON_IsTrue(cJSON_GetArrayItem(model->doubles, put));
+}
+
 void stored_model_write(Text *file, const Request *request)
 {
-    enum { INPUTS, NODES, OUTPUTS, BASE, LABELS };
-    static const char *const names[] = {"inputs", "nodes", "outputs", "base", "labels"};
+    enum { INPUTS, NODES, OUTPUTS, BASE, LABELS, DEFAULT_FLOAT };
+    static const char *const names[] = {"inputs", "nodes",  "outputs",
+                                        "base",   "labels", "defaultFloat"};
     Scope *scope = file->scope;
     const Model *base = request->model;
     const cJSON *fields[COUNT_OF(names)];
@@ -154,7 +159,9 @@ void stored_model_write(Text *file, const Request *request)
     scope->at = path_key(scope, NULL, "labels");
     require(file, !fields[LABELS] || cJSON_IsArray(fields[LABELS]), ERR_INVALID_REQUEST,
             "labels must be an array, not %s", json_kind(fields[LABELS]));
-    Contents c = {scope, {.scope = scope}, {.scope = scope}, {0}, {.scope = scope}};
+    bool doubles = doubles_from_json(scope, fields[DEFAULT_FLOAT]);
+    Contents c = {scope, {.scope = scope}, {.scope = scope},
+                  {0},   {.scope = scope}, default_float(doubles)};
     add_given(&c, request);
     if (base) {
         refuse_strays(scope, request, fields[NODES], fields[OUTPUTS]);
@@ -171,7 +178,10 @@ void stored_model_write(Text *file, const Request *request)
         text_add(file, ",");
     }
     json_print(file, fields[NODES] ? fields[NODES] : &(cJSON){.type = cJSON_Array});
-    text_add(file, "],\"outputs\":");
+    text_add(file, "],\"doubles\":[");
+    for (int i = 0; base && i < cJSON_GetArraySize(base->node_lists); i++)
+        text_add(file, has_doubles(base, i) ? "true," : "false,");
+    text_printf(file, "%s],\"outputs\":", doubles ? "true" : "false");
     write_outputs(file, fields[OUTPUTS], fields[NODES], base);
     text_add(file, ",\"labels\":");
     if (fields[LABELS])
@@ -211,7 +221,9 @@ static void read_own_nodes(Model *model, const cJSON *lists)
     const Path *root = path_key(scope, NULL, "(model)");
     const cJSON *list, *json;
     model->node_lists = lists;
+    int put = 0;
     cJSON_ArrayForEach (list, lists) {
+        bool doubles = has_doubles(model, put++);
         cJSON_ArrayForEach (json, list) {
             const Path *path = path_index(scope, root, model->own_nodes.count);
             NodeReading r = {scope, {{json_text(json, "name", ""), .path = path}, json}};
@@ -219,6 +231,7 @@ static void read_own_nodes(Model *model, const cJSON *lists)
                 r.node.fault = scope_copy(scope, &scope->error, sizeof(Error));
             if (r.node.fault && error_is_passing(r.node.fault->code))
                 scope_fail_with(scope, r.node.fault);
+            r.node.spec.doubles = doubles;
             PUSH(scope, model->own_nodes, r.node);
         }
     }
@@ -226,9 +239,9 @@ static void read_own_nodes(Model *model, const cJSON *lists)
 
 NodeSpecs stored_model_added_nodes(Scope *scope, const Model *model)
 {
-    const cJSON *latest =
-        cJSON_GetArrayItem(model->node_lists, cJSON_GetArraySize(model->node_lists) - 1);
-    return nodes_from_json(scope, latest, path_key(scope, NULL, "nodes"));
+    int latest = cJSON_GetArraySize(model->node_lists) - 1;
+    return nodes_from_json(scope, cJSON_GetArrayItem(model->node_lists, latest),
+                           path_key(scope, NULL, "nodes"), has_doubles(model, latest));
 }
 
 /* The stored lists replace the source's own, but keep its aliases. */
@@ -246,6 +259,7 @@ static void read_lists(Model *model, const cJSON *root)
         spec.alias = table_named(&aliases, spec.name);
         model_add_input(model, spec);
     }
+    model->doubles = json_get(root, "doubles");
     read_own_nodes(model, json_get(root, "nodes"));
     Table listed = {.scope = scope};
     cJSON_ArrayForEach (item, json_get(root, "outputs")) {
@@ -292,7 +306,7 @@ void stored_model_read(Model *model, const char *bytes, size_t length)
         data += size;
         model_add_weight(model, spec.name, tensor);
         ((Weight *)model_weight(model, spec.name))->bare =
-            spec.dtype == DT_FLOAT32 && cJSON_IsTrue(json_get(item, "bare"));
+            dtype_is_float(spec.dtype) && cJSON_IsTrue(json_get(item, "bare"));
     }
     model->source = json_get(root, "source");
     if (model->source)

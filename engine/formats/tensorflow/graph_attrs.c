@@ -167,7 +167,7 @@ static AttrValue input_as_attr(Lowering *l, int i)
         return (AttrValue){VALUE_NONE};
     double *numbers = NEW(l->scope, double, x->size);
     for (int k = 0; k < x->size; k++)
-        numbers[k] = x->dtype == DT_FLOAT32 ? (double)data[k].f : data[k].i;
+        numbers[k] = (double)element_number(x->dtype, data, (size_t)k);
     if (x->shape.rank == 0)
         return a_number(*numbers);
     ValueKind kind = x->shape.rank == 1 || x->size == 0           ? VALUE_NUMBERS

@@ -2,6 +2,7 @@
 #include "server/api/compression.h"
 #include "server/protocols/open_inference/inference.h"
 #include "server/protocols/open_inference/routes.h"
+#include "server/protocols/signature.h"
 
 static void count_inference(Exchange *exchange)
 {
@@ -11,7 +12,8 @@ static void count_inference(Exchange *exchange)
     if (exchange->scope->error.code) {
         tally.spans[SPAN_FAIL] = (TimeSpent){1, now - inference->began};
     } else {
-        tally.rows = inference->rows;
+        bool batches = signature_batches(model_info(inference->status->model));
+        tally.rows = batches ? exchange->planning.request->inputs[0].tensor.shape.dim[0] : 1;
         tally.spans[SPAN_SUCCESS] = (TimeSpent){1, now - inference->began};
         tally.spans[SPAN_INPUT] = (TimeSpent){1, inference->submitted - inference->began};
         tally.spans[SPAN_INFER] = (TimeSpent){1, inference->computed - inference->submitted};

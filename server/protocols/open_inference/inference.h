@@ -19,7 +19,6 @@ typedef struct {
     const ModelStatus *status;
     const char *id;
     LIST(WantedOutput) outputs; /* in the order of the engine's results */
-    int rows;                   /* 1 unless the model takes batches */
     double began, submitted, computed;
 } Inference;
 

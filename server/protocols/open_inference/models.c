@@ -1,7 +1,6 @@
 /* The Open Inference Protocol: what it says about the server and about a model. */
 #include "server/api/routes.h"
 #include "server/protocols/open_inference/routes.h"
-#include "server/protocols/open_inference/tensor.h"
 #include "server/protocols/signature.h"
 
 #include <string.h>
@@ -76,7 +75,7 @@ static void write_specs(Text *json, const char *key, const ModelInfo *info, bool
 static void describe_tensor(Text *json, const TensorSpec *spec, const ModelInfo *info)
 {
     (void)info;
-    text_printf(json, ",\"datatype\":\"%s\",\"shape\":", oip_datatype_name(spec->dtype));
+    text_printf(json, ",\"datatype\":\"%s\",\"shape\":", DTYPES[spec->dtype].open_inference_name);
     write_sizes(json, spec, 0);
 }
 
@@ -99,7 +98,8 @@ void oip_metadata(Exchange *exchange)
 
 static void configure_tensor(Text *json, const TensorSpec *spec, const ModelInfo *info)
 {
-    text_printf(json, ",\"data_type\":\"TYPE_%s\",\"dims\":", oip_datatype_name(spec->dtype));
+    text_printf(json,
+                ",\"data_type\":\"TYPE_%s\",\"dims\":", DTYPES[spec->dtype].open_inference_name);
     write_sizes(json, spec, signature_batches(info));
 }
 

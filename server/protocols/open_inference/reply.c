@@ -1,7 +1,6 @@
 /* Writes the reply to an inference by the Open Inference Protocol. */
 #include "server/codec/tensor_write.h"
 #include "server/protocols/open_inference/inference.h"
-#include "server/protocols/open_inference/tensor.h"
 #include "server/protocols/signature.h"
 
 #include <math.h>
@@ -14,7 +13,7 @@ typedef struct {
 } Raw;
 
 typedef struct {
-    double score;
+    Number score;
     int index;
 } Ranked;
 
@@ -31,7 +30,8 @@ static int compare_ranked(const void *first, const void *second)
 static const char *class_text(Text *text, const ModelInfo *info, const Tensor *row, int index)
 {
     text->length = 0;
-    tensor_write_nested(text, &(Tensor){MAX(row->dtype, DT_INT32), SCALAR, row->data + index});
+    tensor_write_nested(text, &(Tensor){row->dtype == DT_BOOL ? DT_INT32 : row->dtype, SCALAR,
+                                        row->data + (size_t)index * dtype_words(row->dtype)});
     text_printf(text, ":%d", index);
     if (index < info->labels.count)
         text_printf(text, ":%s", info->labels.at[index]);
@@ -61,10 +61,9 @@ static Text best_classes(Scope *scope, const ModelInfo *info, const Tensor *tens
     Text strings = {.scope = scope}, one = {.scope = scope};
     Ranked *ranked = NEW(scope, Ranked, rows ? count : 0);
     Tensor row = *tensor;
-    for (int r = 0; r < rows && count; r++, row.data += count) {
+    for (int r = 0; r < rows && count; r++, row.data += (size_t)count * dtype_words(row.dtype)) {
         for (int i = 0; i < count; i++)
-            ranked[i] =
-                (Ranked){row.dtype == DT_FLOAT32 ? (double)row.data[i].f : row.data[i].i, i};
+            ranked[i] = (Ranked){element_number(row.dtype, row.data, (size_t)i), i};
         qsort(ranked, (size_t)count, sizeof *ranked, compare_ranked);
         for (int i = 0; i < best; i++)
             add_string(&strings, class_text(&one, info, &row, ranked[i].index), wanted->binary);
@@ -84,12 +83,12 @@ static Raw write_output(Text *json, const ModelInfo *info, const WantedOutput *w
         Text strings = best_classes(scope, info, tensor, wanted, &shape);
         raw = (Raw){text_string(&strings), strings.length};
     } else if (wanted->binary) {
-        raw.bytes = tensor_bytes(scope, tensor, &raw.length);
+        raw.bytes = tensor_pack(scope, tensor, &raw.length);
     }
     text_add(json, "{\"name\":");
     text_quote(json, wanted->name);
     text_printf(json, ",\"datatype\":\"%s\",\"shape\":%s,",
-                wanted->classes ? "BYTES" : oip_datatype_name(tensor->dtype),
+                wanted->classes ? "BYTES" : DTYPES[tensor->dtype].open_inference_name,
                 shape_text(scope, &shape));
     if (wanted->binary) {
         text_printf(json, "\"parameters\":{\"binary_data_size\":%zu}}", raw.length);

@@ -30,16 +30,15 @@ static const cJSON *checked_parameters(Reader *r, const cJSON *parameters)
     return parameters;
 }
 
-static Tensor take_raw(Reader *r, const Datatype *type, Shape shape, size_t length)
+static const char *take_raw(Reader *r, size_t length)
 {
     require(r, length <= r->raw_length, ERR_INVALID_TENSOR,
             "binary_data_size is %zu, but only %zu bytes are left after the JSON, whose length is "
             "the " JSON_LENGTH_HEADER,
             length, r->raw_length);
-    Tensor tensor = oip_tensor_from_bytes(r->scope, type, shape, r->raw, length);
     r->raw += length;
     r->raw_length -= length;
-    return tensor;
+    return r->raw - length;
 }
 
 static void read_input(Reader *r, Scanner *s, const Path *path)
@@ -59,18 +58,28 @@ static void read_input(Reader *r, Scanner *s, const Path *path)
     const char *name = json_string(r->scope, trees[NAME], path, "an input's name");
     int index = signature_require(r->scope, &r->call.input_names, name, "input");
     signature_require_real(r->scope, name, info->inputs.at[index].dtype);
-    const Datatype *type = oip_datatype_named(
-        r->scope, json_string(r->scope, trees[DATATYPE], path, "an input's datatype"));
+    const char *datatype = json_string(r->scope, trees[DATATYPE], path, "an input's datatype");
     const cJSON *size = json_get(checked_parameters(r, trees[PARAMETERS]), "binary_data_size");
     require(r, numbers[SIZES].path, ERR_INVALID_TENSOR, "an input's shape is missing");
     require(r, !size != !numbers[DATA].path, ERR_INVALID_TENSOR,
             "an input must have exactly one of data and the parameter binary_data_size");
     Shape shape = tensor_read_shape(&numbers[SIZES], false);
     r->scope->at = path;
+    size_t length = size ? (size_t)members_whole(r->scope, size, size->string) : 0;
+    const char *raw = size ? take_raw(r, length) : NULL;
+    if (!strcmp(datatype, "BYTES")) {
+        const Input *batch = invocation_set_pictures(&r->call, index);
+        if (raw)
+            oip_pictures_from_bytes(r->scope, batch, shape, raw, length);
+        else
+            oip_pictures_from_json(batch, shape, &numbers[DATA]);
+        return;
+    }
+    DType dtype = oip_dtype_named(r->scope, datatype);
     invocation_set(
         &r->call, index,
-        size ? take_raw(r, type, shape, (size_t)members_whole(r->scope, size, size->string))
-             : oip_tensor_from_json(type, shape, &numbers[DATA]));
+        raw ? oip_tensor_from_bytes(r->scope, dtype, shape, raw, length)
+            : oip_tensor_from_json(dtype, info->inputs.at[index].dtype, shape, &numbers[DATA]));
 }
 
 static void read_inputs(Reader *r, Scanner *s, const Path *path)
@@ -153,7 +162,6 @@ static void read_raw_form(Reader *r)
             "a body without JSON needs a model with one input, not %d", info->inputs.count);
     const TensorSpec *spec = info->inputs.at;
     signature_require_real(r->scope, signature_name(spec), spec->dtype);
-    const Datatype *type = oip_datatype_named(r->scope, oip_datatype_name(spec->dtype));
     Shape shape = spec->shape.rank < 0 ? SHAPE(-1) : spec->shape;
     int free_axis = -1;
     for (int axis = 0; axis < shape.rank; axis++) {
@@ -165,10 +173,11 @@ static void read_raw_form(Reader *r)
         free_axis = axis;
         shape.dim[axis] = 1;
     }
-    size_t slice = (size_t)shape_size(&shape) * type->width;
+    size_t slice = (size_t)shape_size(&shape) * (size_t)DTYPES[spec->dtype].bytes;
     if (free_axis >= 0 && slice && r->raw_length % slice == 0)
         shape.dim[free_axis] = (int)MIN(r->raw_length / slice, MAX_ELEMENTS);
-    invocation_set(&r->call, 0, take_raw(r, type, shape, r->raw_length));
+    invocation_set(&r->call, 0,
+                   oip_tensor_from_bytes(r->scope, spec->dtype, shape, r->raw, r->raw_length));
     want_all_outputs(r, true);
 }
 
@@ -195,7 +204,5 @@ Request *oip_request_read(Exchange *exchange, Inference *inference)
         read_raw_form(&r);
     else
         read_json(&r, exchange->body, length);
-    Request *request = invocation_request(&r.call);
-    inference->rows = signature_batches(r.call.info) ? request->inputs[0].tensor.shape.dim[0] : 1;
-    return request;
+    return invocation_request(&r.call);
 }

@@ -45,10 +45,8 @@ void tf_status(Exchange *exchange)
 
 static void write_tensor_info(Text *json, const TensorSpec *spec)
 {
-    static const char *const dtypes[DTYPE_COUNT] = {"DT_BOOL", "DT_INT32", "DT_FLOAT",
-                                                    "DT_COMPLEX64"};
     text_quote(json, signature_name(spec));
-    text_printf(json, ":{\"dtype\":\"%s\",\"name\":", dtypes[spec->dtype]);
+    text_printf(json, ":{\"dtype\":\"%s\",\"name\":", DTYPES[spec->dtype].tensorflow_name);
     text_quote(json,
                scope_printf(json->scope, "%s%s", spec->name, strchr(spec->name, ':') ? "" : ":0"));
     text_add(json, ",\"tensor_shape\":{\"dim\":[");

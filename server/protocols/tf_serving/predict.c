@@ -17,6 +17,47 @@ static Tensor read_value(Scanner *s, const Path *path, const TensorSpec *spec)
     return payload_read(&payload, spec->dtype);
 }
 
+/* Whether {"b64": "..."} comes next, which is how a client sends the bytes of a file. */
+static bool at_picture(Scanner s)
+{
+    return scan_starts_with(&s, '{') && scan_open(&s) && !strcmp(scan_key(&s), "b64") &&
+           *s.at == '"';
+}
+
+static bool at_pictures(Scanner s)
+{
+    return at_picture(s) || (scan_starts_with(&s, '[') && scan_open(&s) && at_picture(s));
+}
+
+/* Adds one picture to the batch, or with `many` perhaps a list of them. */
+static void read_pictures(Invocation *call, Scanner *s, const Path *path, const Input *batch,
+                          bool many)
+{
+    if (many && scan_starts_with(s, '[')) {
+        long index = 0;
+        for (bool more = scan_open(s); more; more = scan_next(s, ']'))
+            read_pictures(call, s, path_index(call->scope, path, index++), batch, false);
+        return;
+    }
+    s->scope->at = path;
+    require(s, at_picture(*s), ERR_INVALID_TENSOR, "a picture must be {\"b64\": \"...\"}");
+    scan_open(s);
+    scan_key(s);
+    Payload text =
+        payload_find_string(s, path_key(call->scope, path_copy(call->scope, path), "b64"), "b64");
+    require(s, !scan_next(s, '}'), ERR_INVALID_TENSOR, "a picture has no field but b64");
+    pictures_add(call->scope, batch, picture_in_string(&text));
+}
+
+static void read_input(Invocation *call, Scanner *s, const Path *path, int index)
+{
+    s->scope->at = path;
+    if (at_pictures(*s))
+        read_pictures(call, s, path, invocation_set_pictures(call, index), true);
+    else
+        invocation_set(call, index, read_value(s, path, &call->info->inputs.at[index]));
+}
+
 static void read_only_input(Invocation *call, Scanner *s, const Path *path)
 {
     if (call->info->inputs.count != 1)
@@ -24,23 +65,22 @@ static void read_only_input(Invocation *call, Scanner *s, const Path *path)
     require(call, call->info->inputs.count == 1, ERR_INVALID_REQUEST,
             "the model has %d inputs, so the values must be in an object that names them",
             call->info->inputs.count);
-    invocation_set(call, 0, read_value(s, path, call->info->inputs.at));
+    read_input(call, s, path, 0);
 }
 
 static void read_columns(Invocation *call, Scanner *s, const Path *path)
 {
-    if (*s->at != '{') {
+    if (*s->at != '{' || at_picture(*s)) {
         read_only_input(call, s, path);
         return;
     }
-    const TensorSpec *specs = call->info->inputs.at;
     for (bool more = scan_open(s); more; more = scan_next(s, '}')) {
         const char *name = scan_key(s);
         int i = signature_find(&call->input_names, name);
         if (i < 0)
             scan_copy(s, NULL);
         else
-            invocation_set(call, i, read_value(s, path_key(s->scope, path, name), &specs[i]));
+            read_input(call, s, path_key(s->scope, path, name), i);
         s->scope->at = path;
     }
 }
@@ -50,18 +90,18 @@ typedef struct {
     Text words;
     Shape row;
     int count;
+    const Input *pictures; /* if they are pictures, in place of the words */
 } Stack;
 
-static void push_row(Scanner *s, Stack *stack, const Tensor *row)
+static void push_row(Scanner *s, Stack *stack, Tensor row)
 {
-    require(s, !stack->count || shape_equal(&stack->row, &row->shape), ERR_SHAPE_MISMATCH,
-            "this has shape %s, but the first instance's has %s", shape_text(s->scope, &row->shape),
+    require(s, !stack->count || shape_equal(&stack->row, &row.shape), ERR_SHAPE_MISMATCH,
+            "this has shape %s, but the first instance's has %s", shape_text(s->scope, &row.shape),
             shape_text(s->scope, &stack->row));
-    require(s, row->shape.rank < MAX_RANK, ERR_INVALID_TENSOR,
+    require(s, row.shape.rank < MAX_RANK, ERR_INVALID_TENSOR,
             "the instances have more than %d axes", MAX_RANK);
-    text_append(&stack->words, row->data, tensor_words(row) * sizeof(Word));
-    stack->row = row->shape;
-    stack->count++;
+    text_append(&stack->words, row.data, tensor_words(&row) * sizeof(Word));
+    stack->row = row.shape;
 }
 
 static void read_instance(Invocation *call, Scanner *s, const Path *path, Stack *stacks)
@@ -73,13 +113,18 @@ static void read_instance(Invocation *call, Scanner *s, const Path *path, Stack 
             "the first instance is an object, so this one must be too");
     for (bool more = scan_open(s); more; more = scan_next(s, '}')) {
         const char *name = scan_key(s);
-        require(s, strcmp(name, "b64") != 0 || *s->at != '"', ERR_DTYPE_MISMATCH,
-                "{\"b64\": ...} is a string, and the model takes none");
         int i = signature_require(s->scope, &call->input_names, name, "input");
         require(s, stacks[i].count == path->index, ERR_DUPLICATE,
                 "the input \"%.80s\" is given twice", name);
-        Tensor row = read_value(s, path_key(s->scope, path, name), &specs[i]);
-        push_row(s, &stacks[i], &row);
+        const Path *at = call->scope->at = path_key(s->scope, path, name);
+        if (stacks[i].count == 0 && at_picture(*s))
+            stacks[i].pictures = invocation_set_pictures(call, i);
+        call->scope->at = NULL;
+        if (stacks[i].pictures)
+            read_pictures(call, s, at, stacks[i].pictures, false);
+        else
+            push_row(s, &stacks[i], read_value(s, at, &specs[i]));
+        stacks[i].count++;
         s->scope->at = path;
     }
     for (int i = 0; i < count; i++)
@@ -92,7 +137,7 @@ static void read_rows(Invocation *call, Scanner *s, const Path *path)
     Scanner first = *s;
     require(s, scan_starts_with(s, '[') && scan_open(&first), ERR_INVALID_REQUEST,
             "instances must be an array of one or more items");
-    if (*first.at != '{') {
+    if (*first.at != '{' || at_picture(first)) {
         read_only_input(call, s, path);
         return;
     }
@@ -109,6 +154,8 @@ static void read_rows(Invocation *call, Scanner *s, const Path *path)
     }
     s->scope = call->scope;
     for (int i = 0; i < count; i++) {
+        if (stacks[i].pictures)
+            continue;
         Shape shape = {stacks[i].row.rank + 1, {stacks[i].count}};
         memcpy(shape.dim + 1, stacks[i].row.dim, (MAX_RANK - 1) * sizeof(int));
         invocation_set(

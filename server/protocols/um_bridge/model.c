@@ -61,7 +61,7 @@ static const TensorSpec *obstacle(const ModelInfo *info)
 static bool any_float(const TensorSpec *specs, int count)
 {
     for (int i = 0; i < count; i++)
-        if (specs[i].dtype == DT_FLOAT32)
+        if (dtype_is_float(specs[i].dtype))
             return true;
     return false;
 }
@@ -79,7 +79,7 @@ void um_require_support(const UmRequest *request, bool derivatives)
             "\"%.80s\" of the model \"%.80s\" is not a real vector of fixed size",
             signature_name(spec), request->name);
     require(request, !derivatives || is_differentiable(request->info), ERR_UNSUPPORTED,
-            "the model \"%.80s\" has no derivatives, for want of a float32 input and output",
+            "the model \"%.80s\" has no derivatives, for want of a float input and output",
             request->name);
 }
 

@@ -72,7 +72,7 @@ static int read_index(Operation *op, UmField field)
     int64_t index = members_whole(op->scope, op->request->values[field], UM_FIELDS[field]);
     require(op, index < count, ERR_INVALID_REQUEST, "%s must be from 0 to %d, not %lld",
             UM_FIELDS[field], count - 1, (long long)index);
-    require(op, specs[index].dtype == DT_FLOAT32, ERR_DTYPE_MISMATCH,
+    require(op, dtype_is_float(specs[index].dtype), ERR_DTYPE_MISMATCH,
             "%s names \"%.80s\", which is %s and has no derivative", UM_FIELDS[field],
             signature_name(&specs[index]), dtype_name(specs[index].dtype));
     return (int)index;
@@ -87,13 +87,12 @@ static const char *private_name(Operation *op, const char *role)
 
 /* Adds a Grad along sens, or a Jvp along vec, and returns its name. */
 static const char *add_derivative(Operation *op, const char *of, int wrt, UmField direction,
-                                  Shape shape)
+                                  DType dtype, Shape shape)
 {
     const char *kind = direction == UM_SENS ? "Grad" : "Jvp", *name = private_name(op, kind);
     const char *inputs[] = {of, op->request->info->inputs.at[wrt].name,
                             private_name(op, UM_FIELDS[direction])};
-    invocation_add(&op->call, inputs[2],
-                   read_vector(vector_field(op, direction), DT_FLOAT32, shape));
+    invocation_add(&op->call, inputs[2], read_vector(vector_field(op, direction), dtype, shape));
     NodeSpec node = {name, op_named(op->scope, kind)};
     for (int i = DERIVATIVE_OF; i <= DERIVATIVE_DIRECTION; i++)
         PUSH(op->scope, node.inputs, (NodeInput){i, inputs[i]});
@@ -105,13 +104,15 @@ static const char *add_gradient(Operation *op, UmField wrt)
 {
     int of = read_index(op, UM_OUT_WRT), input = read_index(op, wrt);
     return add_derivative(op, op->request->info->outputs.at[of].name, input, UM_SENS,
+                          op->request->info->outputs.at[of].dtype,
                           um_output_shape(op->request, of));
 }
 
 static const char *add_jvp(Operation *op, const char *of, UmField wrt)
 {
     int input = read_index(op, wrt);
-    return add_derivative(op, of, input, UM_VEC, um_input_shape(op->request, input));
+    return add_derivative(op, of, input, UM_VEC, op->request->info->inputs.at[input].dtype,
+                          um_input_shape(op->request, input));
 }
 
 static void write_vectors(Exchange *exchange, bool listed)
@@ -120,7 +121,7 @@ static void write_vectors(Exchange *exchange, bool listed)
     text_add(&exchange->reply, listed ? "{\"output\":[" : "{\"output\":");
     for (int i = 0; i < reply->result_count; i++) {
         Tensor numbers = reply->results[i].tensor;
-        numbers.dtype = MAX(numbers.dtype, DT_INT32);
+        numbers.dtype = numbers.dtype == DT_BOOL ? DT_INT32 : numbers.dtype;
         text_append(&exchange->reply, ",", i > 0);
         tensor_write_flat(&exchange->reply, &numbers);
     }

@@ -41,6 +41,8 @@ const Case CONV_CASES[] = {
     {"Conv3D", {VOLUME, FILTER}, .attrs = VALID, .error = ERR_SHAPE_MISMATCH},
     {"Conv3DBackpropInputV2", {PAIR_3D, FILTER_3D}, SHAPED((1, 1, 2, 3, 1), 1, -0.5, -0.5, -1, 3, -2), VALID ", 'inputShape': [1, 1, 2, 3, 1]", SMOOTH},
     {"Conv3DBackpropFilterV2", {VOLUME, PAIR_3D}, SHAPED((1, 2, 2, 1, 1), -1, -1, -1, -1), VALID ", 'filterShape': [1, 2, 2, 1, 1]", SMOOTH},
+    {"Conv2D", {"[[[[1]]]]", "[[[[1]]]]"}, .attrs = "'pad': [[1, 0], [0, 0], [0, 0], [0, 0]]", .error = ERR_INVALID_ATTR},
+    {"Conv2D", {"[[[[1]]]]", "[[[[1]]]]"}, .attrs = "'pad': [[0, 0], [0, 1], [0, 0], [0, 0]], 'dataFormat': 'NCHW'", .error = ERR_INVALID_ATTR},
     {0},
 };
 // clang-format on

@@ -7,6 +7,7 @@
 #define PARTITIONS(names) "'rowPartitionTypes': [" names "]"
 
 const Case RAGGED_CASES[] = {
+    {"RaggedGather", {INT([0, 1, 3]), "[7, 8, 9]", INT(1)}, "[8, 9]"},
     {"RaggedGather", {SPLITS, VALUES, INT([2, 1, 0, 2])}, "[3, 1, 2, 3]", .output = 1, SMOOTH},
     {"RaggedGather", {SPLITS, VALUES, "[[2, 1], [0, 2]]"}, INT([0, 2, 4]), .more = {INT([0, 1, 1, 3, 4]), "[3, 1, 2, 3]"}},
     {"RaggedGather", {"[0, 1, 3]", SPLITS, VALUES, "[1, 0]"}, INT([0, 2, 3]), .arguments = "['a', 'b'], 'c', 'd'", .more = {INT([0, 0, 1, 3]), "[3, 1, 2]"}},

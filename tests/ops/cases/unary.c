@@ -50,6 +50,8 @@ const Case UNARY_CASES[] = {
     {"Acosh", {"[1.25, 2, 9]"}, .formula = acosh, SMOOTH},
     {"Atanh", {WITHIN_ONE}, .formula = atanh, SMOOTH},
     {"Erf", {ANYWHERE}, .formula = erf, SMOOTH},
+    {"Erfc", {ANYWHERE}, .formula = erfc, SMOOTH},
+    {"Erfc", {"[5, 9, -9]"}, .formula = erfc},
 
     {"Sigmoid", {"[-1, 0, 2]"}, "[0.26894142, 0.5, 0.88079708]", SMOOTH},
     {"Softplus", {"[-1, 0, 2]"}, "[0.31326169, 0.69314718, 2.12692801]", SMOOTH},

@@ -1,0 +1,11 @@
+/* Which devices run a request. */
+#pragma once
+
+#include "engine/run/state.h"
+
+/* Moves to the group that has 64 bits, or fails the scope with this reason if there is none. */
+void placement_fall_back(DeviceGroup **group, Scope *scope, const char *reason);
+/* The request's plan for the group, or else for its fallback, which *group then becomes. Without a
+ * deadline it only looks in the caches, and may return NULL. */
+Plan *placement_plan(DeviceGroup **group, Scope *scope, const Request *request,
+                     const Deadline *deadline);
