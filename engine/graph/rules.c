@@ -37,7 +37,7 @@ static Node *through_power(Graph *g, Node *dy, Node *y, Node *a, Node *b, Node *
     Node *tame = logical_and(g, falls, is_positive(g, apply(g, FN_abs, y)));
     tame =
         logical_and(g, tame, logical_and(g, apply(g, FN_is_finite, y), apply(g, FN_is_finite, b)));
-    return where(g, tame, mul(g, divide(g, mul(g, dy, y), a), b), mul(g, dy, slope));
+    return where(g, tame, divide(g, mul(g, mul(g, dy, y), b), a), mul(g, dy, slope));
 }
 
 static Node *map_rule(Graph *g, Node *y, int operand, Node *dy)

@@ -73,7 +73,7 @@ static const Dialogue REFUSALS[] = {
     {PREDICT("floats"), "{'instances': ['NaN']}", 400, "cannot hold"},
     {PREDICT("floats"), "{'instances': ['1']}", 400, "cannot hold"},
     {PREDICT("floats"), "{'instances': [1, null]}", 400, "cannot hold null, at /instances/1"},
-    {PREDICT("floats"), "{'instances': [{'b64': 'AAAAAA=='}]}", 400, "is a string"},
+    {PREDICT("floats"), "{'instances': [{'b64': 'AAAAAA=='}]}", 400, "no batch of images"},
     {PREDICT("ints"), "{'instances': [1.0]}", 400, "cannot hold 1.0"},
     {PREDICT("ints"), "{'instances': [2147483648]}", 400, "cannot hold"},
     {PREDICT("bools"), "{'instances': [1]}", 400, "cannot hold 1"},

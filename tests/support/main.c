@@ -1,4 +1,4 @@
-/* Runs the registered tests in one process for each core, each taking the next that is left. Most
+/* Runs the registered tests in several processes, each taking the next that is left. Most
  * of their time goes into compiling kernels, which takes a single thread. With SHOW_SECONDS set, it
  * prints how long each took. */
 #include "engine/base/system.h"
@@ -74,7 +74,8 @@ int main(void)
     Progress *progress =
         mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     setvbuf(stdout, NULL, _IOLBF, 0); /* so that the runners' lines do not mix */
-    for (int share = 0; share < MIN(system_cores(), MAX_RUNNERS); share++)
+    /* One more than the cores, since some tests mostly wait. */
+    for (int share = 0; share < MIN(system_cores() + 1, MAX_RUNNERS); share++)
         if (fork() == 0)
             return run_share(progress);
     for (int status; wait(&status) > 0;)

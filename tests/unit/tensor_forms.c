@@ -51,9 +51,9 @@ static const struct {
     {INT([NaN]), ERR_INVALID_TENSOR, "/data/0", "NaN"},
     {"{'dtype': 'bool', 'data': [2]}", ERR_INVALID_TENSOR, "/data/0", "bool cannot hold 2"},
     {"{'dtype': 'bool', 'b64': 'Ag=='}", ERR_INVALID_TENSOR, "/b64", "bool cannot hold 2"},
-    {"{'dtype': 'uint8', 'data': [256]}", ERR_INVALID_TENSOR, "/data", "256"},
+    {"{'dtype': 'uint8', 'data': [256]}", ERR_INVALID_TENSOR, "/data/0", "256"},
     {COMPLEX64([1, 2, 3]), ERR_INVALID_TENSOR, "/data", "imaginary"},
-    {"{'dtype': 'float64', 'data': [1]}", ERR_DTYPE_MISMATCH, "/dtype", "float64"},
+    {"{'dtype': 'float128', 'data': [1]}", ERR_DTYPE_MISMATCH, "/dtype", "float128"},
     {"{'dtype': 4, 'data': [1]}", ERR_INVALID_TENSOR, "/dtype", "string"},
     {"{'shape': [3], 'data': [1, 2]}", ERR_SHAPE_MISMATCH, "/shape", "[3]"},
     {"{'shape': [3, 2], 'data': [[1, 2, 3], [4, 5, 6]]}", ERR_SHAPE_MISMATCH, "/shape", "[2, 3]"},
@@ -92,17 +92,24 @@ TEST(a_bad_tensor_is_refused_with_the_place_at_fault)
     }
 }
 
+/* From any bits. */
+static Scalar random_element(DType dtype)
+{
+    uint32_t bits[] = {random_bits() & (dtype == DT_BOOL ? 1 : ~0U), random_bits()};
+    return element_get(dtype, tensor_unpack(test_scope, dtype, SCALAR, bits).data, 0);
+}
+
 TEST_EACH(each_dtype_survives_both_encodings_within_the_promised_room, DTYPE_COUNT)
 {
     for (int size = 0; size < 70; size++) {
         Tensor tensor = tensor_zeros(row, SHAPE(size, 3));
-        for (size_t i = 0; i < tensor_words(&tensor); i++)
-            tensor.data[i] =
-                row == DT_BOOL ? (Word){.i = random_int(0, 1)} : (Word){.f = random_float()};
+        for (size_t i = 0; i < tensor_numbers(&tensor); i++)
+            element_set(dtype_part(row), tensor.data, i, random_element(dtype_part(row)));
+        Tensor wanted = tensor_convert(test_scope, &tensor, row == DT_UINT8 ? DT_INT32 : row);
         for (int base64 = 0; base64 < 2; base64++) {
             const char *json = tensor_json(&tensor, base64);
             ck_assert_uint_le(strlen(json), tensor_write_bound(&tensor, base64));
-            expect_tensor(json, tensor_from(json), tensor, EXACTLY);
+            expect_tensor(json, tensor_from(json), wanted, EXACTLY);
         }
     }
 }

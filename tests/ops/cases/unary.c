@@ -81,7 +81,7 @@ const Case UNARY_CASES[] = {
     {"Cast", {INT([0, -2])}, "[false, true]", "'dtype': 'bool'"},
     {"Cast", {"[true, false]"}, INT([1, 0]), "'dtype': 'int32'"},
     {"Cast", {INT([3])}, COMPLEX64([3, 0]), "'dtype': 'complex64'"},
-    {"Cast", {"[1]"}, .attrs = "'dtype': 'float64'", .error = ERR_DTYPE_MISMATCH},
+    {"Cast", {"[1]"}, .attrs = "'dtype': 'string'", .error = ERR_DTYPE_MISMATCH},
     {0},
 };
 // clang-format on
