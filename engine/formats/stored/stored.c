@@ -309,6 +309,7 @@ void stored_model_read(Model *model, const char *bytes, size_t length)
             dtype_is_float(spec.dtype) && cJSON_IsTrue(json_get(item, "bare"));
     }
     model->source = json_get(root, "source");
+    model->stored = true;
     if (model->source)
         tfjs_model_read(model);
     read_lists(model, root);
