@@ -10,17 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 from client import DEFAULT_URL, Json, call
 
 Arrays = dict[str, NDArray[Any]]
-DTYPES = {"f": "float32", "i": "int32", "u": "int32", "b": "bool", "c": "complex64"}
 
 
 def encode(values: ArrayLike) -> Json:
     array = np.asarray(values)
-    dtype = DTYPES[array.dtype.kind]
-    narrow = array.astype(np.dtype(dtype).newbyteorder("<"))
-    if dtype == "int32" and (narrow != array).any():
-        raise OverflowError("an integer does not fit int32")
-    b64 = base64.b64encode(narrow.tobytes()).decode()
-    return {"dtype": dtype, "shape": array.shape, "b64": b64}
+    b64 = base64.b64encode(array.astype(array.dtype.newbyteorder("<")).tobytes()).decode()
+    return {"dtype": array.dtype.name, "shape": array.shape, "b64": b64}
 
 
 def decode(tensor: Json) -> NDArray[Any]:

@@ -27,8 +27,7 @@ def loss_and_gradient(guess: NDArray[np.float64]) -> tuple[float, NDArray[np.flo
 
 
 if __name__ == "__main__":
-    # The server computes in float32, so SciPy's tolerances, made for float64, are too tight.
-    fit = minimize(loss_and_gradient, [1, 1], jac=True, method="L-BFGS-B", tol=1e-6)
+    fit = minimize(loss_and_gradient, [1, 1], jac=True, method="L-BFGS-B")
     if not fit.success:
         raise SystemExit(fit.message)
     print(f"a = {fit.x[0]:.3f}, k = {fit.x[1]:.3f}")

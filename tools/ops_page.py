@@ -53,9 +53,9 @@ TensorFlow.js 4.22. Six of its kernels are left out, because there are no string
 canvas: StaticRegexReplace, StringNGrams, StringSplit, StringToHashBucketFast, Draw and FromPixels.
 
 Inputs are in the order that an `inputs` array takes. `x?` is optional, `x[]` is a list, and `x...`
-is the node's whole array. `float` inputs widen int32 and bool, `number` inputs widen bool, and an
-input without a type takes any real dtype; see [promotion](api.md#promotion). A `*` admits complex64
-too.
+is the node's whole array. `float` inputs widen integers and bool, `number` inputs widen bool,
+`int32` inputs take any integer, and an input without a type takes any real dtype; see
+[promotion](api.md#promotion). A `*` admits complex64 too.
 
 An attr without a default is required; one whose default is `null` may be left out. `ints` and
 `numbers` take one value or a list, `pairs` is `[[before, after], ...]`, and `padding` is `"same"`,

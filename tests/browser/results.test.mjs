@@ -213,3 +213,18 @@ pageTest('a long graph, given backwards, is drawn in parts', async page => {
   await page.click('.kernel');
   assert.deepEqual(await texts(page, '.node:not(.dim) .name'), ['n5000']);
 });
+
+pageTest('each dtype is shown with all its digits, in either encoding', async page => {
+  const numbers = {int64: '-9007199254740993', uint64: '18446744073709551615', int8: '-128',
+    uint32: '4294967295', float64: '0.30000000000000004', float16: '-1.5', bfloat16: '0.25'};
+  const inputs = Object.entries(numbers).map(
+    ([dtype, number]) => `"${dtype}": {"dtype": "${dtype}", "data": ${number}}`);
+  for (const encoding of ['json', 'b64']) {
+    await run(page, `{"inputs": {${inputs}}, "outputs": ${JSON.stringify(Object.keys(numbers))},
+      "encoding": "${encoding}"}`);
+    const shown = await texts(page, 'code');
+    for (const [dtype, number] of Object.entries(numbers)) {
+      assert.ok(shown.includes(`${dtype} = ${number}`), `${dtype} in ${encoding}: ${shown}`);
+    }
+  }
+});

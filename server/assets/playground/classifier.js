@@ -1,5 +1,5 @@
 // What an image classifier's graph tells of it, and the requests that explain its choice.
-import {imageAxes} from './tensor.js';
+import {imageAxes, isFloat} from './tensor.js';
 import {lookUp, namesIn} from './wire.js';
 
 /** @import {ModelGraph, Port, RunRequest, WireNode} from './wire.js' */
@@ -17,7 +17,7 @@ const FREE_SIZE = 224;
 export function classifierPorts({inputs = [], outputs = []}) {
   const axes = inputs.length === 1 ? imageAxes(inputs[0].shape ?? []) : undefined;
   const scores = outputs.find(({shape, dtype}) =>
-    dtype === 'float32' && shape && shape.length > 1 && shape.slice(1, -1).every(n => n === 1));
+    isFloat(dtype) && shape && shape.length > 1 && shape.slice(1, -1).every(n => n === 1));
   return axes && scores && {input: inputs[0], axes, scores};
 }
 
@@ -60,7 +60,7 @@ export class Classifier {
     for (const node of feeding) {
       for (const name of namesIn(node?.inputs)) feeding.add(lookUp(this.nodes, name));
     }
-    return [...feeding].flatMap(node => node?.dtype === 'float32' && node.shape?.length === 4 &&
+    return [...feeding].flatMap(node => node && isFloat(node.dtype) && node.shape?.length === 4 &&
       node.shape[0] <= 1 && this.axesOf(node).plane.some(axis => node.shape?.[axis] !== 1)
       ? node : []);
   }

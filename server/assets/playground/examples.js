@@ -1,5 +1,5 @@
 // Requests to start from.
-import {imageAxes, sizeOf} from './tensor.js';
+import {imageAxes, isFloat, sizeOf} from './tensor.js';
 
 /** @import {ModelEntry, Port} from './wire.js' */
 /** @typedef {{title: string, about: string, text: string}} Example */
@@ -185,7 +185,7 @@ const MOST_ONES = 100000;
 /** @param {Port} input */
 function placeholder({dtype, shape}) {
   const sizes = shape ?? [], axes = imageAxes(sizes);
-  if (axes && dtype === 'float32' && sizes[0] <= 1) {
+  if (axes && isFloat(dtype) && sizes[0] <= 1) {
     const size = axes.plane.map(axis => sizes[axis] > 0 ? sizes[axis] : 64);
     return {size, range: [-1, 1], image: TINY_PICTURE};
   }
@@ -204,7 +204,7 @@ export function examplesFor({inputs = [], outputs = []}) {
   const given = inputs.map(input => `\n    ${json(input.name)}: ${json(placeholder(input))}`);
   const start = `{\n  "inputs": {${given.join(',')}\n  }`;
   const about = 'The inputs are made up: put in your own. Any node of the model can be named.';
-  const [of, wrt] = [outputs, inputs].map(list => list.find(p => p.dtype === 'float32')?.name);
+  const [of, wrt] = [outputs, inputs].map(list => list.find(p => isFloat(p.dtype))?.name);
   return [
     {title: 'The model\'s outputs', about, text: `${start}\n}`},
     ...of && wrt ? [{

@@ -8,7 +8,7 @@ import {byId, html, setOptions} from './dom.js';
 import {shortened} from './format.js';
 import {clearHeat, decodePicture, drawFace, showHeat, showPicture} from './picture.js';
 import {recall, remember} from './storage.js';
-import {valuesOf} from './tensor.js';
+import {isFloat, valuesOf} from './tensor.js';
 
 /** @import {Picture} from './classifier.js' */
 /** @import {ModelEntry, Reply, RunRequest} from './wire.js' */
@@ -63,7 +63,7 @@ async function loadModel(signal) {
  */
 async function explain(model, picture, classes, signal) {
   const layer = gradCam.checked ? model.layers[layerList.selectedIndex] : undefined;
-  if (!layer && model.input.dtype !== 'float32') {
+  if (!layer && !isFloat(model.input.dtype)) {
     throw new Error(`This model takes ${model.input.dtype}, which has no gradient. Try Grad-CAM.`);
   }
   const chosen = chosenClass(), label = model.label(chosen);
@@ -121,7 +121,7 @@ function rescore() {
 
 /** Each model keeps its range. One that takes whole numbers most likely takes bytes. */
 function changeModel() {
-  const usual = inputTypes.get(modelList.value) === 'int32' ? '0 255' : '-1 1';
+  const usual = inputTypes.get(modelList.value)?.includes('int') ? '0 255' : '-1 1';
   const range = (recall(`range ${modelList.value}`) ?? usual).split(' ');
   rangeFields.forEach((field, i) => field.value = range[i]);
   layerList.replaceChildren();

@@ -10,6 +10,7 @@ import {showProfile} from './profile.js';
 import {forgetView, showOversized, showResults} from './results.js';
 import {lineAt, prepare, spanOfError} from './source.js';
 import {recall, remember} from './storage.js';
+import {parseReply} from './tensor.js';
 
 /** @import {ModelEntry, ModelGraph, Reply} from './wire.js' */
 
@@ -107,7 +108,7 @@ const run = latestOnly(async signal => {
   /** @type {ModelGraph | undefined} */
   const model = target ? await call(`${target}/graph`, {signal}) : undefined;
   /** @type {Reply | undefined} */
-  const reply = bytes.size <= LONGEST_REPLY ? JSON.parse(await bytes.text()) : undefined;
+  const reply = bytes.size <= LONGEST_REPLY ? parseReply(await bytes.text()) : undefined;
   signal.throwIfAborted();
 
   showProfile(request, reply, model);

@@ -4,10 +4,14 @@ import {bracketed, exact} from './format.js';
 /** @import {Reply, RunRequest, WireTensor} from './wire.js' */
 
 /**
- * `values` interleaves the parts of complex numbers, and is empty after a dry run.
+ * `values` interleaves the parts of complex numbers, and is empty after a dry run. It rounds
+ * integers of 64 bits, which `wholes` has in full.
  * @typedef {{name: string, dtype: string, shape: number[], traced: boolean,
- *   values: Float32Array | Int32Array | Uint8Array}} Tensor
+ *   values: Float32Array | Float64Array, wholes?: ArrayLike<unknown>}} Tensor
  */
+
+/** @param {string | undefined} dtype */
+export const isFloat = dtype => Boolean(dtype?.includes('float'));
 
 /** @param {number[]} shape */
 export const sizeOf = shape => shape.reduce((product, size) => product * size, 1);
@@ -20,16 +24,61 @@ export const coordinates = (flat, shape) =>
   shape.map((size, axis) => Math.floor(flat / sizeOf(shape.slice(axis + 1))) % size);
 
 /**
+ * JSON.parse, but an integer that a double would round stays text.
+ * @param {string} text
+ */
+export const parseReply = text => !text.includes('int64"') ? JSON.parse(text) : JSON.parse(text,
+  /** @type {(key: string, value: unknown, context?: {source?: string}) => unknown} */
+  (key, value, {source = ''} = {}) => /^-?\d{16,}$/.test(source) ? source : value);
+
+/** @param {number} bits */
+function fromHalf(bits) {
+  const exponent = bits >> 10 & 31, fraction = bits & 1023;
+  const size = exponent === 31 ? (fraction ? NaN : Infinity)
+    : (exponent ? fraction + 1024 : 2 * fraction) * 2 ** (exponent - 25);
+  return bits >> 15 ? -size : size;
+}
+
+/** @type {Record<string, (bytes: ArrayBuffer) => ArrayLike<number | bigint>>} */
+const DECODERS = {
+  bool: bytes => new Uint8Array(bytes),
+  uint8: bytes => new Uint8Array(bytes),
+  int8: bytes => new Int8Array(bytes),
+  uint16: bytes => new Uint16Array(bytes),
+  int16: bytes => new Int16Array(bytes),
+  uint32: bytes => new Uint32Array(bytes),
+  int32: bytes => new Int32Array(bytes),
+  uint64: bytes => new BigUint64Array(bytes),
+  int64: bytes => new BigInt64Array(bytes),
+  float16: bytes => Float32Array.from(new Uint16Array(bytes), fromHalf),
+  bfloat16: bytes => new Float32Array(
+    Uint32Array.from(new Uint16Array(bytes), bits => bits << 16).buffer),
+  float32: bytes => new Float32Array(bytes),
+  float64: bytes => new Float64Array(bytes),
+  complex64: bytes => new Float32Array(bytes),
+};
+
+/**
+ * @param {WireTensor} tensor
+ * @returns {ArrayLike<unknown>}
+ */
+function elementsOf({dtype, data = [], b64}) {
+  if (b64 === undefined) return data;
+  const text = atob(b64), bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return DECODERS[dtype](bytes.buffer);
+}
+
+/**
  * @param {WireTensor} tensor
  * @returns {Tensor['values']}
  */
-export function valuesOf({dtype, data = [], b64}) {
-  const Values = dtype === 'int32' ? Int32Array : dtype === 'bool' ? Uint8Array : Float32Array;
+export function valuesOf(tensor) {
+  const elements = elementsOf(tensor), {dtype} = tensor;
+  if (dtype.endsWith('int64')) return Float64Array.from(elements, Number);
   // A typed array converts true, "NaN" and "-Infinity" as they are meant.
-  if (b64 === undefined) return new Values(/** @type {number[]} */ (data));
-  const text = atob(b64), bytes = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-  return new Values(bytes.buffer);
+  const Values = dtype.includes('int') || dtype === 'float64' ? Float64Array : Float32Array;
+  return new Values(/** @type {number[]} */ (elements));
 }
 
 /**
@@ -42,6 +91,7 @@ export function tensorsOf(request, {outputs, gradients, trace}) {
     Object.entries(section ?? {}).map(([name, tensor]) => ({
       name: section === gradients ? `∂${request.gradients?.of}/∂${name}` : name,
       dtype: tensor.dtype, shape: tensor.shape, traced: section === trace, values: valuesOf(tensor),
+      wholes: tensor.dtype.endsWith('int64') ? elementsOf(tensor) : undefined,
     })));
 }
 
@@ -55,10 +105,10 @@ export const typeOf = ({dtype, shape}) => `${dtype} ${bracketed(shape)}`;
  * @param {Tensor} tensor
  * @param {number} index
  */
-export function elementText({dtype, values}, index) {
+export function elementText({dtype, values, wholes}, index) {
   if (dtype === 'bool') return `${Boolean(values[index])}`;
-  if (dtype === 'int32') return `${values[index]}`;
-  if (dtype === 'float32') return exact(values[index]);
+  if (dtype.includes('int') || dtype === 'float64') return `${(wholes ?? values)[index]}`;
+  if (isFloat(dtype)) return exact(values[index]);
   const imaginary = values[2 * index + 1];
   return `${exact(values[2 * index])} ${imaginary < 0 ? '-' : '+'} ${exact(Math.abs(imaginary))}i`;
 }
