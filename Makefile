@@ -145,7 +145,7 @@ $(NODE_MODULES): tests/package-lock.json
 
 # The container image is built without the tests.
 -include tests/tests.mk tests/browser/browser.mk tests/fuzz/fuzz.mk tests/manual/manual.mk
--include tests/soak/soak.mk tests/differential/differential.mk docker/docker.mk
+-include tests/clients/clients.mk tests/soak/soak.mk tests/differential/differential.mk docker/docker.mk
 include tools/lint.mk
 -include tools/packaging/packaging.mk
 
