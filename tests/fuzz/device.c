@@ -20,6 +20,7 @@ static const Target DEVICES[FUZZ_ENGINES] = {
      .alignment = 64,
      .tensor_bytes = 4LL * MAX_ELEMENTS,
      .invocations = 1,
+     .has_64_bits = true,
      .exact_division = true},
     {.bindings = MAX_BINDINGS,
      .alignment = 64,

@@ -32,6 +32,8 @@ static const struct {
      "\"nodes\": [{\"name\": \"y\", \"op\": \"Square\", \"inputs\": [\"a\"]}],"
      "\"outputs\": [\"y\", \"n\", \"t\"]}"},
     {"/v1/models/open", "{\"inputs\": {\"x\": {\"shape\": [-1, -1, -1]}}, \"outputs\": [\"x\"]}"},
+    {"/v1/models/photo", "{\"inputs\": {\"x\": {\"dtype\": \"int64\", \"shape\": [-1, 2, 2, 3]}}, "
+                         "\"outputs\": [\"x\"]}"},
     {"/v1/models/unique",
      "{\"inputs\": {\"x\": {\"shape\": [3]}},"
      "\"nodes\": [{\"name\": \"y\", \"op\": \"Unique\", \"inputs\": [\"x\"]}]}"},

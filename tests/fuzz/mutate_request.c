@@ -120,6 +120,8 @@ static cJSON *pick_attr(const Edit *e, const AttrSpec *spec)
     case ATTR_BOOL:
         return cJSON_CreateBool(pick(2));
     case ATTR_STRING:
+        if (!strcmp(spec->name, "dtype"))
+            return cJSON_CreateString(dtype_name(pick(DTYPE_COUNT)));
         return cJSON_CreateString(words[pick(spec->type == ATTR_PADDING ? 2 : COUNT_OF(words))]);
     case ATTR_INTS:
     case ATTR_NUMBERS:
@@ -177,6 +179,17 @@ static void widen_input(Edit *e)
     cJSON_DeleteItemFromObjectCaseSensitive(e->inputs, name);
 }
 
+static void retype_input(Edit *e)
+{
+    const char *name = pick_input(e);
+    const cJSON *input = json_get(e->inputs, name);
+    cJSON *typed = cJSON_IsObject(input) ? cJSON_Duplicate(input, true) : cJSON_CreateObject();
+    if (input && !cJSON_IsObject(input))
+        put_member(typed, "data", cJSON_Duplicate(input, true));
+    put_member(typed, "dtype", cJSON_CreateString(dtype_name(pick(DTYPE_COUNT))));
+    put_member(e->inputs, scope_printf(e->scope, "%s", name), typed);
+}
+
 static void add_derivative(Edit *e)
 {
     static const char *const ops[] = {"Grad", "Jvp", "Jacobian"};
@@ -190,7 +203,7 @@ static void add_derivative(Edit *e)
 static void set_field(Edit *e)
 {
     const char *name = last_node(e), *input = pick_input(e);
-    switch (pick(6)) {
+    switch (pick(7)) {
     case 0:
         put_member(e->request, "gradients", JSON(e, "{'of': '%s', 'wrt': ['%s']}", name, input));
         break;
@@ -205,6 +218,9 @@ static void set_field(Edit *e)
     case 3:
         put_member(e->request, "encoding", cJSON_CreateString("b64"));
         break;
+    case 4:
+        put_member(e->request, "defaultFloat", cJSON_CreateString("float64"));
+        break;
     default:
         put_member(e->request, pick(2) ? "dryRun" : "profile", cJSON_CreateBool(pick(2)));
     }
@@ -212,9 +228,9 @@ static void set_field(Edit *e)
 
 void mutate_request(Scope *scope, cJSON *request)
 {
-    static void (*const edits[])(Edit *) = {start_from_case, append_case, append_case,
-                                            set_attr,        set_attr,    set_attr,
-                                            widen_input,     set_field,   add_derivative};
+    static void (*const edits[])(Edit *) = {
+        start_from_case, retype_input, retype_input, append_case, append_case,   set_attr,
+        set_attr,        set_attr,     widen_input,  set_field,   add_derivative};
     Edit e = {scope, request, cJSON_GetObjectItem(request, "inputs"),
               cJSON_GetObjectItem(request, "nodes")};
     if (cJSON_IsObject(e.inputs) && cJSON_IsArray(e.nodes))

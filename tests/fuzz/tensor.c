@@ -25,10 +25,13 @@ static void go_round(void *argument)
     memset(text_room(&json, SCANNER_PADDING), 0, SCANNER_PADDING);
     Scanner s = scanner_create(trip->scope, json.bytes, json.length);
     Tensor back = tensor_read(&s, NULL, (Expected){0}).tensor;
-    bool same = back.dtype == sent->dtype && shape_equal(&back.shape, &sent->shape);
-    for (size_t i = 0, count = tensor_words(sent); same && i < count; i++)
-        same = back.data[i].bits == sent->data[i].bits ||
-               (sent->dtype >= DT_FLOAT32 && isnan(back.data[i].f) && isnan(sent->data[i].f));
+    DType part = dtype_part(sent->dtype);
+    bool same = back.dtype == (sent->dtype == DT_UINT8 ? DT_INT32 : sent->dtype) &&
+                shape_equal(&back.shape, &sent->shape);
+    for (size_t i = 0, count = tensor_words(sent) / dtype_words(part); same && i < count; i++)
+        same = element_get(part, back.data, i).bits == element_get(part, sent->data, i).bits ||
+               (isnan(element_number(part, back.data, i)) &&
+                isnan(element_number(part, sent->data, i)));
     if (!same)
         fuzz_fail("a tensor changed on its way through %.500s", json.bytes);
 }
@@ -44,7 +47,8 @@ static void check_round_trips(Scope *scope, const Tensor *tensor)
 void fuzz_tensor(const Trial *trial)
 {
     static const TensorSpec specs[] = {{"x", NULL, DT_INT32, {4, {-1, 5, 4, 1}}},
-                                       {"x", NULL, DT_FLOAT32, {4, {1, 3, -1, 6}}}};
+                                       {"x", NULL, DT_FLOAT32, {4, {1, 3, -1, 6}}},
+                                       {"x", NULL, DT_UINT8, {1, {-1}}}};
     Scope *scope = trial->scope;
     if (*trial->bytes == '\x89' || *trial->bytes == '\xff') {
         image_read(scope, (const uint8_t *)trial->bytes, trial->length,
@@ -60,7 +64,7 @@ void fuzz_tensor(const Trial *trial)
         input.tensor = pictures_decode(scope, &input, &(int64_t){0});
     scan_end(&s);
     check_round_trips(scope, &input.tensor);
-    for (int dtype = DT_INT32; input.reread && dtype >= DT_BOOL; dtype--)
+    for (int dtype = DT_FLOAT64; input.reread && input.tensor.data && dtype >= DT_BOOL; dtype--)
         check_round_trips(scope, &(Tensor){dtype, input.tensor.shape,
                                            (Word *)input.reread(scope, &input, dtype)});
 }

@@ -35,6 +35,18 @@ TEST_EACH(random_graphs_agree_unfused_fused_natively_at_the_minimum_limits_and_i
     }
 }
 
+TEST_EACH(careful_plans_agree_with_the_usual_ones, BATCHES / 2)
+{
+    const Result *usual[SEEDS_PER_BATCH];
+    int first = row * SEEDS_PER_BATCH;
+    use_engine(NATIVE);
+    for (int i = 0; i < SEEDS_PER_BATCH; i++)
+        usual[i] = run_request(random_request((uint64_t)first + i, 0));
+    use_engine(CAREFUL);
+    for (int i = 0; i < SEEDS_PER_BATCH; i++)
+        compare(first + i, random_request((uint64_t)first + i, 0), usual[i]);
+}
+
 TEST(the_unfused_engine_really_has_a_kernel_for_each_node)
 {
     const char *request = "{'inputs': {'x': [1, 2]}, 'nodes': ["

@@ -43,8 +43,7 @@ static void check_case(const Case *c, const char *label, Variant variant)
             expect_tensor(FORMAT("%s, gradient for %c", label, 'a' + i), (++result)->tensor,
                           tensor_from(c->gradients[i]), tolerance);
     if (c->smooth)
-        check_derivatives(c, label, reply->results->tensor,
-                          c->batched && variant != MINIMUM_LIMITS);
+        check_derivatives(c, label, reply->results->tensor, c->batched && variant <= NATIVE);
 }
 
 static void check_family(int family, Variant variant)
@@ -67,6 +66,15 @@ TEST_EACH(every_case_of_a_family_holds_natively, FAMILY_COUNT)
 TEST_EACH(every_case_of_a_family_holds_at_the_minimum_limits, FAMILY_COUNT)
 {
     check_family(row, MINIMUM_LIMITS);
+}
+
+/* The BATCHED cases have each primitive, and take its rule to the second order in both modes. */
+TEST_EACH(careful_rules_are_derivatives_too, FAMILY_COUNT)
+{
+    use_engine(CAREFUL);
+    for (const Case *c = FAMILIES[row].rows; c->op; c++)
+        if (c->batched)
+            check_case(c, case_label(row, c), CAREFUL);
 }
 
 static bool takes_floats(const Op *op)

@@ -21,7 +21,9 @@ Engine *use_engine(Variant variant)
 {
     stop_engine(NULL);
     EngineConfig config = engine_defaults();
-    config.device = variant == NATIVE ? "cpu" : variant == GPU_AND_CPU ? "auto" : "gl";
+    config.device = variant == NATIVE || variant == CAREFUL ? "cpu"
+                    : variant == GPU_AND_CPU                ? "auto"
+                                                            : "gl";
     config.workers = 1;
     config.minimum_limits = variant == MINIMUM_LIMITS;
     config.shared_tiles = variant == SHARED_TILES;
@@ -37,8 +39,8 @@ Engine *use_engine(Variant variant)
 
 const char *engine_label(void)
 {
-    static const char *const labels[] = {"default", "native",   "minimum limits", "shared tiles",
-                                         "unfused", "discrete", "GPU and cpu"};
+    static const char *const labels[] = {"default", "native",  "minimum limits", "shared tiles",
+                                         "careful", "unfused", "discrete",       "GPU and cpu"};
     return labels[current];
 }
 
@@ -78,6 +80,7 @@ static Job *prepare_in(Scope *scope, Model *model, const char *json)
     Exchange exchange = {scope, .body = requote(json), .body_length = strlen(json)};
     Request *request = request_read(&exchange, model, false);
     request_decode_pictures(scope, request);
+    request->careful = current == CAREFUL;
     return engine_prepare(engine, scope, request);
 }
 

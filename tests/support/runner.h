@@ -4,13 +4,14 @@
 #include "engine/engine.h"
 #include "tests/support/tensors.h"
 
-/* All but NATIVE use GLES. GPU_AND_CPU is "auto" with that device taken for hardware. A test takes
- * the first few as its rows. */
+/* NATIVE and CAREFUL, whose every plan is a careful one, use the cpu. GPU_AND_CPU is "auto" with a
+ * GLES device taken for hardware. The rest use GLES. A test takes the first few as its rows. */
 typedef enum {
     DEFAULT_ENGINE,
     NATIVE,
     MINIMUM_LIMITS,
     SHARED_TILES,
+    CAREFUL,
     UNFUSED,
     DISCRETE,
     GPU_AND_CPU
