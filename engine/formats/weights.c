@@ -78,6 +78,11 @@ static void read_weight(Model *model, Cursor *cursor, const cJSON *entry)
         tensor = tensor_unpack(model->scope, tensor.dtype, tensor.shape,
                                scope_copy(model->scope, take_bytes(cursor, length), length));
     }
+    /* TensorFlow.js may save the optimizer's state too, under names of its own choosing. */
+    if (!strcmp(json_text(entry, "group", ""), "optimizer"))
+        return;
+    require(model, !model_weight(model, cursor->name), ERR_INVALID_MODEL,
+            "the manifest has two weights named \"%.120s\"", cursor->name);
     model_add_weight(model, cursor->name, tensor);
 }
 

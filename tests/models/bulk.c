@@ -63,13 +63,30 @@ TEST(a_long_chain_of_layers_loads)
 {
     write_dense_chain(5000, false);
     expect_outputs(load_written(), "'d0': [[2]]", "'d5000': [[6]]");
-    write_dense_chain(300, true);
-    expect_outputs(load_written(), "'d0': [[2]]", "'d300': [[6]]");
+    write_dense_chain(5000, true);
+    expect_outputs(load_written(), "'d0': [[2]]", "'d5000': [[6]]");
 }
 
-TEST(layers_that_are_far_out_of_order_are_refused)
+#define ENTRY "{'class_name': 'InputLayer', 'name': 'x'}"
+#define ENDS(call) "'input_layers': ['x', 0, 0], 'output_layers': ['y', " call ", 0]"
+
+/* Each model calls the next four times, and the last has an argument that takes long to read. */
+TEST(models_that_unfold_without_end_are_refused)
 {
-    write_dense_chain(5000, true);
+    Text idle = {.scope = test_scope};
+    for (int i = 0; i < 2000; i++)
+        text_add(&idle, "null, ");
+    const char *model = FORMAT("'class_name': 'Functional', 'config': {'layers': [" ENTRY
+                               ", {'class_name': 'ReLU', 'name': 'y', 'inbound_nodes': [[['x', 0, "
+                               "0, {'mask': [%s null]}]]]}], " ENDS("0") "}",
+                               text_string(&idle));
+    for (int depth = 0; depth < 8; depth++)
+        model =
+            FORMAT("'class_name': 'Functional', 'config': {'layers': [" ENTRY ", {%s, 'name': 'y', "
+                   "'inbound_nodes': [[['x', 0, 0]], [['y', 0, 0]], [['y', 1, 0]], [['y', 2, "
+                   "0]]]}], " ENDS("3") "}",
+                   model);
+    write_model(FORMAT("{%s}", model), "");
     expect_load_error(ERR_INVALID_MODEL, "steps to connect");
 }
 

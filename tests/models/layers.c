@@ -1,5 +1,6 @@
 /* Layers and options that TensorFlow.js lacks, with answers derived from Keras's definitions. */
-#include "engine/formats/keras/layers.h"
+#include "engine/base/files.h"
+#include "engine/formats/keras/operations.h"
 #include "tests/models/harness.h"
 
 typedef struct {
@@ -13,6 +14,7 @@ typedef struct {
 #define PAIR "[[[1], [2]]]"
 #define VOLUME "[[[[[1], [4]]]]]"
 #define DEPTHWISE "[[[1], [10]], [[2], [20]]]"
+#define BILINEAR "'size': [1, 2], 'interpolation': 'bilinear'"
 #define LINEAR "'activation': 'linear', 'recurrent_activation': 'linear'"
 #define PLAIN_RNN                                                                                  \
     "{'class_name': 'SimpleRNN', 'config': {'name': 'rnn', 'use_bias': false, " LINEAR "}}"
@@ -73,18 +75,41 @@ static const Case CASES[] = {
      "'l/backward_rnn/cell_2/kernel': [[2]], 'l/backward_rnn/cell_2/recurrent_kernel': [[100]], 'l/forward_rnn/cell_1/kernel': [[1]], 'l/forward_rnn/cell_1/recurrent_kernel': [[10]]",
      PAIR, "[[12, 402]]"},
     {"TimeDistributed", "'layer': " PLAIN_RNN, "'rnn/kernel': [[1]], 'rnn/recurrent_kernel': [[10]]", "[[[[1], [2]], [[3], [4]]]]", "[[[12], [34]]]"},
-    {"Dense", "", "'layers/l/vars/1': [1], 'layers/l/vars/0': [[2], [3]]", "[[1, 10]]", "[[33]]"},
+    {"Dense", "", "'layers/dense/vars/1': [1], 'layers/dense/vars/0': [[2], [3]], 'optimizer/vars/0': 7", "[[1, 10]]", "[[33]]"},
+    {"Dense", "", "'l/1': [1], 'l/0': [[2], [3]]", "[[1, 10]]", "[[33]]"},
+    {"BatchNormalizationV1", "'epsilon': 0, 'center': false, 'scale': false", "'l/moving_mean': [1], 'l/moving_variance': [4]", "[[5]]", "[[2]]"},
+
+    /* The same layer, as each writer means it. */
+    {"UpSampling2D", BILINEAR, "", "[" PAIR "]", "[[[[1], [1.25], [1.75], [2]]]]", .version = "2.2.4-tf"},
+    {"UpSampling2D", BILINEAR, "", "[" PAIR "]", "[[[[1], [1.5], [2], [2]]]]", .version = "2.3.1"},
+    {"UnitNormalization", "", "", "[[3e-8, 4e-8]]", "[[0.03, 0.04]]", .version = "3.5.0"},
+    {"UnitNormalization", "", "", "[[3e-8, 4e-8]]", "[[0.6, 0.8]]", .version = "3.6.0"},
+    {"Embedding", "", "'l/embeddings': [[5], [6], [7]]", INT([[-1, 0]]), "[[[7], [5]]]", .version = "3.4.1"},
 
     UNCHANGED("Identity"), UNCHANGED("ActivityRegularization"), UNCHANGED("SpatialDropout2D"), UNCHANGED("SpatialDropout3D"),
     UNCHANGED("RandomBrightness"), UNCHANGED("RandomContrast"), UNCHANGED("RandomFlip"), UNCHANGED("RandomHeight"),
     UNCHANGED("RandomRotation"), UNCHANGED("RandomTranslation"), UNCHANGED("RandomWidth"), UNCHANGED("RandomZoom"),
+    UNCHANGED("RandomColorDegeneration"), UNCHANGED("RandomColorJitter"), UNCHANGED("RandomElasticTransform"),
+    UNCHANGED("RandomErasing"), UNCHANGED("RandomGaussianBlur"), UNCHANGED("RandomGrayscale"), UNCHANGED("RandomHue"),
+    UNCHANGED("RandomInvert"), UNCHANGED("RandomPerspective"), UNCHANGED("RandomPosterization"),
+    UNCHANGED("RandomSaturation"), UNCHANGED("RandomSharpness"), UNCHANGED("RandomShear"),
 };
 
 /* `y` is a part of the reason. */
 static const Case REFUSALS[] = {
     {"Lambda", "", "", PAIR, "\"Lambda\" is not supported"},
     {"Activation", "'activation': 'mine'", "", PAIR, "activation \"mine\" is not supported"},
-    {"LSTM", "'stateful': true", "", PAIR, "stateful is not supported"},
+    {"Flatten", "'order': 'F'", "", PAIR, "the option \"order\" is not supported"},
+    {"Activation", "'activation': {'class_name': 'ELU', 'config': {'beta': 2}}", "", PAIR, "the option \"beta\""},
+    {"RNN", "'cell': {'class_name': 'GRUCell', 'config': {'peephole': true}}", "", PAIR, "the option \"peephole\""},
+    {"TimeDistributed", "'axis': 2, 'layer': {'class_name': 'Flatten'}", "", PAIR, "the option \"axis\""},
+    {"Dense", "'use_bias': false", "'l/kernel': [[1]], 'l/kernel_scale': [2]", PAIR, "no layer uses the weight \"l/kernel_scale\""},
+    {"Dense", "'use_bias': false", "'layers/dense_1/vars/0': [[1]]", PAIR, "lacks its weight \"kernel\""},
+    {"Dense", "'use_bias': false, 'lora_rank': 1", "'l/kernel': [[1]]", PAIR, "lacks its weight \"lora_kernel_a\""},
+    {"Dense", "'dtype': {'class_name': 'QuantizedDTypePolicy'}", "", PAIR, "QuantizedDTypePolicy is not supported"},
+    {"Dense", "'dtype': 'int8_from_float32'", "", PAIR, "dtype \"int8_from_float32\" is not supported"},
+    {"TFOpLambda", "'function': 'signal.stft'", "", PAIR, "\"tf.signal.stft\" is not supported"},
+    {"RandomHeight", "", "", PAIR, "random in inference too", .version = "tfjs-layers 4.22.0"},
     {"Bidirectional", "'layer': {'class_name': 'GRU', 'config': {'time_major': true}}", "", PAIR, "time_major is not supported"},
     {"RNN", "'cell': {'class_name': 'PeepholeLSTMCell'}", "", PAIR, "\"PeepholeLSTMCell\" is not supported"},
     {"UpSampling2D", "'interpolation': 'bicubic'", "", "[" PAIR "]", "\"bicubic\" is not supported"},
@@ -143,11 +168,37 @@ TEST(a_weight_that_fits_no_batch_size_is_refused_on_loading)
     expect_load_error(ERR_SHAPE_MISMATCH, "inner size");
 }
 
+/* Whether a model that the converter wrote has this member. */
+static bool recorded_mention(const char *key, const char *value)
+{
+    static Text models;
+    if (!models.scope) {
+        models.scope = test_scope;
+        NameList names = files_list(test_scope, RECORDED, NULL);
+        size_t length;
+        for (int i = 0; i < names.count; i++)
+            text_add(&models, files_read(test_scope, FORMAT(RECORDED "/%s/model", names.at[i]),
+                                         "model.json", &length));
+    }
+    return strstr(text_string(&models), FORMAT("\"%s\": \"%s\"", key, value));
+}
+
+TEST(every_operation_has_a_recorded_case)
+{
+    for (const Operation *operation = OPERATIONS; operation->names; operation++) {
+        bool covered = false;
+        for (char *rest = FORMAT("%s", operation->names), *name; (name = strsep(&rest, " "));)
+            covered |= recorded_mention("class_name", name) || recorded_mention("function", name);
+        EXPECT(covered, "nothing tests the operation %s", operation->names);
+    }
+}
+
 TEST(every_layer_class_has_a_fixture_or_a_case)
 {
     for (const LayerClass *const *family = LAYER_FAMILIES; *family; family++) {
         for (const LayerClass *layer = *family; layer->name; layer++) {
-            bool covered = fixtures_mention("class_name", layer->name);
+            bool covered = fixtures_mention("class_name", layer->name) ||
+                           recorded_mention("class_name", layer->name);
             for (int i = 0; i < COUNT_OF(CASES); i++)
                 covered |= !strcmp(CASES[i].kind, layer->name);
             EXPECT(covered, "nothing tests the class %s", layer->name);

@@ -1,22 +1,6 @@
 /* The ways in which versions of Keras connect layers, and the names that result. */
 #include "tests/models/harness.h"
-
-#define LAYER(kind, name, options)                                                                 \
-    "{'class_name': '" kind "', 'config': {'name': '" name "', " options "}}"
-#define CALLED(kind, name, options, calls)                                                         \
-    "{'class_name': '" kind "', 'name': '" name "', 'config': {" options                           \
-    "}, 'inbound_nodes': [" calls "]}"
-#define INPUT(name, shape) CALLED("InputLayer", name, "'batch_shape': " shape, "")
-#define GRAPH(layers, inputs, outputs)                                                             \
-    "'layers': [" layers "], 'input_layers': " inputs ", 'output_layers': " outputs
-#define FUNCTIONAL(version, graph)                                                                 \
-    "{'keras_version': '" version                                                                  \
-    "', 'model_config': {'class_name': 'Functional', 'config': {" graph "}}}"
-#define TENSOR(history)                                                                            \
-    "{'class_name': '__keras_tensor__', 'config': {'keras_history': " history "}}"
-#define NO_BIAS "'use_bias': false"
-#define SUMMING_RNN NO_BIAS ", 'activation': 'linear', 'return_sequences': true"
-#define SUMMING_WEIGHTS "'rnn/kernel': [[1]], 'rnn/recurrent_kernel': [[1]]"
+#include "tests/models/keras_configs.h"
 
 // clang-format off
 TEST(a_sequential_names_its_input_after_its_first_layer)
@@ -96,6 +80,9 @@ TEST(broken_connections_are_refused)
         {ONE_CALL("[['l', 0, 0]]"), "form a cycle"},
         {ONE_CALL("[['x', 0, 0, {'training': true}]]"), "training=True"},
         {ONE_CALL("[['x', 0, 0, {'rate': 1}]]"), "argument \"rate\""},
+        {ONE_CALL("[['x', 0, 0, {'training': ['x', 0, 0]}]]"), "a tensor for the argument \"training\""},
+        {"{'class_name': 'Sequential', 'config': {'reversed': true, 'layers': [" INPUT("x", "[1]") "]}}", "option \"reversed\""},
+        {"{'class_name': 'Sequential', 'module': 'mine', 'config': [" INPUT("x", "[1]") "]}", "module \"mine\""},
         {"{'class_name': 'Sequential', 'config': []}", "has no layers"},
         {"{'class_name': 'MyModel'}", "\"MyModel\""},
     };

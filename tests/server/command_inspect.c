@@ -79,9 +79,9 @@ TEST(every_unsupported_layer_is_named_even_behind_another)
                  LAYER("Lambda", "custom", "", FROM("a")) ","
                  LAYER("Lambda", "again", "", "['custom', 0, 2, {}]") ","
                  LAYER("Dense", "b", "'use_bias': false, 'activation': 'wobble'", FROM("again")) ","
-                 LAYER("LSTM", "memory", "'stateful': true", FROM("b")) ","
+                 LAYER("LSTM", "memory", "'time_major': true", FROM("b")) ","
                  LAYER("UpSampling2D", "up", "'interpolation': 'bicubic'", FROM("memory")) ","
-                 LAYER("Softmax", "masked", "", "['up', 0, 0, {'mask': ['x', 0, 0]}]") ","
+                 LAYER("Softmax", "masked", "", "['up', 0, 0, {'bias': ['x', 0, 0]}]") ","
                  LAYER("Dense", "bare", "", FROM("masked")),
                  "bare");
     // clang-format on
@@ -90,8 +90,8 @@ TEST(every_unsupported_layer_is_named_even_behind_another)
         "Outputs\n bare ?\n", "The model does not load:",
         "the layer class \"Lambda\" is not supported (in custom, again)\n",
         "the activation \"wobble\" is not supported (in b)\n",
-        "the option stateful is not supported (in memory)\n",
-        "\"bicubic\" is not supported (in up)\n", "\"mask\" is not supported (in masked)\n",
+        "the option time_major is not supported (in memory)\n",
+        "\"bicubic\" is not supported (in up)\n", "\"bias\" is not supported (in masked)\n",
         "lacks its weight \"kernel\" (in bare)\n");
     ck_assert_int_eq(count_problems(report), 6);
 }
@@ -107,7 +107,7 @@ TEST(a_lost_shard_does_not_hide_the_other_problems)
 
 TEST(weights_that_do_not_fit_are_a_problem_of_their_layer)
 {
-    write_layers(LAYER("Dense", "b", "'use_bias': false", FROM("x")), "b");
+    write_layers(DENSE_A "," LAYER("Dense", "b", "'use_bias': false", FROM("x")), "b");
     ck_assert_int_eq(count_problems(EXPECT_REPORT(1, " b Dense ? 300\n", "(in b)\n")), 1);
 }
 

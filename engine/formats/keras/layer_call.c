@@ -1,20 +1,8 @@
-/* Brings a layer's inputs into the form that its function expects, and reads its options. */
+/* Brings a layer's inputs into the form that its function expects, and has the steps that layers
+ * of several families share. */
 #include "engine/formats/keras/layers.h"
 
-#include <ctype.h>
 #include <string.h>
-
-bool same_word(const char *a, const char *b)
-{
-    for (;; a++, b++) {
-        while (*a == '_')
-            a++;
-        while (*b == '_')
-            b++;
-        if (!*a || tolower((unsigned char)*a) != tolower((unsigned char)*b))
-            return !*a && !*b;
-    }
-}
 
 const LayerClass *layer_class_in(const LayerClass *family, const char *name)
 {
@@ -22,87 +10,6 @@ const LayerClass *layer_class_in(const LayerClass *family, const char *name)
         if (!strcmp(row->name, name))
             return row;
     return NULL;
-}
-
-const cJSON *option(const cJSON *config, const char *key)
-{
-    for (const cJSON *at = cJSON_IsObject(config) ? config->child : NULL; at; at = at->next)
-        if (same_word(at->string, key))
-            return cJSON_IsNull(at) ? NULL : at;
-    return NULL;
-}
-
-bool option_flag(const cJSON *config, const char *key, bool fallback)
-{
-    const cJSON *value = option(config, key);
-    if (!value)
-        return fallback;
-    return cJSON_IsNumber(value) ? value->valuedouble != 0 : !cJSON_IsFalse(value);
-}
-
-double option_number(LayerCall *c, const char *key, double fallback)
-{
-    const cJSON *value = option(c->config, key);
-    /* Keras 2.2 wrote some numbers as {"type": "ndarray", "value": 6}. */
-    const cJSON *number = cJSON_IsObject(value) ? option(value, "value") : value;
-    Number exact = fallback;
-    require(c, !value || json_number(number, &exact), ERR_INVALID_MODEL,
-            "%s must be a number, not %s", key, json_kind(value));
-    return (double)exact;
-}
-
-int option_choice(LayerCall *c, const char *key, const char *const *choices)
-{
-    const cJSON *value = option(c->config, key);
-    const char *word = cJSON_IsString(value) ? value->valuestring : json_kind(value);
-    for (int i = 0; choices[i]; i++)
-        if (!value || same_word(word, choices[i]))
-            return i;
-    fail(c, ERR_UNSUPPORTED_MODEL, "the %s \"%.60s\" is not supported", key, word);
-}
-
-int whole_number(LayerCall *c, const cJSON *value, const char *key, int least)
-{
-    /* Small enough that products of three stay within an int64_t. */
-    enum { GREATEST = 1 << 20 };
-    require(c,
-            value && cJSON_IsNumber(value) && value->valuedouble == value->valueint &&
-                value->valueint >= least && value->valueint <= GREATEST,
-            ERR_INVALID_MODEL, "%s takes whole numbers from %d to %d", key, least, GREATEST);
-    return value->valueint;
-}
-
-Shape option_sizes(LayerCall *c, const char *key, int count, int least, int fallback)
-{
-    const cJSON *value = option(c->config, key);
-    int given = cJSON_IsArray(value) ? cJSON_GetArraySize(value) : 1;
-    require(c, given == 1 || given == count, ERR_INVALID_MODEL, "%s must have %d numbers, not %d",
-            key, count, given);
-    Shape sizes = {count};
-    for (int i = 0; i < count; i++) {
-        const cJSON *item = cJSON_IsArray(value) ? cJSON_GetArrayItem(value, i % given) : value;
-        sizes.dim[i] = value || fallback < 0 ? whole_number(c, item, key, least) : fallback;
-    }
-    return sizes;
-}
-
-int axis_from(LayerCall *c, const cJSON *value, const Node *x)
-{
-    int rank = x->shape.rank, axis = value ? whole_number(c, value, "axis", -MAX_RANK) : -1;
-    require(c, axis >= -rank && axis < rank, ERR_INVALID_MODEL, "the shape %s has no axis %d",
-            shape_text(c->scope, &x->shape), axis);
-    return axis < 0 ? axis + rank : axis;
-}
-
-Axes option_axes(LayerCall *c)
-{
-    const cJSON *value = option(c->config, "axis"), *item;
-    if (!cJSON_IsArray(value))
-        return AXIS(axis_from(c, value, c->x[0]));
-    Axes axes = 0;
-    cJSON_ArrayForEach (item, value)
-        axes |= AXIS(axis_from(c, item, c->x[0]));
-    return axes;
 }
 
 Node *input_with_rank(LayerCall *c, int least, int most)
@@ -123,6 +30,11 @@ Node *weight_with_rank(LayerCall *c, int i, int rank)
     return c->weights[i];
 }
 
+Node *rounded(Graph *g, const LayerCall *c, Node *x)
+{
+    return cast(g, cast(g, x, c->dtype), DTYPES[c->dtype].held_as);
+}
+
 Node *add_bias(Graph *g, LayerCall *c, Node *x, int i)
 {
     if (!c->weights[i])
@@ -130,7 +42,57 @@ Node *add_bias(Graph *g, LayerCall *c, Node *x, int i)
     int channels = x->shape.dim[x->shape.rank - 1];
     require(c, weight_with_rank(c, i, 1)->size == channels, ERR_INVALID_MODEL,
             "the bias has %d values for %d channels", c->weights[i]->size, channels);
-    return add(g, x, c->weights[i]);
+    return add(g, rounded(g, c, x), c->weights[i]);
+}
+
+Node *times_kernel(Graph *g, LayerCall *c, Node *x, Node *kernel)
+{
+    Shape shape = shape_without(x->shape, AXIS(x->shape.rank - 1));
+    Node *rows = squeeze(g, around(g, x, shape.rank, x->shape.rank), AXIS(2));
+    Node *matrix = squeeze(g, around(g, kernel, 1, kernel->shape.rank), AXIS(2));
+    for (int axis = 1; axis < kernel->shape.rank; axis++)
+        shape_push(g, &shape, kernel->shape.dim[axis]);
+    return reshape(g, OP(c->l, "BatchMatMul", IN(rows, matrix), NO_ATTRS), shape);
+}
+
+Node *adapted_kernel(Graph *g, LayerCall *c, int rank, int factors)
+{
+    Node *kernel = weight_with_rank(c, 0, rank);
+    if (!c->weights[factors])
+        return kernel;
+    require(c, rank > 0, ERR_INVALID_MODEL, "a kernel with LoRA factors must have an axis");
+    Node *change =
+        times_kernel(g, c, weight_with_rank(c, factors, rank), weight_with_rank(c, factors + 1, 2));
+    require(c, shape_equal(&change->shape, &kernel->shape), ERR_INVALID_MODEL,
+            "the LoRA factors make the shape %s, and not the kernel's",
+            shape_text(c->scope, &change->shape));
+    int lora_rank = option_sizes(c, "lora_rank", 1, 1, -1).dim[0];
+    return add(g, kernel, scale(g, change, option_number(c, "lora_alpha", lora_rank) / lora_rank));
+}
+
+Node *mask_over(Graph *g, Node *mask, const Node *x)
+{
+    Shape shape = mask->shape;
+    while (shape.rank < x->shape.rank)
+        shape_push(g, &shape, 1);
+    return broadcast(g, reshape(g, cast(g, mask, DT_BOOL), shape), x->shape);
+}
+
+Node *mask_of_steps(Graph *g, LayerCall *c, Node *mask)
+{
+    Node *parts = around(g, cast(g, mask, DT_BOOL), 2, mask->shape.rank);
+    return reshape(g, OP(c->l, "Any", IN(parts), WITH({"axis", a_number(1)})),
+                   SHAPE(mask->shape.dim[0], mask->shape.dim[1]));
+}
+
+Node *as_indices(Graph *g, Node *x)
+{
+    return cast(g, x, dtype_is_integer(x->dtype) ? DTYPES[x->dtype].held_as : DT_INT32);
+}
+
+Node *from_the_end(Graph *g, Node *indices, int length)
+{
+    return where(g, less(g, indices, like(g, indices, 0)), offset(g, indices, length), indices);
 }
 
 /* Under TimeDistributed, every step of time is one more example. */
@@ -155,6 +117,30 @@ static Node *unfold_time(Graph *g, LayerCall *c, Node *y, Shape shape)
     return reshape(g, y, shape);
 }
 
+/* The dtype that the call's floats are rounded to, or DT_BOOL to leave each as it is. An operation
+ * has no policy, and so takes that of its operands if they agree on one of 16 bits. */
+static DType float_dtype(const LayerCall *c)
+{
+    const Layer *layer = c->layer;
+    if (!layer->keeps_dtypes)
+        return dtype_is_float(layer->dtype) ? layer->dtype : DT_FLOAT32;
+    DType common = DT_BOOL;
+    for (int i = 0; layer->operation && i < c->count; i++) {
+        DType dtype = c->l->in[i].real ? c->l->in[i].real->dtype : DT_BOOL;
+        if (dtype_is_float(dtype))
+            common = common == DT_BOOL || common == dtype ? dtype : DT_FLOAT32;
+    }
+    return dtype_is_narrow(common) ? common : DT_BOOL;
+}
+
+static Node *take_input(Graph *g, LayerCall *c, Node *x, bool is_weight)
+{
+    int flags = c->layer->row->flags;
+    if (c->dtype == DT_BOOL || (!is_weight && (flags & ANY_DTYPE) && !dtype_is_float(x->dtype)))
+        return x;
+    return flags & UNROUNDED ? cast(g, x, DTYPES[c->dtype].held_as) : rounded(g, c, x);
+}
+
 static void take_inputs(Graph *g, LayerCall *c, const Shape *steps)
 {
     for (int i = 0; i < c->l->node->input_count; i++) {
@@ -163,38 +149,40 @@ static void take_inputs(Graph *g, LayerCall *c, const Shape *steps)
         if (!x)
             continue;
         require(c, !c->l->in[i].imag, ERR_DTYPE_MISMATCH, "a layer cannot take complex64");
-        if (is_mask || is_weight || !(c->layer->row->flags & ANY_DTYPE))
-            x = cast(g, x, is_mask ? DT_BOOL : DT_FLOAT32);
+        x = is_mask ? x : take_input(g, c, x, is_weight);
         c->x[i] = c->layer->time_axes && !is_weight ? fold_time(g, c, x, steps) : x;
     }
 }
 
 Node *layer_lower(Graph *g, Lowering *l)
 {
-    static const char *const formats[] = {"channels_last", "channels_first", NULL};
     const Layer *layer = l->node->data;
     Node **in = NEW(l->scope, Node *, l->node->input_count);
     LayerCall c = {l->scope, l, layer, layer->config, layer->row->rank, layer->data_inputs, in};
     c.weights = in + c.count;
     c.masks = c.weights + layer->weights;
+    c.dtype = float_dtype(&c);
 
     Shape steps = SCALAR;
-    for (int axis = 0; axis <= layer->time_axes; axis++)
+    for (int axis = 0; layer->time_axes && axis <= layer->time_axes; axis++)
         shape_push(g, &steps, lowering_input(l, 0)->shape.dim[axis]);
     take_inputs(g, &c, &steps);
 
     bool spatial = layer->row->flags & SPATIAL;
     if (spatial && c.rank)
         input_with_rank(&c, c.rank + 2, c.rank + 2);
-    int last = in[0]->shape.rank - 1;
-    bool moved = spatial && option_choice(&c, "data_format", formats) && last > 1;
-    in[0] = moved ? move_axis(g, in[0], 1, last) : in[0];
+    int last = spatial ? in[0]->shape.rank - 1 : 0;
+    bool moved = spatial && channels_come_first(&c) && last > 1;
+    if (moved)
+        in[0] = move_axis(g, in[0], 1, last);
 
     Node *y = layer->function(g, &c);
     if (y)
         lowering_output(l, moved && y->shape.rank == last + 1 ? move_axis(g, y, last, 1) : y);
+    bool rounds = c.dtype != DT_BOOL && !(layer->operation && option(layer->config, "dtype"));
     for (int i = 0; i < l->outputs.count; i++) {
         Node **output = &l->outputs.at[i].real;
+        *output = rounds && dtype_is_float((*output)->dtype) ? cast(g, *output, c.dtype) : *output;
         *output = layer->time_axes ? unfold_time(g, &c, *output, steps) : *output;
         require(l, (*output)->shape.rank <= MAX_RANK, ERR_INVALID_MODEL,
                 "the output would have more than %d axes", MAX_RANK);

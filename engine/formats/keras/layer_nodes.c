@@ -5,213 +5,210 @@
 
 #include <string.h>
 
-/* Each input has a place for its mask, which stays empty unless the node is `masked`. */
-static const char *add_node(LayerReader *r, const char *name, const char *kind, Layer layer,
-                            Flows in, Names weights, bool masked)
+static const char *add_identity(LayerReader *r, const char *name, const char *kind, Flows in)
 {
-    Names inputs = {0};
-    for (int i = 0; i < in.count; i++)
-        PUSH(r->scope, inputs, in.at[i].name);
-    for (int i = 0; i < weights.count; i++)
-        PUSH(r->scope, inputs, weights.at[i]);
-    for (int i = 0; i < in.count; i++)
-        PUSH(r->scope, inputs, masked ? in.at[i].mask : NULL);
-    layer.data_inputs = in.count;
-    layer.weights = weights.count;
-    reader_define(r, name);
-    model_add_node(r->model, (ForeignNode){name, kind, inputs.at, inputs.count, layer_lower,
-                                           scope_copy(r->scope, &layer, sizeof layer)});
-    return name;
-}
-
-static Layer plain_layer(const LayerReader *r, const char *kind, const cJSON *config)
-{
-    const LayerClass *row = layer_class_named(kind);
-    require(r, row, ERR_UNSUPPORTED_MODEL, "the layer class \"%.60s\" is not supported", kind);
-    return (Layer){row, row->function, config, r->author};
-}
-
-static Flow output_flow(LayerReader *r, const char *name, int output, const char *mask)
-{
-    return (Flow){output ? scope_printf(r->scope, "%s:%d", name, output) : name, mask};
+    Layer layer = layer_of_class(r, "Identity", NULL);
+    layer.keeps_dtypes = true;
+    return reader_add_node(r, name, kind, layer, in, (Names){0}, false);
 }
 
 Flows reader_add_results(LayerReader *r, const Site *site, const char *kind, Flows in)
 {
-    const char *name = add_node(r, site_name(r, site, ""), kind, plain_layer(r, "Identity", NULL),
-                                in, (Names){0}, false);
+    const char *name = add_identity(r, site_name(r, site, ""), kind, in);
     /* A model's activation is that of the layer that it ends with. */
     const char *last = scope_printf(r->scope, "%s/preactivation", in.at[0].name), *before = name;
-    for (int i = r->aliases.count - 1; i >= 0 && before == name; i--)
+    for (int i = r->aliases.count - 1; i >= 0 && before == name; i--) {
+        reader_spend(r, i % 64 == 0);
         before = strcmp(r->aliases.at[i].alias, last) ? name : r->aliases.at[i].name;
+    }
     reader_name_site(r, site, name, before);
     Flows out = {0};
     for (int i = 0; i < in.count; i++)
-        PUSH(r->scope, out, output_flow(r, name, i, in.at[i].mask));
+        PUSH(r->scope, out, (Flow){flow_create(r, name, i, NULL).name, in.at[i].mask});
     return out;
 }
 
-static void check_options(LayerReader *r, const char *refused, const cJSON *config)
+static bool is_lambda(const char *kind)
 {
-    for (char *rest = refused ? scope_printf(r->scope, "%s", refused) : NULL, *key;
-         (key = strsep(&rest, " "));)
-        require(r, !option_flag(config, key, false), ERR_UNSUPPORTED_MODEL,
-                "the option %s is not supported", key);
-    const char *policy = layer_kind(option(config, "dtype"));
-    require(r, !strstr(policy, "Quantized"), ERR_UNSUPPORTED_MODEL, "%.60s is not supported",
-            policy);
+    return !strcmp(kind, "TFOpLambda") || !strcmp(kind, "SlicingOpLambda");
 }
 
-static void add_cell(LayerReader *r, Pass *pass, Cell cell, const Owner *owner,
-                     const char *direction, Names *weights)
+/* Keras 3 has a layer and an operation of several names, such as Add and Reshape. Only a layer is
+ * trainable or not; where a file leaves that out, the arguments tell. */
+static const Operation *operation_for(LayerReader *r, const char *kind, const cJSON *config,
+                                      const Arguments *arguments)
 {
-    PUSH(r->scope, pass->cells, cell);
-    pass->states += cell.row->variant == CELL_LSTM ? 2 : 1;
-    reader_find_weights(r, owner, direction, cell.row->weights, cell.config, weights);
-}
-
-static void read_cell(LayerReader *r, Pass *pass, const cJSON *json, const Owner *owner,
-                      const char *direction, Names *weights)
-{
-    const char *kind = layer_kind(json), *suffix = strstr(kind, "Cell");
-    const LayerClass *row =
-        suffix && !suffix[4]
-            ? layer_class_named(scope_printf(r->scope, "%.*s", (int)(suffix - kind), kind))
-            : NULL;
-    require(r, row && (row->flags & RECURRENT) && row->weights, ERR_UNSUPPORTED_MODEL,
-            "the cell class \"%.60s\" is not supported", kind);
-    const cJSON *config = option(json, "config");
-    add_cell(r, pass, (Cell){row, config},
-             owner_within(r->scope, owner, json_text(config, "name", "cell"), false), direction,
-             weights);
-}
-
-static Pass read_pass(LayerReader *r, const char *kind, const cJSON *config, const Owner *owner,
-                      const char *direction, Names *weights)
-{
-    const LayerClass *row = plain_layer(r, kind, config).row;
-    require(r, row->function == layer_recurrent, ERR_INVALID_MODEL, "%s is not recurrent", kind);
-    check_options(r, row->refused, config);
-    Pass pass = {config, .backwards = option_flag(config, "go_backwards", false)};
-    const cJSON *cell = option(config, "cell"), *stacked;
-    if (row->weights) {
-        add_cell(r, &pass, (Cell){row, config}, owner, direction, weights);
-    } else if (strcmp(layer_kind(cell), "StackedRNNCells") != 0) {
-        read_cell(r, &pass, cell, owner, direction, weights);
-    } else {
-        check_options(r, row->refused, option(cell, "config"));
-        cJSON_ArrayForEach (stacked, option(option(cell, "config"), "cells")) {
-            const char *place = scope_printf(r->scope, "RNNCell_%d", pass.cells.count);
-            read_cell(r, &pass, stacked, owner_within(r->scope, owner, place, false), direction,
-                      weights);
-        }
+    if (is_lambda(kind)) {
+        const char *function = json_text(config, "function", "");
+        const Operation *operation = operation_named(function);
+        require(r, operation, ERR_UNSUPPORTED_MODEL, "the function \"tf.%.60s\" is not supported",
+                function);
+        reader_check_fields(r, kind, config, "function");
+        return operation;
     }
-    require(r, pass.cells.count > 0, ERR_INVALID_MODEL, "it has no cells");
-    return pass;
+    if (r->writer < BY_KERAS_3 || option(config, "trainable"))
+        return NULL;
+    const LayerClass *row = layer_class_named(kind);
+    const cJSON *first = arguments->positional->child;
+    bool as_layer = row && (option(config, "dtype") || option(config, "target_shape") ||
+                            (row->function == layer_merge && cJSON_IsArray(first) && !first->next));
+    return as_layer ? NULL : operation_named(kind);
 }
 
-static void read_directions(LayerReader *r, Layer *layer, const Owner *owner, Names *weights)
+static Flows add_operation(LayerReader *r, const Site *site, const char *kind, const cJSON *config,
+                           const Operation *operation, const Arguments *arguments)
 {
-    const cJSON *own_backward = option(layer->config, "backward_layer");
-    for (int back = 0; back < 2; back++) {
-        const cJSON *inner = back && own_backward ? own_backward : option(layer->config, "layer"),
-                    *config = option(inner, "config");
-        const char *direction = back ? "backward" : "forward",
-                   *name = json_text(config, "name", "");
-        if (strncmp(name, direction, strlen(direction)) != 0)
-            name = scope_printf(r->scope, "%s_%s", direction, name);
-        Pass pass = read_pass(r, layer_kind(inner), config,
-                              owner_within(r->scope, owner, name, true), direction, weights);
-        pass.backwards ^= back && !own_backward;
-        PUSH(r->scope, layer->passes, pass);
-    }
-}
-
-static Flows add_recurrent(LayerReader *r, const Site *site, Layer layer, Flows in)
-{
-    Names weights = {0};
-    bool both = layer.function == layer_bidirectional;
-    if (both)
-        read_directions(r, &layer, site->owner, &weights);
-    else
-        PUSH(r->scope, layer.passes,
-             read_pass(r, layer.row->name, layer.config, site->owner, NULL, &weights));
-    const Pass *pass = layer.passes.at;
-    int states = pass->states + (both ? pass[1].states : 0),
-        values = 1 + (both && directions_stay_apart(layer.config));
-    require(r, in.count == 1 || in.count == 1 + states, ERR_INVALID_MODEL,
-            "it has %d states, but is given %d", states, in.count - 1);
-    const char *name =
-        add_node(r, site_name(r, site, ""), layer.row->name, layer, in, weights, true);
-    reader_name_site(r, site, name, name);
-    const char *mask = option_flag(pass->config, "return_sequences", false) ? in.at[0].mask : NULL;
-    Flows out = {0};
-    for (int i = 0; i < values + states * option_flag(pass->config, "return_state", false); i++)
-        PUSH(r->scope, out, output_flow(r, name, i, i < values ? mask : NULL));
-    return out;
-}
-
-static const char *add_mask(LayerReader *r, const Site *site, Layer layer, Flows in)
-{
-    if (!layer.row->mask)
-        return layer.row->flags & KEEPS_MASK ? in.at[0].mask : NULL;
-    bool wanted =
-        layer.row->mask == layer_masking_mask || option_flag(layer.config, "mask_zero", false);
-    for (int i = 0; i < in.count && (layer.row->flags & MERGES); i++)
-        wanted |= in.at[i].mask != NULL;
-    layer.function = layer.row->mask;
-    return wanted ? add_node(r, site_name(r, site, "/mask"), "Mask", layer, in, (Names){0}, true)
-                  : NULL;
-}
-
-static Flows add_call(LayerReader *r, const Site *site, const char *kind, const cJSON *config,
-                      Flows in)
-{
-    Layer layer = plain_layer(r, kind, config);
-    int flags = layer.row->flags;
+    Layer layer = layer_of_class(r, "Identity", NULL);
+    layer.config = arguments_bind(r, arguments, is_lambda(kind) ? NULL : config,
+                                  operation->parameters, operation->refused);
+    layer.function = operation->function;
+    layer.operation = operation;
+    layer.dtype = arguments->result ? dtype_of_keras(r->scope, arguments->result) : DT_BOOL;
     layer.time_axes = site->time_axes;
-    check_options(r, layer.row->refused, config);
-    require(r, !(site->training && (flags & TRAINS)), ERR_UNSUPPORTED_MODEL,
-            "a call with training=True is not supported");
-    if (flags & RECURRENT)
-        return add_recurrent(r, site, layer, in);
+    layer.keeps_dtypes = true;
+    const char *name = reader_add_node(r, site_name(r, site, ""), kind, layer, arguments->tensors,
+                                       (Names){0}, false);
+    reader_name_site(r, site, name, name);
+    Flow first = flow_create(r, name, 0, NULL);
+    first.open_ended = true;
+    return flows_of(r, first);
+}
+
+static Flow one_tensor(LayerReader *r, const Site *site, const Arguments *arguments,
+                       const cJSON *bound, const char *key)
+{
+    Flows flows = {0};
+    arguments_flatten(r, site, arguments, option(bound, key), &flows);
+    require(r, flows.count <= 1, ERR_INVALID_MODEL, "the argument \"%s\" must be one tensor", key);
+    return flows.count ? flows.at[0] : flow_create(r, NULL, 0, NULL);
+}
+
+static Flows add_attention(LayerReader *r, const Site *site, Layer layer, Names weights,
+                           const Arguments *arguments)
+{
+    static const char *const keys[ATTENTION_INPUTS][2] = {{"query", "query_mask"},
+                                                          {"value", "value_mask"},
+                                                          {"key", "key_mask"},
+                                                          {"", "attention_mask"}};
+    bool strips =
+        r->writer >= SINCE_ATTENTION_STRIPS_MASKS && !strcmp(layer.row->name, "MultiHeadAttention");
+    Flow given[ATTENTION_INPUTS];
+    Flows in = {0};
+    for (int i = 0; i < ATTENTION_INPUTS; i++) {
+        given[i] = one_tensor(r, site, arguments, layer.arguments, keys[i][0]);
+        const char *mask = one_tensor(r, site, arguments, layer.arguments, keys[i][1]).name;
+        /* The query's own mask is then the only one that counts for it. */
+        mask = mask && !(strips && i == QUERY) ? mask : *given[i].mask;
+        PUSH(r->scope, in, flow_create(r, given[i].name, 0, mask));
+    }
+    require(r, given[QUERY].name && given[VALUE].name, ERR_INVALID_MODEL,
+            "it must be called with a query and a value");
+    const char *name =
+        reader_add_node(r, site_name(r, site, ""), layer.row->name, layer, in, weights, true);
+    reader_name_site(r, site, name, name);
+    Flows out = flows_of(r, flow_create(r, name, 0, *given[QUERY].mask));
+    for (int i = 0; i < ATTENTION_INPUTS && strips; i++)
+        *given[i].mask = NULL;
+    return out;
+}
+
+/* The place for the mask of the layer's output. */
+static const char **add_mask(LayerReader *r, const Site *site, Layer layer, Flows in)
+{
+    int flags = layer.row->flags;
+    const char *mask = NULL;
+    if (layer.row->mask) {
+        int masked = 0;
+        for (int i = 0; i < in.count && (flags & MERGES); i++)
+            masked += *in.at[i].mask != NULL;
+        layer.function = layer.row->mask;
+        if (masked || layer.function == layer_masking_mask ||
+            option_flag(layer.config, "mask_zero", false))
+            mask = reader_add_node(r, site_name(r, site, "/mask"), "Mask", layer, in, (Names){0},
+                                   true);
+        /* An input without a mask makes every step count. */
+        if (layer.function == layer_merge_mask && masked < in.count &&
+            r->writer >= SINCE_MERGES_SKIP_MASKED)
+            mask = NULL;
+    } else if (!(flags & KEEPS_MASK_3) || r->writer >= BY_KERAS_3 || r->writer == BY_TFJS) {
+        bool linear = !strcmp(layer.row->name, "Activation") &&
+                      !strcmp(json_text(layer.config, "activation", ""), "linear");
+        if ((flags & RETURNS_INPUT) || linear)
+            return in.at[0].mask;
+        mask = flags & (KEEPS_MASK | KEEPS_MASK_3) ? *in.at[0].mask : NULL;
+    }
+    return flow_create(r, NULL, 0, mask).mask;
+}
+
+static Flows add_plain(LayerReader *r, const Site *site, const char *kind, Layer layer,
+                       Names weights, const Arguments *arguments)
+{
+    int flags = layer.row->flags;
+    Flows in = arguments_inputs(r, site, arguments, layer.arguments);
     require(r, in.count == 1 || (flags & MERGES), ERR_INVALID_MODEL, "it takes 1 input, not %d",
             in.count);
-    Names weights = {0};
-    reader_find_weights(r, site->owner, NULL, layer.row->weights, config, &weights);
-
-    const char *name = site_name(r, site, ""), *mask = add_mask(r, site, layer, in);
-    bool activated = (flags & ACTIVATED) && option(config, "activation") &&
-                     strcmp(json_text(config, "activation", ""), "linear") != 0;
+    const char *name = site_name(r, site, ""), **mask = add_mask(r, site, layer, in);
+    bool activated = (flags & ACTIVATED) && option(layer.config, "activation") &&
+                     strcmp(json_text(layer.config, "activation", ""), "linear") != 0;
     Flow before = {activated || (flags & ACTIVATION) ? site_name(r, site, "/preactivation") : name,
                    mask};
     if (flags & ACTIVATION) {
-        add_node(r, before.name, "Identity", plain_layer(r, "Identity", NULL), in, (Names){0},
-                 false);
-        in = (Flows){&before, 1};
+        add_identity(r, before.name, "Identity", in);
+        in = flows_of(r, before);
     }
-    add_node(r, activated ? before.name : name, kind, layer, in, weights, flags & READS_MASK);
-    if (activated)
-        add_node(r, name, "Activation", plain_layer(r, "Activation", config), (Flows){&before, 1},
-                 (Names){0}, false);
+    reader_add_node(r, activated ? before.name : name, kind, layer, in, weights,
+                    flags & READS_MASK);
+    if (activated) {
+        Layer activation = layer_of_class(r, "Activation", layer.config);
+        activation.dtype = layer.dtype;
+        reader_add_node(r, name, "Activation", activation, flows_of(r, before), (Names){0}, false);
+    }
     reader_name_site(r, site, name, before.name);
-    Flows out = {0};
-    PUSH(r->scope, out, (Flow){name, mask});
+    return flows_of(r, (Flow){name, mask});
+}
+
+static Flows add_call(LayerReader *r, Site site, const cJSON *json, const Arguments *arguments)
+{
+    const char *kind = layer_kind(json);
+    const cJSON *config = option(json, "config");
+    const Operation *operation = operation_for(r, kind, config, arguments);
+    Layer layer = layer_of_class(r, operation ? "Identity" : kind, config);
+    reader_check_entry(r, json);
+    if (operation)
+        return add_operation(r, &site, kind, config, operation, arguments);
+
+    const LayerClass *row = layer.row;
+    layer.arguments = arguments_bind(
+        r, arguments, NULL, row->parameters ? row->parameters : "inputs|x|data mask", NULL);
+    site = arguments_site(r, site, layer.arguments);
+    reader_check_config(r, row, config, site.training);
+    layer.time_axes = site.time_axes;
+    layer.dtype = reader_dtype(r, config);
+
+    Home home = {site.owner, NULL, archive_path(r, json)};
+    if (row->flags & RECURRENT)
+        return reader_add_recurrent(r, &site, home, layer, arguments);
+    Names weights = {0};
+    reader_find_weights(r, home, row->weights, config, &weights);
+    Flows out = row->flags & ATTENDS ? add_attention(r, &site, layer, weights, arguments)
+                                     : add_plain(r, &site, kind, layer, weights, arguments);
+    if (option_flag(layer.arguments, "return_attention_scores", false))
+        PUSH(r->scope, out, flow_create(r, site_name(r, &site, ""), 1, NULL));
     return out;
 }
 
 typedef struct {
     LayerReader *r;
     const Site *site;
-    const char *kind;
-    const cJSON *config;
-    Flows in, out;
+    const cJSON *layer;
+    const Arguments *arguments;
+    Flows out;
 } Attempt;
 
 static void add_layer(void *argument)
 {
     Attempt *a = argument;
-    a->out = add_call(a->r, a->site, a->kind, a->config, a->in);
+    a->out = add_call(a->r, *a->site, a->layer, a->arguments);
 }
 
 /* Its inputs, and the weights that are named after it. */
@@ -221,7 +218,7 @@ static Names likely_inputs(LayerReader *r, const Site *site, Flows in)
     for (int i = 0; i < in.count; i++)
         PUSH(r->scope, inputs, in.at[i].name);
     const char *part = scope_printf(r->scope, "/%s/", site->name);
-    for (int i = 0; i < r->model->weights.count; i++) {
+    for (int i = 0; i < r->model->weights.count && !r->archive; i++) {
         const char *name = r->model->weights.at[i]->spec.name;
         if (strstr(name, part + 1) == name || strstr(name, part))
             PUSH(r->scope, inputs, name);
@@ -229,19 +226,19 @@ static Names likely_inputs(LayerReader *r, const Site *site, Flows in)
     return inputs;
 }
 
-Flows reader_add_layer(LayerReader *r, const Site *site, const char *kind, const cJSON *config,
-                       Flows in)
+Flows reader_add_layer(LayerReader *r, const Site *site, const cJSON *layer,
+                       const Arguments *arguments)
 {
-    Attempt attempt = {r, site, kind, config, in};
+    Attempt attempt = {r, site, layer, arguments};
     int nodes_before = r->model->nodes.count;
     if (model_attempt(r->model, add_layer, &attempt))
         return attempt.out;
     r->model->nodes.count = nodes_before;
-    const char *name = site_name(r, site, "");
-    Names inputs = likely_inputs(r, site, in);
-    model_add_node(r->model, inspection_stand_in(
-                                 r->model, (ForeignNode){name, kind, inputs.at, inputs.count}));
-    Flows out = {0};
-    PUSH(r->scope, out, (Flow){name, .unknown = true});
-    return out;
+    Flow flow = flow_create(r, site_name(r, site, ""), 0, NULL);
+    Names inputs = likely_inputs(r, site, arguments->tensors);
+    model_add_node(r->model,
+                   inspection_stand_in(r->model, (ForeignNode){flow.name, layer_kind(layer),
+                                                               inputs.at, inputs.count}));
+    flow.unknown = true;
+    return flows_of(r, flow);
 }

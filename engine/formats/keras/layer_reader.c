@@ -43,10 +43,22 @@ const char *layer_kind(const cJSON *layer)
     return kind ? kind : "";
 }
 
+bool layer_is_a(const cJSON *layer, const char *kind)
+{
+    return !strcmp(layer_kind(layer), kind);
+}
+
 bool layer_is_model(const cJSON *layer)
 {
-    const char *kind = layer_kind(layer);
-    return !strcmp(kind, "Sequential") || !strcmp(kind, "Functional") || !strcmp(kind, "Model");
+    return layer_is_a(layer, "Sequential") || layer_is_a(layer, "Functional") ||
+           layer_is_a(layer, "Model");
+}
+
+const cJSON *model_layers(const cJSON *model)
+{
+    const cJSON *config = option(model, "config"),
+                *layers = cJSON_IsArray(config) ? config : option(config, "layers");
+    return cJSON_IsArray(layers) ? layers : NULL;
 }
 
 const char *layer_name(LayerReader *r, const cJSON *layer)
@@ -62,4 +74,44 @@ const char *layer_name(LayerReader *r, const cJSON *layer)
 const Owner *owner_within(Scope *scope, const Owner *outer, const char *name, bool identifies)
 {
     return scope_copy(scope, &(Owner){outer, name, identifies}, sizeof(Owner));
+}
+
+Flow flow_create(LayerReader *r, const char *node, int output, const char *mask)
+{
+    const char **place = NEW(r->scope, const char *, 1);
+    *place = mask;
+    return (Flow){output ? scope_printf(r->scope, "%s:%d", node, output) : node, place};
+}
+
+Flows flows_of(LayerReader *r, Flow flow)
+{
+    Flows flows = {0};
+    PUSH(r->scope, flows, flow);
+    return flows;
+}
+
+Layer layer_of_class(const LayerReader *r, const char *kind, const cJSON *config)
+{
+    const LayerClass *row = layer_class_named(kind);
+    require(r, row, ERR_UNSUPPORTED_MODEL, "the layer class \"%.60s\" is not supported", kind);
+    return (Layer){row, row->function, config, r->writer, DT_FLOAT32};
+}
+
+const char *reader_add_node(LayerReader *r, const char *name, const char *kind, Layer layer,
+                            Flows in, Names weights, bool masked)
+{
+    Names inputs = {0};
+    reader_spend(r, in.count);
+    for (int i = 0; i < in.count; i++)
+        PUSH(r->scope, inputs, in.at[i].name);
+    for (int i = 0; i < weights.count; i++)
+        PUSH(r->scope, inputs, weights.at[i]);
+    for (int i = 0; i < in.count; i++)
+        PUSH(r->scope, inputs, masked ? *in.at[i].mask : NULL);
+    layer.data_inputs = in.count;
+    layer.weights = weights.count;
+    reader_define(r, name);
+    model_add_node(r->model, (ForeignNode){name, kind, inputs.at, inputs.count, layer_lower,
+                                           scope_copy(r->scope, &layer, sizeof layer)});
+    return name;
 }

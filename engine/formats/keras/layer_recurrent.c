@@ -11,8 +11,8 @@ typedef struct {
 typedef struct {
     LayerCall call; /* with the cell's options and weights */
     int gates, units;
-    bool reset_after;
-    Node *recurrent_bias;
+    bool reset_after, channels_first;
+    Node *bias, *recurrent_bias; /* only a GRU that resets after its product has these */
 } Stepper;
 
 static Node *gates_of(Graph *g, const Stepper *s, Node *all, int first, int count)
@@ -23,7 +23,7 @@ static Node *gates_of(Graph *g, const Stepper *s, Node *all, int first, int coun
 static Node *from_state(Graph *g, Stepper *s, Node *h, int first_gate, int count)
 {
     Node *kernel = gates_of(g, s, s->call.weights[RECURRENT_KERNEL], first_gate, count);
-    Node *y = s->call.rank ? OP(s->call.l, "Conv2D", IN(h, kernel), WITH({"pad", a_string("same")}))
+    Node *y = s->call.rank ? convolve_in_place(g, &s->call, h, kernel)
                            : times_kernel(g, &s->call, h, kernel);
     return s->recurrent_bias ? add(g, y, s->recurrent_bias) : y;
 }
@@ -75,7 +75,7 @@ static Stepper stepper_for(Graph *g, const LayerCall *layer, const Cell *cell, N
     c->config = cell->config;
     c->weights = weights;
     c->rank = cell->row->rank;
-    option_choice(c, "data_format", (const char *[]){"channels_last", NULL});
+    s.channels_first = c->rank && channels_come_first(c);
     const Shape *kernel = &weight_with_rank(c, KERNEL, c->rank + 2)->shape,
                 *recurrent = &weight_with_rank(c, RECURRENT_KERNEL, c->rank + 2)->shape;
     s.units = recurrent->dim[c->rank];
@@ -88,29 +88,45 @@ static Stepper stepper_for(Graph *g, const LayerCall *layer, const Cell *cell, N
         require(c, weights[BIAS]->size == 2LL * width, ERR_INVALID_MODEL,
                 "with reset_after, the bias must have the shape [2, %d]", width);
         Node *both = reshape(g, weights[BIAS], SHAPE(2 * width));
-        weights[BIAS] = slice_axis(g, both, 0, 0, width);
+        s.bias = slice_axis(g, both, 0, 0, width);
         s.recurrent_bias = slice_axis(g, both, 0, width, width);
     }
     return s;
+}
+
+/* A convolutional cell works with its channels last. They come from `axis` if the layer has them
+ * first, and go back there. */
+static Node *inward(Graph *g, const Stepper *s, Node *x, int axis)
+{
+    return s->channels_first && x->shape.rank > axis ? move_axis(g, x, axis, x->shape.rank - 1) : x;
+}
+
+static Node *outward(Graph *g, const Stepper *s, Node *y, int axis)
+{
+    return s->channels_first ? move_axis(g, y, y->shape.rank - 1, axis) : y;
 }
 
 /* [batch, time, ..., gates * units] */
 static Node *from_input(Graph *g, Stepper *s, Node *x)
 {
     LayerCall *c = &s->call;
-    Node *kernel = c->weights[KERNEL];
+    Node *kernel = c->weights[KERNEL], *y;
+    x = inward(g, s, x, 2);
     require(c,
             x->shape.rank == c->rank + 3 && x->shape.dim[c->rank + 2] == kernel->shape.dim[c->rank],
             ERR_SHAPE_MISMATCH, "the input must have %d axes and %d channels, but its shape is %s",
             c->rank + 3, kernel->shape.dim[c->rank], shape_text(c->scope, &x->shape));
-    if (!c->rank)
-        return add_bias(g, c, times_kernel(g, c, x, kernel), BIAS);
-    const int *size = x->shape.dim;
-    Shape frames =
-        shape_inserting(g, SHAPE(size[2], size[3], size[4]), 0, (int64_t)size[0] * size[1]);
-    Node *y = convolve_as_configured(g, c, "Conv2D", reshape(g, x, frames), kernel);
-    Shape shape = SHAPE(size[0], size[1], y->shape.dim[1], y->shape.dim[2], y->shape.dim[3]);
-    return add_bias(g, c, reshape(g, y, shape), BIAS);
+    if (c->rank) {
+        Shape frames = shape_inserting(g, shape_without(x->shape, AXIS(0) | AXIS(1)), 0,
+                                       shape_span(&x->shape, 0, 2));
+        y = convolve_as_configured(g, c, reshape(g, x, frames), kernel);
+        Shape shape = shape_inserting(g, y->shape, 0, x->shape.dim[0]);
+        shape.dim[1] = x->shape.dim[1];
+        y = reshape(g, y, shape);
+    } else {
+        y = times_kernel(g, c, x, kernel);
+    }
+    return s->bias ? add(g, y, s->bias) : add_bias(g, c, y, BIAS);
 }
 
 static Node *at_time(Graph *g, Node *sequence, int t)
@@ -122,28 +138,27 @@ static Node *at_time(Graph *g, Node *sequence, int t)
  * enclosing TimeDistributed. */
 static Node *steps_that_count(Graph *g, LayerCall *c)
 {
-    Node *mask = c->masks[0];
-    if (!mask || mask->shape.rank < 2)
+    if (!c->masks[0] || c->masks[0]->shape.rank < 2)
         return NULL;
+    Node *mask = c->masks[0];
     const int *size = c->x[0]->shape.dim;
     require(c, mask->shape.dim[0] == size[0] && mask->shape.dim[1] == size[1], ERR_SHAPE_MISMATCH,
             "a mask of shape %s does not fit the input", shape_text(c->scope, &mask->shape));
-    return reshape(
-        g, OP(c->l, "Any", IN(around(g, mask, 2, mask->shape.rank)), WITH({"axis", a_number(1)})),
-        SHAPE(size[0], size[1]));
+    return mask_of_steps(g, c, mask);
 }
 
-static Node *initial(Graph *g, LayerCall *c, Node *given, Shape shape)
+static Node *initial(Graph *g, Stepper *s, Node *given, Shape shape)
 {
-    require(c, !given || shape_equal(&given->shape, &shape), ERR_SHAPE_MISMATCH,
-            "an initial state must have the shape %s", shape_text(c->scope, &shape));
-    return given ? given : fill(g, DT_FLOAT32, shape, 0);
+    Node *zeros = outward(g, s, fill(g, s->call.x[0]->dtype, shape, 0), 1);
+    require(&s->call, !given || shape_equal(&given->shape, &zeros->shape), ERR_SHAPE_MISMATCH,
+            "an initial state must have the shape %s", shape_text(g->scope, &zeros->shape));
+    return inward(g, s, given ? given : zeros, 1);
 }
 
 /* Returns the outputs in the order of the steps taken, or only the last. `states` holds the initial
- * ones or NULLs, and then the final ones. A masked step leaves the state as it is. */
-static Node *run_cell(Graph *g, Stepper *s, Node *x, Node *mask, Node **states, bool all,
-                      bool zeroed)
+ * ones or NULLs, and then the final ones. A masked step leaves the state as it is, and repeats the
+ * output before it. Before the first step, that is zero in Keras and the state in TensorFlow.js. */
+static Node *run_cell(Graph *g, Stepper *s, Node *x, Node *mask, Node **states, bool all)
 {
     Node *fed = from_input(g, s, x);
     int steps = fed->shape.dim[1];
@@ -153,22 +168,34 @@ static Node *run_cell(Graph *g, Stepper *s, Node *x, Node *mask, Node **states, 
     shape.dim[shape.rank - 1] = s->units;
     for (int axis = 1; axis < shape.rank; axis++)
         per_example.dim[axis] = 1;
-    State state = {initial(g, &s->call, states[0], shape),
-                   s->gates == CELL_LSTM ? initial(g, &s->call, states[1], shape) : NULL};
-    Node **outputs = NEW(g->scope, Node *, steps), *y = NULL;
+    State state = {initial(g, s, states[0], shape),
+                   s->gates == CELL_LSTM ? initial(g, s, states[1], shape) : NULL};
+    Node **outputs = NEW(g->scope, Node *, steps);
+    Node *y = s->call.layer->writer == BY_TFJS ? state.h : like(g, state.h, 0);
     for (int t = 0; t < steps; t++) {
         State next = step(g, s, at_time(g, fed, t), state);
         Node *counts =
             mask ? reshape(g, at_time(g, mask, t), per_example) : fill(g, DT_BOOL, SCALAR, 1);
+        y = where(g, counts, next.h, y);
         state.h = where(g, counts, next.h, state.h);
         state.c = next.c ? where(g, counts, next.c, state.c) : NULL;
-        y = zeroed ? only_if(g, counts, state.h) : state.h;
         outputs[t] = reshape(g, y, shape_inserting(g, shape, 1, 1));
     }
-    states[0] = state.h;
+    states[0] = outward(g, s, state.h, 1);
     if (state.c)
-        states[1] = state.c;
-    return all ? concat(g, outputs, steps, 1) : y;
+        states[1] = outward(g, s, state.c, 1);
+    return all ? outward(g, s, concat(g, outputs, steps, 1), 2) : outward(g, s, y, 1);
+}
+
+/* `mask` is in the order of the steps taken. But when Keras unrolls a backward pass, it lays the
+ * mask over the outputs in the order of the input. */
+static Node *zeroed(Graph *g, const Pass *pass, Node *y, Node *mask)
+{
+    if (!option_flag(pass->config, "return_sequences", false))
+        mask = at_time(g, mask, mask->shape.dim[1] - 1);
+    else if (pass->backwards && option_flag(pass->config, "unroll", false))
+        mask = reverse(g, mask, AXIS(1));
+    return only_if(g, mask_over(g, mask, y), y);
 }
 
 static Node *run_pass(Graph *g, LayerCall *c, const Pass *pass, Node **weights, Node **states)
@@ -182,14 +209,13 @@ static Node *run_pass(Graph *g, LayerCall *c, const Pass *pass, Node **weights, 
         Stepper s = stepper_for(g, c, &pass->cells.at[i], weights);
         int own = s.gates == CELL_LSTM ? 2 : 1;
         /* TensorFlow.js lists the states of the last cell first. */
-        int first = c->layer->author == BY_TFJS ? pass->states - before - own : before;
+        int first = c->layer->writer == BY_TFJS ? pass->states - before - own : before;
         bool all =
             i + 1 < pass->cells.count || option_flag(pass->config, "return_sequences", false);
-        x = run_cell(g, &s, x, mask, states + first, all,
-                     option_flag(pass->config, "zero_output_for_mask", false));
+        x = run_cell(g, &s, x, mask, states + first, all);
         before += own;
     }
-    return x;
+    return mask && pass->zeroes_masked ? zeroed(g, pass, x, mask) : x;
 }
 
 /* The inputs after the first are the initial states; the loader has checked their number. */
@@ -203,8 +229,7 @@ static Node **initial_states(LayerCall *c, int count)
 
 static Node *output_states(LayerCall *c, Node **states, int count)
 {
-    for (int i = 0; i < count && option_flag(c->layer->passes.at->config, "return_state", false);
-         i++)
+    for (int i = 0; i < count; i++)
         lowering_output(c->l, states[i]);
     return NULL;
 }
@@ -244,4 +269,15 @@ Node *layer_bidirectional(Graph *g, LayerCall *c)
                                                 : scale(g, add(g, a, b), mode == SUM ? 1 : 0.5));
     }
     return output_states(c, states, forward->states + backward->states);
+}
+
+/* One step is enough to learn the state's shape. */
+Node *layer_zero_state(Graph *g, LayerCall *c)
+{
+    Node *x = input_with_rank(c, 3, MAX_RANK);
+    c->x[0] = slice_axis(g, x, 1, 0, MIN(x->shape.dim[1], 1));
+    c->layer->row->function(g, c);
+    Node *state = c->l->outputs.at[c->layer->state].real;
+    c->l->outputs.count = 0;
+    return like(g, state, 0);
 }

@@ -28,9 +28,9 @@ static int padding_of(LayerCall *c, bool may_be_causal)
     return padding;
 }
 
-Node *convolve_as_configured(Graph *g, LayerCall *c, const char *op, Node *x, Node *kernel)
+static Node *convolve(Graph *g, LayerCall *c, const char *op, Node *x, Node *kernel,
+                      Shape dilations)
 {
-    Shape dilations = option_sizes(c, "dilation_rate", c->rank, 1, 1);
     int padding = padding_of(c, c->rank == 1);
     double causal[4][2] = {[2] = {(kernel->shape.dim[0] - 1.0) * dilations.dim[0]}};
     AttrValue pad = padding == CAUSAL ? (AttrValue){VALUE_PAIRS, 8, .numbers = (double *)causal}
@@ -39,6 +39,35 @@ Node *convolve_as_configured(Graph *g, LayerCall *c, const char *op, Node *x, No
                  WITH({"strides", spatial_list(g, c, option_sizes(c, "strides", c->rank, 1, 1))},
                       {"dilations", spatial_list(g, c, dilations)}, {"pad", pad}));
     return without_row(g, c, y);
+}
+
+static Shape dilations_of(LayerCall *c)
+{
+    return option_sizes(c, "dilation_rate", c->rank, 1, 1);
+}
+
+static const char *convolution_op(const LayerCall *c)
+{
+    return c->rank == 3 ? "Conv3D" : "Conv2D";
+}
+
+Node *convolve_as_configured(Graph *g, LayerCall *c, Node *x, Node *kernel)
+{
+    return convolve(g, c, convolution_op(c), x, kernel, dilations_of(c));
+}
+
+Node *convolve_in_place(Graph *g, LayerCall *c, Node *x, Node *kernel)
+{
+    return without_row(g, c,
+                       OP(c->l, convolution_op(c),
+                          IN(with_row(g, c, x, 1), with_row(g, c, kernel, 0)),
+                          WITH({"pad", a_string("same")})));
+}
+
+static void refuse_groups(LayerCall *c)
+{
+    require(c, option_number(c, "groups", 1) == 1, ERR_UNSUPPORTED_MODEL,
+            "groups are not supported");
 }
 
 /* The op would take any multiple of the kernel's channels for groups. */
@@ -53,39 +82,39 @@ static void check_channels(LayerCall *c, const Node *x, const Node *kernel)
 
 Node *layer_conv(Graph *g, LayerCall *c)
 {
-    Node *kernel = weight_with_rank(c, 0, c->rank + 2);
+    Node *kernel = adapted_kernel(g, c, c->rank + 2, 2);
     check_channels(c, c->x[0], kernel);
-    return add_bias(
-        g, c, convolve_as_configured(g, c, c->rank == 3 ? "Conv3D" : "Conv2D", c->x[0], kernel), 1);
+    return add_bias(g, c, convolve_as_configured(g, c, c->x[0], kernel), 1);
 }
 
-static Node *depthwise(Graph *g, LayerCall *c)
+static Node *depthwise(Graph *g, LayerCall *c, Shape dilations)
 {
-    return convolve_as_configured(g, c, "DepthwiseConv2dNative", c->x[0],
-                                  weight_with_rank(c, 0, c->rank + 2));
+    refuse_groups(c);
+    return convolve(g, c, "DepthwiseConv2dNative", c->x[0], weight_with_rank(c, 0, c->rank + 2),
+                    dilations);
 }
 
+/* TensorFlow.js saves this layer's dilation_rate, but never dilates. */
 Node *layer_depthwise(Graph *g, LayerCall *c)
 {
-    return add_bias(g, c, depthwise(g, c), 1);
+    Shape dilations = c->layer->writer == BY_TFJS ? (Shape){c->rank, {1, 1}} : dilations_of(c);
+    return add_bias(g, c, depthwise(g, c, dilations), 1);
 }
 
 Node *layer_separable(Graph *g, LayerCall *c)
 {
     Node *pointwise = weight_with_rank(c, 1, c->rank + 2);
     Node *matrix = squeeze(g, around(g, pointwise, c->rank + 1, c->rank + 2), AXIS(2));
-    return add_bias(g, c, times_kernel(g, c, depthwise(g, c), matrix), 2);
+    return add_bias(g, c, times_kernel(g, c, depthwise(g, c, dilations_of(c)), matrix), 2);
 }
 
 Node *layer_conv_transpose(Graph *g, LayerCall *c)
 {
     Node *x = c->x[0], *kernel = weight_with_rank(c, 0, c->rank + 2);
-    Shape strides = option_sizes(c, "strides", c->rank, 1, 1),
-          dilations = option_sizes(c, "dilation_rate", c->rank, 1, 1),
+    Shape strides = option_sizes(c, "strides", c->rank, 1, 1), dilations = dilations_of(c),
           extra = option_sizes(c, "output_padding", c->rank, 0, 0), shape = SHAPE(x->shape.dim[0]);
     int padding = padding_of(c, false);
-    require(c, option_number(c, "groups", 1) == 1, ERR_UNSUPPORTED_MODEL,
-            "groups are not supported");
+    refuse_groups(c);
     if (c->rank == 1)
         shape_push(g, &shape, 1);
     for (int axis = 0; axis < c->rank; axis++) {
@@ -118,9 +147,22 @@ Node *layer_pool(Graph *g, LayerCall *c)
     return without_row(g, c, y);
 }
 
+static Node *mean_of_unmasked(Graph *g, LayerCall *c)
+{
+    Node *x = c->x[0], *mask = c->masks[0];
+    mask = c->layer->writer >= SINCE_MASKS_ARE_BOOLEAN ? cast(g, mask, DT_BOOL) : mask;
+    Node *counts =
+        reshape(g, cast(g, mask, x->dtype), shape_inserting(g, mask->shape, mask->shape.rank, 1));
+    counts = broadcast(g, counts, SHAPE(x->shape.dim[0], x->shape.dim[1], 1));
+    Node *y = divide(g, sum(g, mul(g, x, counts), AXIS(1)), sum(g, counts, AXIS(1)));
+    return option_flag(c->config, "keepdims", false) ? y : squeeze(g, y, AXIS(1));
+}
+
+/* Only the mean over a sequence is given a mask, which TensorFlow.js ignores. */
 Node *layer_global_pool(Graph *g, LayerCall *c)
 {
-    (void)g;
+    if (c->masks[0] && c->layer->writer != BY_TFJS)
+        return mean_of_unmasked(g, c);
     Shape axes = {c->rank, {1, 2, 3}};
     return OP(c->l, c->layer->row->variant == POOL_MAX ? "Max" : "Mean", IN(c->x[0]),
               WITH({"axis", a_list(c->l, axes)},
@@ -179,7 +221,8 @@ Node *layer_upsampling(Graph *g, LayerCall *c)
     if (option_choice(c, "interpolation",
                       (const char *[]){"nearest", c->rank == 2 ? "bilinear" : NULL, NULL}))
         return OP(c->l, "ResizeBilinear", IN(x),
-                  WITH({"size", a_list(c->l, SHAPE(shape.dim[1], shape.dim[2]))}));
+                  WITH({"size", a_list(c->l, SHAPE(shape.dim[1], shape.dim[2]))},
+                       {"halfPixelCenters", a_flag(c->layer->writer >= BY_TF_KERAS)}));
     return reshape(g, broadcast(g, reshape(g, x, spread), repeated), shape);
 }
 
@@ -214,19 +257,46 @@ static Node *resized(LayerCall *c, const char *op, Node *x, Shape size)
               WITH({"size", a_list(c->l, size)}, {"halfPixelCenters", a_flag(true)}));
 }
 
+/* TensorFlow.js never crops: without crop_to_aspect_ratio, it aligns the corners. */
 Node *layer_resizing(Graph *g, LayerCall *c)
 {
     Shape size = target_size(c);
-    bool nearest = option_choice(c, "interpolation", (const char *[]){"bilinear", "nearest", NULL});
+    const char *op =
+        option_choice(c, "interpolation", (const char *[]){"bilinear", "nearest", NULL})
+            ? "ResizeNearestNeighbor"
+            : "ResizeBilinear";
     bool crops = option_flag(c->config, "crop_to_aspect_ratio", false);
-    return resized(c, nearest ? "ResizeNearestNeighbor" : "ResizeBilinear",
-                   crops ? in_proportion(g, c->x[0], size) : c->x[0], size);
+    if (c->layer->writer == BY_TFJS)
+        return OP(c->l, op, IN(c->x[0]),
+                  WITH({"size", a_list(c->l, size)}, {"alignCorners", a_flag(!crops)}));
+    return resized(c, op, crops ? in_proportion(g, c->x[0], size) : c->x[0], size);
+}
+
+/* TensorFlow.js samples a box around the middle, or stretches an image that is too small. */
+static Node *center_crop_of_tfjs(Graph *g, LayerCall *c, Node *x, Shape size)
+{
+    int batch = x->shape.dim[0], height = x->shape.dim[1], width = x->shape.dim[2];
+    if (height < size.dim[0] || width < size.dim[1])
+        return OP(c->l, "ResizeBilinear", IN(x), WITH({"size", a_list(c->l, size)}));
+    int top = (height - size.dim[0]) / 2,
+        left = MAX((width - size.dim[1]) / 2, width > size.dim[1]);
+    const double box[] = {(double)top / height, (double)left / width,
+                          (double)(top + size.dim[0]) / height,
+                          (double)(left + size.dim[1]) / width};
+    Node *sides[COUNT_OF(box)];
+    for (int i = 0; i < COUNT_OF(box); i++)
+        sides[i] = fill(g, DT_FLOAT32, SHAPE(batch, 1), box[i]);
+    return OP(c->l, "CropAndResize",
+              IN(x, concat(g, sides, COUNT_OF(box), 1), iota(g, SHAPE(batch), 0)),
+              WITH({"cropSize", a_list(c->l, size)}, {"method", a_string("nearest")}));
 }
 
 Node *layer_center_crop(Graph *g, LayerCall *c)
 {
     Node *x = c->x[0];
     Shape size = target_size(c);
+    if (c->layer->writer == BY_TFJS)
+        return center_crop_of_tfjs(g, c, x, size);
     if (x->shape.dim[1] < size.dim[0] || x->shape.dim[2] < size.dim[1])
         return resized(c, "ResizeBilinear", in_proportion(g, x, size), size);
     return middle(g, x, size);

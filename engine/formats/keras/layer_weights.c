@@ -1,7 +1,9 @@
-/* Finds a layer's weights in the manifest. Writers disagree on what stands before a weight's own
+/* Finds a layer's weights in the manifest. Those of an archive have places (layer_archive.c), and
+ * others have names. Writers disagree on what stands before a weight's own
  * name: "dense/kernel", "outer/dense/kernel", "lstm/lstm_cell_3/kernel". So the name that mentions
  * the most of the layer's owners wins, and among those the one with the least else in it. */
 #include "engine/formats/keras/layer_reader.h"
+#include "engine/model/problems.h"
 
 #include <string.h>
 
@@ -28,12 +30,15 @@ static int64_t fitness(const char *name, ptrdiff_t length, const Owner *owner,
     if (direction) {
         ptrdiff_t own = find_part(name, length, direction, true);
         ptrdiff_t other = find_part(name, length, *direction == 'f' ? "backward" : "forward", true);
-        if (own <= other)
+        /* In Keras 3, a backward layer that the author made keeps the name that it had. */
+        if (own < other || (own < 0 && *direction == 'f'))
             return 0;
     }
     bool identified = false;
     for (; owner; owner = owner->outer) {
         ptrdiff_t at = find_part(name, length, owner->name, false);
+        if (at < 0 && owner->required)
+            return 0;
         if (at >= 0) {
             identified |= owner->identifies;
             score += PER_OWNER;
@@ -45,7 +50,7 @@ static int64_t fitness(const char *name, ptrdiff_t length, const Owner *owner,
 
 void reader_index_weights(LayerReader *r)
 {
-    r->weights_by_part.scope = r->scope;
+    r->weights_by_part.scope = r->taken.scope = r->scope;
     for (int i = 0; i < r->model->weights.count; i++) {
         const char *name = r->model->weights.at[i]->spec.name;
         for (const char *part = name, *slash; (slash = strchr(part, '/')); part = slash + 1) {
@@ -74,8 +79,9 @@ static Names candidates(LayerReader *r, const Owner *owner)
 
 static bool has_leaf(const char *slash, const char *leaf)
 {
-    size_t size = strlen(leaf);
-    return !strncmp(slash + 1, leaf, size) && (!slash[size + 1] || !strcmp(slash + size + 1, ":0"));
+    size_t size = strcspn(leaf, "*");
+    return !strncmp(slash + 1, leaf, size) &&
+           (leaf[size] || !slash[size + 1] || !strcmp(slash + size + 1, ":0"));
 }
 
 static const char *best_weight(LayerReader *r, const Owner *owner, const char *direction,
@@ -102,38 +108,78 @@ static const char *best_weight(LayerReader *r, const Owner *owner, const char *d
     return best;
 }
 
-void reader_find_weights(LayerReader *r, const Owner *owner, const char *direction,
-                         const char *words, const cJSON *config, Names *found)
+static const char *weight_by_name(LayerReader *r, Home home, const WeightSpec *spec, int place)
 {
-    char *rest = words ? scope_printf(r->scope, "%s", words) : NULL, *condition;
-    for (int place = 0; (condition = strsep(&rest, " "));) {
-        char *leaves = strsep(&condition, "?");
-        const char *first = leaves, *name = NULL;
-        if (!condition || !*condition || option_flag(config, condition, true)) {
-            while (leaves && !name)
-                name = best_weight(r, owner, direction, strsep(&leaves, "|"));
-            /* Weights converted from a .keras archive have only their places for names. */
-            name =
-                name ? name : best_weight(r, owner, direction, scope_printf(r->scope, "%d", place));
-            place++;
-            require(r, name || (condition && !*condition), ERR_INVALID_MODEL,
-                    "the manifest lacks its weight \"%s\"", first);
+    const Owner *owner =
+        spec->sublayer ? &(Owner){home.owner, spec->sublayer, .required = true} : home.owner;
+    const char *name = NULL;
+    for (char *leaves = scope_printf(r->scope, "%s", spec->names); leaves && !name;)
+        name = best_weight(r, owner, home.direction, strsep(&leaves, "|"));
+    /* Some converters put the layer's name before the place that a weight had in an archive. */
+    return name ? name : best_weight(r, owner, home.direction, scope_printf(r->scope, "%d", place));
+}
+
+static const char *find_weight(LayerReader *r, Home home, const WeightSpec *spec, int place)
+{
+    if (!home.path)
+        return weight_by_name(r, home, spec, place);
+    const char *name = archive_weight(
+        r,
+        spec->attribute ? scope_printf(r->scope, "%s/%s", home.path, spec->attribute) : home.path,
+        place);
+    return name || !r->lenient ? name : weight_by_name(r, home, spec, place);
+}
+
+void reader_find_weights(LayerReader *r, Home home, const WeightSpec *specs, const cJSON *config,
+                         Names *found)
+{
+    int place = 0;
+    for (const WeightSpec *spec = specs; spec && spec->names; spec++) {
+        const char *name = NULL;
+        if (spec > specs && spec->sublayer && strcmp(spec->sublayer, spec[-1].sublayer) != 0)
+            place = 0;
+        if ((!spec->exists || spec->exists(config)) && !(spec->use == FOLDED && home.path)) {
+            name = find_weight(r, home, spec, place++);
+            require(r, name || spec->use == SPARE || (spec->use == FOLDED && r->lenient),
+                    ERR_INVALID_MODEL, "the manifest lacks its weight \"%s%s%.*s\"",
+                    spec->sublayer ? spec->sublayer : "", spec->sublayer ? "/" : "",
+                    (int)strcspn(spec->names, "|"), spec->names);
         }
-        PUSH(r->scope, *found, name);
+        if (name)
+            table_put(&r->taken, name, name);
+        PUSH(r->scope, *found, spec->use == SPARE ? NULL : name);
     }
 }
 
-/* Nested models may reuse a layer's name. If their weights do too, nothing tells them apart. */
-void reader_check_manifest(LayerReader *r)
+/* Parts of the names of weights that inference does without. */
+static const char *const SPARE_PARTS[] = {
+    /* What training keeps. */
+    "optimizer metrics compile_metrics compiled_metrics compiled_loss loss_tracker",
+    /* The state of random layers. */
+    "seed_generator seed_generator_state StateVar random_generator",
+    /* A stateful layer starts from zeros, wherever it had got to. */
+    "rnn_state",
+};
+
+static bool is_spare(LayerReader *r, const char *name)
 {
-    Table seen = {.scope = r->scope};
-    const cJSON *group, *entry;
-    cJSON_ArrayForEach (group, json_get(r->model->source, "weightsManifest")) {
-        cJSON_ArrayForEach (entry, json_get(group, "weights")) {
-            const char *name = json_text(entry, "name", "");
-            require(r, !table_named(&seen, name) || json_get(entry, "group"), ERR_INVALID_MODEL,
-                    "the manifest has two weights named \"%.120s\"", name);
-            table_put(&seen, name, entry);
-        }
+    for (char *rest = scope_printf(r->scope, "%s", name), *part; (part = strsep(&rest, "/\\"));)
+        for (int i = 0; i < COUNT_OF(SPARE_PARTS); i++)
+            if (word_place(SPARE_PARTS[i], part) >= 0 && (r->archive || !rest))
+                return true;
+    return false;
+}
+
+void reader_check_weights(LayerReader *r)
+{
+    /* The weights of a layer that an inspection passed over are no further problem. */
+    const Inspection *inspection = r->model->inspection;
+    if (r->lenient || (inspection && inspection->problems.count))
+        return;
+    for (int i = 0; i < r->model->weights.count; i++) {
+        const char *name = r->model->weights.at[i]->spec.name;
+        if (!table_named(&r->taken, name) && !is_spare(r, name))
+            model_refuse(r->model,
+                         scope_printf(r->scope, "no layer uses the weight \"%.120s\"", name));
     }
 }

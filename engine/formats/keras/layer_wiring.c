@@ -1,143 +1,48 @@
 /* Follows the connections of a functional model. A layer has a list of calls, and each call names
- * its inputs as [layer, call, output]. */
+ * its tensors as [layer, call, output].
+ *
+ * The calls are applied in the order in which Keras runs them, since one may change the mask that
+ * another sees: those farthest from the outputs first. */
 #include "engine/formats/keras/layer_reader.h"
-#include "engine/model/problems.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct Member Member;
 
-typedef struct {
-    Member *source;
-    int call, output;
-} Link;
-typedef LIST(Link) Links;
-
-typedef struct {
-    Links inputs;
-    bool training;
-    Flows outputs; /* none until it has been applied */
+typedef struct Use {
+    Member *member;
+    int number; /* among its layer's calls */
+    Arguments arguments;
+    Links links;
+    struct Use **sources; /* one for each link, once it has been reached */
+    int followed;         /* how many of those the search has been through */
+    bool finished;
+    int depth, arrival; /* its distance from the outputs, and its place among those as far */
+    Flows outputs;
 } Use;
+typedef LIST(Use *) Uses;
 
 struct Member {
     const cJSON *json;
     const char *name;
-    LIST(Use) calls;
+    Uses calls;
     bool counts_from_zero;
+    int depth;
 };
 
 typedef struct {
     Scope *scope;
     LayerReader *reader;
+    const Site *inside;
     Table by_name;
     LIST(Member *) members;
+    Uses order;
 } Wiring;
 
-static bool is_link(const cJSON *json)
+static Wiring wiring_create(LayerReader *r, const Site *inside, const cJSON *config)
 {
-    return cJSON_IsArray(json) && cJSON_IsString(json->child) &&
-           cJSON_IsNumber(cJSON_GetArrayItem(json, 1)) &&
-           cJSON_IsNumber(cJSON_GetArrayItem(json, 2));
-}
-
-/* Links may stand in lists and dictionaries of any depth. */
-static void read_links(Wiring *w, const cJSON *json, Links *links)
-{
-    const cJSON *item;
-    reader_spend(w->reader, 1);
-    if (!strcmp(layer_kind(json), "__keras_tensor__"))
-        json = option(option(json, "config"), "keras_history");
-    else if (!strcmp(layer_kind(json), "__tuple__"))
-        json = option(option(json, "config"), "value");
-    if (is_link(json)) {
-        Link link = {table_named(&w->by_name, json->child->valuestring),
-                     cJSON_GetArrayItem(json, 1)->valueint, cJSON_GetArrayItem(json, 2)->valueint};
-        require(w, link.source, ERR_INVALID_MODEL, "the model has no layer \"%.120s\"",
-                json->child->valuestring);
-        link.source->counts_from_zero |= link.call == 0;
-        PUSH(w->scope, *links, link);
-        return;
-    }
-    require(w, cJSON_IsArray(json) || cJSON_IsObject(json), ERR_INVALID_MODEL,
-            "an input must be a layer's output, not %s", json_kind(json));
-    cJSON_ArrayForEach (item, json)
-        read_links(w, item, links);
-}
-
-/* Null, or a null for each input. */
-static bool is_nothing(const cJSON *json)
-{
-    const cJSON *item;
-    cJSON_ArrayForEach (item, json)
-        if (!cJSON_IsNull(item))
-            return false;
-    return cJSON_IsNull(json) || cJSON_IsArray(json);
-}
-
-static void read_keywords(Wiring *w, const cJSON *keywords, Use *call)
-{
-    for (const cJSON *at = cJSON_IsObject(keywords) ? keywords->child : NULL; at; at = at->next) {
-        bool empty = is_nothing(at);
-        if (same_word(at->string, "training"))
-            call->training = cJSON_IsTrue(at);
-        else if (!empty && same_word(at->string, "initial_state"))
-            read_links(w, at, &call->inputs);
-        else
-            require(w, empty, ERR_UNSUPPORTED_MODEL, "the argument \"%.60s\" is not supported",
-                    at->string);
-    }
-}
-
-/* Keras 3 writes {"args", "kwargs"}; Keras 2 repeats the keywords as a fourth entry of each link.
- */
-static Use read_call(Wiring *w, const cJSON *json)
-{
-    Use call = {0};
-    read_links(w, cJSON_IsObject(json) ? option(json, "args") : json, &call.inputs);
-    require(w, call.inputs.count > 0, ERR_INVALID_MODEL, "it is called without inputs");
-    const cJSON *keywords = cJSON_IsObject(json)
-                                ? option(json, "kwargs")
-                                : cJSON_GetArrayItem(is_link(json) ? json : json->child, 3);
-    /* Some versions list the initial states both as inputs and as a keyword. */
-    int listed = call.inputs.count;
-    read_keywords(w, keywords, &call);
-    call.inputs.count = listed > 1 ? listed : call.inputs.count;
-    return call;
-}
-
-typedef struct {
-    Wiring *w;
-    const cJSON *json;
-    Use call;
-} CallAttempt;
-
-static void read_attempted(void *argument)
-{
-    CallAttempt *attempt = argument;
-    attempt->call = read_call(attempt->w, attempt->json);
-}
-
-static void read_first_link(Wiring *w, const cJSON *json, Links *links)
-{
-    if (is_link(json) && table_named(&w->by_name, json->child->valuestring))
-        read_links(w, json, links);
-    for (const cJSON *item = json->child; item && !links->count; item = item->next)
-        read_first_link(w, item, links);
-}
-
-/* An inspection keeps a call that it cannot read, with one input to give it a place in the order.
- */
-static Use attempt_call(Wiring *w, const cJSON *json)
-{
-    CallAttempt attempt = {w, json};
-    if (!model_attempt(w->reader->model, read_attempted, &attempt))
-        read_first_link(w, json, &attempt.call.inputs);
-    return attempt.call;
-}
-
-static Wiring wiring_create(LayerReader *r, const cJSON *config)
-{
-    Wiring w = {r->scope, r, {.scope = r->scope}};
+    Wiring w = {r->scope, r, inside, {.scope = r->scope}};
     const cJSON *layer;
     cJSON_ArrayForEach (layer, option(config, "layers")) {
         reader_spend(r, 1);
@@ -151,124 +56,180 @@ static Wiring wiring_create(LayerReader *r, const cJSON *config)
     return w;
 }
 
+static Member *member_named(Wiring *w, const char *name)
+{
+    Member *member = table_named(&w->by_name, name);
+    require(w, member, ERR_INVALID_MODEL, "the model has no layer \"%.120s\"", name);
+    return member;
+}
+
+static void note_links(Wiring *w, Links links)
+{
+    for (int i = 0; i < links.count; i++)
+        member_named(w, links.at[i].layer)->counts_from_zero |= links.at[i].call == 0;
+}
+
 static Links model_ends(Wiring *w, const cJSON *config, const char *key)
 {
-    Links links = {0};
-    if (option(config, key))
-        read_links(w, option(config, key), &links);
+    Links links = links_read(w->reader, option(config, key));
     require(w, links.count > 0, ERR_INVALID_MODEL, "the model has no %s", key);
+    note_links(w, links);
     return links;
 }
 
 LayerList wiring_inputs(LayerReader *r, const cJSON *config)
 {
-    Wiring w = wiring_create(r, config);
+    Wiring w = wiring_create(r, NULL, config);
     Links links = model_ends(&w, config, "input_layers");
     LayerList layers = {0};
     for (int i = 0; i < links.count; i++)
-        PUSH(r->scope, layers, links.at[i].source->json);
+        PUSH(r->scope, layers, member_named(&w, links.at[i].layer)->json);
     return layers;
 }
 
-/* Most writers count a nested model's own construction as its call 0, so that no link names that.
- * Keras 3 does so only in output_layers, and only for a functional model. */
-static int call_index(const Wiring *w, Link link, bool is_output)
+static Use *add_use(Wiring *w, Member *member)
 {
-    const Member *source = link.source;
-    bool from_one = !source->counts_from_zero || source->calls.count == 1 ||
-                    (is_output && w->reader->author == BY_KERAS_3 &&
-                     strcmp(layer_kind(source->json), "Sequential") != 0);
-    return link.call - (link.call > 0 && from_one && layer_is_model(source->json));
+    Use *use = NEW(w->scope, Use, 1);
+    *use = (Use){member, member->calls.count};
+    PUSH(w->scope, member->calls, use);
+    return use;
 }
 
-/* None while one of the calls that they name is still to be applied. */
-static Flows follow_links(Wiring *w, Links links, bool is_output)
-{
-    for (int i = 0; i < links.count; i++) {
-        Link link = links.at[i];
-        int call = call_index(w, link, is_output);
-        require(w, call >= 0 && call < link.source->calls.count, ERR_INVALID_MODEL,
-                "the layer \"%.120s\" has no call %d", link.source->name, link.call);
-        int count = link.source->calls.at[call].outputs.count;
-        if (!count)
-            return (Flows){0};
-        if (link.source->calls.at[call].outputs.at->unknown)
-            links.at[i].output = link.output = 0;
-        require(w, link.output >= 0 && link.output < count, ERR_INVALID_MODEL,
-                "the layer \"%.120s\" has no output %d", link.source->name, link.output);
-    }
-    Flows flows = {0};
-    for (int i = 0; i < links.count; i++) {
-        Link link = links.at[i];
-        PUSH(w->scope, flows,
-             link.source->calls.at[call_index(w, link, is_output)].outputs.at[link.output]);
-    }
-    return flows;
-}
-
-static void read_calls(Wiring *w, const Site *inside)
+static void read_calls(Wiring *w)
 {
     ModelPlace within = w->scope->within;
     for (int i = 0; i < w->members.count; i++) {
         Member *member = w->members.at[i];
         const cJSON *call;
-        const char *name = scope_printf(w->scope, "%s%s", inside->prefix, member->name);
+        const char *name = scope_printf(w->scope, "%s%s", w->inside->prefix, member->name);
         w->scope->within =
             (ModelPlace){scope_printf(w->scope, "in the layer \"%.140s\" of class %.40s", name,
                                       layer_kind(member->json)),
                          name};
-        cJSON_ArrayForEach (call, option(member->json, "inbound_nodes"))
-            if (call->child)
-                PUSH(w->scope, member->calls, attempt_call(w, call));
+        cJSON_ArrayForEach (call, option(member->json, "inbound_nodes")) {
+            reader_spend(w->reader, 1);
+            if (call->child) {
+                Use *use = add_use(w, member);
+                use->arguments = arguments_read(w->reader, call, &use->links);
+                note_links(w, use->links);
+            }
+        }
     }
     w->scope->within = within;
 }
 
-/* Applies the calls whose inputs are there. Returns a layer that must wait, if any. */
-static const Member *sweep(Wiring *w, const Site *inside, Applier *apply_layer, bool *progress)
+/* Most writers count a nested model's own construction as its call 0, so that no link names that.
+ * Keras 3 does so only in output_layers, and only for a functional model. */
+static Use *source_of(Wiring *w, Link link, bool is_output)
 {
-    const Member *waiting = NULL;
-    for (int i = 0; i < w->members.count; i++) {
-        Member *member = w->members.at[i];
-        reader_spend(w->reader, 1);
-        for (int k = 0; k < member->calls.count; k++) {
-            Use *call = &member->calls.at[k];
-            reader_spend(w->reader, call->inputs.count);
-            Flows in = call->outputs.count ? (Flows){0} : follow_links(w, call->inputs, false);
-            if (in.count) {
-                Site site = *inside;
-                site.name = k ? scope_printf(w->scope, "%s@%d", member->name, k) : member->name;
-                site.owner = owner_within(w->scope, inside->owner, member->name, true);
-                site.training |= call->training;
-                call->outputs = apply_layer(w->reader, site, member->json, in);
-                *progress = true;
-            }
-            waiting = call->outputs.count ? waiting : member;
+    const Member *source = member_named(w, link.layer);
+    bool from_one =
+        source->calls.count == 1 ||
+        (w->reader->writer >= BY_KERAS_3 ? is_output && !layer_is_a(source->json, "Sequential")
+                                         : !source->counts_from_zero);
+    int call = link.call - (link.call > 0 && from_one && layer_is_model(source->json));
+    require(w, call >= 0 && call < source->calls.count, ERR_INVALID_MODEL,
+            "the layer \"%.120s\" has no call %d", source->name, link.call);
+    return source->calls.at[call];
+}
+
+/* Adds the call to the order, after all that it needs. A model may be too deep to recurse. */
+static void search_from(Wiring *w, Use *root)
+{
+    Uses path = {0};
+    if (!root->finished)
+        PUSH(w->scope, path, root);
+    while (path.count) {
+        Use *use = path.at[path.count - 1];
+        use->sources = use->sources ? use->sources : NEW(w->scope, Use *, use->links.count + 1);
+        if (use->followed == use->links.count) {
+            use->finished = true;
+            PUSH(w->scope, w->order, use);
+            path.count--;
+            continue;
+        }
+        Link link = use->links.at[use->followed];
+        Use *source = source_of(w, link, false);
+        if (link.output == 0)
+            source->arguments.result = link.dtype;
+        use->sources[use->followed++] = source;
+        require(w, source->finished || !source->sources, ERR_INVALID_MODEL,
+                "the inputs of the layer \"%.120s\" form a cycle", source->member->name);
+        if (!source->finished)
+            PUSH(w->scope, path, source);
+    }
+}
+
+static int compare_turns(const void *first, const void *second)
+{
+    const Use *a = *(Use *const *)first, *b = *(Use *const *)second;
+    return a->depth != b->depth ? b->depth - a->depth : a->arrival - b->arrival;
+}
+
+static void order_calls(Wiring *w, Links ends)
+{
+    for (int i = 0; i < ends.count; i++)
+        search_from(w, source_of(w, ends.at[i], true));
+    for (int i = 0; i < w->members.count; i++)
+        for (int k = 0; k < w->members.at[i]->calls.count; k++)
+            search_from(w, w->members.at[i]->calls.at[k]);
+    for (int i = w->order.count - 1, arrivals = 0; i >= 0; i--) {
+        Use *use = w->order.at[i];
+        use->arrival = use->arrival ? use->arrival : ++arrivals;
+        use->depth = use->member->depth = MAX(use->depth, use->member->depth);
+        for (int k = 0; k < use->links.count; k++) {
+            Use *source = use->sources[k];
+            source->arrival = source->arrival ? source->arrival : ++arrivals;
+            source->depth = MAX(source->depth, use->depth + 1);
         }
     }
-    return waiting;
+    if (w->order.count)
+        qsort((void *)w->order.at, (size_t)w->order.count, sizeof(Use *), compare_turns);
+}
+
+/* Of an operation, only the lowering knows how many outputs it has. */
+static Flow output_of(Wiring *w, const Use *source, int output)
+{
+    Flows outputs = source->outputs;
+    if (outputs.count && outputs.at->unknown)
+        return *outputs.at;
+    if (outputs.count && outputs.at->open_ended && output > 0)
+        return flow_create(w->reader, outputs.at->name, output, NULL);
+    require(w, output >= 0 && output < outputs.count, ERR_INVALID_MODEL,
+            "the layer \"%.120s\" has no output %d", source->member->name, output);
+    return outputs.at[output];
+}
+
+static void apply_call(Wiring *w, Use *use, Applier *apply_layer)
+{
+    for (int i = 0; i < use->links.count; i++)
+        PUSH(w->scope, use->arguments.tensors,
+             output_of(w, use->sources[i], use->links.at[i].output));
+    const char *name = use->member->name;
+    Site site = *w->inside;
+    site.name = use->number ? scope_printf(w->scope, "%s@%d", name, use->number) : name;
+    site.owner = owner_within(w->scope, site.owner, name, true);
+    site.repeated |= use->number > 0;
+    use->outputs = apply_layer(w->reader, site, use->member->json, &use->arguments);
 }
 
 Flows wiring_follow(LayerReader *r, const Site *inside, const cJSON *config, Flows inputs,
                     Applier *apply_layer)
 {
-    Wiring w = wiring_create(r, config);
+    Wiring w = wiring_create(r, inside, config);
     Links starts = model_ends(&w, config, "input_layers");
     require(r, starts.count == inputs.count, ERR_INVALID_MODEL, "it takes %d inputs, not %d",
             starts.count, inputs.count);
-    for (int i = 0; i < starts.count; i++) {
-        Member *member = starts.at[i].source;
-        Site site = {inside->prefix, member->name};
-        PUSH(r->scope, member->calls, (Use){.outputs = {&inputs.at[i], 1}});
-        reader_name_site(r, &site, inputs.at[i].name, inputs.at[i].name);
-    }
-    read_calls(&w, inside);
+    for (int i = 0; i < starts.count; i++)
+        add_use(&w, member_named(&w, starts.at[i].layer))->outputs = flows_of(r, inputs.at[i]);
+    read_calls(&w);
     Links ends = model_ends(&w, config, "output_layers");
-    for (bool progress = false;; progress = false) {
-        const Member *waiting = sweep(&w, inside, apply_layer, &progress);
-        if (!waiting)
-            return follow_links(&w, ends, true);
-        require(r, progress, ERR_INVALID_MODEL, "the inputs of the layer \"%.120s\" form a cycle",
-                waiting->name);
-    }
+    order_calls(&w, ends);
+    for (int i = 0; i < w.order.count; i++)
+        if (!w.order.at[i]->outputs.count)
+            apply_call(&w, w.order.at[i], apply_layer);
+    Flows outputs = {0};
+    for (int i = 0; i < ends.count; i++)
+        PUSH(r->scope, outputs, output_of(&w, source_of(&w, ends.at[i], true), ends.at[i].output));
+    return outputs;
 }
