@@ -2,11 +2,12 @@
 #include "engine/graph/sequence.h"
 #include "engine/ops/attrs.h"
 #include "engine/ops/host.h"
+#include "engine/ops/tensorflow.h"
 
 #include <math.h>
 
 enum { PLAIN, PADDED, SOFT };
-enum { MOST, OVERLAP_THRESHOLD, SCORE_THRESHOLD, SIGMA };
+enum { MOST, OVERLAP_THRESHOLD, SCORE_THRESHOLD, SIGMA, IN_FLOAT32 };
 
 typedef struct {
     double score;
@@ -31,18 +32,27 @@ static void sift_down(Candidate *heap, int count, int at)
     heap[at] = moved;
 }
 
-/* Intersection over union. A box is any two opposite corners. */
-static double overlap(const double *a, const double *b)
+static double rounded(double value, bool single)
+{
+    return single ? (float)value : value;
+}
+
+/* Intersection over union, with `single` in float32. A box is any two opposite corners. */
+static double overlap(const double *a, const double *b, bool single)
 {
     double area_a = 1, area_b = 1, shared = 1;
     for (int axis = 0; axis < 2; axis++) {
         double low_a = MIN(a[axis], a[axis + 2]), high_a = MAX(a[axis], a[axis + 2]);
         double low_b = MIN(b[axis], b[axis + 2]), high_b = MAX(b[axis], b[axis + 2]);
-        area_a *= high_a - low_a;
-        area_b *= high_b - low_b;
-        shared *= MAX(MIN(high_a, high_b) - MAX(low_a, low_b), 0);
+        double side = MAX(MIN(high_a, high_b) - MAX(low_a, low_b), 0);
+        if (!(side > 0))
+            return 0;
+        area_a = rounded(area_a * rounded(high_a - low_a, single), single);
+        area_b = rounded(area_b * rounded(high_b - low_b, single), single);
+        shared = rounded(shared * rounded(side, single), single);
     }
-    return shared > 0 ? shared / (area_a + area_b - shared) : 0;
+    double covered = rounded(rounded(area_a + area_b, single) - shared, single);
+    return shared > 0 ? rounded(shared / covered, single) : 0;
 }
 
 /* Lowers the score for each newly taken box. Returns false if the candidate drops out. */
@@ -51,8 +61,9 @@ static bool weigh(const StageCall *s, const double *boxes, Candidate *candidate,
 {
     double sigma = s->numbers[SIGMA];
     for (; candidate->compared < count; candidate->compared++) {
-        double shared = overlap(boxes + 4 * (size_t)candidate->box,
-                                boxes + 4 * (size_t)taken[candidate->compared].i);
+        double shared =
+            overlap(boxes + 4 * (size_t)candidate->box,
+                    boxes + 4 * (size_t)taken[candidate->compared].i, s->numbers[IN_FLOAT32] != 0);
         if (shared > s->numbers[OVERLAP_THRESHOLD])
             return false;
         if (sigma > 0 && shared > 0)
@@ -130,19 +141,25 @@ static Node *non_max_suppression(Graph *g, Call *c)
             "boxes must have shape [%d, 4] to match scores, not %s", scores->size,
             shape_text(c->scope, &boxes->shape));
     int most = attr_at_least(c, "maxOutputSize", 0);
-    double sigma = c->op->variant == SOFT ? attr_number(c, "softNmsSigma") : 0;
+    int kind = c->op->variant & ~AS_IN_TENSORFLOW;
+    bool tensorflow = c->op->variant & AS_IN_TENSORFLOW;
+    double sigma = kind == SOFT ? attr_number(c, "softNmsSigma") : 0;
     require(c, sigma >= 0, ERR_INVALID_ATTR, "softNmsSigma must not be negative");
     double threshold = attr_number(c, "iouThreshold");
     require(c, threshold >= 0 && threshold <= 1, ERR_INVALID_ATTR,
             "iouThreshold must be from 0 to 1, not %g", threshold);
-    Node *const *found =
-        staged(c, (Stage){suppress, 1, {most, threshold, attr_number(c, "scoreThreshold"), sigma}},
-               c->in, 2);
-    if (!found || c->op->variant == PLAIN)
+    /* In TensorFlow a sigma replaces the threshold: no overlap removes a box outright. */
+    threshold = tensorflow && sigma > 0 ? INFINITY : threshold;
+    Node *const *found = staged(
+        c,
+        (Stage){
+            suppress, 1, {most, threshold, attr_number(c, "scoreThreshold"), sigma, tensorflow}},
+        c->in, 2);
+    if (!found || kind == PLAIN)
         return found ? found[0] : NULL;
 
     Node *taken = found[0];
-    if (c->op->variant == PADDED) {
+    if (kind == PADDED) {
         IndexMap padding = map_aligned(
             attr_bool(c, "padToMaxOutputSize") ? SHAPE(most) : taken->shape, taken->shape);
         output(c, view(g, taken, &padding));

@@ -3,6 +3,7 @@
 #include "engine/graph/sequence.h"
 #include "engine/ops/attrs.h"
 #include "engine/ops/host.h"
+#include "engine/ops/tensorflow.h"
 
 #include <math.h>
 
@@ -11,6 +12,7 @@ typedef struct {
     Node *images;
     Node *image; /* which one each of the n results reads */
     Node *fill;  /* for pixels outside */
+    bool as_in_tensorflow;
 } Sampler;
 
 static Node *between(Graph *g, Node *x, double least, double greatest)
@@ -38,6 +40,8 @@ static Node *pixel(Graph *g, const Sampler *s, Node *y, Node *x)
 
 static Node *nearest(Graph *g, const Sampler *s, Node *y, Node *x)
 {
+    if (s->as_in_tensorflow)
+        return pixel(g, s, round_away(g, y), round_away(g, x));
     return pixel(g, s, apply(g, FN_floor, offset(g, y, 0.5)),
                  apply(g, FN_floor, offset(g, x, 0.5)));
 }
@@ -45,6 +49,13 @@ static Node *nearest(Graph *g, const Sampler *s, Node *y, Node *x)
 static Node *blend(Graph *g, Node *a, Node *b, Node *weight)
 {
     return add(g, a, mul(g, sub(g, b, a), weight));
+}
+
+/* For integer images TensorFlow truncates the result, so its last bit counts. */
+static Node *weighted_sum(Graph *g, Node *a, Node *b, Node *weight)
+{
+    return add(g, unfused(g, mul(g, a, sub(g, like(g, weight, 1), weight))),
+               unfused(g, mul(g, b, weight)));
 }
 
 /* With `to_edge`, a point on the last row or column does not reach past it. */
@@ -59,9 +70,11 @@ static Node *bilinear(Graph *g, const Sampler *s, Node *y, Node *x, bool to_edge
                 minimum(g, high[axis], like(g, high[axis], s->images->shape.dim[1 + axis] - 1));
         weight[axis] = sub(g, point[axis], low[axis]);
     }
-    Node *top = blend(g, pixel(g, s, low[0], low[1]), pixel(g, s, low[0], high[1]), weight[1]);
-    Node *bottom = blend(g, pixel(g, s, high[0], low[1]), pixel(g, s, high[0], high[1]), weight[1]);
-    return blend(g, top, bottom, weight[0]);
+    Node *(*mix)(Graph *, Node *, Node *, Node *) =
+        s->as_in_tensorflow && !to_edge ? weighted_sum : blend;
+    Node *top = mix(g, pixel(g, s, low[0], low[1]), pixel(g, s, low[0], high[1]), weight[1]);
+    Node *bottom = mix(g, pixel(g, s, high[0], low[1]), pixel(g, s, high[0], high[1]), weight[1]);
+    return mix(g, top, bottom, weight[0]);
 }
 
 /* 0, 1, 2 and so on along axis 1 or 2. */
@@ -84,7 +97,8 @@ static Node *column(Graph *g, Node *table, int index)
 static Sampler sampler_of(Graph *g, Call *c, Node *fill_value)
 {
     Node *images = input_of_rank(c, 0, 4, 4);
-    return (Sampler){images, per_result(g, positions(g, SHAPE(images->shape.dim[0]))), fill_value};
+    return (Sampler){images, per_result(g, positions(g, SHAPE(images->shape.dim[0]))), fill_value,
+                     c->op->variant & AS_IN_TENSORFLOW};
 }
 
 static Node *number_attr(Graph *g, Call *c, const char *name)
@@ -95,6 +109,37 @@ static Node *number_attr(Graph *g, Call *c, const char *name)
 static bool is_bilinear(Call *c, const char *name)
 {
     return attr_choice(c, name, (const char *[]){"nearest", "bilinear", NULL});
+}
+
+/* A point for each of the steps between two fractions of `last`, the number of the last pixel. Each
+ * half is measured from its own end, so that rounding never leaves the box. */
+static Node *points_from_ends(Graph *g, Node *from, Node *to, Node *steps, int last)
+{
+    Node *half = like(g, steps, 0.5);
+    Node *t = steps->size > 1 ? divide(g, steps, like(g, steps, steps->size - 1)) : half;
+    Node *along = where(g, less(g, t, half), blend(g, from, to, t),
+                        blend(g, to, from, sub(g, like(g, t, 1), t)));
+    return scale(g, along, last);
+}
+
+/* a * b + c in float32, rounded once: what the product and the sum each lose is added back. */
+static Node *fused_multiply_add(Graph *g, Node *a, Node *b, Node *c)
+{
+    Node *product = unfused(g, mul(g, a, b)), *total = add(g, product, c);
+    Node *c_kept = sub(g, total, product);
+    Node *lost = add(g, sub(g, product, sub(g, total, c_kept)), sub(g, c, c_kept));
+    lost = add(g, lost, mul(g, product, apply2(g, FN_product_error, a, b)));
+    return add(g, total, detach(g, only_if(g, apply(g, FN_is_finite, lost), lost)));
+}
+
+/* The same points as TensorFlow rounds them, which can put the last one outside the image. Its
+ * builds differ in whether they round the first product; this is the kind that does not. */
+static Node *points_from_start(Graph *g, Node *from, Node *to, Node *steps, int last)
+{
+    if (steps->size == 1)
+        return unfused(g, scale(g, add(g, from, to), 0.5 * last));
+    Node *stride = divide(g, scale(g, sub(g, to, from), last), like(g, from, steps->size - 1));
+    return fused_multiply_add(g, from, like(g, from, last), unfused(g, mul(g, steps, stride)));
 }
 
 static Node *crop_and_resize(Graph *g, Call *c)
@@ -108,13 +153,9 @@ static Node *crop_and_resize(Graph *g, Call *c)
     s.image = per_result(g, checked_indices(g, c, 2, c->in[2], s.images->shape.dim[0]));
     const int *size = attr_ints_of(c, "cropSize", 2, 1).at;
     for (int axis = 0; axis < 2; axis++) {
-        /* Each half is measured from its own end, so that rounding never leaves the box. */
-        Node *steps = ruler(g, &s, 1 + axis, size[axis]), *half = like(g, steps, 0.5);
-        Node *t = size[axis] > 1 ? divide(g, steps, like(g, steps, size[axis] - 1)) : half;
         Node *from = column(g, boxes, axis), *to = column(g, boxes, 2 + axis);
-        Node *along = where(g, less(g, t, half), blend(g, from, to, t),
-                            blend(g, to, from, sub(g, like(g, t, 1), t)));
-        point[axis] = scale(g, along, s.images->shape.dim[1 + axis] - 1);
+        point[axis] = (s.as_in_tensorflow ? points_from_start : points_from_ends)(
+            g, from, to, ruler(g, &s, 1 + axis, size[axis]), s.images->shape.dim[1 + axis] - 1);
     }
     Node *y = is_bilinear(c, "method") ? bilinear(g, &s, point[0], point[1], true)
                                        : nearest(g, &s, point[0], point[1]);
@@ -154,8 +195,8 @@ static Node *transform(Graph *g, Call *c)
     const int *out = attr(c, "outputShape") ? attr_ints_of(c, "outputShape", 2, 0).at : size + 1;
     Node *row = ruler(g, &s, 1, out[0]), *across = ruler(g, &s, 2, out[1]), *terms[3];
     for (int i = 0; i < 3; i++) {
-        terms[i] =
-            add(g, mul(g, column(g, t, 3 * i), across), mul(g, column(g, t, 3 * i + 1), row));
+        Node *a = mul(g, column(g, t, 3 * i), across), *b = mul(g, column(g, t, 3 * i + 1), row);
+        terms[i] = s.as_in_tensorflow ? add(g, unfused(g, a), unfused(g, b)) : add(g, a, b);
         terms[i] = i < 2 ? add(g, terms[i], column(g, t, 3 * i + 2)) : offset(g, terms[i], 1);
     }
     int mode = attr_choice(c, "fillMode",
