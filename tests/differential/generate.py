@@ -12,9 +12,11 @@ from tests.differential.case import MODEL, Unusable, write_case
 PATTERNS = ("keras_*.py", "tensorflow_*.py")
 UNUSABLE_FILE = "unusable.txt"
 
-# TensorFlow's own kernels are the reference, and not the substitutes of oneDNN or a GPU.
-ENVIRONMENT = {"TF_ENABLE_ONEDNN_OPTS": "0", "CUDA_VISIBLE_DEVICES": "-1",
-               "TF_CPP_MIN_LOG_LEVEL": "3", "KERAS_BACKEND": "tensorflow"}
+ENVIRONMENT = {"CUDA_VISIBLE_DEVICES": "-1", "TF_CPP_MIN_LOG_LEVEL": "3",
+               "KERAS_BACKEND": "tensorflow"}
+# TensorFlow's own kernels are the reference. But most users convert with oneDNN switched on, which
+# makes Grappler fuse more, so these generators have it.
+WITH_ONEDNN = ("tensorflow_exported", "tensorflow_fusions")
 
 
 def generator_names() -> list[str]:
@@ -23,6 +25,7 @@ def generator_names() -> list[str]:
 
 
 def run_generator(name: str, seeds: range | None, cases: Path, again: bool) -> None:
+    os.environ.update(ENVIRONMENT, TF_ENABLE_ONEDNN_OPTS=str(int(name in WITH_ONEDNN)))
     module = import_module(f"tests.differential.{name}")
     if not hasattr(module, "generate"):
         return
@@ -43,7 +46,6 @@ def run_generator(name: str, seeds: range | None, cases: Path, again: bool) -> N
 
 def generate(match: str, seeds: range | None, cases: Path, again: bool) -> None:
     """Each generator has a process of its own, as the frameworks keep global state."""
-    os.environ.update(ENVIRONMENT)
     for name in generator_names():
         if match in name:
             print(f"generating {name}", flush=True)

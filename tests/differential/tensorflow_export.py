@@ -1,13 +1,15 @@
-"""Saves a TensorFlow function as a SavedModel, converts that, and records TensorFlow's values."""
+"""Converts a SavedModel to a graph model, and records what TensorFlow computes."""
 
-import json
+import contextlib
+import io
 import tempfile
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from tests.differential.case import Array, Case, Unusable
+from tests.differential.case import Array, Case
 from tests.differential.converter import convert
 
 np = import_module("numpy")
@@ -15,24 +17,41 @@ tf = import_module("tensorflow")
 
 Tensor = Any
 Rng = Any  # a generator of numpy.random
-Function = Callable[..., Sequence[Tensor]]
 
 
-def differentiable(tensor: Tensor) -> bool:
-    return bool(tensor.dtype in (tf.float32, tf.float64))
+@dataclass
+class ValueOnly:
+    """An output for which TensorFlow's gradient is absent, or is not the derivative."""
+
+    tensor: Tensor
 
 
-def record(description: str, function: Function, inputs: dict[str, Array],
+Output = Tensor | ValueOnly
+
+
+def tensor_of(output: Output) -> Tensor:
+    return output.tensor if isinstance(output, ValueOnly) else output
+
+
+def differentiable(output: Output) -> bool:
+    return not isinstance(output, ValueOnly) and output.dtype in (tf.float32, tf.float64)
+
+
+def record(description: str, function: Callable[..., Sequence[Output]], inputs: dict[str, Array],
            rng: Rng) -> Case:
-    """The outputs of a converted signature are Identity, Identity_1 and so on, in its order."""
+    """Runs the function eagerly, so that no rewrite of its graph has a part in the values.
+
+    The converter names a signature's outputs Identity, Identity_1 and so on.
+    """
     tensors = {name: tf.constant(value) for name, value in inputs.items()}
     watched = {name: tensor for name, tensor in tensors.items() if differentiable(tensor)}
     with tf.GradientTape() as tape:
         tape.watch(watched)
         outputs = {f"Identity_{i}" if i else "Identity": output
                    for i, output in enumerate(function(*tensors.values()))}
-    case = Case(description, inputs, {name: np.asarray(y) for name, y in outputs.items()})
-    targets = {name: y for name, y in outputs.items() if differentiable(y)}
+    case = Case(description, inputs,
+                {name: np.asarray(tensor_of(y)) for name, y in outputs.items()})
+    targets = {name: tensor_of(y) for name, y in outputs.items() if differentiable(y)}
     if targets and watched:
         case.cotangents = {name: np.asarray(rng.integers(-8, 9, y.shape) / 8, y.dtype.name)
                            for name, y in targets.items()}
@@ -44,15 +63,11 @@ def record(description: str, function: Function, inputs: dict[str, Array],
     return case
 
 
-def convert_saved_model(save: Callable[[str], object], folder: Path, *flags: str) -> None:
+def convert_saved_model(save: Callable[[str], object], folder: Path, keep_functions: bool) -> None:
+    """With `keep_functions` a condition stays an If, and does not become Switch and Merge."""
     with tempfile.TemporaryDirectory() as scratch:
-        try:
+        with contextlib.redirect_stdout(io.StringIO()):
             save(scratch)
-        except (TypeError, ValueError, NotImplementedError) as error:
-            raise Unusable(f"it cannot be saved: {error}") from error
-        convert("tf_saved_model", Path(scratch), folder, "--skip_op_check", *flags)
-
-
-def placeholders(folder: Path) -> list[str]:
-    nodes = json.loads((folder / "model.json").read_text())["modelTopology"]["node"]
-    return [node["name"] for node in nodes if node["op"] == "Placeholder"]
+        # The check is for the ops of TensorFlow.js, which are fewer.
+        convert("tf_saved_model", Path(scratch), folder, "--skip_op_check",
+                *(["--control_flow_v2", "true"] if keep_functions else []))

@@ -24,7 +24,8 @@ FUZZ_OBJECTS := $(call objects,$(wildcard tests/fuzz/*.c tests/ops/cases/*.c))
 $(BUILD)/gradserve-fuzz: $(FUZZ_OBJECTS) $(SERVER) $(BUILD)/libgradserve.a
 	$(LINK) -fsanitize=fuzzer
 
-$(BUILD)/seeds: tests/fuzz/seeds.py $(wildcard tests/fuzz/corpus/*/* tests/models/fixtures/*/*)
+$(BUILD)/seeds: tests/fuzz/seeds.py $(wildcard tests/fuzz/corpus/*/* tests/models/fixtures/*/*) \
+		$(wildcard tests/differential/recorded/*/model/*)
 	$< $@
 
 # libFuzzer's -timeout is by the clock, so the harness has a shorter one in processor time. Leaks

@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Write the fuzzers' starting inputs into a folder: seeds.py FOLDER
 
-They are the corpus, the stored models of the server's tests, and the fixtures of the models' tests.
-A fixture is cut into a small model for each of its nodes or layers, since those load ten times as
-fast and a mutation is then likely to hit what is under test.
+They are the corpus, the stored models of the server's tests, the fixtures of the models' tests and
+the recorded graph models. Each model is cut into a small one for each of its nodes or layers, since
+those load ten times as fast and a mutation is then likely to hit what is under test.
 """
 
 import json
@@ -19,7 +19,7 @@ Json = dict[str, Any]
 
 
 def read_weights(folder: Path, model: Json) -> Iterator[tuple[Json, bytes]]:
-    data = (folder / "weights.bin").read_bytes()
+    data = b"".join(shard.read_bytes() for shard in folder.glob("*.bin"))
     for entry in model["weightsManifest"][0]["weights"]:
         size = math.prod(entry["shape"]) * (1 if entry["dtype"] == "bool" else 4)
         yield entry, data[:size]
@@ -56,7 +56,7 @@ def layers_pieces(topology: Json) -> Iterator[Json]:
                                           "output_layers": [[layer["name"], 0, 0]]}}
 
 
-def write_pieces(fixture: Path, seeds: Path) -> None:
+def write_pieces(fixture: Path, name: str, seeds: Path) -> None:
     """A model fuzzer's input is model.json, a line break and the weights."""
     model = json.loads((fixture / "model.json").read_text())
     is_graph = "node" in model["modelTopology"]
@@ -65,10 +65,10 @@ def write_pieces(fixture: Path, seeds: Path) -> None:
     for i, piece in enumerate(pieces(model["modelTopology"])):
         text = json.dumps(piece)
         used = [(entry, data) for entry, data in weights
-                if f'"{entry["name"].split("/")[0]}"' in text]
+                if f'"{entry["name"] if is_graph else entry["name"].split("/")[0]}"' in text]
         manifest = [{"paths": ["weights.bin"], "weights": [entry for entry, _ in used]}]
         source = json.dumps({"modelTopology": piece, "weightsManifest": manifest})
-        path = seeds / ("graph_model" if is_graph else "layers_model") / f"{fixture.name}-{i}"
+        path = seeds / ("graph_model" if is_graph else "layers_model") / f"{name}-{i}"
         path.write_bytes(source.encode() + b"\n" + b"".join(data for _, data in used))
 
 
@@ -77,7 +77,9 @@ def main() -> None:
     shutil.rmtree(seeds, ignore_errors=True)
     shutil.copytree(TESTS / "fuzz/corpus", seeds, copy_function=shutil.copy)
     for fixture in (TESTS / "models/fixtures").iterdir():
-        write_pieces(fixture, seeds)
+        write_pieces(fixture, fixture.name, seeds)
+    for case in TESTS.glob("differential/recorded/tensorflow_*"):
+        write_pieces(case / "model", case.name, seeds)
     for stored in TESTS.glob("server/data/*/model.gradserve"):
         shutil.copy(stored, seeds / "stored_model" / stored.parent.name)
     seeds.touch()

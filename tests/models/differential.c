@@ -36,7 +36,18 @@ static const char *member_text(const char *object, const char *key)
     ck_abort_msg("the case has no \"%s\"", key);
 }
 
-static void replay(const char *name)
+static bool needs_64_bits(const char *folder)
+{
+    static const char *const wide[] = {"DT_DOUBLE", "DT_INT64", "DT_UINT32", "\"float64\""};
+    size_t length;
+    const char *source = files_read(test_scope, folder, "model/model.json", &length);
+    for (int i = 0; i < COUNT_OF(wide); i++)
+        if (strstr(source, wide[i]))
+            return true;
+    return false;
+}
+
+static void replay(const char *name, Variant variant)
 {
     const char *folder = FORMAT(RECORDED "/%s", name);
     size_t length;
@@ -44,6 +55,8 @@ static void replay(const char *name)
     Error error = {0};
     Model *model = try_load(FORMAT("%s/model", folder), &error);
     if (!EXPECT(model, "%s: %s", name, error.message))
+        return;
+    if (variant != NATIVE && needs_64_bits(folder))
         return;
     Job *job = prepare_job(model, member_text(text, "request"));
     if (!job->complete)
@@ -58,17 +71,18 @@ static void replay(const char *name)
     for (int i = 0; i < job->reply.result_count; i++) {
         const Result *result = &job->reply.results[i];
         bool output = result->section == SECTION_OUTPUTS;
-        Tensor wanted = tensor_from(member_text(output ? outputs : gradients, result->name));
+        Tensor wanted = wanted_tensor(member_text(output ? outputs : gradients, result->name));
         expect_tensor(FORMAT("%s, %s %s", name, output ? "output" : "gradient", result->name),
                       result->tensor, wanted, tolerance_for(&wanted));
     }
 }
 
-TEST_EACH(a_converted_model_agrees_with_its_framework, SHARES)
+TEST_EACH(a_converted_model_agrees_with_its_framework, SHARES *BOTH_DEVICES)
 {
-    load_on(NATIVE);
+    Variant variant = row / SHARES;
+    load_on(variant);
     NameList names = files_list(test_scope, RECORDED, NULL);
     ck_assert_int_gt(names.count, 0);
-    for (int i = row; i < names.count; i += SHARES)
-        replay(names.at[i]);
+    for (int i = row % SHARES; i < names.count; i += SHARES)
+        replay(names.at[i], variant);
 }

@@ -1,21 +1,8 @@
-/* Branches, functions and manifests of graph models, which the fixtures lack. */
-#include "tests/models/harness.h"
+/* Branches, functions and manifests of graph models. */
+#include "tests/models/graph_text.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define NODE(name, op, inputs) "{'name': '" name "', 'op': '" op "', 'input': [" inputs "]}"
-#define NODE_WITH(name, op, inputs, attrs)                                                         \
-    "{'name': '" name "', 'op': '" op "', 'input': [" inputs "], 'attr': {" attrs "}}"
-#define PLACEHOLDER(name, type, dims)                                                              \
-    NODE_WITH(name, "Placeholder", "",                                                             \
-              "'dtype': {'type': '" type "'}, 'shape': {'shape': {'dim': [" dims "]}}")
-#define X PLACEHOLDER("x", "DT_FLOAT", "{'size': '2'}")
-#define FUNCTION(name, arguments, results, nodes, returns)                                         \
-    "{'signature': {'name': '" name "', 'inputArg': [" arguments "], 'outputArg': [" results       \
-    "]}, 'nodeDef': [" nodes "], 'ret': {" returns "}}"
-#define NAMED(name) "{'name': '" name "'}"
-#define CALLEE(attr, name) "'" attr "': {'func': {'name': '" name "'}}"
 
 // clang-format off
 /* The true branch is x + 10. The false one is a constant, which only its pivot ties to the branch. */
@@ -70,6 +57,47 @@ TEST(calls_are_inlined_under_the_name_of_the_caller)
     expect_outputs(load_written(), "'x': [1, 2]", "'y': [6], 'y:1': " INT([1]) ", 'y/t/m': [3, 6]");
 }
 
+/* The constant waits for an assertion, whose message has no value here, and that for the branch. */
+TEST(a_control_edge_ties_a_constant_to_its_branch_through_other_nodes)
+{
+    write_model("{'node': [" X ", " PLACEHOLDER("p", "DT_BOOL", "") ", " NODE("in", "Switch", "'x', 'p'") ", " NODE("minus", "Neg", "'in:1'") ", "
+                NODE("message", "Const", "") ", " NODE("check", "Assert", "'minus', 'message'") ", " NODE("after", "NoOp", "'^check'") ", "
+                NODE("seven", "Const", "'^after'") ", " NODE("y", "Merge", "'seven', 'in'") "]}", "'seven': [7, 7]");
+    Model *model = load_written();
+    expect_outputs(model, "'x': [1, 2], 'p': true", "'y': [7, 7]");
+    expect_outputs(model, "'x': [1, 2], 'p': false", "'y': [1, 2]");
+}
+
+TEST_EACH(a_case_runs_the_function_with_that_number_or_else_the_last, 2)
+{
+    write_model(FORMAT("{'node': [" X ", " PLACEHOLDER("i", "DT_INT32", "") ", "
+                       NODE_WITH("y", "%s", "'i', 'x'", "'branches': {'list': {'func': [" NAMED("same") ", " NAMED("triple") ", " NAMED("same") ", " NAMED("triple") "]}}")
+                       "], " LIBRARY "}", row ? "Case" : "StatelessCase"), LIBRARY_WEIGHTS);
+    Model *model = load_written();
+    expect_outputs(model, "'x': [1, 2], 'i': 1", "'y': [3, 6], 'y/branch_1/m': [3, 6]");
+    expect_outputs(model, "'x': [1, 2], 'i': 2", "'y': [1, 2]");
+    expect_outputs(model, "'x': [1, 2], 'i': -1", "'y': [3, 6]");
+}
+
+#define CALLING(nodes, result) "{'node': [" X ", " NODE_WITH("y", "PartitionedCall", "'x'", CALLEE("f", "f")) "], 'library': {'function': [" \
+    FUNCTION("f", NAMED("a"), NAMED("r"), nodes, "'r': '" result "'") "]}}"
+#define RANGES NODE("f/three", "Const", "") ", " NODE("f/one", "Const", "") ", " NODE("n", "RaggedRange", "'a', 'f/three:output:0', 'f/one:output:0'")
+
+TEST(a_function_names_outputs_as_their_op_does)
+{
+    write_model(CALLING(RANGES, "n:rt_dense_values:0"), "'f/three': 3, 'f/one': 1");
+    expect_outputs(load_written(), "'x': [1, 2]", "'y': [1, 2, 2]");
+    write_model(CALLING(RANGES, "n:values:0"), "'f/three': 3, 'f/one': 1");
+    expect_load_error(ERR_INVALID_MODEL, "RaggedRange has no output named \"values\"");
+}
+
+/* It renames the constant "n", and with it the reference to "negated". */
+TEST(references_that_the_converter_renames_by_mistake_still_resolve)
+{
+    write_model(CALLING(NODE("f/n", "Const", "") ", " NODE("negated", "Neg", "'a'") ", " NODE("m", "Mul", "'f/negated:y:0', 'f/n:output:0'"), "m:z:0"), "'f/n': 3");
+    expect_outputs(load_written(), "'x': [1, 2]", "'y': [-3, -6]");
+}
+
 TEST(a_shape_may_come_from_the_request)
 {
     write_model("{'node': [" X ", " PLACEHOLDER("s", "DT_INT32", "{'size': '2'}") ", " NODE("y", "Reshape", "'x', 's'") "]}", "");
@@ -97,7 +125,8 @@ TEST(loops_and_unknown_ops_are_refused_by_name)
 
 static void write_manifest(const char *file, const char *paths, const char *entries)
 {
-    const char *json = requote(FORMAT("{'modelTopology': {'node': [" X ", " NODE("y", "Neg", "'x'") "]}, "
+    const char *json = requote(FORMAT("{'modelTopology': {'node': [" X ", " NODE("y", "Neg", "'x'") ", " NODE("a", "Const", "") ", " NODE("b", "Const", "") ", "
+                                      NODE("c", "Const", "") ", " NODE("d", "Const", "") ", " NODE("none", "Const", "") "]}, "
                                       "'weightsManifest': [{'paths': [%s], 'weights': [%s]}]}", paths, entries));
     scratch_write(file, json, strlen(json));
 }

@@ -137,6 +137,14 @@ void expect_load_error(ErrorCode code, const char *part)
     expect_error(part, &error, code, NULL, part);
 }
 
+Tensor wanted_tensor(const char *json)
+{
+    Tensor tensor = tensor_from(json);
+    const char *dtype = json_text(json_parse(test_scope, requote(json)), "dtype", NULL);
+    tensor.dtype = dtype ? dtype_named(test_scope, dtype) : tensor.dtype;
+    return tensor;
+}
+
 /* Outputs, or with `of` its gradients. */
 static void expect_results(Model *model, const char *inputs, const char *of, const char *results)
 {
@@ -157,7 +165,7 @@ static void expect_results(Model *model, const char *inputs, const char *of, con
         const Result *result = &job->reply.results[i];
         if (result->section == section) {
             expect_tensor(result->name, result->tensor,
-                          tensor_from(printed(json_get(wanted, result->name))), AGREEMENT);
+                          wanted_tensor(printed(json_get(wanted, result->name))), AGREEMENT);
             compared++;
         }
     }

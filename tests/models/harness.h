@@ -9,7 +9,7 @@
 /* Tests run from the repository's root. */
 #define FIXTURES "tests/models/fixtures"
 #define RECORDED "tests/differential/recorded"
-enum { FIXTURE_COUNT = 14 };
+enum { FIXTURE_COUNT = 9 };
 /* In alphabetical order. */
 const char *fixture_folder(int index);
 char *fixture_text(int index, const char *file);
@@ -30,6 +30,8 @@ void write_model(const char *topology, const char *weights);
 Model *load_written(void);
 void expect_load_error(ErrorCode code, const char *part);
 
+/* As tensor_from(), but uint8 stays so, where a request would widen it. */
+Tensor wanted_tensor(const char *json);
 /* `inputs` and `outputs` are the members of objects that map names to tensors. */
 void expect_outputs(Model *model, const char *inputs, const char *outputs);
 /* The same for the gradients of the sum of `of`. */

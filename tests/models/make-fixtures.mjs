@@ -7,7 +7,6 @@ import {dirname, join} from 'node:path';
 import {fileURLToPath} from 'node:url';
 
 import {reseed} from './fixture.mjs';
-import {GRAPH_MODELS} from './graph-models.mjs';
 import {LAYER_MODELS} from './layer-models.mjs';
 
 /** @param {import('./fixture.mjs').Tensors} tensors */
@@ -31,7 +30,7 @@ function forInference(key, value) {
 await tf.setBackend('cpu');
 const root = join(dirname(fileURLToPath(import.meta.url)), 'fixtures');
 rmSync(root, {recursive: true, force: true});
-for (const [name, make] of Object.entries({...LAYER_MODELS, ...GRAPH_MODELS})) {
+for (const [name, make] of Object.entries(LAYER_MODELS)) {
   reseed();
   const {topology, specs, data, inputs, outputs} = await make();
   const folder = join(root, name);

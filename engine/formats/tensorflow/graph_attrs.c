@@ -4,9 +4,30 @@
 #include "engine/formats/json/values.h"
 #include "engine/ops/attrs.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+
+const GraphNode *graph_node_of(const Lowering *l)
+{
+    return l->node->data;
+}
+
+int place_among(const char *word, const char *list)
+{
+    size_t length = strlen(word);
+    for (int place = 0; list && *list; place++) {
+        size_t span = strcspn(list, " ");
+        if (span == length && !strncmp(list, word, length))
+            return place;
+        list += span + (list[span] == ' ');
+    }
+    return -1;
+}
+
+bool is_one_of(const char *word, const char *list)
+{
+    return place_among(word, list) >= 0;
+}
 
 /* In base64, or as a list of bytes. */
 static const char *decoded_string(Scope *scope, const cJSON *value)
@@ -25,14 +46,20 @@ static const char *decoded_string(Scope *scope, const cJSON *value)
     return text;
 }
 
-/* `field` is the protocol buffer's: "s", "i", "f", "b" or "type". Numbers may be strings. */
+/* `field` is the protocol buffer's. Its numbers may be written as strings. */
 static AttrValue read_scalar(Scope *scope, const char *field, const cJSON *value)
 {
     if (!strcmp(field, "s"))
         return a_string(decoded_string(scope, value));
-    if (cJSON_IsString(value) && strcmp(field, "type") != 0)
-        return a_number(strtod(value->valuestring, NULL));
-    return attr_value_from_json(scope, value, false);
+    if (is_one_of(field, "b type"))
+        return attr_value_from_json(scope, value, false);
+    char *end = NULL;
+    double number = cJSON_IsString(value) ? strtod(value->valuestring, &end) : value->valuedouble;
+    if (!is_one_of(field, "i f") ||
+        (end ? *end || end == value->valuestring : !cJSON_IsNumber(value)))
+        return (AttrValue){VALUE_OTHER};
+    /* A float32 is written with few digits, which as a double are another number. */
+    return a_number(*field == 'f' ? (float)number : number);
 }
 
 /* It has a list for each field, of which one may be filled. */
@@ -66,24 +93,78 @@ AttrValue graph_attr(Scope *scope, const cJSON *attrs, const char *name)
                                          : read_list(scope, value);
 }
 
+Shape graph_shape(Scope *scope, const cJSON *attrs, const char *name)
+{
+    const cJSON *shape = json_get(json_get(attrs, name), "shape"), *dim;
+    if (!shape || cJSON_IsTrue(json_get(shape, "unknownRank")))
+        return (Shape){.rank = -1};
+    Shape sizes = SCALAR;
+    cJSON_ArrayForEach (dim, json_get(shape, "dim")) {
+        const cJSON *size = json_get(dim, "size");
+        shape_push_declared(scope, &sizes,
+                            cJSON_IsString(size) ? strtod(size->valuestring, NULL)
+                            : size               ? size->valuedouble
+                                                 : 0,
+                            true);
+    }
+    return sizes;
+}
+
+DType graph_dtype_if_any(AttrValue type)
+{
+    /* Early converters wrote the numbers of TensorFlow's enum. */
+    static const int numbers[DTYPE_COUNT] = {
+        [DT_FLOAT32] = 1, [DT_FLOAT64] = 2,   [DT_INT32] = 3,   [DT_UINT8] = 4,  [DT_INT16] = 5,
+        [DT_INT8] = 6,    [DT_COMPLEX64] = 8, [DT_INT64] = 9,   [DT_BOOL] = 10,  [DT_BFLOAT16] = 14,
+        [DT_UINT16] = 17, [DT_FLOAT16] = 19,  [DT_UINT32] = 22, [DT_UINT64] = 23};
+    for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
+        if (type.string ? !strcmp(type.string, DTYPES[dtype].tensorflow_name)
+                        : type.number == numbers[dtype])
+            return dtype;
+    return DTYPE_COUNT;
+}
+
+DType graph_dtype(Scope *scope, AttrValue type, DType fallback)
+{
+    if (type.kind == VALUE_NONE)
+        return fallback;
+    DType dtype = graph_dtype_if_any(type);
+    require_in(scope, dtype != DTYPE_COUNT, ERR_UNSUPPORTED_MODEL,
+               "the type %.40s is not supported", type.string ? type.string : "with that number");
+    return dtype;
+}
+
 AttrValue node_attr(Lowering *l, const char *name)
 {
-    return graph_attr(l->scope, ((const GraphNode *)l->node->data)->attrs, name);
+    return graph_attr(l->scope, graph_node_of(l)->attrs, name);
+}
+
+double node_number(Lowering *l, const char *name, double fallback)
+{
+    AttrValue value = node_attr(l, name);
+    require(l, value.kind == VALUE_NONE || value.kind == VALUE_NUMBER, ERR_INVALID_MODEL,
+            "%s must be a number", name);
+    return value.kind == VALUE_NONE ? fallback : (double)value.number;
 }
 
 int node_int(Lowering *l, const char *name, int fallback)
 {
-    AttrValue value = node_attr(l, name);
-    if (value.kind == VALUE_NONE)
-        return fallback;
-    require(l, value.kind == VALUE_NUMBER && dtype_holds(DT_INT32, value.number), ERR_INVALID_MODEL,
-            "%s must be an integer", name);
-    return (int)value.number;
+    double value = node_number(l, name, fallback);
+    require(l, dtype_holds(DT_INT32, value), ERR_INVALID_MODEL, "%s must be an integer", name);
+    return (int)value;
 }
 
-bool node_flag(Lowering *l, const char *name)
+bool node_flag(Lowering *l, const char *name, bool fallback)
 {
-    return node_attr(l, name).number != 0;
+    AttrValue value = node_attr(l, name);
+    require(l, value.kind == VALUE_NONE || value.kind == VALUE_FLAG, ERR_INVALID_MODEL,
+            "%s must be true or false", name);
+    return value.kind == VALUE_NONE ? fallback : value.number != 0;
+}
+
+DType node_dtype(Lowering *l, const char *name, DType fallback)
+{
+    return graph_dtype(l->scope, node_attr(l, name), fallback);
 }
 
 bool node_channels_first(Lowering *l)
@@ -92,116 +173,21 @@ bool node_channels_first(Lowering *l)
     return format && !strncmp(format, "NC", 2);
 }
 
-DType graph_dtype(Scope *scope, AttrValue type)
+AttrValue node_input_value(Lowering *l, int input)
 {
-    static const struct {
-        const char *name;
-        int number;
-        DType dtype;
-    } types[] = {{"DT_FLOAT", 1, DT_FLOAT32}, {"DT_DOUBLE", 2, DT_FLOAT32},
-                 {"DT_HALF", 19, DT_FLOAT32}, {"DT_INT32", 3, DT_INT32},
-                 {"DT_UINT8", 4, DT_INT32},   {"DT_INT16", 5, DT_INT32},
-                 {"DT_INT8", 6, DT_INT32},    {"DT_INT64", 9, DT_INT32},
-                 {"DT_BOOL", 10, DT_BOOL},    {"DT_COMPLEX64", 8, DT_COMPLEX64}};
-    if (type.kind == VALUE_NONE)
-        return DT_FLOAT32;
-    for (int i = 0; i < COUNT_OF(types); i++)
-        if (type.string ? !strcmp(type.string, types[i].name) : type.number == types[i].number)
-            return types[i].dtype;
-    scope_fail(scope, ERR_UNSUPPORTED_MODEL, "the type %.40s is not supported",
-               type.string ? type.string : "with that number");
-}
-
-AttrValue spatial_entries(Lowering *l, AttrValue value)
-{
-    if (value.kind == VALUE_NUMBERS && value.count > 2) {
-        value.numbers += 1 + node_channels_first(l);
-        value.count -= 2;
-    }
-    return value;
-}
-
-AttrValue lower_case(Lowering *l, AttrValue value)
-{
-    if (!value.string)
-        return value;
-    char *lower = scope_printf(l->scope, "%s", value.string);
-    for (char *c = lower; *c; c++)
-        *c = (char)tolower((unsigned char)*c);
-    return a_string(lower);
-}
-
-AttrValue padding_scheme(Lowering *l, AttrValue value)
-{
-    if (!value.string || strcmp(value.string, "EXPLICIT") != 0)
-        return lower_case(l, value);
-    AttrValue pairs = node_attr(l, "explicit_paddings");
-    pairs.kind = pairs.kind == VALUE_NUMBERS && pairs.count % 2 == 0 ? VALUE_PAIRS : VALUE_OTHER;
-    return pairs;
-}
-
-AttrValue dtype_by_name(Lowering *l, AttrValue value)
-{
-    return a_string(dtype_name(graph_dtype(l->scope, value)));
-}
-
-AttrValue sole_entry(Lowering *l, AttrValue value)
-{
-    (void)l;
-    return value.kind == VALUE_NUMBERS && value.count == 1 ? a_number(*value.numbers) : value;
-}
-
-static int input_of(const Lowering *l, const AttrRule *rule)
-{
-    return rule->input + (rule->input < 0 ? ((const GraphNode *)l->node->data)->data_inputs : 0);
-}
-
-/* None if the input is absent, or its value is still to be fetched. */
-static AttrValue input_as_attr(Lowering *l, int i)
-{
-    if (i >= ((const GraphNode *)l->node->data)->data_inputs)
+    if (input >= graph_node_of(l)->data_inputs)
         return (AttrValue){VALUE_NONE};
-    Node *x = lowering_input(l, i);
+    Node *x = lowering_input(l, input);
     const Word *data = known_value(l->g, l->host, x);
     if (!data)
         return (AttrValue){VALUE_NONE};
+    if (x->shape.rank == 0)
+        return a_number(element_number(x->dtype, data, 0));
     double *numbers = NEW(l->scope, double, x->size);
     for (int k = 0; k < x->size; k++)
         numbers[k] = (double)element_number(x->dtype, data, (size_t)k);
-    if (x->shape.rank == 0)
-        return a_number(*numbers);
     ValueKind kind = x->shape.rank == 1 || x->size == 0           ? VALUE_NUMBERS
                      : x->shape.rank == 2 && x->shape.dim[1] == 2 ? VALUE_PAIRS
                                                                   : VALUE_OTHER;
     return (AttrValue){kind, x->size, .numbers = numbers};
-}
-
-Attrs rules_attrs(Lowering *l, const AttrRule *rules)
-{
-    Attrs attrs = {0};
-    for (const AttrRule *rule = rules; rule < rules + MAX_ATTRS && rule->name; rule++) {
-        AttrValue value = rule->from_input  ? input_as_attr(l, input_of(l, rule))
-                          : rule->from_attr ? node_attr(l, rule->from_attr)
-                                            : (AttrValue){VALUE_NONE};
-        if (value.kind == VALUE_NONE)
-            value = rule->fallback;
-        else if (rule->filter)
-            value = rule->filter(l, value);
-        if (value.kind != VALUE_NONE)
-            PUSH(l->scope, attrs, (Attr){rule->name, value});
-    }
-    return attrs;
-}
-
-ValueList rules_operands(Lowering *l, const AttrRule *rules)
-{
-    ValueList operands = {0};
-    for (int i = 0; i < ((const GraphNode *)l->node->data)->data_inputs; i++) {
-        bool taken = false;
-        for (const AttrRule *rule = rules; rule < rules + MAX_ATTRS; rule++)
-            taken |= rule->from_input && input_of(l, rule) == i;
-        if (!taken)
-            PUSH(l->scope, operands, l->in[i]);
-    }
-    return operands;
 }

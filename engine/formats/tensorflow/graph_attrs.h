@@ -1,49 +1,47 @@
-/* The attrs of a GraphDef node, and the rules that make our ops' attrs from them and from its
- * inputs. */
+/* A node of a GraphDef, and its attrs. */
 #pragma once
 
 #include "engine/model/lowering.h"
+
+/* What the nodes of one model share. */
+typedef struct {
+    Table declared; /* by name, the DType of a Const or Placeholder that may be held in another */
+    bool lenient;   /* see graph_model.c */
+} GraphContext;
 
 /* ForeignNode.data. Control inputs come after the others. */
 typedef struct {
     const struct GraphOp *op;
     const cJSON *attrs;
     int data_inputs;
+    int branches;        /* of a node that stands for a part of an If or a Case */
+    const char *refusal; /* if set, why the node cannot be computed */
+    const GraphContext *context;
 } GraphNode;
 
+/* The node that is being lowered. */
+const GraphNode *graph_node_of(const Lowering *l);
+
+/* Whether a list of words, with spaces between them, has this one. NULL has none. */
+bool is_one_of(const char *word, const char *list);
+/* Its place in that list, or -1. */
+int place_among(const char *word, const char *list);
+
 AttrValue graph_attr(Scope *scope, const cJSON *attrs, const char *name);
-/* The same for the node that is being lowered. */
+/* The sizes in an attr that is a shape, with -1 for a free size or rank. */
+Shape graph_shape(Scope *scope, const cJSON *attrs, const char *name);
+/* DTYPE_COUNT for strings, resources and the like. */
+DType graph_dtype_if_any(AttrValue type);
+/* Fails for those. */
+DType graph_dtype(Scope *scope, AttrValue type, DType fallback);
+
+/* The attrs of the node that is being lowered. */
 AttrValue node_attr(Lowering *l, const char *name);
 int node_int(Lowering *l, const char *name, int fallback);
-bool node_flag(Lowering *l, const char *name);
+double node_number(Lowering *l, const char *name, double fallback);
+bool node_flag(Lowering *l, const char *name, bool fallback);
+DType node_dtype(Lowering *l, const char *name, DType fallback);
 bool node_channels_first(Lowering *l);
-/* Fails for strings, resources and the like. */
-DType graph_dtype(Scope *scope, AttrValue type);
-
-typedef AttrValue AttrFilter(Lowering *l, AttrValue value);
-
-AttrFilter spatial_entries; /* of a list that also has the batch's and the channels' */
-AttrFilter lower_case;
-AttrFilter padding_scheme; /* a name, or the pairs of "explicit_paddings" */
-AttrFilter dtype_by_name;
-AttrFilter sole_entry; /* of a list of one */
-
-/* How one attr of our op is made. */
-typedef struct {
-    const char *name;
-    const char *from_attr;
-    bool from_input;
-    int input;          /* -1 is the last */
-    AttrFilter *filter; /* may be NULL */
-    AttrValue fallback; /* if the node has no such attr or input */
-} AttrRule;
-
-#define FROM_ATTR(name) .from_attr = (name)
-#define FROM_INPUT(i) .from_input = true, .input = (i)
-
-/* Both take MAX_ATTRS rules, of which the last may be empty. */
-
-/* Those that need a value which is still to be fetched are left out, with a stage pending. */
-Attrs rules_attrs(Lowering *l, const AttrRule *rules);
-/* The node's inputs that no rule makes an attr of. */
-ValueList rules_operands(Lowering *l, const AttrRule *rules);
+/* The value of an input that serves as an attr. None if the node lacks the input, or with a stage
+ * pending if the value is still to be fetched. */
+AttrValue node_input_value(Lowering *l, int input);

@@ -1,0 +1,14 @@
+/* Which branch each node of a graph lies on, where conditions are written as Switch and Merge. */
+#pragma once
+
+#include "engine/base/json.h"
+#include "engine/base/table.h"
+
+typedef struct {
+    Table by_node;
+} Gates;
+
+Gates gates_find(Scope *scope, const cJSON *nodes);
+/* The output of a Switch, as the graph refers to it, that has a value just when the named node
+ * runs. NULL if the node always does. */
+const char *gate_of(const Gates *gates, const char *node);
