@@ -56,7 +56,10 @@ def recurrent_masks(b: Builder) -> list[Tensor]:
     x, layers, all_steps = b.masked(5, 2), b.layers, {"return_sequences": True}
     backward = layers.GRU(2, go_backwards=True, unroll=True, name="own", **all_steps)
     words = layers.TimeDistributed(layers.Embedding(VOCABULARY, 2, mask_zero=True))(b.tokens(2, 3))
-    return [layers.GRU(2, **all_steps)(x, initial_state=b.floats([2])),
+    pixels = b.noise(b.batch, 2, 2, 3) * b.flags(2, 2, 3)
+    frames = layers.Masking()(b.input_for(pixels[..., None]))
+    return [layers.ConvLSTM2D(1, 2, padding="same")(frames),
+            layers.GRU(2, **all_steps)(x, initial_state=b.floats([2])),
             steps(b, layers.Bidirectional(layers.LSTM(2, **all_steps))(x)),
             layers.Bidirectional(layers.SimpleRNN(2, **all_steps), backward_layer=backward)(x),
             layers.SimpleRNN(2)(b.floats([5, 2]), mask=b.input_for(b.flags(5))),

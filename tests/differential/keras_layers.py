@@ -22,12 +22,14 @@ def fixed(**options: Any) -> Callable[[Builder, Tensor], Options]:
 
 
 def inner_axis(b: Builder, x: Tensor) -> int:
-    return b.size(1, len(x.shape) - 1) - b.pick(0, len(x.shape))
+    return b.size(1, len(x.shape) - 1) - len(x.shape) * int(b.pick(0, 1))
 
 
 def inner_axes(b: Builder, x: Tensor) -> int | list[int]:
     rank = len(x.shape)
-    return b.pick(inner_axis(b, x), sorted(b.rng.sample(range(1, rank), b.size(1, rank - 1))))
+    axes: int | list[int] = b.pick(inner_axis(b, x),
+                                   sorted(b.rng.sample(range(1, rank), b.size(1, rank - 1))))
+    return axes
 
 
 def adapted(b: Builder, layer: Layer, x: Tensor) -> Tensor:
@@ -75,7 +77,8 @@ def convolution(rank: int, b: Builder, x: Tensor) -> Tensor:
 
 
 def transposed(rank: int, b: Builder, x: Tensor) -> Options:
-    options = window(b, rank) | {"data_format": "channels_last"}
+    options = window(b, rank)
+    options["data_format"] = "channels_last"
     if rank != 2 or not b.is_3:
         options.pop("dilation_rate", None)
     if "strides" in options and b.chance():

@@ -19,7 +19,8 @@ def positive(b: Builder, x: Tensor) -> Tensor:
 
 
 def small(b: Builder, x: Tensor) -> Tensor:
-    return b.layers.Activation("tanh")(x) * 0.9
+    """Not by tanh, whose slope TensorFlow takes from the result, and so gets few digits of."""
+    return b.layers.Activation("softsign")(x) * 0.9
 
 
 def as_floats(b: Builder, x: Tensor) -> Tensor:
@@ -194,6 +195,13 @@ FUNCTIONS: list[tuple[str, str, tuple[int, ...], Use]] = [
     ("pad", "pad", ANY_RANK, pad),
     ("take", "gather", ANY_RANK,
      lambda f, b, x: f(x, np.array([1, 0, -b.is_3], "int32"), axis=inner_axis(b, x))),
+    ("slice", "", (3,), lambda f, b, x: f(x, [0, 1, 0], [b.batch, 1, 2])),
+    ("take_along_axis", "", (3,),
+     lambda f, b, x: f(x, b.tokens(2, x.shape[2]) % 3 - 1, axis=1)),
+    ("dot", "", (2, 3), lambda f, b, x: f(x, b.noise(x.shape[-1], 2))),
+    ("average", "", (3, 4), along_axis),
+    ("space_to_depth", "nn.space_to_depth", (4,),
+     lambda f, b, x: f(b.layers.Resizing(4, 6)(x), 2)),
     ("", "slice", (3,), lambda f, b, x: f(x, [0, 1, 0], [-1, -1, 2])),
     ("image.resize", "image.resize", (4,), resize),
     ("depth_to_space", "nn.depth_to_space", (4,), lambda f, b, x: f(b.layers.Dense(8)(x), 2)),

@@ -12,6 +12,9 @@
 #define X_TO_Y(layers) FUNCTIONAL("%s", GRAPH(layers, "['x', 0, 0]", "['y', 0, 0]"))
 
 #define ADDS_MASKED X_TO_Y(MASKED_X ", " CALLED("Add", "sum", "", ARGS("[" FROM("m") ", " FROM("x") "]", "")) ", " MEAN_OF("sum"))
+#define MULTIPLIES_MASKED X_TO_Y(MASKED_X ", " CALLED("Multiply", "p", "", ARGS("[" FROM("m") ", " FROM("m") "]", "")) ", " MEAN_OF("p"))
+#define GIVES_MASK X_TO_Y(MASKED_X ", " CALLED("SimpleRNN", "rnn", SUMMING_RNN, \
+    ARGS(FROM("m"), "'mask': {'class_name': '__numpy__', 'config': {'value': [[false, false, true]]}}")) ", " MEAN_OF("rnn"))
 #define RECURS X_TO_Y(MASKED_X ", " CALLED("SimpleRNN", "rnn", SUMMING_RNN, ARGS(FROM("m"), "")) ", " MEAN_OF("rnn"))
 /* A mask argument as Keras wrote it until 3.15, beside the implicit mask. */
 #define SPELLS_MASK X_TO_Y(MASKED_X ", " CALLED("NotEqual", "ne", "", ARGS(FROM("x") ", 1", "")) ", " \
@@ -24,7 +27,11 @@
 TEST(a_model_means_what_the_release_that_wrote_it_meant)
 {
     const struct { const char *topology, *weights, *y; } rows[] = {
-        {FORMAT(ADDS_MASKED, "3.3.3"), "", "[[3]]"},
+        {FORMAT(ADDS_MASKED, "2.15.0"), "", "[[3]]"},
+        {FORMAT(MULTIPLIES_MASKED, "3.3.3"), "", "[[1.6666667]]"},
+        {FORMAT(MULTIPLIES_MASKED, "3.4.0"), "", "[[2.5]]"},
+        {FORMAT(GIVES_MASK, "3.10.0"), SUMMING_WEIGHTS, "[[1]]"},
+        {FORMAT(GIVES_MASK, "3.11.0"), SUMMING_WEIGHTS, "[[2]]"},
         {FORMAT(ADDS_MASKED, "3.4.0"), "", "[[5]]"},
         {FORMAT(RECURS, "3.15.1"), SUMMING_WEIGHTS, "[[2]]"},
         {FORMAT(RECURS, "3.16.0"), SUMMING_WEIGHTS, "[[1.6666667]]"},

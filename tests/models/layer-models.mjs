@@ -87,6 +87,7 @@ function convolutions() {
     through(image, L.conv2dTranspose({filters: 1, kernelSize: [3, 2], strides: [1, 2]})),
     through(volume, L.conv3dTranspose({filters: 1, kernelSize: 2, strides: [1, 2, 1]})),
     through(image, L.depthwiseConv2d({kernelSize: 2, depthMultiplier: 2, strides: 2})),
+    through(image, L.depthwiseConv2d({kernelSize: 2, dilationRate: 2, padding: 'same'})),
     through(image, L.separableConv2d({...two, depthMultiplier: 2, padding: 'same'})),
   ]);
 }
@@ -113,6 +114,8 @@ function spatial() {
     through(image, L.upSampling2d({size: [2, 2], interpolation: 'bilinear'})),
     through(image, L.flatten(first)),
     through(image, L.centerCrop({height: 3, width: 2})),
+    // CenterCrop overwrites the shape of its input, so here that is not the model's.
+    through(volume, L.reshape({targetShape: [6, 6, 2]}), L.centerCrop({height: 2, width: 5})),
   ]);
 }
 
@@ -194,6 +197,8 @@ function masks() {
         L.dense({units: 2}), L.gru({units: 2})),
     through(embedded, L.bidirectional({layer: simple()})),
     through(x, L.masking({maskValue: 1}), simple()),
+    through(embedded, L.globalAveragePooling1d()),
+    through(embedded, L.timeDistributed({layer: L.dense({units: 2})}), simple()),
   ], {
     ids: tf.tensor([[2, 3, 0], [0, 1, 0]]),
     x: tf.tensor([[[1, 0.5], [1, 1], [-1, 0]], [[1, 1], [0, 0], [1, 1]]]),

@@ -82,6 +82,8 @@ static const Case CASES[] = {
     /* The same layer, as each writer means it. */
     {"UpSampling2D", BILINEAR, "", "[" PAIR "]", "[[[[1], [1.25], [1.75], [2]]]]", .version = "2.2.4-tf"},
     {"UpSampling2D", BILINEAR, "", "[" PAIR "]", "[[[[1], [1.5], [2], [2]]]]", .version = "2.3.1"},
+    {"Resizing", "'height': 1, 'width': 3", "", "[" LINE "]", "[[[[1], [2.5], [4]]]]", .version = "tfjs-layers 4.22.0"},
+    {"CenterCrop", "'height': 2, 'width': 2", "", "[" LINE "]", "[[[[1], [3]], [[1], [3]]]]", .version = "tfjs-layers 4.22.0"},
     {"UnitNormalization", "", "", "[[3e-8, 4e-8]]", "[[0.03, 0.04]]", .version = "3.5.0"},
     {"UnitNormalization", "", "", "[[3e-8, 4e-8]]", "[[0.6, 0.8]]", .version = "3.6.0"},
     {"Embedding", "", "'l/embeddings': [[5], [6], [7]]", INT([[-1, 0]]), "[[[7], [5]]]", .version = "3.4.1"},

@@ -52,6 +52,8 @@ static int *count_of(LayerReader *r, Table *counts, const char *kind)
 
 static const char *member_path(LayerReader *r, const char *list, const char *kind, int place)
 {
+    /* Keras exports this class under another name than its own, and a config may have either. */
+    kind = strcmp(kind, "GroupQueryAttention") ? kind : "GroupedQueryAttention";
     const char *path = scope_printf(r->scope, "%s/%s", list, snake_case(r->scope, kind));
     return place ? scope_printf(r->scope, "%s_%d", path, place) : path;
 }

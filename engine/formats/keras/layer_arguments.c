@@ -286,8 +286,10 @@ Flows arguments_inputs(LayerReader *r, const Site *site, const Arguments *argume
     }
     for (int i = 0; i < in.count; i++) {
         require(r, in.at[i].name, ERR_INVALID_MODEL, "an input must be a layer's output, not null");
+        in.at[i].onward =
+            r->writer >= BY_KERAS_3 && r->writer < SINCE_GIVEN_MASKS_PASS_ON ? in.at[i].mask : NULL;
         if (given)
-            in.at[i].mask = flow_create(r, NULL, 0, i < masks.count ? masks.at[i].name : NULL).mask;
+            in.at[i].mask = mask_place(r, i < masks.count ? masks.at[i].name : NULL);
     }
     return in;
 }
@@ -295,7 +297,7 @@ Flows arguments_inputs(LayerReader *r, const Site *site, const Arguments *argume
 Site arguments_site(LayerReader *r, Site site, const cJSON *bound)
 {
     const cJSON *training = option(bound, "training");
-    require(r, !cJSON_IsRaw(training), ERR_UNSUPPORTED_MODEL,
+    require(r, !cJSON_IsRaw(training) || r->lenient, ERR_UNSUPPORTED_MODEL,
             "a tensor for the argument \"training\" is not supported");
     if (training && (r->writer < BY_KERAS_3 || r->writer >= SINCE_TRAINING_IS_KEPT))
         site.training = option_flag(bound, "training", false);

@@ -78,13 +78,6 @@ Node *mask_over(Graph *g, Node *mask, const Node *x)
     return broadcast(g, reshape(g, cast(g, mask, DT_BOOL), shape), x->shape);
 }
 
-Node *mask_of_steps(Graph *g, LayerCall *c, Node *mask)
-{
-    Node *parts = around(g, cast(g, mask, DT_BOOL), 2, mask->shape.rank);
-    return reshape(g, OP(c->l, "Any", IN(parts), WITH({"axis", a_number(1)})),
-                   SHAPE(mask->shape.dim[0], mask->shape.dim[1]));
-}
-
 Node *as_indices(Graph *g, Node *x)
 {
     return cast(g, x, dtype_is_integer(x->dtype) ? DTYPES[x->dtype].held_as : DT_INT32);

@@ -137,7 +137,7 @@ Flows reader_add_recurrent(LayerReader *r, const Site *site, Home home, Layer la
 
     Flows in = arguments_inputs(r, site, arguments, layer.arguments), given = {0};
     if (sequences && r->writer < SINCE_SEQUENCES_DROP_MASKS)
-        mask_out = *in.at[0].mask;
+        mask_out = flow_onward_mask(in.at[0]);
     /* Some versions list the initial states both as inputs and as a keyword. */
     if (in.count == 1)
         arguments_flatten(r, site, arguments, option(layer.arguments, "initial_state"), &given);

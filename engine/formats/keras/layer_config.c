@@ -111,7 +111,7 @@ void reader_check_fields(LayerReader *r, const char *kind, const cJSON *config, 
 
 void reader_refuse_options(LayerReader *r, const char *refused, const cJSON *config)
 {
-    for (char *rest = refused ? scope_printf(r->scope, "%s", refused) : NULL, *key;
+    for (char *rest = refused && !r->lenient ? scope_printf(r->scope, "%s", refused) : NULL, *key;
          (key = strsep(&rest, " "));)
         require(r, !option_flag(config, key, false), ERR_UNSUPPORTED_MODEL,
                 "the option %s is not supported", key);

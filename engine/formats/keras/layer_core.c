@@ -69,9 +69,13 @@ Node *layer_masking_mask(Graph *g, LayerCall *c)
     return OP(c->l, "Any", IN(differs), WITH({"axis", a_number(-1)}));
 }
 
+/* A mask as [batch, time]: whether any part of a step counts. */
 Node *layer_steps_mask(Graph *g, LayerCall *c)
 {
-    return c->x[0]->shape.rank > 2 ? mask_of_steps(g, c, c->x[0]) : c->x[0];
+    Node *mask = cast(g, c->x[0], DT_BOOL);
+    while (mask->shape.rank > 2)
+        mask = OP(c->l, "Any", IN(mask), WITH({"axis", a_number(-1)}));
+    return mask;
 }
 
 Node *layer_masking(Graph *g, LayerCall *c)

@@ -51,6 +51,7 @@ static const Operation *operation_for(LayerReader *r, const char *kind, const cJ
     const LayerClass *row = layer_class_named(kind);
     const cJSON *first = arguments->positional->child;
     bool as_layer = row && (option(config, "dtype") || option(config, "target_shape") ||
+                            option(config, "axes") ||
                             (row->function == layer_merge && cJSON_IsArray(first) && !first->next));
     return as_layer ? NULL : operation_named(kind);
 }
@@ -135,9 +136,10 @@ static const char **add_mask(LayerReader *r, const Site *site, Layer layer, Flow
                       !strcmp(json_text(layer.config, "activation", ""), "linear");
         if ((flags & RETURNS_INPUT) || linear)
             return in.at[0].mask;
-        mask = flags & (KEEPS_MASK | KEEPS_MASK_3) ? *in.at[0].mask : NULL;
+        mask = flags & (KEEPS_MASK | KEEPS_MASK_3) ? flow_onward_mask(in.at[0]) : NULL;
     }
-    return flow_create(r, NULL, 0, mask).mask;
+    bool lost = (flags & MERGES) && r->writer >= BY_KERAS_3 && r->writer < SINCE_MERGES_SKIP_MASKED;
+    return mask_place(r, lost ? NULL : mask);
 }
 
 static Flows add_plain(LayerReader *r, const Site *site, const char *kind, Layer layer,
@@ -154,7 +156,7 @@ static Flows add_plain(LayerReader *r, const Site *site, const char *kind, Layer
                    mask};
     if (flags & ACTIVATION) {
         add_identity(r, before.name, "Identity", in);
-        in = flows_of(r, before);
+        in.at[0].name = before.name;
     }
     reader_add_node(r, activated ? before.name : name, kind, layer, in, weights,
                     flags & READS_MASK);

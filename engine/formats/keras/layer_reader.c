@@ -76,11 +76,22 @@ const Owner *owner_within(Scope *scope, const Owner *outer, const char *name, bo
     return scope_copy(scope, &(Owner){outer, name, identifies}, sizeof(Owner));
 }
 
-Flow flow_create(LayerReader *r, const char *node, int output, const char *mask)
+const char **mask_place(LayerReader *r, const char *mask)
 {
     const char **place = NEW(r->scope, const char *, 1);
     *place = mask;
-    return (Flow){output ? scope_printf(r->scope, "%s:%d", node, output) : node, place};
+    return place;
+}
+
+Flow flow_create(LayerReader *r, const char *node, int output, const char *mask)
+{
+    return (Flow){output ? scope_printf(r->scope, "%s:%d", node, output) : node,
+                  mask_place(r, mask)};
+}
+
+const char *flow_onward_mask(Flow flow)
+{
+    return *(flow.onward ? flow.onward : flow.mask);
 }
 
 Flows flows_of(LayerReader *r, Flow flow)

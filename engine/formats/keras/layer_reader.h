@@ -7,9 +7,10 @@
  * away, so flows that are one tensor there share one place for it. */
 typedef struct {
     const char *name;
-    const char **mask; /* the name of the steps that count, or NULL */
-    bool unknown;      /* it stands for every output of a layer that an inspection passed over */
-    bool open_ended;   /* it is the first of any number of outputs */
+    const char **mask;   /* the name of the steps that count, or NULL */
+    const char **onward; /* if set, the mask to pass on in place of that */
+    bool unknown;        /* it stands for every output of a layer that an inspection passed over */
+    bool open_ended;     /* it is the first of any number of outputs */
 } Flow;
 typedef LIST(Flow) Flows;
 
@@ -78,8 +79,11 @@ void reader_define(LayerReader *r, const char *name);
  * not. */
 void reader_name_site(LayerReader *r, const Site *site, const char *value,
                       const char *preactivation);
+/* A new one, for Flow.mask. */
+const char **mask_place(LayerReader *r, const char *mask);
 /* A tensor of its own. `output` picks one of a node's. */
 Flow flow_create(LayerReader *r, const char *node, int output, const char *mask);
+const char *flow_onward_mask(Flow flow);
 Flows flows_of(LayerReader *r, Flow flow);
 Layer layer_of_class(const LayerReader *r, const char *kind, const cJSON *config);
 /* Returns the name. The node reads its inputs' masks only if it is `masked`. */

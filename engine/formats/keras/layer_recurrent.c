@@ -12,6 +12,7 @@ typedef struct {
     LayerCall call; /* with the cell's options and weights */
     int gates, units;
     bool reset_after, channels_first;
+    bool feeds_cell;             /* it is not the last of its stack, whose output alone is masked */
     Node *bias, *recurrent_bias; /* only a GRU that resets after its product has these */
 } Stepper;
 
@@ -134,9 +135,9 @@ static Node *at_time(Graph *g, Node *sequence, int t)
     return squeeze(g, slice_axis(g, sequence, 1, t, 1), AXIS(1));
 }
 
-/* Which steps count, as [batch, time], or NULL for all. A mask without a time axis belongs to an
- * enclosing TimeDistributed. */
-static Node *steps_that_count(Graph *g, LayerCall *c)
+/* Which steps count, as [batch, time], or NULL for all. Further axes pick parts of the state, such
+ * as pixels. A mask without a time axis belongs to an enclosing TimeDistributed. */
+static Node *steps_that_count(LayerCall *c)
 {
     if (!c->masks[0] || c->masks[0]->shape.rank < 2)
         return NULL;
@@ -144,7 +145,7 @@ static Node *steps_that_count(Graph *g, LayerCall *c)
     const int *size = c->x[0]->shape.dim;
     require(c, mask->shape.dim[0] == size[0] && mask->shape.dim[1] == size[1], ERR_SHAPE_MISMATCH,
             "a mask of shape %s does not fit the input", shape_text(c->scope, &mask->shape));
-    return mask_of_steps(g, c, mask);
+    return mask;
 }
 
 static Node *initial(Graph *g, Stepper *s, Node *given, Shape shape)
@@ -164,10 +165,9 @@ static Node *run_cell(Graph *g, Stepper *s, Node *x, Node *mask, Node **states, 
     int steps = fed->shape.dim[1];
     require(&s->call, steps > 0 && steps < g->max_nodes, ERR_SHAPE_MISMATCH,
             "a sequence cannot have %d steps", steps);
-    Shape shape = shape_without(fed->shape, AXIS(1)), per_example = shape;
+    Shape shape = shape_without(fed->shape, AXIS(1));
     shape.dim[shape.rank - 1] = s->units;
-    for (int axis = 1; axis < shape.rank; axis++)
-        per_example.dim[axis] = 1;
+
     State state = {initial(g, s, states[0], shape),
                    s->gates == CELL_LSTM ? initial(g, s, states[1], shape) : NULL};
     Node **outputs = NEW(g->scope, Node *, steps);
@@ -175,8 +175,9 @@ static Node *run_cell(Graph *g, Stepper *s, Node *x, Node *mask, Node **states, 
     for (int t = 0; t < steps; t++) {
         State next = step(g, s, at_time(g, fed, t), state);
         Node *counts =
-            mask ? reshape(g, at_time(g, mask, t), per_example) : fill(g, DT_BOOL, SCALAR, 1);
-        y = where(g, counts, next.h, y);
+            mask ? inward(g, s, mask_over(g, at_time(g, mask, t), outward(g, s, next.h, 1)), 1)
+                 : fill(g, DT_BOOL, SCALAR, 1);
+        y = s->feeds_cell ? next.h : where(g, counts, next.h, y);
         state.h = where(g, counts, next.h, state.h);
         state.c = next.c ? where(g, counts, next.c, state.c) : NULL;
         outputs[t] = reshape(g, y, shape_inserting(g, shape, 1, 1));
@@ -200,7 +201,7 @@ static Node *zeroed(Graph *g, const Pass *pass, Node *y, Node *mask)
 
 static Node *run_pass(Graph *g, LayerCall *c, const Pass *pass, Node **weights, Node **states)
 {
-    Node *x = input_with_rank(c, 3, MAX_RANK), *mask = steps_that_count(g, c);
+    Node *x = input_with_rank(c, 3, MAX_RANK), *mask = steps_that_count(c);
     if (pass->backwards) {
         x = reverse(g, x, AXIS(1));
         mask = mask ? reverse(g, mask, AXIS(1)) : NULL;
@@ -210,8 +211,8 @@ static Node *run_pass(Graph *g, LayerCall *c, const Pass *pass, Node **weights, 
         int own = s.gates == CELL_LSTM ? 2 : 1;
         /* TensorFlow.js lists the states of the last cell first. */
         int first = c->layer->writer == BY_TFJS ? pass->states - before - own : before;
-        bool all =
-            i + 1 < pass->cells.count || option_flag(pass->config, "return_sequences", false);
+        s.feeds_cell = i + 1 < pass->cells.count;
+        bool all = s.feeds_cell || option_flag(pass->config, "return_sequences", false);
         x = run_cell(g, &s, x, mask, states + first, all);
         before += own;
     }

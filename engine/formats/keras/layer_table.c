@@ -206,10 +206,11 @@ static const LayerClass OTHER_LAYERS[] = {
     {0},
 };
 
-/* Names that some releases of tf.keras wrote. */
+/* Names that some releases wrote. */
 static const char *const FORMER_NAMES[][2] = {
     {"BatchNormalizationV1", "BatchNormalization"}, {"BatchNormalizationV2", "BatchNormalization"},
     {"SyncBatchNormalization", "BatchNormalization"}, {"UnifiedGRU", "GRU"}, {"UnifiedLSTM", "LSTM"},
+    {"GroupQueryAttention", "GroupedQueryAttention"},
 };
 // clang-format on
 

@@ -152,8 +152,6 @@ Node *times_kernel(Graph *g, LayerCall *c, Node *x, Node *kernel);
 Node *mask_over(Graph *g, Node *mask, const Node *x);
 /* In a dtype that devices compute in. A float is truncated. */
 Node *as_indices(Graph *g, Node *x);
-/* A mask of at least two axes as [batch, time]: whether any part of a step counts. */
-Node *mask_of_steps(Graph *g, LayerCall *c, Node *mask);
 /* Keras 3 counts a negative index back from the length. */
 Node *from_the_end(Graph *g, Node *indices, int length);
 

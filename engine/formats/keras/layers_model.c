@@ -143,7 +143,8 @@ static Flows apply_distributed(LayerReader *r, Site site, const cJSON *wrapper, 
     const cJSON *config = option(wrapper, "config"), *inner = option(config, "layer");
     reader_check_entry(r, wrapper);
     reader_check_fields(r, layer_kind(wrapper), config, "layer");
-    const char *name = json_text(option(inner, "config"), "name", NULL), *mask = *in.at[0].mask;
+    const char *name = json_text(option(inner, "config"), "name", NULL),
+               *mask = flow_onward_mask(in.at[0]);
     site.owner = name ? owner_within(r->scope, site.owner, name, true) : site.owner;
     site.time_axes++;
     for (int i = 0; i < in.count; i++)
@@ -160,9 +161,7 @@ static Flows apply_distributed(LayerReader *r, Site site, const cJSON *wrapper, 
     }
     for (int i = 0; i < out.count; i++) {
         const char *own = keras_2 ? *out.at[i].mask : NULL;
-        out.at[i].mask =
-            flow_create(r, NULL, 0, own || r->writer >= SINCE_SEQUENCES_DROP_MASKS ? own : mask)
-                .mask;
+        out.at[i].mask = mask_place(r, own || r->writer >= SINCE_SEQUENCES_DROP_MASKS ? own : mask);
     }
     return out;
 }

@@ -161,6 +161,8 @@ Node *op_reduce(Graph *g, LayerCall *c)
     Node *x = operand(g, c, "x");
     Axes axes = operand_axes(g, c, x);
     x = word_place("Sum Prod", op_of(c)) >= 0 ? accumulated(g, c, x) : x;
+    require(c, !option(c->config, "weights"), ERR_UNSUPPORTED_MODEL,
+            "the argument \"weights\" is not supported");
     Shape listed = SCALAR;
     for (int axis = 0; axis < x->shape.rank; axis++)
         if (axes & AXIS(axis))
@@ -291,23 +293,17 @@ Node *op_matmul(Graph *g, LayerCall *c)
                    (row ? AXIS(y->shape.rank - 2) : 0) | (column ? AXIS(y->shape.rank - 1) : 0));
 }
 
-/* `axes` is how many of the first operand's last axes meet the second's first, or a list of them
- * for each operand. */
-Node *op_tensordot(Graph *g, LayerCall *c)
+/* Sums over `count` pairs of axes. `listed` has those of the first operand and then those of the
+ * second. Without it, the first's last axes meet the second's first. */
+static Node *summed_product(LayerCall *c, Node **x, int count, const double *listed)
 {
-    Node **x = operand_pair(g, c, "x1", "x2").at;
     int rank[] = {x[0]->shape.rank, x[1]->shape.rank};
-    bool listed = cJSON_IsArray(option(c->config, "axes"));
-    AttrValue given = integers(g, c, "axes");
-    int count = listed ? given.count / 2 : integer(g, c, "axes", 2);
-    require(c,
-            count >= 0 && count <= MIN(rank[0], rank[1]) && MAX(rank[0], rank[1]) <= MAX_RANK &&
-                (!listed || given.count == 2 * count),
+    require(c, count >= 0 && count <= MIN(rank[0], rank[1]) && MAX(rank[0], rank[1]) <= MAX_RANK,
             ERR_INVALID_MODEL, "axes must pair axes of the two operands");
     char letters[2][MAX_RANK + 1] = {{0}}, kept[2 * MAX_RANK + 1] = {0};
     for (int side = 0, used = 0; side < 2; side++) {
         for (int i = 0; i < count; i++) {
-            double axis = listed ? given.numbers[side * count + i] : side ? i : i - count;
+            double axis = listed ? listed[side * count + i] : side ? i : i - count;
             letters[side][axis_within(c, axis, rank[side])] = (char)('z' - i);
         }
         for (int axis = 0; axis < rank[side]; axis++) {
@@ -319,6 +315,22 @@ Node *op_tensordot(Graph *g, LayerCall *c)
     }
     const char *equation = scope_printf(c->scope, "%s,%s->%s", letters[0], letters[1], kept);
     return OP(c->l, "Einsum", x, 2, WITH({"equation", a_string(equation)}));
+}
+
+Node *op_tensordot(Graph *g, LayerCall *c)
+{
+    Node **x = operand_pair(g, c, "x1", "x2").at;
+    if (!cJSON_IsArray(option(c->config, "axes")))
+        return summed_product(c, x, integer(g, c, "axes", 2), NULL);
+    AttrValue axes = integers(g, c, "axes");
+    return summed_product(c, x, axes.count % 2 ? -1 : axes.count / 2, axes.numbers);
+}
+
+Node *op_dot(Graph *g, LayerCall *c)
+{
+    Node **x = operand_pair(g, c, "x1", "x2").at;
+    int least = MIN(x[0]->shape.rank, x[1]->shape.rank);
+    return summed_product(c, x, MIN(least, 1), (double[]){-1, x[1]->shape.rank > 1 ? -2 : -1});
 }
 
 Node *op_einsum(Graph *g, LayerCall *c)

@@ -276,6 +276,26 @@ Node *op_take(Graph *g, LayerCall *c)
               WITH({"axis", a_number(axis)}, {"batchDims", a_number(batch_axes)}));
 }
 
+/* The indices have the axes of x, and broadcast with it on all but one. */
+Node *op_take_along_axis(Graph *g, LayerCall *c)
+{
+    int axis;
+    Node *x = flat_unless_axis(g, c, &axis), *indices = as_indices(g, operand(g, c, "indices"));
+    int last = x->shape.rank - 1;
+    require(c, indices->shape.rank == last + 1, ERR_SHAPE_MISMATCH, "the indices must have %d axes",
+            last + 1);
+    Node *sides[] = {move_axis(g, x, axis, last),
+                     move_axis(g, from_the_end(g, indices, x->shape.dim[axis]), axis, last)};
+    Shape rows = broadcast_shapes(g, shape_without(sides[0]->shape, AXIS(last)),
+                                  shape_without(sides[1]->shape, AXIS(last)));
+    for (int i = 0; i < COUNT_OF(sides); i++)
+        sides[i] =
+            broadcast(g, sides[i], shape_inserting(g, rows, last, sides[i]->shape.dim[last]));
+    Node *y = OP(c->l, "GatherV2", sides, 2,
+                 WITH({"axis", a_number(last)}, {"batchDims", a_number(last)}));
+    return move_axis(g, y, last, axis);
+}
+
 /* x[key], for a key of integers, slices, None and an ellipsis. */
 Node *op_index(Graph *g, LayerCall *c)
 {
@@ -348,10 +368,30 @@ Node *op_resize(Graph *g, LayerCall *c)
     return first ? move_axis(g, y, last, last - 2) : y;
 }
 
-Node *op_depth_to_space(Graph *g, LayerCall *c)
+static void refuse_channels_first(LayerCall *c)
 {
     option_choice(c, "data_format",
                   (const char *[]){written_for_tensorflow(c) ? "NHWC" : "channels_last", NULL});
+}
+
+Node *op_space_to_depth(Graph *g, LayerCall *c)
+{
+    refuse_channels_first(c);
+    Node *x = operand(g, c, "x");
+    const int *size = x->shape.dim;
+    int block = integer(g, c, "block_size", 0);
+    require(c, x->shape.rank == 4 && block > 0 && size[1] % block == 0 && size[2] % block == 0,
+            ERR_SHAPE_MISMATCH, "images of shape %s do not make blocks of %d",
+            shape_text(c->scope, &x->shape), block);
+    Shape shape = SHAPE(size[0], size[1] / block, size[2] / block);
+    shape_push(g, &shape, MIN((int64_t)block * block, MAX_ELEMENTS + 1LL) * size[3]);
+    Node *blocks = reshape(g, x, SHAPE(size[0], shape.dim[1], block, shape.dim[2], block, size[3]));
+    return reshape(g, move_axis(g, blocks, 2, 3), shape);
+}
+
+Node *op_depth_to_space(Graph *g, LayerCall *c)
+{
+    refuse_channels_first(c);
     return OP(c->l, "DepthToSpace", IN(operand(g, c, "x")),
               WITH({"blockSize", a_number(integer(g, c, "block_size", 0))}));
 }

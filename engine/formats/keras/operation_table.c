@@ -103,6 +103,7 @@ const Operation OPERATIONS[] = {
 
     {"Sum math.reduce_sum", op_reduce, REDUCTION, "Sum"},
     {"Mean math.reduce_mean", op_reduce, REDUCTION, "Mean"},
+    {"Average", op_reduce, X " weights axis", "Mean"},
     {"Prod math.reduce_prod", op_reduce, REDUCTION, "Prod", .refused = "dtype"},
     {"Max Amax math.reduce_max", op_reduce, REDUCTION " initial", "Max"},
     {"Min Amin math.reduce_min", op_reduce, REDUCTION " initial", "Min"},
@@ -121,6 +122,7 @@ const Operation OPERATIONS[] = {
     {"TopK math.top_k", op_top_k, X " k sorted is_stable"},
     {"Matmul linalg.matmul", op_matmul, PAIR " transpose_a transpose_b adjoint_a adjoint_b", .refused = "a_is_sparse b_is_sparse output_type grad_a grad_b"},
     {"Tensordot tensordot", op_tensordot, PAIR " axes"},
+    {"Dot", op_dot, PAIR},
     {"Einsum", op_einsum, "operands* subscripts"},
     {"OneHot one_hot", op_one_hot, "x|indices num_classes|depth on_value off_value axis dtype", .refused = "sparse"},
 
@@ -148,11 +150,13 @@ const Operation OPERATIONS[] = {
     {"Flip reverse", op_flip, X " axis"},
     {"Pad pad compat.v1.pad", op_pad, X " constant_values paddings|pad_width mode"},
     {"Take gather compat.v1.gather", op_take, X " indices axis batch_dims", .refused = "validate_indices"},
-    {"GetItem __operators__.getitem", op_index, X " key|slice_spec", .refused = "var"},
+    {"TakeAlongAxis", op_take_along_axis, X " indices axis"},
+    {"GetItem  __operators__.getitem", op_index, X " key|slice_spec", .refused = "var"},
     {"Slice slice", op_slice, X " begin|start_indices size|shape"},
     {"Tril", op_triangle, X " k", "LessEqual"},
     {"Triu", op_triangle, X " k", "GreaterEqual"},
     {"Resize image.resize", op_resize, X " size interpolation|method data_format fill_mode fill_value", .refused = "antialias preserve_aspect_ratio crop_to_aspect_ratio pad_to_aspect_ratio"},
+    {"SpaceToDepth nn.space_to_depth", op_space_to_depth, X " block_size data_format"},
     {"DepthToSpace nn.depth_to_space", op_depth_to_space, X " block_size data_format"},
     {0},
 };

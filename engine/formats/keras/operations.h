@@ -57,10 +57,10 @@ Node *flattened(Graph *g, Node *x);
 LayerFunction op_constant, op_unary, op_binary, op_logical, op_true_divide, op_divide_no_nan,
     op_power, op_log2, op_log10, op_activation, op_clip, op_where, op_cast, op_filled_like,
     op_bias_add, op_add_n, op_reduce, op_spread, op_moments, op_arg_extreme, op_scan, op_norm,
-    op_normalize, op_top_k, op_matmul, op_tensordot, op_einsum, op_one_hot;
+    op_normalize, op_top_k, op_matmul, op_tensordot, op_dot, op_einsum, op_one_hot;
 
 /* operation_shape.c */
 LayerFunction op_shape, op_size, op_filled, op_range, op_reshape, op_ravel, op_transpose,
     op_swap_axes, op_move_axis, op_expand_dims, op_squeeze, op_broadcast, op_join, op_unstack,
-    op_split, op_tile, op_repeat, op_pad, op_flip, op_roll, op_take, op_index, op_slice,
-    op_triangle, op_resize, op_depth_to_space;
+    op_split, op_tile, op_repeat, op_pad, op_flip, op_roll, op_take, op_take_along_axis, op_index,
+    op_slice, op_triangle, op_resize, op_depth_to_space, op_space_to_depth;

@@ -15,7 +15,8 @@ enum {
     BY_KERAS_3 = 300,
 
     /* At a masked step, a merge takes the inputs that are not masked. The step counts if it does in
-     * any input, and no longer only if it does in all. */
+     * any input, and no longer only if it does in all. Earlier in Keras 3, a layer that takes a
+     * list passed no mask on. */
     SINCE_MERGES_SKIP_MASKED = 304,
     /* UnitNormalization's 1e-12 bounds the length, and no longer its square. */
     SINCE_UNIT_NORM_BOUNDS_LENGTH = 306,
@@ -25,6 +26,8 @@ enum {
     /* MultiHeadAttention takes the masks off its inputs, also for the layers that run after it. */
     SINCE_ATTENTION_STRIPS_MASKS = 308,
     SINCE_SOFTMAX_ZEROES_MASKED = 310,
+    /* Earlier in Keras 3, a layer used the argument "mask" but passed on its input's own mask. */
+    SINCE_GIVEN_MASKS_PASS_ON = 311,
     /* A mask of numbers is no longer a weight for each step. */
     SINCE_MASKS_ARE_BOOLEAN = 315,
     /* Earlier in Keras 3, predict() overrode the `training` of every call. */
