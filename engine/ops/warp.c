@@ -174,8 +174,12 @@ static Node *truncated(Graph *g, Node *x, double divisor)
 static Node *fold_inside(Graph *g, Node *x, int length, int mode)
 {
     if (mode == REFLECT) {
-        x = apply2(g, FN_modulo, x, like(g, x, 2.0 * length));
-        x = where(g, less(g, x, like(g, x, length)), x, sub(g, like(g, x, 2.0 * length - 1), x));
+        /* The remainder of the magnitude is exact, where that of a negative number is rounded. */
+        Node *below = less(g, x, like(g, x, 0)), *period = like(g, x, 2.0 * length);
+        Node *rest = apply2(g, FN_modulo, where(g, below, neg(g, x), x), period),
+             *end = like(g, x, length);
+        x = where(g, below, where(g, less(g, end, rest), sub(g, period, rest), offset(g, rest, -1)),
+                  where(g, less(g, rest, end), rest, offset(g, sub(g, period, rest), -1)));
     } else if (mode == WRAP && length > 1) {
         Node *laps =
             sub(g, truncated(g, x, length - 1), cast(g, less(g, x, like(g, x, 0)), x->dtype));

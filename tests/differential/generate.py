@@ -29,6 +29,7 @@ def run_generator(name: str, seeds: range | None, cases: Path, again: bool) -> N
     module = import_module(f"tests.differential.{name}")
     if not hasattr(module, "generate"):
         return
+    print(f"generating {name}", flush=True)
     for seed in range(module.COUNT) if seeds is None else seeds:
         folder, draft = cases / f"{name}-{seed}", cases / f".{name}-{seed}"
         if folder.exists() and not again:
@@ -48,7 +49,6 @@ def generate(match: str, seeds: range | None, cases: Path, again: bool) -> None:
     """Each generator has a process of its own, as the frameworks keep global state."""
     for name in generator_names():
         if match in name:
-            print(f"generating {name}", flush=True)
             process = multiprocessing.get_context("spawn").Process(
                 target=run_generator, args=(name, seeds, cases, again))
             process.start()

@@ -35,6 +35,8 @@ def convolution(d: Draw, layers: Layers, x: Tensor) -> Tensor:
         options["strides"] = 2 if not transposed or x.shape[1] < 5 else 1
     elif d.flag(0.2) and kind == "Conv":
         options["dilation_rate"] = 2
+    elif d.flag(0.4) and kind == "Conv" and x.shape[-1] % 3 == 0:
+        options |= {"groups": 3, "filters": 6}
     return getattr(layers, kind.format(rank) if transposed else kind + rank)(**options)(x)
 
 

@@ -152,6 +152,17 @@ def resizing(d: Draw) -> Iterator[Output]:
                                             align_corners=corners, half_pixel_centers=centres)
 
 
+def filtered_resizing(d: Draw) -> Iterator[Output]:
+    x, size = d.tensor([1, d.integer(2, 12), d.integer(2, 5), 1]), d.shape(2, 1, 6)
+    yield ValueOnly(ops.ResizeArea(images=x, size=size, align_corners=d.flag()))
+    yield tf.image.resize(x, size, d.pick("bilinear", "bicubic", "lanczos3"), antialias=True)
+    for kernel in d.some("lanczos1 lanczos5 gaussian box mitchellcubic".split(), 2):
+        yield ops.ScaleAndTranslate(
+            images=x, size=size, scale=[d.pick(0.3, 0.5), d.number(0.5, 3)], kernel_type=kernel,
+            translation=[d.pick(0.0, 0.25), d.number(-1, 1)], antialias=d.flag())
+    yield ValueOnly(tf.image.adjust_contrast(x, d.number(0, 2)))
+
+
 def crops(d: Draw) -> Iterator[Output]:
     x, method = d.tensor([2, d.integer(2, 7), d.integer(2, 7), 1]), d.pick("bilinear", "nearest")
     # These put points on the edges of the image and halfway between pixels. A box starts at an
@@ -194,4 +205,4 @@ def suppression(d: Draw) -> Iterator[Output]:
 
 RECIPES: list[Recipe] = [
     convolutions, transposed_convolutions, fusions, pools, volume_pools, patches,
-    normalisation, resizing, crops, transforms, suppression]
+    normalisation, resizing, filtered_resizing, crops, transforms, suppression]

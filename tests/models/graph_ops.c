@@ -89,6 +89,8 @@ static const struct {
      "'x': " PIXEL(1) ", 'w': " PIXEL(2) ", 'scale': [3], 'offset': [1], 'mean': [6], 'variance': [3]", "'y': " PIXEL(-2.5)},
     {"_FusedConv2D", PLAIN_WINDOW ", " STEPS("'<BiasAdd>'") ", " S("data_format", "NCHW"),
      "'x': " SHAPED((1, 1, 1, 2), 1, 2) ", 'w': " SHAPED((1, 1, 1, 2), 1, 2) ", 'b': [10, 20]", "'y': " SHAPED((1, 2, 1, 2), 11, 12, 22, 24)},
+    {"_FusedDepthwiseConv2dNative", PLAIN_WINDOW ", " STEPS("'<BiasAdd>'"), "'x': " PIXEL(3) ", 'w': " PIXEL(2) ", 'b': [1]", "'y': " PIXEL(7)},
+    {"_FusedConv3D", S("padding", "SAME") ", " STEPS("'<BiasAdd>', '<Relu6>'"), "'x': [[[[[2], [3]]]]], 'w': [[[[[2]]]]], 'b': [1]", "'y': [[[[[5], [6]]]]]"},
 
     /* The converter removes or rewrites these, so no recorded model has them. */
     {"IdentityN", "", "'a': 1, 'b': true", "'y': 1, 'y:1': true"},

@@ -171,6 +171,8 @@ const GraphOp GRAPH_NETWORK_OPS[] = {
 
     {"_FusedMatMul", ANY_INPUTS, MATMUL, FUSED("MatMul", "")},
     {"_FusedConv2D", ANY_INPUTS, {CONV}, FUSED("Conv2D", " explicit_paddings filter_format")},
+    {"_FusedConv3D", ANY_INPUTS, {CONV}, FUSED("Conv3D", "")},
+    {"_FusedDepthwiseConv2dNative", ANY_INPUTS, {CONV}, FUSED("DepthwiseConv2dNative", " explicit_paddings")},
     {"FusedDepthwiseConv2dNative", ANY_INPUTS, {CONV}, FUSED("DepthwiseConv2dNative", " explicit_paddings")},
 
     {"MaxPool", 1, {POOL}, .lower = max_pool, .reads = "data_format explicit_paddings"},
