@@ -17,6 +17,13 @@ TEST(a_sequential_names_its_input_after_its_first_layer)
     }
 }
 
+TEST(a_function_in_a_sequential_gets_the_tensor_and_not_a_list_of_it)
+{
+    write_model("{'class_name': 'Sequential', 'config': [" LAYER("InputLayer", "x", "'batch_shape': [null, 2]") ", "
+                LAYER("TFOpLambda", "y", "'function': 'math.cumsum'") "]}", "");
+    expect_outputs(load_written(), "'x': [[1, 2], [10, 20]]", "'y': [[1, 2], [11, 22]]");
+}
+
 TEST(gradients_reach_the_values_before_activations)
 {
     write_model("{'class_name': 'Sequential', 'config': ["

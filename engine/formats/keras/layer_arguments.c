@@ -143,7 +143,7 @@ Arguments arguments_of(LayerReader *r, Flows in)
     cJSON *list = item_like(r->scope, (cJSON){.type = cJSON_Array});
     for (int i = 0; i < in.count; i++)
         append(list, NULL, tensor_item(r->scope, i));
-    return (Arguments){alone_in_list(r->scope, list), NULL, in};
+    return (Arguments){in.count == 1 ? list : alone_in_list(r->scope, list), NULL, in};
 }
 
 /* Null, or a null for each input. */
