@@ -36,7 +36,9 @@ def archive(b: Builder) -> list[Tensor]:
     for _ in range(2):
         y = b.keras.Sequential([layers.Dense(2, name="head"), layers.BatchNormalization()])(y)
     y = both(b.keras.Sequential([both, layers.Dense(2, name="inner")])(y))
-    return [layers.Dense(2, name="last")(y)]
+    cell, sequence = layers.SimpleRNNCell(2), layers.RepeatVector(2)(y)
+    sequence = layers.RNN(cell, return_sequences=True)(sequence)
+    return [layers.Dense(2, name="last")(layers.RNN(cell)(sequence))]
 
 
 def steps(b: Builder, x: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Random models that take a masked sequence through several layers, and show its mask after each."""
+"""Random models that take a masked sequence through some layers, and show its mask after each."""
 
 from pathlib import Path
 

@@ -15,6 +15,8 @@ typedef struct {
 #define VOLUME "[[[[[1], [4]]]]]"
 #define DEPTHWISE "[[[1], [10]], [[2], [20]]]"
 #define BILINEAR "'size': [1, 2], 'interpolation': 'bilinear'"
+#define FUNCTION(module, name)                                                                     \
+    "'activation': {'module': '" module "', 'class_name': 'function', 'config': '" name "'}"
 #define LINEAR "'activation': 'linear', 'recurrent_activation': 'linear'"
 #define PLAIN_RNN                                                                                  \
     "{'class_name': 'SimpleRNN', 'config': {'name': 'rnn', 'use_bias': false, " LINEAR "}}"
@@ -67,6 +69,9 @@ static const Case CASES[] = {
     {"Activation", "'activation': 'leaky_relu'", "", "[[-5, 1]]", "[[-1, 1]]"},
     {"Activation", "'activation': {'class_name': 'LeakyReLU', 'config': {'alpha': 0.5}}", "", "[[-4, 1]]", "[[-2, 1]]"},
 
+    {"Activation", FUNCTION("tensorflow.python.ops.nn_ops", "gelu"), "", "[[1]]", "[[0.8413447]]"},
+    {"Activation", FUNCTION("keras.ops", "gelu"), "", "[[1]]", "[[0.841192]]"},
+
     /* Update, reset and candidate are 0.5, 2 and 5, and then 1.625, 5.5 and 51.75. */
     {"GRU", "'reset_after': true, 'return_sequences': true, " LINEAR,
      "'l/gru_cell_3/kernel': [[0.5, 1, 2]], 'l/gru_cell_3/recurrent_kernel': [[0.25, 1, 3]], 'l/gru_cell_3/bias': [[0, 0, 1], [0, 1, 1]]",
@@ -101,6 +106,7 @@ static const Case CASES[] = {
 static const Case REFUSALS[] = {
     {"Lambda", "", "", PAIR, "\"Lambda\" is not supported"},
     {"Activation", "'activation': 'mine'", "", PAIR, "activation \"mine\" is not supported"},
+    {"Activation", FUNCTION("__main__", "swish"), "", PAIR, "activation \"swish\" is not supported"},
     {"Flatten", "'order': 'F'", "", PAIR, "the option \"order\" is not supported"},
     {"Activation", "'activation': {'class_name': 'ELU', 'config': {'beta': 2}}", "", PAIR, "the option \"beta\""},
     {"RNN", "'cell': {'class_name': 'GRUCell', 'config': {'peephole': true}}", "", PAIR, "the option \"peephole\""},

@@ -187,7 +187,8 @@ static const struct {
     {"linear", "Identity"}, {"relu", "Relu"}, {"relu6", "Relu6"}, {"selu", "Selu"},
     {"sigmoid", "Sigmoid"}, {"tanh", "Tanh"}, {"softplus", "Softplus"}, {"exponential", "Exp"},
     {"leaky_relu", NULL, leaky}, {"elu", NULL, scaled_elu}, {"celu", NULL, celu},
-    {"softmax", NULL, softmax}, {"log_softmax", NULL, log_softmax}, {"glu", NULL, glu},
+    {"softmax softmax_v2", NULL, softmax}, {"log_softmax log_softmax_v2", NULL, log_softmax},
+    {"glu", NULL, glu},
     {"hard_sigmoid", NULL, hard_sigmoid}, {"log_sigmoid", NULL, log_sigmoid},
     {"sparse_sigmoid", NULL, sparse_sigmoid}, {"softsign", NULL, softsign}, {"mish", NULL, mish},
     {"swish silu", NULL, swish}, {"hard_swish hard_silu", NULL, hard_swish},
@@ -209,19 +210,32 @@ Node *activation_named(Graph *g, LayerCall *c, Node *x, const char *name)
     return NULL;
 }
 
-/* An object is a whole layer with options of its own, or a function of the model's author. */
+/* The activation that an object such as that for tf.nn.relu stands for, or NULL. Only its module
+ * tells it from a function of the model's author, and the converter drops that from an archive. */
+static const char *library_function(const cJSON *value)
+{
+    const char *module = json_text(value, "module", ""), *name = json_text(value, "config", NULL);
+    if (!name || strcmp(json_text(value, "class_name", ""), "function") != 0)
+        return NULL;
+    if (!strcmp(module, "keras.ops"))
+        return strcmp(name, "gelu") ? name : "gelu_new";
+    return strstr(module, "tensorflow.python.ops.") == module ? name : NULL;
+}
+
+/* Any other object is a whole layer, with options of its own. */
 Node *activate(Graph *g, LayerCall *c, Node *x, const char *key, const char *fallback)
 {
     const cJSON *value = option(c->config, key);
-    const char *name = !value                  ? fallback
-                       : cJSON_IsString(value) ? value->valuestring
-                                               : json_text(value, "class_name", json_kind(value));
+    const char *function = !value                  ? fallback
+                           : cJSON_IsString(value) ? value->valuestring
+                                                   : library_function(value);
+    const char *name = function ? function : json_text(value, "class_name", json_kind(value));
     LayerCall inner = *c;
     inner.config = option(value, "config");
     inner.x = &x;
     inner.masks = (Node *[]){NULL};
     const LayerClass *row = layer_class_in(ACTIVATION_LAYERS, name);
-    Node *y = !cJSON_IsObject(value) ? activation_named(g, &inner, x, name)
+    Node *y = function               ? activation_named(g, &inner, x, name)
               : row && !row->weights ? row->function(g, &inner)
                                      : NULL;
     require(c, y, ERR_UNSUPPORTED_MODEL, "the %s \"%.60s\" is not supported", key,

@@ -79,15 +79,16 @@ static void place_layer(LayerReader *r, const cJSON *layer, const char *path, in
     reader_spend(r, 1);
     const char *identity = identity_of(r, layer), *earlier = table_named(&a->earlier, identity);
     if (path && table_named(&a->groups, path))
-        table_put(&a->earlier, identity, earlier && strcmp(earlier, path) ? AMBIGUOUS : path);
+        table_put(&a->earlier, identity, earlier && strcmp(earlier, path) != 0 ? AMBIGUOUS : path);
     else if (earlier || !path)
         path = earlier ? earlier : AMBIGUOUS;
     table_entry(&a->paths, &layer, sizeof(const cJSON *))->value = (void *)path;
-    const cJSON *wrapped = option(option(layer, "config"), "layer");
+    const char *attribute = layer_is_a(layer, "TimeDistributed") ? "layer" : "cell";
+    const cJSON *wrapped = option(option(layer, "config"), attribute);
     if (depth < DEEPEST && layer_is_model(layer))
         place_members(r, model_layers(layer), scope_printf(r->scope, "%s/layers", path), depth + 1);
-    else if (depth < DEEPEST && wrapped && layer_is_a(layer, "TimeDistributed"))
-        place_layer(r, wrapped, scope_printf(r->scope, "%s/layer", path), depth + 1);
+    else if (depth < DEEPEST && wrapped)
+        place_layer(r, wrapped, scope_printf(r->scope, "%s/%s", path, attribute), depth + 1);
 }
 
 /* Keras 3 leaves the place of a shared layer empty. Keras 2 closes the gap, and then the last place

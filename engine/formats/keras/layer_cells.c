@@ -69,6 +69,9 @@ static Pass read_pass(Gathering *g, const LayerClass *row, const cJSON *config, 
                  .zeroes_masked = option_flag(config, "zero_output_for_mask", false)};
     const cJSON *cell = option(config, "cell");
     home = home_within(g->scope, home, NULL, false, "cell");
+    /* Other layers may share the cell, unless it is a copy that a Bidirectional has made. */
+    if (!row->weights && !home.direction)
+        home.path = archive_path(g->r, cell);
     if (row->weights)
         add_cell(g, &pass, (Cell){row, config}, home);
     else if (layer_is_a(cell, "StackedRNNCells"))

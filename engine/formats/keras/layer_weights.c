@@ -133,11 +133,14 @@ static const char *find_weight(LayerReader *r, Home home, const WeightSpec *spec
 void reader_find_weights(LayerReader *r, Home home, const WeightSpec *specs, const cJSON *config,
                          Names *found)
 {
-    int place = 0;
+    const char *sublayer = "";
+    int place = 0; /* within that */
     for (const WeightSpec *spec = specs; spec && spec->names; spec++) {
         const char *name = NULL;
-        if (spec > specs && spec->sublayer && strcmp(spec->sublayer, spec[-1].sublayer) != 0)
+        if (spec->sublayer && strcmp(spec->sublayer, sublayer) != 0) {
+            sublayer = spec->sublayer;
             place = 0;
+        }
         if ((!spec->exists || spec->exists(config)) && !(spec->use == FOLDED && home.path)) {
             name = find_weight(r, home, spec, place++);
             require(r, name || spec->use == SPARE || (spec->use == FOLDED && r->lenient),
