@@ -272,7 +272,7 @@ void arguments_flatten(LayerReader *r, const Site *site, const Arguments *argume
 }
 
 Flows arguments_inputs(LayerReader *r, const Site *site, const Arguments *arguments,
-                       const cJSON *bound)
+                       const cJSON *bound, bool attaches)
 {
     Flows in = {0}, masks = {0};
     arguments_flatten(r, site, arguments, option(bound, "inputs"), &in);
@@ -288,8 +288,11 @@ Flows arguments_inputs(LayerReader *r, const Site *site, const Arguments *argume
         require(r, in.at[i].name, ERR_INVALID_MODEL, "an input must be a layer's output, not null");
         in.at[i].onward =
             r->writer >= BY_KERAS_3 && r->writer < SINCE_GIVEN_MASKS_PASS_ON ? in.at[i].mask : NULL;
-        if (given)
-            in.at[i].mask = mask_place(r, i < masks.count ? masks.at[i].name : NULL);
+        const char *mask = i < masks.count ? masks.at[i].name : NULL;
+        if (attaches && mask)
+            *in.at[i].mask = mask;
+        else if (given && !attaches)
+            in.at[i].mask = mask_place(r, mask);
     }
     return in;
 }

@@ -58,7 +58,7 @@ Node *times_kernel(Graph *g, LayerCall *c, Node *x, Node *kernel)
 Node *adapted_kernel(Graph *g, LayerCall *c, int rank, int factors)
 {
     Node *kernel = weight_with_rank(c, 0, rank);
-    if (!c->weights[factors])
+    if (!c->weights[factors] || !c->weights[factors + 1])
         return kernel;
     require(c, rank > 0, ERR_INVALID_MODEL, "a kernel with LoRA factors must have an axis");
     Node *change =

@@ -110,6 +110,10 @@ static void add_zero_states(LayerReader *r, const Site *site, Layer layer, Names
 {
     require(r, !site->repeated && !site->time_axes, ERR_UNSUPPORTED_MODEL,
             "a stateful layer that is called more than once is not supported");
+    /* Each state's node goes through all the cells. */
+    enum { MOST_STATES = 64 };
+    require(r, states <= MOST_STATES, ERR_UNSUPPORTED_MODEL,
+            "a stateful layer with more than %d states is not supported", MOST_STATES);
     layer.function = layer_zero_state;
     for (int i = 0; i < states; i++) {
         layer.state = first + i;
@@ -138,7 +142,7 @@ Flows reader_add_recurrent(LayerReader *r, const Site *site, Home home, Layer la
     bool sequences = option_flag(pass->config, "return_sequences", false);
     const char *mask_out = NULL;
 
-    Flows in = arguments_inputs(r, site, arguments, layer.arguments), given = {0};
+    Flows in = arguments_inputs(r, site, arguments, layer.arguments, false), given = {0};
     if (sequences && r->writer < SINCE_SEQUENCES_DROP_MASKS)
         mask_out = flow_onward_mask(in.at[0]);
     /* Some versions list the initial states both as inputs and as a keyword. */

@@ -34,6 +34,7 @@ static const struct {
     {"GroupedQueryAttention", "head_dim num_query_heads num_key_value_heads"},
     /* These choose among ways to compute or hold the same values. */
     {"SimpleRNN GRU LSTM ConvLSTM* RNN", "implementation use_cudnn"},
+    {NULL, "dynamic"},
     {"BatchNormalization", "fused"},
     {"InputLayer CategoryEncoding Embedding", "sparse"},
     {"MultiHeadAttention GroupedQueryAttention", "flash_attention"},

@@ -134,9 +134,11 @@ static const char **add_mask(LayerReader *r, const Site *site, Layer layer, Flow
     } else if (!(flags & KEEPS_MASK_3) || r->writer >= BY_KERAS_3 || r->writer == BY_TFJS) {
         bool linear = !strcmp(layer.row->name, "Activation") &&
                       !strcmp(json_text(layer.config, "activation", ""), "linear");
-        if ((flags & RETURNS_INPUT) || linear)
+        bool copies = (flags & COPIES_IN_2) && r->writer < BY_KERAS_3;
+        if (((flags & RETURNS_INPUT) && !copies) || linear)
             return in.at[0].mask;
-        mask = flags & (KEEPS_MASK | KEEPS_MASK_3) ? flow_onward_mask(in.at[0]) : NULL;
+        mask =
+            flags & (KEEPS_MASK | KEEPS_MASK_3 | RETURNS_INPUT) ? flow_onward_mask(in.at[0]) : NULL;
     }
     bool lost = (flags & MERGES) && r->writer >= BY_KERAS_3 && r->writer < SINCE_MERGES_SKIP_MASKED;
     return mask_place(r, lost ? NULL : mask);
@@ -146,7 +148,7 @@ static Flows add_plain(LayerReader *r, const Site *site, const char *kind, Layer
                        Names weights, const Arguments *arguments)
 {
     int flags = layer.row->flags;
-    Flows in = arguments_inputs(r, site, arguments, layer.arguments);
+    Flows in = arguments_inputs(r, site, arguments, layer.arguments, false);
     require(r, in.count == 1 || (flags & MERGES), ERR_INVALID_MODEL, "it takes 1 input, not %d",
             in.count);
     const char *name = site_name(r, site, ""), **mask = add_mask(r, site, layer, in);

@@ -112,7 +112,7 @@ const char *reader_add_node(LayerReader *r, const char *name, const char *kind, 
                             Flows in, Names weights, bool masked)
 {
     Names inputs = {0};
-    reader_spend(r, in.count);
+    reader_spend(r, in.count + weights.count);
     for (int i = 0; i < in.count; i++)
         PUSH(r->scope, inputs, in.at[i].name);
     for (int i = 0; i < weights.count; i++)

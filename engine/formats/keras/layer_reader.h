@@ -126,9 +126,10 @@ const cJSON *arguments_bind(LayerReader *r, const Arguments *arguments, const cJ
  * Constants become nodes. */
 void arguments_flatten(LayerReader *r, const Site *site, const Arguments *arguments,
                        const cJSON *value, Flows *flows);
-/* The first parameter's tensors, each with the mask that the argument "mask" has for it, if any. */
+/* The first parameter's tensors, each with the mask that the argument "mask" has for it, if any. A
+ * model `attaches` that to the tensor, where later layers find it too. */
 Flows arguments_inputs(LayerReader *r, const Site *site, const Arguments *arguments,
-                       const cJSON *bound);
+                       const cJSON *bound, bool attaches);
 /* The site, given the call's "training". */
 Site arguments_site(LayerReader *r, Site site, const cJSON *bound);
 

@@ -20,12 +20,13 @@ enum {
     KEEPS_MASK = 1 << 5,      /* its output has the mask of its first input */
     KEEPS_MASK_3 = 1 << 6,    /* the same, but not in Keras 2 */
     RETURNS_INPUT = 1 << 7,   /* the very tensor, so that the two share whatever befalls its mask */
-    READS_MASK = 1 << 8,      /* its value depends on its inputs' masks */
-    RECURRENT = 1 << 9,       /* it has cells */
-    ATTENDS = 1 << 10,        /* it takes a query, a value and a key, each as an argument */
-    TRAINS = 1 << 11,         /* it computes something else while training */
-    ALWAYS_IN_TFJS = 1 << 12, /* and in TensorFlow.js, it always does */
-    UNROUNDED = 1 << 13,      /* a policy of 16 bits rounds only its output */
+    COPIES_IN_2 = 1 << 8,     /* in Keras 2, it returns a copy of its input instead */
+    READS_MASK = 1 << 9,      /* its value depends on its inputs' masks */
+    RECURRENT = 1 << 10,      /* it has cells */
+    ATTENDS = 1 << 11,        /* it takes a query, a value and a key, each as an argument */
+    TRAINS = 1 << 12,         /* it computes something else while training */
+    ALWAYS_IN_TFJS = 1 << 13, /* and in TensorFlow.js, it always does */
+    UNROUNDED = 1 << 14,      /* a policy of 16 bits rounds only its output */
 };
 
 typedef enum {

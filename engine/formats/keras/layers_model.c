@@ -177,7 +177,7 @@ static Flows apply_layer(LayerReader *r, Site site, const cJSON *layer, const Ar
     if (layer_is_model(layer) || layer_is_a(layer, "TimeDistributed")) {
         const cJSON *bound = arguments_bind(r, arguments, NULL, "inputs training mask", NULL);
         site = arguments_site(r, site, bound);
-        Flows in = arguments_inputs(r, &site, arguments, bound);
+        Flows in = arguments_inputs(r, &site, arguments, bound, layer_is_model(layer));
         out = layer_is_model(layer)
                   ? apply_nested(r, site, layer,
                                  in_listed_order(r, layer, option(bound, "inputs"), in))
