@@ -171,6 +171,17 @@ TEST(a_stored_model_opens_although_its_source_would_now_be_refused)
     scratch_write("model.gradserve", file, strlen(file));
     expect_outputs(load_written(), "'x': " INT(100000), "'y': {'dtype': 'int64', 'data': 10000000000}, 'added': " INT(16843009));
 }
+
+TEST(a_stored_model_keeps_its_complex_numbers_and_its_own_shapes)
+{
+    load_on(NATIVE);
+    const char *file = requote("gradserve model 1\n{'source': {'modelTopology': {'node': [" PLACEHOLDER("x", "DT_DOUBLE", "{'size': '3'}") ", "
+        NODE_WITH("three", "EnsureShape", "'x'", "'shape': {'shape': {'dim': [{'size': '3'}]}}") ", "
+        NODE_WITH("y", "Complex", "'three', 'x'", TYPE("Tout", "DT_COMPLEX128")) "]}}, "
+        "'inputs': [{'name': 'x', 'dtype': 'float32', 'shape': [1]}], 'weights': [], 'nodes': [[]], 'outputs': ['y'], 'labels': []}\n");
+    scratch_write("model.gradserve", file, strlen(file));
+    expect_outputs(load_written(), "'x': [2]", "'y': {'dtype': 'complex64', 'shape': [1], 'data': [2, 2]}");
+}
 // clang-format on
 
 TEST_EACH(a_node_means_what_it_does_in_tensorflow, COUNT_OF(MEANINGS))

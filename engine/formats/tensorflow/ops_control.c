@@ -34,8 +34,9 @@ static Node *ensure_shape(Graph *g, Lowering *l)
     bool fits = wanted.rank < 0 || wanted.rank == shape->rank;
     for (int axis = 0; axis < wanted.rank; axis++)
         fits &= wanted.dim[axis] < 0 || wanted.dim[axis] == shape->dim[axis];
-    require(l, fits, ERR_SHAPE_MISMATCH, "the shape must be %s, not %s",
-            shape_text(l->scope, &wanted), shape_text(l->scope, shape));
+    require(l, fits || graph_node_of(l)->context->lenient, ERR_SHAPE_MISMATCH,
+            "the shape must be %s, not %s", shape_text(l->scope, &wanted),
+            shape_text(l->scope, shape));
     return pass_on_first(g, l);
 }
 

@@ -1,6 +1,21 @@
 /* Complex numbers and Fourier transforms. */
 #include "engine/formats/tensorflow/graph_row.h"
 
+/* There is no complex128. A graph that asks for it is refused, unless it is that of a stored model,
+ * which goes on in complex64. */
+static Node *complex_part(Graph *g, Lowering *l, int input)
+{
+    Node *x = lowering_input(l, input);
+    return graph_node_of(l)->context->lenient ? cast(g, x, DT_FLOAT32) : x;
+}
+
+static Node *complex_op(Graph *g, Lowering *l)
+{
+    Value parts[] = {{complex_part(g, l, 0)}, {complex_part(g, l, 1)}};
+    l->outputs = row_apply(l, (ValueList){parts, COUNT_OF(parts)}, NO_ATTRS);
+    return NULL;
+}
+
 static Node *conjugate(Graph *g, Lowering *l)
 {
     as_written(g, l);
@@ -48,7 +63,7 @@ static Node *real_fft(Graph *g, Lowering *l)
     int n = transform_length(g, l);
     if (n == 0)
         return NULL;
-    Value z = transformed(l, "FFT", (Value){with_length(g, l->in[0].real, n)});
+    Value z = transformed(l, "FFT", (Value){with_length(g, complex_part(g, l, 0), n)});
     PUSH(l->scope, l->outputs,
          (Value){with_length(g, z.real, n / 2 + 1), with_length(g, z.imag, n / 2 + 1)});
     return NULL;
@@ -72,7 +87,8 @@ static Node *inverse_real_fft(Graph *g, Lowering *l)
 
 // clang-format off
 const GraphOp GRAPH_SIGNAL_OPS[] = {
-    {"Complex", 2}, {"Real", 1}, {"Imag", 1}, {"ComplexAbs", 1},
+    {"Complex", 2, .lower = complex_op},
+    {"Real", 1}, {"Imag", 1}, {"ComplexAbs", 1},
     {"Angle", 1, OWN(angle, {{"input", FLOAT | COMPLEX}})},
     {"Conj", 1, .op = "Identity", .lower = conjugate},
     {"ConjugateTranspose", 2, {{"perm", FROM_INPUT(1)}}, "Transpose", conjugate},
