@@ -27,6 +27,7 @@ class Outcome(Enum):
     AGREED = "agreed"
     REFUSED = "refused"
     WRONG = "wrong"
+    TOO_WIDE = "left to cpu"  # by --device gl, which lacks 64 bits
 
 
 @dataclass
@@ -65,12 +66,14 @@ def tensor_difference(got: Json, wanted: Json) -> str | None:
     return None if place is None else f"has {ours[place]} at {place}, not {theirs[place]}"
 
 
-def judge(url: str, case: Json) -> Verdict:
+def judge(url: str, device: str, case: Json) -> Verdict:
     status, reply = call(f"{url}/v1/models/{MODEL}:run", case["request"])
     if status != 200:
         (entry,) = call(f"{url}/v1/models")[1]["models"]
         if entry["state"] == "failed":
             return Verdict(Outcome.REFUSED, entry["reason"])
+        if device == "gl" and reply["code"] == "dtype_mismatch":
+            return Verdict(Outcome.TOO_WIDE, reply["error"])
         return Verdict(Outcome.REFUSED if status == 400 else Outcome.WRONG,
                        f"status {status}: {reply['error']}")
     differences = [f"{section[:-1]} {name} {difference}"
@@ -83,7 +86,7 @@ def check_case(binary: str, device: str, folder: Path, case: Json) -> Verdict:
     """A server for each case, so that a crash is charged to the model that caused it."""
     try:
         with serving(binary, ["--models", str(folder), "--device", device]) as url:
-            return judge(url, case)
+            return judge(url, device, case)
     except (SystemExit, OSError) as failure:
         return Verdict(Outcome.WRONG, f"the server failed: {failure}")
 
@@ -105,7 +108,8 @@ def check(binary: str, device: str, folders: Sequence[Path]) -> bool:
     for reason, count in refusals.most_common():
         print(f"{count:5} refused: {reason}")
     print(f"{len(usable)} models on {device}: "
-          + ", ".join(f"{counts[outcome]} {outcome.value}" for outcome in Outcome)
+          + ", ".join(f"{counts[outcome]} {outcome.value}" for outcome in Outcome
+                      if counts[outcome] or outcome is not Outcome.TOO_WIDE)
           + f". The framework or the converter turned down {len(folders) - len(usable)} more.")
-    return (bool(usable) and not counts[Outcome.WRONG]
-            and counts[Outcome.AGREED] >= LEAST_LOADING * len(usable))
+    return (counts[Outcome.AGREED] > 0 and not counts[Outcome.WRONG]
+            and counts[Outcome.REFUSED] <= (1 - LEAST_LOADING) * len(usable))
