@@ -6,11 +6,6 @@
 
 #include <string.h>
 
-static const Case *const FAMILIES[] = {
-#define FAMILY(name) name##_CASES,
-#include "tests/ops/families.def"
-};
-
 typedef struct {
     Scope *scope;
     cJSON *request, *inputs, *nodes;
@@ -62,8 +57,8 @@ static const Case *pick_case(void)
 {
     int total = 0;
     const Case *picked = NULL;
-    for (int i = 0; i < COUNT_OF(FAMILIES); i++)
-        for (const Case *c = FAMILIES[i]; c->op; c++)
+    for (int i = 0; i < FAMILY_COUNT; i++)
+        for (const Case *c = FAMILIES[i].rows; c->op; c++)
             if (!c->error && !pick(++total))
                 picked = c;
     return picked;

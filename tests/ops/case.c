@@ -2,11 +2,6 @@
 
 #include "tests/support/test.h"
 
-const Family FAMILIES[FAMILY_COUNT] = {
-#define FAMILY(name) {#name, name##_CASES},
-#include "tests/ops/families.def"
-};
-
 int case_input_count(const Case *c)
 {
     int count = 0;
