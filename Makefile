@@ -22,7 +22,7 @@ PEERS ?= build/peers
 CASES ?= ../shared/conformance
 MODEL_CASES ?= ../shared/models
 MODELS ?= models
-LIBRARIES := libmicrohttpd libcjson egl glesv2 libxxhash libpng libjpeg libexif zlib
+LIBRARIES := libmicrohttpd libcjson egl glesv2 libxxhash libpng libjpeg libexif zlib libprotobuf-c
 
 # Rows of tables leave out the fields that they do not need.
 WARNINGS := -Wall -Wextra -Wshadow -Wno-missing-field-initializers $(if $(WERROR),-Werror)
@@ -34,7 +34,7 @@ C_OPTIONS = -std=c11 -D_GNU_SOURCE -DGRADSERVE_VERSION='"$(VERSION)"' -pthread -
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(shell pkg-config --libs $(LIBRARIES)) -lm
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
-ENGINE := $(call objects,$(wildcard engine/*/*.c engine/*/*/*.c))
+ENGINE := $(call objects,$(wildcard engine/*/*.c engine/*/*/*.c)) $(BUILD)/schema.pb-c.o
 SERVER := $(call objects,$(filter-out server/cli/main.c,$(wildcard server/*/*.c server/*/*/*.c)))
 
 .PHONY: all libraries clean deps run test sanitize sweep test-hosts
@@ -50,8 +50,9 @@ $(BUILD)/libgradserve.a: $(ENGINE)
 
 # So that a missing library is named, with what to do, before the compiler trips over its header.
 libraries:
-	@command -v $(firstword $(CC)) > /dev/null && pkg-config --exists $(LIBRARIES) 2> /dev/null || { \
-		echo 'The build needs a C compiler, pkg-config and the headers of: $(LIBRARIES).'; \
+	@{ command -v $(firstword $(CC)) && command -v protoc-c && pkg-config --exists $(LIBRARIES); } \
+		> /dev/null 2>&1 || { \
+		echo 'The build needs a C compiler, protoc-c, pkg-config and the headers of: $(LIBRARIES).'; \
 		echo 'Run `make deps`. On Debian and Ubuntu it installs them; elsewhere it names the packages.'; \
 		exit 1; } >&2
 
@@ -74,6 +75,15 @@ $(BUILD)/server/api/assets.o: $(BUILD)/assets.inc
 $(BUILD)/assets.inc: tools/embed $(ASSETS)
 	@mkdir -p $(@D)
 	@tools/embed server/assets $(ASSETS:server/assets/%=%) > $@
+
+# The parser of ONNX files.
+$(filter $(BUILD)/engine/formats/onnx/%,$(ENGINE)): $(BUILD)/schema.pb-c.h
+$(BUILD)/schema.pb-c.c $(BUILD)/schema.pb-c.h &: engine/formats/onnx/schema.proto | libraries
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(BUILD) $<
+
+$(BUILD)/schema.pb-c.o: $(BUILD)/schema.pb-c.c
+	$(CC) $(C_OPTIONS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
 clean:
 	rm -rf $(BUILD)
@@ -145,7 +155,8 @@ $(NODE_MODULES): tests/package-lock.json
 
 # The container image is built without the tests.
 -include tests/tests.mk tests/browser/browser.mk tests/fuzz/fuzz.mk tests/manual/manual.mk
--include tests/clients/clients.mk tests/soak/soak.mk tests/differential/differential.mk docker/docker.mk
+-include tests/clients/clients.mk tests/soak/soak.mk tests/differential/differential.mk
+-include tests/onnx/onnx.mk docker/docker.mk
 include tools/lint.mk
 -include tools/packaging/packaging.mk
 

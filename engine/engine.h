@@ -164,15 +164,34 @@ void engine_describe_ops(Text *json);
 
 /* A stored model is immutable and counts its holders. */
 
+enum { MOST_CHANNELS = 4 };
+
+/* How a picture becomes a tensor: it is resized, its values are spread from `low` for black to
+ * `high` for white, and each channel is then standardised. */
+typedef struct {
+    int channels;      /* 1 (grey), 3 (RGB) or 4 (RGBA) */
+    int height, width; /* 0 keeps the image's own */
+    float low, high;
+    bool channels_first;
+    float mean[MOST_CHANNELS], std[MOST_CHANNELS];
+    enum { FIT_STRETCH, FIT_CROP } fit;
+    /* How much larger than the tensor the resized picture is, at least. Its middle is kept. */
+    double margin;
+    bool cubic;
+} ImageOptions;
+
+#define PLAIN_IMAGE ((ImageOptions){.channels = 3, .high = 255, .std = {1, 1, 1, 1}, .margin = 1})
+
 typedef struct {
     const char *name;
     const char *alias; /* its key in the model's signature, or NULL */
     DType dtype;
-    Shape shape; /* a size of -1 is any; a rank of -1 is unknown */
+    Shape shape;                 /* a size of -1 is any; a rank of -1 is unknown */
+    const ImageOptions *picture; /* as the model's makers prepared them, or NULL */
 } TensorSpec;
 
 typedef struct {
-    const char *format; /* "tfjs-graph", "tfjs-layers" or "gradserve" */
+    const char *format; /* "onnx", "tfjs-graph", "tfjs-layers" or "gradserve" */
     LIST(TensorSpec) inputs, outputs;
     LIST(const char *) labels;
     size_t weight_bytes;
@@ -180,23 +199,38 @@ typedef struct {
         graph_bytes; /* roughly, what model_describe() writes without and with `graph` */
 } ModelInfo;
 
-/* The file that holds a model made by model_compose(). model_load() prefers it to "model.json". */
+/* The file that holds a model made by PUT. model_load() prefers it to any other. */
 #define STORED_MODEL_FILE "model.gradserve"
 
-/* The files that model_load() would look for, relative to the folder, as far as they can be told.
+/* A model's path is its folder, or a lone file whose name ends in one of these. NULL past the last.
  */
-NameList model_files(Scope *scope, const char *folder);
+const char *model_suffix(int index);
+
+/* What lies at a path. Of two claims to one name the later in this list wins. */
+typedef enum {
+    FOUND_NOTHING,
+    FOUND_UNSERVED, /* it looks like a model, and fails to load with the way to export it */
+    FOUND_ONNX,
+    FOUND_STORED,
+    FOUND_TFJS,
+} ModelFind;
+
+ModelFind model_find(Scope *scope, const char *path);
+/* The paths of the files that model_load() would look for, as far as they can be told. */
+NameList model_files(Scope *scope, const char *path);
 /* Returns a model with one holder, or NULL with an error. */
-Model *model_load(Engine *engine, const char *folder, Error *error);
+Model *model_load(Engine *engine, const char *path, Error *error);
 /* Makes a model from the body of a PUT, whose inputs without data are declarations, and with
  * `request->model` as its base. Returns it, held by the scope, with the bytes of its file. */
-Model *model_compose(Engine *engine, Scope *scope, const Request *request, Text *file);
+Model *model_compose(Engine *engine, Scope *scope, const Request *request, FileContents *file);
+/* The same from an ONNX file in file->bytes. It sets the head that marks it as stored. */
+Model *model_import(Engine *engine, Scope *scope, FileContents *file);
 /* Compiles a model with fixed sizes, taking a free batch as 1, on every worker, and puts its
  * weights on the devices. It waits for that. */
 void model_warm_up(const Model *model);
 /* Reads a model as far as it can, without an engine, and writes what GET .../graph gives, with all
  * its "problems". */
-void model_inspect(const char *folder, int max_nodes, Text *json);
+void model_inspect(const char *path, int max_nodes, Text *json);
 /* What it holds on the host. */
 size_t model_bytes(const Model *model);
 Model *model_retain(Model *model);

@@ -5,6 +5,7 @@ TEST_FOLDERS := support unit scalar ops ops/cases graphs server models
 TEST_OBJECTS := $(call objects,$(wildcard $(TEST_FOLDERS:%=tests/%/*.c)))
 
 $(TEST_OBJECTS): C_OPTIONS += $(shell pkg-config --cflags check)
+$(BUILD)/tests/server/onnx_file.o: $(BUILD)/schema.pb-c.h
 $(BUILD)/gradserve-tests: $(TEST_OBJECTS) $(SERVER) $(BUILD)/libgradserve.a
 	$(LINK) $(shell pkg-config --libs check)
 

@@ -38,5 +38,5 @@ lint-javascript: $(NODE_MODULES)
 	cd tests && npm run --silent lint
 
 # Without carets, clang leaves out its count of the warnings that it hid in system headers.
-$(TIDIED): tidy/%: $(BUILD)/shaders.inc $(BUILD)/assets.inc
+$(TIDIED): tidy/%: $(BUILD)/shaders.inc $(BUILD)/assets.inc $(BUILD)/schema.pb-c.h
 	@clang-tidy --quiet $* -- $(C_OPTIONS) $(CPPFLAGS) -fno-caret-diagnostics

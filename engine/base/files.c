@@ -49,6 +49,12 @@ bool files_exist(Scope *scope, const char *folder, const char *name)
     return access(scope_printf(scope, "%s/%s", folder, name), F_OK) == 0;
 }
 
+bool files_is_regular(const char *path)
+{
+    struct stat status;
+    return !stat(path, &status) && S_ISREG(status.st_mode);
+}
+
 bool files_sync_folder(const char *folder)
 {
     int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -59,8 +65,8 @@ bool files_sync_folder(const char *folder)
 }
 
 /* The folder is opened once the draft is in it, and so cannot be removed before its sync. */
-int files_replace(Scope *scope, const char *folder, const char *name, const void *bytes,
-                  size_t length, struct stat *written)
+int files_replace(Scope *scope, const char *folder, const char *name, FileContents contents,
+                  struct stat *written)
 {
     char *draft = scope_printf(scope, "%s/.draft-XXXXXX", folder),
          *path = scope_printf(scope, "%s/%s", folder, name);
@@ -69,9 +75,10 @@ int files_replace(Scope *scope, const char *folder, const char *name, const void
         return errno;
     int listing = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     FILE *file = listing < 0 ? NULL : fdopen(fd, "wb");
-    bool done = file && fwrite(bytes, 1, length, file) == length && !fflush(file) &&
-                !fchmod(fd, 0644) && !fsync(fd) && !rename(draft, path) && !fstat(fd, written) &&
-                !fsync(listing);
+    bool done = file && (!contents.head || fputs(contents.head, file) >= 0) &&
+                fwrite(contents.bytes, 1, contents.length, file) == contents.length &&
+                !fflush(file) && !fchmod(fd, 0644) && !fsync(fd) && !rename(draft, path) &&
+                !fstat(fd, written) && !fsync(listing);
     int problem = done ? 0 : errno;
     if (file)
         fclose(file);

@@ -9,10 +9,19 @@
  * the folder once links are followed. */
 char *files_read(Scope *scope, const char *folder, const char *name, size_t *length);
 bool files_exist(Scope *scope, const char *folder, const char *name);
+bool files_is_regular(const char *path);
+
+/* The bytes of a file, in two pieces so that a large one need not be copied to follow a small. */
+typedef struct {
+    const char *head; /* may be NULL */
+    const void *bytes;
+    size_t length;
+} FileContents;
+
 /* Replaces a file so that it is whole at every moment, and on disk before this returns. Returns 0
  * or an errno. */
-int files_replace(Scope *scope, const char *folder, const char *name, const void *bytes,
-                  size_t length, struct stat *written);
+int files_replace(Scope *scope, const char *folder, const char *name, FileContents contents,
+                  struct stat *written);
 /* Puts a folder's list of entries on disk. */
 bool files_sync_folder(const char *folder);
 

@@ -1,12 +1,12 @@
 #include "engine/formats/files.h"
 
 #include "engine/base/files.h"
-#include "engine/base/scanner.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
-static Scanner open_text(Scope *scope, const char *folder, const char *name)
+Scanner model_open_text(Scope *scope, const char *folder, const char *name)
 {
     size_t length;
     const char *bytes = files_read(scope, folder, name, &length);
@@ -15,24 +15,25 @@ static Scanner open_text(Scope *scope, const char *folder, const char *name)
     return scanner_create(scope, memcpy(padded, bytes, length), length);
 }
 
-void model_read_source(Model *model, const char *folder)
+const cJSON *model_read_json(Scope *scope, const char *folder, const char *name)
 {
-    Scope *scratch = scope_child(model->scope);
-    Scanner s = open_text(scratch, folder, SOURCE_FILE);
+    Scope *scratch = scope_child(scope);
+    Scanner s = model_open_text(scratch, folder, name);
     s.noun = "file";
     s.max_depth = SCANNER_GREATEST_DEPTH; /* the limits on requests are not for files */
     s.max_values = LONG_MAX;
     Text json = {.scope = scratch};
     scan_copy(&s, &json);
     scan_end(&s);
-    model->source = json_parse(model->scope, text_string(&json));
+    const cJSON *tree = json_parse(scope, text_string(&json));
     scope_free(scratch);
+    return tree;
 }
 
-void model_read_labels(Model *model, const char *folder)
+void model_read_labels(Model *model, const char *folder, const char *name)
 {
     Scope *scratch = scope_child(model->scope);
-    Scanner s = open_text(scratch, folder, LABELS_FILE);
+    Scanner s = model_open_text(scratch, folder, name);
     int filled = 0;
     for (const char *line = s.start, *end; line < s.end;
          line = end + 1 + !strncmp(end, "\r\n", 2)) {
@@ -47,5 +48,23 @@ void model_read_labels(Model *model, const char *folder)
         filled = last > first ? model->info.labels.count : filled;
     }
     model->info.labels.count = filled;
+    scope_free(scratch);
+}
+
+void model_read_config_labels(Model *model, const char *folder)
+{
+    Scope *scratch = scope_child(model->scope);
+    const cJSON *labels = json_get(model_read_json(scratch, folder, CONFIG_FILE), "id2label"),
+                *label;
+    int count = cJSON_IsObject(labels) ? cJSON_GetArraySize(labels) : 0;
+    for (int i = 0; i < count; i++)
+        PUSH(model->scope, model->info.labels, "");
+    cJSON_ArrayForEach (label, (count ? labels : NULL)) {
+        long id = strtol(label->string, NULL, 10);
+        require(model, id >= 0 && id < count && cJSON_IsString(label), ERR_INVALID_MODEL,
+                "id2label in %s must have a string for each number from 0 to %d", CONFIG_FILE,
+                count - 1);
+        model->info.labels.at[id] = scope_printf(model->scope, "%s", label->valuestring);
+    }
     scope_free(scratch);
 }

@@ -11,7 +11,7 @@
 
 typedef struct {
     Model *model;
-    const char *folder;
+    const char *path;
     int max_nodes;
 } Reading;
 
@@ -32,7 +32,7 @@ static Model *empty_model(Scope *owner)
 static void read_files(void *argument)
 {
     const Reading *r = argument;
-    model_read_folder(r->model, r->folder);
+    model_read_path(r->model, r->path);
 }
 
 static void infer(void *argument)
@@ -234,9 +234,9 @@ static void write_text(Text *json, const char *key, const char *value)
     }
 }
 
-void model_inspect(const char *folder, int max_nodes, Text *json)
+void model_inspect(const char *path, int max_nodes, Text *json)
 {
-    Reading r = {empty_model(json->scope), folder, max_nodes};
+    Reading r = {empty_model(json->scope), path, max_nodes};
     bool loads = scope_try(r.model->scope, load, &r);
     text_add(json, "{");
     write_text(json, "reason", loads ? NULL : r.model->scope->error.message);

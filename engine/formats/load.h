@@ -1,6 +1,6 @@
-/* Reads a model in whichever format its folder holds. It needs no engine. */
+/* Reads a model in whichever format lies at the path. It needs no engine. */
 #pragma once
 
 #include "engine/model/model.h"
 
-void model_read_folder(Model *model, const char *folder);
+void model_read_path(Model *model, const char *path);

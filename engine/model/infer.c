@@ -70,6 +70,17 @@ static void merge(TensorSpec *spec, Value first, Value second)
             spec->shape.dim[axis] = -1;
 }
 
+/* A size that the file declares as free stays so, unless two trials agree on it. */
+static void merge_output(TensorSpec *spec, Value first, Value second)
+{
+    Shape declared = spec->shape;
+    merge(spec, first, second);
+    for (int axis = 0;
+         !(first.real && second.real) && declared.rank == spec->shape.rank && axis < declared.rank;
+         axis++)
+        spec->shape.dim[axis] = declared.dim[axis] < 0 ? -1 : spec->shape.dim[axis];
+}
+
 static Value peek(const Trial *trial, const char *name)
 {
     ValueList outputs = trial->network ? network_peek(trial->network, name) : (ValueList){0};
@@ -153,7 +164,8 @@ static Sizes sizes_to_try(const Model *model)
         sizes.any_free |= shape->rank < 0;
         for (int axis = 0; axis < shape->rank; axis++) {
             sizes.any_free |= shape->dim[axis] < 0;
-            sizes.doubtful |= shape->dim[axis] < 0 && axis > 0 && model->source;
+            sizes.doubtful |=
+                shape->dim[axis] < 0 && axis > 0 && (model->source || model->onnx_source.length);
         }
         offer_sizes(&sizes, shape);
     }
@@ -238,8 +250,9 @@ void model_infer(Model *model, int max_nodes, const NodeSpecs *added)
         scope_fail_with(model->scope, error);
 
     for (int i = 0; i < model->info.outputs.count; i++)
-        merge(&model->info.outputs.at[i], trials[0].outputs ? trials[0].outputs[i] : (Value){0},
-              trials[1].outputs ? trials[1].outputs[i] : (Value){0});
+        merge_output(&model->info.outputs.at[i],
+                     trials[0].outputs ? trials[0].outputs[i] : (Value){0},
+                     trials[1].outputs ? trials[1].outputs[i] : (Value){0});
     model->node_descriptions = describe_nodes(model, trials);
     measure_descriptions(model);
     free_trials(all);

@@ -39,10 +39,12 @@ struct Model {
     LIST(Alias) aliases;
 
     /* What a stored copy repeats: */
-    const cJSON *source;     /* a TensorFlow.js model.json without its manifest, or NULL */
-    const cJSON *node_lists; /* the own nodes, as an array for each PUT, or NULL */
-    const cJSON *doubles;    /* for each of those, whether its default float is float64 */
-    bool stored;             /* it is such a copy, perhaps from an older release */
+    const cJSON *source;       /* a TensorFlow.js model.json without its manifest, or NULL */
+    Text onnx_source;          /* an ONNX file without its initialisers, or empty */
+    const cJSON *preprocessor; /* a preprocessor_config.json, or NULL */
+    const cJSON *node_lists;   /* the own nodes, as an array for each PUT, or NULL */
+    const cJSON *doubles;      /* for each of those, whether its default float is float64 */
+    bool stored;               /* it is such a copy, perhaps from an older release */
 
     Table names;      /* of all of the above, each with its TensorSpec or with NO_SPEC */
     Table real_names; /* by alias */

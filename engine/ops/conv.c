@@ -1,15 +1,10 @@
 /* Convolutions. Every kind is one CONTRACT, and each backprop op is the vjp of that. */
+#include "engine/ops/conv.h"
+
 #include "engine/graph/gradient.h"
 #include "engine/ops/activation.h"
-#include "engine/ops/window.h"
 
 enum { PLANAR, VOLUMETRIC, DEPTHWISE };
-
-/* The channels fall into groups, each with filters of its own. A depthwise convolution has a group
- * for each channel. */
-typedef struct {
-    int groups, in, out; /* `in` and `out` are channels per group */
-} Channels;
 
 static Channels channels_of(Call *c, int channels, const Shape *filter)
 {
@@ -59,20 +54,9 @@ static Node *absorb_padding(Window *window, Node *x)
 }
 
 /* The loop space is [batch, out..., group, out channel, within..., in channel]. */
-static Node *convolve(Graph *g, Call *c, Node *x, Node *filter)
+Node *convolve_in(Graph *g, Window window, Channels channels, Node *x, Node *filter)
 {
-    int rank = c->op->variant == VOLUMETRIC ? 3 : 2, group = 1 + rank, within = group + 2,
-        in = within + rank;
-    Window window;
-    x = window_enter(g, c, &window, rank, x);
-    c->scope->at = c->path;
-    require(c, filter->shape.rank == rank + 2, ERR_SHAPE_MISMATCH,
-            "the filter must have %d axes, but its shape is %s", rank + 2,
-            shape_text(c->scope, &filter->shape));
-    Channels channels = channels_of(c, x->shape.dim[group], &filter->shape);
-    for (int axis = 0; axis < rank; axis++)
-        window.size[axis] = filter->shape.dim[axis];
-    window_place(c, &window, &x->shape);
+    int rank = window.rank, group = 1 + rank, within = group + 2, in = within + rank;
     x = absorb_padding(&window, x);
 
     Shape loop = {in + 1, {x->shape.dim[0]}},
@@ -95,7 +79,23 @@ static Node *convolve(Graph *g, Call *c, Node *x, Node *filter)
 
     Shape shape = shape_without(y->shape, AXIS(group) | AXIS(group + 1));
     shape_push(g, &shape, (int64_t)channels.groups * channels.out);
-    return window_leave(g, &window, reshape(g, y, shape));
+    return reshape(g, y, shape);
+}
+
+static Node *convolve(Graph *g, Call *c, Node *x, Node *filter)
+{
+    int rank = c->op->variant == VOLUMETRIC ? 3 : 2;
+    Window window;
+    x = window_enter(g, c, &window, rank, x);
+    c->scope->at = c->path;
+    require(c, filter->shape.rank == rank + 2, ERR_SHAPE_MISMATCH,
+            "the filter must have %d axes, but its shape is %s", rank + 2,
+            shape_text(c->scope, &filter->shape));
+    Channels channels = channels_of(c, x->shape.dim[1 + rank], &filter->shape);
+    for (int axis = 0; axis < rank; axis++)
+        window.size[axis] = filter->shape.dim[axis];
+    window_place(c, &window, &x->shape);
+    return window_leave(g, &window, convolve_in(g, window, channels, x, filter));
 }
 
 static Node *conv(Graph *g, Call *c)

@@ -1,14 +1,14 @@
 /* Pooling and dilation: reductions over a view of sliding windows. */
+#include "engine/ops/pool.h"
+
 #include "engine/graph/gradient.h"
-#include "engine/ops/window.h"
 
 #include <math.h>
 
 /* An op's variant is its number of spatial axes, plus AVERAGE. */
 enum { RANK_MASK = 3, AVERAGE = 4 };
 
-/* The windows of x as [positions, elements of a window, channels], with `padding` outside x. */
-static Node *windows(Graph *g, const Window *window, Node *x, Number padding)
+Node *pool_windows(Graph *g, const Window *window, Node *x, Number padding)
 {
     int rank = window->rank, within = 1 + rank, channel = within + rank;
     Shape loop = {channel + 1, {x->shape.dim[0]}};
@@ -23,8 +23,7 @@ static Node *windows(Graph *g, const Window *window, Node *x, Number padding)
     return around(g, view_filled(g, x, &map, scalar_of(x->dtype, padding)), within, channel);
 }
 
-/* Gives one value for each window of x the shape of an image. */
-static Node *as_image(Graph *g, const Window *window, const Node *x, Node *pooled)
+Node *pool_image(Graph *g, const Window *window, const Node *x, Node *pooled)
 {
     Shape shape = x->shape;
     for (int axis = 0; axis < window->rank; axis++)
@@ -32,8 +31,7 @@ static Node *as_image(Graph *g, const Window *window, const Node *x, Node *poole
     return reshape(g, pooled, shape);
 }
 
-/* Unlike Max, this skips NaN and gives all of the gradient to the first greatest element. */
-static Node *first_maximum(Graph *g, Node *terms)
+Node *pool_maximum(Graph *g, Node *terms)
 {
     Node *greatest = extreme_number(g, FN_maximum, terms, 1);
     if (!dtype_is_float(terms->dtype))
@@ -43,8 +41,7 @@ static Node *first_maximum(Graph *g, Node *terms)
                     sum(g, apply2(g, FN_gate, terms, cast(g, chosen, terms->dtype)), AXIS(1)));
 }
 
-/* Padding that is never chosen. -Infinity would tie with an element, and take its gradient. */
-static Number skipped(const Node *x)
+Number pool_skipped(const Node *x)
 {
     return dtype_is_float(x->dtype) ? (Number)NAN : (Number)DTYPES[x->dtype].least;
 }
@@ -85,8 +82,9 @@ static Node *pooled(Graph *g, Call *c, Node *x)
     if (!(c->op->variant & AVERAGE))
         return window_leave(
             g, &window,
-            as_image(g, &window, x, first_maximum(g, windows(g, &window, x, skipped(x)))));
-    Node *sums = as_image(g, &window, x, sum(g, windows(g, &window, x, 0), AXIS(1)));
+            pool_image(g, &window, x,
+                       pool_maximum(g, pool_windows(g, &window, x, pool_skipped(x)))));
+    Node *sums = pool_image(g, &window, x, sum(g, pool_windows(g, &window, x, 0), AXIS(1)));
     return window_leave(g, &window, divide(g, sums, window_counts(g, &window, x)));
 }
 
@@ -105,17 +103,17 @@ static Node *max_pool_with_argmax(Graph *g, Call *c)
 {
     Window window;
     Node *x = enter_pool(g, c, &window, blame_input(c, 0)),
-         *terms = windows(g, &window, x, skipped(x));
+         *terms = pool_windows(g, &window, x, pool_skipped(x));
     Node *place = positions(
         g, attr_bool(c, "includeBatchInIndex") ? x->shape : shape_without(x->shape, AXIS(0)));
-    Node *places = windows(g, &window, broadcast(g, place, x->shape), INT32_MAX),
-         *greatest = first_maximum(g, terms);
+    Node *places = pool_windows(g, &window, broadcast(g, place, x->shape), INT32_MAX),
+         *greatest = pool_maximum(g, terms);
     Node *first =
         reduce(g, FN_minimum,
                where(g, equal(g, terms, greatest), places, like(g, places, INT32_MAX)), AXIS(1));
     first = unless(g, equal(g, first, like(g, first, INT32_MAX)), first);
-    output(c, window_leave(g, &window, as_image(g, &window, x, greatest)));
-    return window_leave(g, &window, as_image(g, &window, x, first));
+    output(c, window_leave(g, &window, pool_image(g, &window, x, greatest)));
+    return window_leave(g, &window, pool_image(g, &window, x, first));
 }
 
 static Node *dilated(Graph *g, Call *c, Node *x, Node *filter)
@@ -129,8 +127,8 @@ static Node *dilated(Graph *g, Call *c, Node *x, Node *filter)
     window.size[0] = size[0];
     window.size[1] = size[1];
     window_place(c, &window, &x->shape);
-    Node *terms = add(g, windows(g, &window, x, skipped(x)), around(g, filter, 0, 2));
-    return window_leave(g, &window, as_image(g, &window, x, first_maximum(g, terms)));
+    Node *terms = add(g, pool_windows(g, &window, x, pool_skipped(x)), around(g, filter, 0, 2));
+    return window_leave(g, &window, pool_image(g, &window, x, pool_maximum(g, terms)));
 }
 
 static Node *dilation(Graph *g, Call *c)

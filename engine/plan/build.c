@@ -64,6 +64,8 @@ static void lower_request(Planner *p)
     planner_add_inputs(p);
     for (int i = 0; i < query->nodes.count; i++)
         network_add_node(p->network, &query->nodes.at[i], false);
+    if (p->request->model)
+        model_define(p->request->model, p->g, p->network, NULL);
     Definition *gradients =
         query->gradients ? network_add_node(p->network, query->gradients, false) : NULL;
     network_resolve(p->network);

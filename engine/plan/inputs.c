@@ -88,10 +88,8 @@ void planner_add_inputs(Planner *p)
                            : planner_feed(p, (Feed){index, DT_INT32}, answer->tensor.shape));
     }
     p->host.entropy = planner_feed(p, (Feed){FEED_ENTROPY, DT_INT32}, SCALAR);
-    if (model) {
+    if (model)
         add_carried_weights(p, model);
-        model_define(model, p->g, p->network, NULL);
-    }
 }
 
 static void note_names(Table *table, TensorNames names)

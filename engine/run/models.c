@@ -1,5 +1,6 @@
 /* The life of a stored model. */
 #include "engine/formats/load.h"
+#include "engine/formats/onnx/graph.h"
 #include "engine/formats/stored/stored.h"
 #include "engine/run/state.h"
 
@@ -7,8 +8,8 @@
 
 typedef struct {
     Model *model;
-    const char *folder;
-    const Text *file; /* in place of a folder */
+    const char *path;
+    const FileContents *file, *onnx; /* either may stand in place of a path */
 } Origin;
 
 static void read_model(void *argument)
@@ -17,8 +18,10 @@ static void read_model(void *argument)
     Model *model = origin->model;
     if (origin->file)
         stored_model_read(model, origin->file->bytes, origin->file->length);
+    else if (origin->onnx)
+        onnx_model_read(model, &(OnnxFile){origin->onnx->bytes, origin->onnx->length});
     else
-        model_read_folder(model, origin->folder);
+        model_read_path(model, origin->path);
     model_index(model);
     Scope *scratch = scope_child(model->scope);
     NodeSpecs added = origin->file ? stored_model_added_nodes(scratch, model) : (NodeSpecs){0};
@@ -45,20 +48,33 @@ static Model *create(Engine *engine, Origin origin, Error *error)
     return NULL;
 }
 
-Model *model_load(Engine *engine, const char *folder, Error *error)
+Model *model_load(Engine *engine, const char *path, Error *error)
 {
-    return create(engine, (Origin){.folder = folder}, error);
+    return create(engine, (Origin){.path = path}, error);
 }
 
-/* The model is read back from its own bytes, so what is stored is known to load. */
-Model *model_compose(Engine *engine, Scope *scope, const Request *request, Text *file)
+static Model *create_in(Scope *scope, Engine *engine, Origin origin)
 {
-    stored_model_write(file, request);
     Error error;
-    Model *model = create(engine, (Origin){.file = file}, &error);
+    Model *model = create(engine, origin, &error);
     if (!model)
         scope_fail_with(scope, &error);
     return model_hand_to(scope, model);
+}
+
+/* The model is read back from its own bytes, so what is stored is known to load. */
+Model *model_compose(Engine *engine, Scope *scope, const Request *request, FileContents *file)
+{
+    Text text = {.scope = scope};
+    stored_model_write(&text, request);
+    *file = (FileContents){NULL, text.bytes, text.length};
+    return create_in(scope, engine, (Origin){.file = file});
+}
+
+Model *model_import(Engine *engine, Scope *scope, FileContents *file)
+{
+    file->head = STORED_ONNX_HEAD;
+    return create_in(scope, engine, (Origin){.onnx = file});
 }
 
 size_t model_bytes(const Model *model)

@@ -21,8 +21,8 @@ typedef enum { PROTOCOL_OWN, PROTOCOL_TF_SERVING, PROTOCOL_OIP, PROTOCOL_UM_BRID
 
 typedef struct {
     const char *method;
-    /* "{model}" matches a name, "{version}" matches "/versions/N" or nothing, and "{rest}" matches
-     * all that is left. */
+    /* "{model}" matches a name, "{version}" matches "/versions/N" or nothing, "{file}" matches a
+     * file's name up to the rest of the pattern, and "{rest}" matches all that is left. */
     const char *pattern;
     Step *start;
     Protocol protocol;
@@ -31,6 +31,7 @@ typedef struct {
     bool readiness;   /* gets 503 while the server stops */
     bool writes;      /* gets 403 from a read-only server */
     bool asks;        /* whether a model is there, and its clients take a 400 for "no" */
+    bool spools;      /* its body is a model, which goes to disk as it arrives */
 } Route;
 
 typedef struct {
@@ -58,7 +59,7 @@ struct Exchange {
     const char *model_name;
     long model_version; /* -1 for the latest */
     const char *rest;   /* what "{rest}" matched, or NULL */
-    const char *body;   /* followed by SCANNER_PADDING NUL bytes */
+    const char *body;   /* followed by SCANNER_PADDING NUL bytes, unless it was spooled */
     size_t body_length;
     LIST(Header) request_headers;
 

@@ -68,21 +68,26 @@ static void take_base(Exchange *exchange, const Put *put)
     put->request->model = exchange_require_model(exchange, put->base, -1)->model;
 }
 
-/* A model that is its own base is read in the same task, so that no other PUT's change is lost. */
-static void store_model(Exchange *exchange)
+static void keep_model(Exchange *exchange, Model *model, FileContents file)
 {
-    Scope *scope = exchange->scope;
-    const Put *put = exchange->state;
-    if (put->base && !put->request->model)
-        take_base(exchange, put);
-    Text file = {.scope = scope};
-    Model *model = model_compose(exchange->services->engine, scope, put->request, &file);
-    scope->at = NULL;
-    exchange->status =
-        store_put(exchange->services->store, scope, exchange->model_name, model, &file) ? 200 : 201;
+    exchange->scope->at = NULL;
+    bool replaced =
+        store_put(exchange->services->store, exchange->scope, exchange->model_name, model, file);
+    exchange->status = replaced ? 200 : 201;
     write_status(&exchange->reply,
                  &(ModelStatus){exchange->model_name, 1, MODEL_READY, NULL, model}, false);
     text_add(&exchange->reply, "\n");
+}
+
+/* A model that is its own base is read in the same task, so that no other PUT's change is lost. */
+static void store_model(Exchange *exchange)
+{
+    const Put *put = exchange->state;
+    if (put->base && !put->request->model)
+        take_base(exchange, put);
+    FileContents file;
+    Model *model = model_compose(exchange->services->engine, exchange->scope, put->request, &file);
+    keep_model(exchange, model, file);
 }
 
 static void take_other_base(Exchange *exchange)
@@ -109,6 +114,18 @@ static void read_put(Exchange *exchange)
 void route_model_put(Exchange *exchange)
 {
     exchange_then_in_store(exchange, exchange->model_name, read_put);
+}
+
+static void store_upload(Exchange *exchange)
+{
+    FileContents file = {NULL, exchange->body, exchange->body_length};
+    Model *model = model_import(exchange->services->engine, exchange->scope, &file);
+    keep_model(exchange, model, file);
+}
+
+void route_model_upload(Exchange *exchange)
+{
+    exchange_then_in_store(exchange, exchange->model_name, store_upload);
 }
 
 static void remove_model(Exchange *exchange)

@@ -57,20 +57,18 @@ static ModelFolders versions_at(Console *console, const char *given)
         return found;
     const char *slash = strrchr(given, '/'), *file = slash ? slash + 1 : given, *folder = given;
     char path[PATH_MAX];
-    if (!S_ISDIR(status.st_mode)) {
-        require(console, !strcmp(file, "model.json") || !strcmp(file, STORED_MODEL_FILE),
-                ERR_NOT_FOUND, "%.200s is not a folder, nor called model.json or %s", given,
-                STORED_MODEL_FILE);
+    if (!strcmp(file, "model.json") || !strcmp(file, STORED_MODEL_FILE) ||
+        (!strcmp(file, "model.onnx") && S_ISREG(status.st_mode))) {
         folder = slash ? scope_printf(scope, "%.*s", (int)MAX(slash - given, 1), given) : ".";
-    } else if (realpath(given, path)) {
+    } else if (S_ISDIR(status.st_mode) && realpath(given, path)) {
         char *name = strrchr(path, '/');
         *name = '\0';
         found = folder_versions(scope, path, name + 1);
     }
-    if (!found.count &&
-        (files_exist(scope, folder, "model.json") || files_exist(scope, folder, STORED_MODEL_FILE)))
+    if (!found.count && model_find(scope, folder) != FOUND_NOTHING)
         PUSH(scope, found, (ModelFolder){1, folder});
-    require(console, found.count, ERR_NOT_FOUND, "the folder %.200s holds no model.json", given);
+    require(console, found.count, ERR_NOT_FOUND,
+            "%.200s is no ONNX file, and no folder with a model", given);
     return found;
 }
 
@@ -88,7 +86,7 @@ ModelFolders command_find_model(Console *console, const char *given)
     if (!found.count)
         found = versions_at(console, given);
     if (!found.count) {
-        NameList names = files_list(scope, root, NULL);
+        NameList names = folder_names(scope, root);
         Suggestion suggestion = {.typed = given};
         for (int i = 0; i < names.count; i++)
             if (strcmp(names.at[i], given) != 0)

@@ -257,22 +257,40 @@ typedef struct {
     float *weights;
 } Taps;
 
-/* A triangle as wide as the larger of the two pixels, so that shrinking does not alias. */
-static Taps *taps_for(Scope *scope, int from, int to)
+/* A triangle, or Keys's cubic with a = -1/2, at a distance in pixels. */
+static double filter_weight(double x, bool cubic)
+{
+    return !cubic ? 1 - x : x < 1 ? (1.5 * x - 2.5) * x * x + 1 : ((2.5 - 0.5 * x) * x - 4) * x + 2;
+}
+
+/* For the middle `to` pixels of an axis that is resized from `from` to `resized`. The filter is as
+ * wide as the larger of the two pixels, so that shrinking does not alias. */
+static Taps *taps_for(Scope *scope, int from, double resized, int to, bool cubic)
 {
     Taps *taps = NEW(scope, Taps, to);
-    double ratio = (double)from / to, reach = fmax(ratio, 1);
+    double ratio = from / resized, pixel = fmax(ratio, 1), reach = (1 + cubic) * pixel,
+           skipped = floor((resized - to) / 2);
     for (int i = 0; i < to; i++) {
-        double centre = (i + 0.5) * ratio - 0.5, total = 0;
+        double centre = (skipped + i + 0.5) * ratio - 0.5, total = 0;
         int first = (int)fmax(floor(centre - reach) + 1, 0),
             count = (int)fmin(ceil(centre + reach), from) - first;
         taps[i] = (Taps){first, count, NEW(scope, float, count)};
         for (int k = 0; k < count; k++)
-            total += taps[i].weights[k] = (float)(1 - fabs(first + k - centre) / reach);
+            total += taps[i].weights[k] =
+                (float)filter_weight(fabs(first + k - centre) / pixel, cubic);
         for (int k = 0; k < count; k++)
             taps[i].weights[k] /= (float)total;
     }
     return taps;
+}
+
+/* The size along an axis before the middle is cut out. */
+static double resized_side(int side, int wanted, int other_side, int other_wanted,
+                           const ImageOptions *options)
+{
+    double least = round(wanted * options->margin),
+           other_least = round(other_wanted * options->margin);
+    return options->fit == FIT_CROP ? fmax(least, floor(other_least * side / other_side)) : least;
 }
 
 typedef float Pixel __attribute__((vector_size(RGBA * sizeof(float))));
@@ -296,8 +314,12 @@ typedef struct {
 
 static void sample(Scope *scope, const Picture *p, Canvas to, const ImageOptions *options)
 {
-    const Taps *rows = taps_for(scope, p->height, to.height),
-               *columns = taps_for(scope, p->width, to.width);
+    const Taps *rows = taps_for(scope, p->height,
+                                resized_side(p->height, to.height, p->width, to.width, options),
+                                to.height, options->cubic),
+               *columns = taps_for(scope, p->width,
+                                   resized_side(p->width, to.width, p->height, to.height, options),
+                                   to.width, options->cubic);
     Pixel *line = NEW(scope, Pixel, p->width);
     size_t pixels = (size_t)to.height * (size_t)to.width, channels = (size_t)options->channels;
     double step = ((double)options->high - options->low) / 255;
@@ -310,9 +332,11 @@ static void sample(Scope *scope, const Picture *p, Canvas to, const ImageOptions
             if (channels == 1) /* the luma of ITU-R BT.601, written so that a grey stays exact */
                 pixel[0] =
                     pixel[1] + 0.299F * (pixel[0] - pixel[1]) + 0.114F * (pixel[2] - pixel[1]);
-            for (size_t c = 0; c < channels; c++)
+            for (size_t c = 0; c < channels; c++) {
+                float shade = options->cubic ? MIN(MAX(pixel[c], 0), 255) : pixel[c];
                 to.data[options->channels_first ? c * pixels + at : at * channels + c].f =
-                    (float)(options->low + step * pixel[c]);
+                    (float)((options->low + step * shade - options->mean[c]) / options->std[c]);
+            }
         }
     }
 }

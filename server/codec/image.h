@@ -3,13 +3,6 @@
 
 #include "engine/engine.h"
 
-typedef struct {
-    int channels;      /* 1 (grey), 3 (RGB) or 4 (RGBA) */
-    int height, width; /* 0 keeps the image's own */
-    float low, high;   /* the values of black and of white */
-    bool channels_first;
-} ImageOptions;
-
 static inline bool image_is_channel_count(int count)
 {
     return count == 1 || count == 3 || count == 4;

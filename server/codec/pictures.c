@@ -22,15 +22,16 @@ bool pictures_suit(const TensorSpec *spec)
 
 ImageOptions pictures_options(const TensorSpec *spec)
 {
-    ImageOptions options = {.channels = 3, .high = 255};
+    ImageOptions options = spec && spec->picture ? *spec->picture : PLAIN_IMAGE;
     if (spec && spec->shape.rank == 4) {
         const int *size = spec->shape.dim;
         options.channels_first =
-            image_is_channel_count(size[1]) && !image_is_channel_count(size[3]);
+            (image_is_channel_count(size[1]) || spec->picture) && !image_is_channel_count(size[3]);
         int channels = size[options.channels_first ? 1 : 3];
         options.channels = image_is_channel_count(channels) ? channels : 3;
-        options.height = MAX(size[1 + options.channels_first], 0);
-        options.width = MAX(size[2 + options.channels_first], 0);
+        const int *sides = size + 1 + options.channels_first;
+        options.height = sides[0] < 0 ? options.height : sides[0];
+        options.width = sides[1] < 0 ? options.width : sides[1];
     }
     return options;
 }

@@ -16,7 +16,7 @@ typedef struct {
 PictureFile picture_in_string(const Payload *string);
 /* Whether a model's input is a batch of images. */
 bool pictures_suit(const TensorSpec *spec);
-/* The size, channels and layout that a model declares. `spec` may be NULL. */
+/* What a model declares. `spec` may be NULL. */
 ImageOptions pictures_options(const TensorSpec *spec);
 
 /* An empty batch, which will have the dtype that `spec` declares, or else float32. */

@@ -93,18 +93,19 @@ void tensor_impose_shape(Scope *scope, Tensor *tensor, Shape shape)
     tensor->shape = shape;
 }
 
-enum { DTYPE, SHAPE_FIELD, DATA, B64, IMAGE, CHANNELS, SIZE, RANGE, FIELD_COUNT };
+enum { DTYPE, SHAPE_FIELD, DATA, B64, IMAGE, CHANNELS, SIZE, RANGE, MEAN, STD, FIT, FIELD_COUNT };
 
 static void find_fields(Scanner *s, const Path *path, Payload fields[FIELD_COUNT])
 {
     static const char *const names[FIELD_COUNT] = {"dtype", "shape",    "data", "b64",
-                                                   "image", "channels", "size", "range"};
+                                                   "image", "channels", "size", "range",
+                                                   "mean",  "std",      "fit"};
     for (bool more = scan_open(s); more; more = scan_next(s, '}')) {
         const char *key = scan_key(s);
         const Path *at = s->scope->at = path_key(s->scope, path, key);
         int field = name_index(s->scope, key, names, FIELD_COUNT, "a tensor", "field");
         require(s, !fields[field].path, ERR_DUPLICATE, "the field \"%s\" is given twice", key);
-        if (field == DTYPE || field == B64 || field == IMAGE) {
+        if (field == DTYPE || field == B64 || field == IMAGE || field == FIT) {
             fields[field] = payload_find_string(s, at, key);
         } else {
             fields[field] = payload_find(s, at);
@@ -123,6 +124,21 @@ static const Word *read_pair(const Payload *payload, DType dtype)
     require(&payload->text, shape_equal(&pair.shape, &SHAPE(2)), ERR_INVALID_TENSOR,
             "%s must be an array of two numbers", payload->path->key);
     return pair.data;
+}
+
+static void read_channels(const Payload *payload, int channels, float *values, bool divisors)
+{
+    Tensor given = payload_read(payload, DT_FLOAT32);
+    const Scanner *s = &payload->text;
+    int64_t count = shape_size(&given.shape);
+    require(s, given.shape.rank <= 1 && (count == 1 || count == channels), ERR_INVALID_TENSOR,
+            "%s must be one number, or one for each of the %d channels", payload->path->key,
+            channels);
+    for (int c = 0; c < channels; c++) {
+        values[c] = given.data[c % count].f;
+        require(s, isfinite(values[c]) && (values[c] != 0 || !divisors), ERR_INVALID_TENSOR,
+                "%s must be finite%s", payload->path->key, divisors ? ", and not 0" : "");
+    }
 }
 
 static ImageOptions image_options(const Payload fields[FIELD_COUNT], const TensorSpec *spec)
@@ -148,6 +164,18 @@ static ImageOptions image_options(const Payload fields[FIELD_COUNT], const Tenso
         options.high = range[1].f;
         require(s, isfinite(options.low) && isfinite(options.high), ERR_INVALID_TENSOR,
                 "range must be finite");
+    }
+    if (fields[MEAN].path)
+        read_channels(&fields[MEAN], options.channels, options.mean, false);
+    if (fields[STD].path)
+        read_channels(&fields[STD], options.channels, options.std, true);
+    if (fields[FIT].path) {
+        static const char *const fits[] = {[FIT_STRETCH] = "stretch", [FIT_CROP] = "crop"};
+        Scanner word = fields[FIT].text;
+        s->scope->at = fields[FIT].path;
+        options.fit =
+            name_index(s->scope, scan_string(&word), fits, COUNT_OF(fits), "a picture", "fit");
+        options.margin = options.fit == FIT_STRETCH ? 1 : options.margin;
     }
     return options;
 }

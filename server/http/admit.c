@@ -123,12 +123,13 @@ static void open_body(Exchange *exchange)
 static void take_body(Exchange *exchange)
 {
     Call *call = (Call *)exchange;
-    exchange->body = body_padded(&call->body);
     exchange->body_length = call->body.length;
+    exchange->body =
+        call->spool ? spool_map(call->spool, &exchange->body_length) : body_padded(&call->body);
     if (call->compressed)
         exchange_then_slowly(exchange, open_body);
     else
-        exchange_then(exchange, exchange->body_length, open_body);
+        exchange_then(exchange, call->body.length, open_body);
 }
 
 /* A request line may have a whole URL, as for a proxy, whose host then stands for the Host header
@@ -174,7 +175,11 @@ static void admit(void *argument)
     /* No GET reads its body, so nobody without a key can have one kept or inflated. */
     if (strcmp(exchange->route->method, "GET") != 0) {
         call->compressed = compression_hides_body(exchange);
-        body_announce(&call->body, length);
+        if (exchange->route->spools && !call->compressed)
+            call->spool = store_open_spool(exchange->services->store, &call->scope,
+                                           exchange->model_name, length);
+        else
+            body_announce(&call->body, length);
         call->reads_body = true;
     }
     exchange->next = take_body;

@@ -63,7 +63,10 @@ static enum MHD_Result begin(Server *server, struct MHD_Connection *library, con
 static void append_piece(void *argument)
 {
     Call *call = argument;
-    body_append(&call->body, call->piece, call->piece_length);
+    if (call->spool)
+        spool_append(call->spool, call->piece, call->piece_length);
+    else
+        body_append(&call->body, call->piece, call->piece_length);
 }
 
 /* The library takes no reply in mid-body. Without TLS one can be written past it, once the call has

@@ -20,6 +20,7 @@ typedef struct {
 
     bool reads_body;
     RequestBody body;
+    Spool *spool; /* takes the body in its place, if set */
     bool compressed;
     const char *piece; /* of the body, being received */
     size_t piece_length;

@@ -24,6 +24,7 @@ const Route ROUTES[] = {
     {"POST", "/v1/models/{model}{version}:run", route_run, .needs_model = true},
     {"GET", "/v1/models/{model}{version}/graph", route_model_graph, .needs_model = true},
     {"PUT", "/v1/models/{model}", route_model_put, .writes = true},
+    {"PUT", "/v1/models/{model}/{file}.onnx", route_model_upload, .writes = true, .spools = true},
     {"DELETE", "/v1/models/{model}", route_model_delete, .writes = true},
 
     {"POST", "/v1/models/{model}{version}:predict", tf_predict, PROTOCOL_TF_SERVING, .needs_model = true},
@@ -95,6 +96,8 @@ static bool matches(const Route *route, const char *url, Match *match)
         } else if (skip(route, &pattern, "{model}")) {
             match->name = url;
             length = match->name_length = strcspn(url, "/:");
+        } else if (skip(route, &pattern, "{file}")) {
+            length = strchr(url, '/') ? 0 : MAX(strlen(url), strlen(pattern)) - strlen(pattern);
         } else if (skip(route, &pattern, "{version}")) {
             if (!skip(route, &url, "/versions/"))
                 continue;

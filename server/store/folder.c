@@ -46,12 +46,26 @@ static uint64_t stamp_of(Scope *scope, const char *folder, int depth)
     return stamp;
 }
 
-/* Of two spellings of a version, such as 01 and 1, the first in the alphabet always wins. */
-static void add_if_model(Scope *scope, ModelFolders *found, long version, const char *path)
+/* A lone file may have its external data beside it. */
+static uint64_t stamp_of_path(Scope *scope, const char *path)
 {
-    if (!files_exist(scope, path, "model.json") && !files_exist(scope, path, STORED_MODEL_FILE))
+    struct stat s;
+    if (stat(path, &s) || S_ISDIR(s.st_mode))
+        return stamp_of(scope, path, 2);
+    uint64_t stamp = stamp_of_file(path, &s);
+    return stamp + (stat(scope_printf(scope, "%s.data", path), &s) ? 0 : stamp_of_file(path, &s));
+}
+
+/* Of two spellings of a version, such as 01 and 1, the
+ * first in the alphabet always wins. */
+static void add_if_model(Scope *scope, ModelFolders *found, ModelFind *best, long version,
+                         const char *path)
+{
+    ModelFind find = model_find(scope, path);
+    if (find == FOUND_NOTHING)
         return;
-    ModelFolder folder = {version, path, stamp_of(scope, path, 2)};
+    *best = MAX(*best, find);
+    ModelFolder folder = {version, path, stamp_of_path(scope, path)};
     for (int i = 0; i < found->count; i++) {
         if (found->at[i].version == version) {
             found->at[i] = strcmp(path, found->at[i].path) < 0 ? folder : found->at[i];
@@ -61,21 +75,56 @@ static void add_if_model(Scope *scope, ModelFolders *found, long version, const 
     PUSH(scope, *found, folder);
 }
 
+NameList folder_names(Scope *scope, const char *root)
+{
+    NameList all = files_list(scope, root, NULL), names = {0};
+    Table listed = {.scope = scope};
+    for (int i = 0; i < all.count; i++) {
+        const char *name = all.at[i], *dot = strrchr(name, '.');
+        for (int k = 0; dot && model_suffix(k); k++)
+            if (!strcmp(dot, model_suffix(k)) &&
+                files_is_regular(scope_printf(scope, "%s/%s", root, all.at[i])))
+                name = scope_printf(scope, "%.*s", (int)(dot - all.at[i]), all.at[i]);
+        if (!table_named(&listed, name))
+            PUSH(scope, names, name);
+        table_put(&listed, name, name);
+    }
+    return names;
+}
+
+/* Version 1 becomes the model at this path, if that has a stronger claim than those so far. */
+static void prefer_if_stronger(Scope *scope, ModelFolders *found, ModelFind *best, const char *path)
+{
+    if (MIN(model_find(scope, path), FOUND_STORED) > *best) {
+        found->count = 0;
+        add_if_model(scope, found, best, 1, path);
+    }
+}
+
 ModelFolders folder_versions(Scope *scope, const char *root, const char *name)
 {
     ModelFolders found = {0};
-    if (!*name || *name == '.' || strchr(name, '/'))
-        return found;
+    ModelFind best = FOUND_NOTHING;
     const char *folder = scope_printf(scope, "%s/%s", root, name);
+    if (!*name || *name == '.' || strchr(name, '/') || files_is_regular(folder))
+        return found;
     NameList names = entries(scope, folder);
     for (int i = 0; i < names.count; i++) {
         size_t digits = strspn(names.at[i], "0123456789");
         if (digits <= 18 && !names.at[i][digits])
-            add_if_model(scope, &found, strtol(names.at[i], NULL, 10),
+            add_if_model(scope, &found, &best, strtol(names.at[i], NULL, 10),
                          scope_printf(scope, "%s/%s", folder, names.at[i]));
     }
-    if (found.count == 0)
-        add_if_model(scope, &found, 1, folder);
+    /* Triton keeps settings and labels above the versions. */
+    uint64_t above = best == FOUND_ONNX ? stamp_of(scope, folder, 0) : 0;
+    for (int i = 0; i < found.count; i++)
+        found.at[i].stamp += above;
+    prefer_if_stronger(scope, &found, &best, folder);
+    for (int i = 0; best < FOUND_ONNX && model_suffix(i); i++) {
+        const char *file = scope_printf(scope, "%s%s", folder, model_suffix(i));
+        if (files_is_regular(file))
+            prefer_if_stronger(scope, &found, &best, file);
+    }
     return found;
 }
 
@@ -91,7 +140,7 @@ ModelFiles folder_look_at(Scope *scope, const char *folder)
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     for (int i = 0; i < names.count; i++) {
-        const char *path = scope_printf(scope, "%s/%s", folder, names.at[i]);
+        const char *path = names.at[i];
         struct stat s;
         if (stat(path, &s))
             continue;
@@ -99,7 +148,7 @@ ModelFiles folder_look_at(Scope *scope, const char *folder)
         files.youngest = fmin(files.youngest, age);
         files.oldest = fmax(files.oldest, age);
         files.stamp += stamp_of_file(path, &s);
-        if (!strcmp(names.at[i], STORED_MODEL_FILE))
+        if (i == 0 && !strcmp(basename(path), STORED_MODEL_FILE))
             files.stored_stamp = stamp_of_file(path, &s);
     }
     return files;
@@ -109,12 +158,16 @@ static const char *own_folder(Scope *scope, const char *root, const char *name)
 {
     const char *folder = scope_printf(scope, "%s/%s", root, name);
     ModelFolders found = folder_versions(scope, root, name);
-    if (found.count &&
-        (strcmp(found.at[0].path, folder) != 0 || files_exist(scope, folder, "model.json")))
-        scope_fail(scope, ERR_CONFLICT,
+    for (int i = 0; i < found.count; i++) {
+        ModelFind find = model_find(scope, found.at[i].path);
+        require_in(scope,
+                   find <= FOUND_UNSERVED ||
+                       (find == FOUND_STORED && !strcmp(found.at[i].path, folder)),
+                   ERR_CONFLICT,
                    "the model \"%.100s\" comes from files that PUT did not write, so it cannot be "
                    "replaced or deleted",
                    name);
+    }
     return folder;
 }
 
@@ -152,7 +205,7 @@ void folder_check_name(Scope *scope, const char *name)
 }
 
 /* Another server's DELETE may remove the folder at any moment until the draft is in it. */
-uint64_t folder_write(Scope *scope, const char *root, const char *name, const Text *file)
+uint64_t folder_write(Scope *scope, const char *root, const char *name, FileContents file)
 {
     enum { MOST_ATTEMPTS = 100 };
     const char *folder = own_folder(scope, root, name);
@@ -160,8 +213,7 @@ uint64_t folder_write(Scope *scope, const char *root, const char *name, const Te
     int problem = ENOENT;
     for (int attempt = 0; problem == ENOENT && attempt < MOST_ATTEMPTS; attempt++)
         if (!(problem = make_folder(scope, root)) && !(problem = make_folder(scope, folder)))
-            problem = files_replace(scope, folder, STORED_MODEL_FILE, file->bytes, file->length,
-                                    &written);
+            problem = files_replace(scope, folder, STORED_MODEL_FILE, file, &written);
     if (problem) {
         rmdir(folder); /* if it is empty */
         scope_fail(scope, ERR_STORAGE, "cannot write the model: %s", strerror(problem));

@@ -12,6 +12,8 @@ typedef struct {
 
 typedef LIST(ModelFolder) ModelFolders;
 
+/* What may be the names of models. */
+NameList folder_names(Scope *scope, const char *root);
 /* The versions of a model, which has none if its name could reach outside the folder. */
 ModelFolders folder_versions(Scope *scope, const char *root, const char *name);
 
@@ -22,7 +24,7 @@ typedef struct {
     double youngest, oldest; /* seconds since they last changed, by the file system's clock */
 } ModelFiles;
 
-/* It reads model.json, so call it only once the folder's own stamp has changed. */
+/* It reads the model's main file, so call it only once the folder's own stamp has changed. */
 ModelFiles folder_look_at(Scope *scope, const char *folder);
 
 /* Fails unless PUT may use the name. */
@@ -32,6 +34,6 @@ void folder_check_name(Scope *scope, const char *name);
  * Other servers may be doing the same to the same name. */
 
 /* Returns the file's stored_stamp. */
-uint64_t folder_write(Scope *scope, const char *root, const char *name, const Text *file);
+uint64_t folder_write(Scope *scope, const char *root, const char *name, FileContents file);
 /* Returns whether there was such a model. */
 bool folder_remove(Scope *scope, const char *root, const char *name);

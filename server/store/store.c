@@ -30,6 +30,7 @@ struct Store {
     Engine *engine;
     const char *folder;
     Catalog catalog;
+    SpoolSpace spools;
     HostPool pool;
     atomic_bool settled;
 
@@ -79,7 +80,7 @@ void store_unload(Store *store, const char *name)
 typedef struct {
     Scope *scope;
     Entry *entry;
-    const Text *file;
+    FileContents file;
     Refresh refresh;
 } Put;
 
@@ -93,7 +94,7 @@ static void write_model(void *argument)
     r->stored_stamp = folder_write(put->scope, r->root, r->name, put->file);
 }
 
-bool store_put(Store *store, Scope *scope, const char *name, Model *model, const Text *file)
+bool store_put(Store *store, Scope *scope, const char *name, Model *model, FileContents file)
 {
     folder_check_name(scope, name);
     bool replaced = folder_versions(scope, store->folder, name).count;
@@ -189,7 +190,7 @@ static void list_names(void *argument)
 {
     Scan *scan = argument;
     Scope *scope = &scan->scope;
-    scan->names = files_list(scope, scan->store->folder, NULL);
+    scan->names = folder_names(scope, scan->store->folder);
     Table listed = {.scope = scope};
     for (int i = 0; i < scan->names.count; i++)
         table_put(&listed, scan->names.at[i], scan);
@@ -248,6 +249,7 @@ Store *store_start(Engine *engine, const char *folder, StoreLimits limits)
     *store = (Store){engine,
                      folder,
                      {limits.models, limits.bytes, PTHREAD_MUTEX_INITIALIZER},
+                     {folder, limits.bytes},
                      .lock = PTHREAD_MUTEX_INITIALIZER,
                      .changed = PTHREAD_COND_INITIALIZER};
     Scan scan = {.store = store};
@@ -278,6 +280,12 @@ void store_stop(Store *store)
 bool store_settled(Store *store)
 {
     return store->settled;
+}
+
+Spool *store_open_spool(Store *store, Scope *scope, const char *name, size_t announced)
+{
+    folder_check_name(scope, name);
+    return spool_open(scope, &store->spools, announced);
 }
 
 Queue *store_queue(Store *store)

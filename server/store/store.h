@@ -1,4 +1,4 @@
-/* The models in a folder: NAME/model.json, NAME/VERSION/model.json, or one stored by PUT.
+/* The models in a folder: under NAME or NAME/VERSION, as NAME.onnx, or stored by PUT.
  *
  * Whatever changes a model is a task for the store's threads. Those for one name run one at a time,
  * and those for different names side by side. A model is replaced only once its successor has
@@ -6,6 +6,7 @@
 #pragma once
 
 #include "engine/base/host_pool.h"
+#include "server/store/spool.h"
 #include "server/store/status.h"
 
 typedef struct Store Store;
@@ -30,6 +31,8 @@ ModelStatusList store_list(Store *store, Scope *scope, const char *name);
 /* Queues a task that concerns this name. */
 void store_submit(Store *store, const char *name, HostTask *task);
 Queue *store_queue(Store *store);
+/* For a model that will be stored under this name. */
+Spool *store_open_spool(Store *store, Scope *scope, const char *name, size_t announced);
 
 /* The rest may be called only from a task for that name. */
 
@@ -39,5 +42,5 @@ void store_refresh(Store *store, Scope *scope, const char *name, bool forced);
 /* Stops serving a model until it is forced or its files change. */
 void store_unload(Store *store, const char *name);
 /* Returns whether it replaced a model. */
-bool store_put(Store *store, Scope *scope, const char *name, Model *model, const Text *file);
+bool store_put(Store *store, Scope *scope, const char *name, Model *model, FileContents file);
 void store_delete(Store *store, Scope *scope, const char *name);

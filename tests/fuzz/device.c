@@ -199,7 +199,7 @@ static void post(Job *job)
     sem_post(job->owner);
 }
 
-void fuzz_finish(Engine *engine, Scope *scope, Job *job)
+void fuzz_finish(Scope *scope, Job *job)
 {
     if (job->complete)
         return;

@@ -11,7 +11,7 @@ typedef struct {
 } Trial;
 
 typedef void Fuzzer(const Trial *trial);
-Fuzzer fuzz_tensor, fuzz_tfjs_model, fuzz_stored_model;
+Fuzzer fuzz_tensor, fuzz_tfjs_model, fuzz_stored_model, fuzz_onnx_model;
 Fuzzer fuzz_request, fuzz_tf_serving, fuzz_open_inference, fuzz_um_bridge, fuzz_http;
 
 /* Reports a finding. */
@@ -26,4 +26,4 @@ const char *fuzz_folder(void);
 enum { FUZZ_ENGINES = 4, FUZZ_MAX_NODES = 4000 };
 Engine *fuzz_engine(size_t choice);
 /* Submits a job, unless it is complete, and waits for it. Its failure is the scope's. */
-void fuzz_finish(Engine *engine, Scope *scope, Job *job);
+void fuzz_finish(Scope *scope, Job *job);

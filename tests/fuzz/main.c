@@ -21,15 +21,11 @@ static const struct FuzzTarget {
     Fuzzer *run;
     bool has_nodes; /* its inputs are graphs of the op table's ops */
 } TARGETS[] = {
-    {"tensor", fuzz_tensor},
-    {"request", fuzz_request, .has_nodes = true},
-    {"tf_serving", fuzz_tf_serving},
-    {"open_inference", fuzz_open_inference},
-    {"um_bridge", fuzz_um_bridge},
-    {"graph_model", fuzz_tfjs_model},
-    {"layers_model", fuzz_tfjs_model},
-    {"stored_model", fuzz_stored_model},
-    {"http", fuzz_http},
+    {"tensor", fuzz_tensor},           {"request", fuzz_request, .has_nodes = true},
+    {"tf_serving", fuzz_tf_serving},   {"open_inference", fuzz_open_inference},
+    {"um_bridge", fuzz_um_bridge},     {"graph_model", fuzz_tfjs_model},
+    {"layers_model", fuzz_tfjs_model}, {"stored_model", fuzz_stored_model},
+    {"onnx_model", fuzz_onnx_model},   {"http", fuzz_http},
 };
 
 static const struct FuzzTarget *target;

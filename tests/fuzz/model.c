@@ -46,7 +46,7 @@ static void run(Engine *engine, Scope *scope, const Model *model, bool gradient)
         query.gradients = &block;
     }
     Request request = {inputs, info->inputs.count, model, &query};
-    fuzz_finish(engine, scope, engine_prepare(engine, scope, &request));
+    fuzz_finish(scope, engine_prepare(engine, scope, &request));
 }
 
 static void exercise(const Trial *trial)
@@ -68,7 +68,7 @@ static void exercise(const Trial *trial)
         run(engine, scope, model, choice);
         return;
     }
-    Text file = {.scope = scope};
+    FileContents file;
     describe(scope, model_compose(engine, scope, &(Request){.model = model}, &file));
 }
 
@@ -85,5 +85,11 @@ void fuzz_tfjs_model(const Trial *trial)
 void fuzz_stored_model(const Trial *trial)
 {
     write_file(trial->scope, STORED_MODEL_FILE, trial->bytes, trial->length);
+    exercise(trial);
+}
+
+void fuzz_onnx_model(const Trial *trial)
+{
+    write_file(trial->scope, "model.onnx", trial->bytes, trial->length);
     exercise(trial);
 }

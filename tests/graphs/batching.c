@@ -154,7 +154,7 @@ TEST(requests_on_a_model_share_its_weights_but_not_their_gradients)
     Engine *engine = use_engine(DISCRETE);
     Exchange put = {test_scope, .body = requote(STORED), .body_length = strlen(STORED)};
     Model *model =
-        model_compose(engine, test_scope, request_read(&put, NULL, true), &(Text){test_scope});
+        model_compose(engine, test_scope, request_read(&put, NULL, true), &(FileContents){0});
     Job *jobs[CROWD];
     ck_assert_int_eq(compare_steady_crowd(model, on_the_model, jobs), CROWD);
     ck_assert_int_eq(jobs[0]->error.code, 0);

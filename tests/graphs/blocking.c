@@ -148,7 +148,7 @@ TEST_EACH(a_vector_times_a_stored_matrix_equals_that_with_a_posted_one, 3)
 
     Exchange put = {test_scope, .body = requote(body), .body_length = strlen(body)};
     Model *model =
-        model_compose(engine, test_scope, request_read(&put, NULL, true), &(Text){test_scope});
+        model_compose(engine, test_scope, request_read(&put, NULL, true), &(FileContents){0});
     Job *job =
         prepare_job(model, FORMAT("{'inputs': {'x': %s}, 'profile': true}", tensor_json(&x, true)));
     run_together(&job, 1);

@@ -155,10 +155,10 @@ static void put_or_delete(void *argument)
         return;
     }
     Input weight = {{DT_INT32, SCALAR, &(Word){.i = r->value}}, .name = "y"};
-    Text file = {.scope = &r->scope};
+    FileContents file;
     Request request = {&weight, 1, .text = "{\"outputs\":[\"y\"]}"};
-    store_put(r->store, &r->scope, "m", model_compose(r->engine, &r->scope, &request, &file),
-              &file);
+    Model *model = model_compose(r->engine, &r->scope, &request, &file);
+    store_put(r->store, &r->scope, "m", model, file);
 }
 
 static void compete(HostTask *task)

@@ -65,7 +65,7 @@ TEST(a_run_that_does_not_fit_the_model_is_refused)
         {"{'inputs': {'x': [[1, 1, 1]]}}", "shape_mismatch", "/inputs/x", "[1, 3]"},
         {"{'inputs': {'x': [[1, 1]], 'b': [0]}}", "shape_mismatch", "/inputs/b", "[2]"},
         {"{'inputs': {'x': {'shape': [1, 2]}}}", "invalid_tensor", "/inputs/x", NULL},
-        {"{'nodes': [{'name': 'p', 'op': 'Neg', 'inputs': [1]}]}", "duplicate", "/nodes/0/name", NULL},
+        {"{'inputs': {'p': 1}, 'nodes': [{'name': 'p', 'op': 'Neg', 'inputs': [1]}]}", "duplicate", "/nodes/0/name", NULL},
         {"{'outputs': ['z']}", "unknown_name", "/outputs/0", NULL},
     };
     // clang-format on

@@ -51,7 +51,9 @@ void shelf_write(const char *relative, const void *bytes, size_t length)
         folder = shelf_path(FORMAT("%.*s", (int)(slash - relative), relative));
         mkdir(folder, 0755);
     }
-    ck_assert_int_eq(files_replace(test_scope, folder, name, bytes, length, &(struct stat){0}), 0);
+    ck_assert_int_eq(files_replace(test_scope, folder, name, (FileContents){NULL, bytes, length},
+                                   &(struct stat){0}),
+                     0);
 }
 
 void shelf_write_text(const char *relative, const char *text)

@@ -3,15 +3,22 @@
  *     gradserve model 1\n     the format's version
  *     {...}\n                 one line of JSON
  *     ...                     the weights in order, as little-endian words
+ *     ...                     "onnxBytes" bytes: an ONNX file at the root of its bases, less
+ * weights
  *
  * The JSON holds "source" (the TensorFlow.js model.json at the root of its bases, or null),
  * "inputs" and "weights" (lists of name, dtype and shape), "nodes" (an array for each PUT),
  * "doubles" (for each PUT, whether its default float is float64; false where it is left out),
- * "outputs" and "labels". A weight that was written without a dtype has "bare": true. */
+ * "outputs", "labels" and "preprocessor". A weight that was written without a dtype has "bare":
+ * true.
+ *
+ * An uploaded ONNX file is kept as it came, after the line STORED_ONNX_HEAD. */
 #include "engine/formats/stored/stored.h"
 
 #include "engine/formats/json/nodes.h"
 #include "engine/formats/json/values.h"
+#include "engine/formats/onnx/graph.h"
+#include "engine/formats/preprocessor.h"
 #include "engine/formats/tfjs.h"
 
 #include <stdlib.h>
@@ -170,6 +177,10 @@ void stored_model_write(Text *file, const Request *request)
 
     text_printf(file, "%s%d\n{\"source\":", MAGIC, FORMAT_VERSION);
     json_print(file, base ? base->source : NULL);
+    if (base && base->onnx_source.length) {
+        text_printf(file, ",\"onnxBytes\":%zu,\"preprocessor\":", base->onnx_source.length);
+        json_print(file, base->preprocessor);
+    }
     text_printf(file, ",\"inputs\":[%s],\"weights\":[%s],\"nodes\":[", text_string(&c.inputs),
                 text_string(&c.weights));
     const cJSON *list;
@@ -193,6 +204,8 @@ void stored_model_write(Text *file, const Request *request)
     text_add(file, fields[LABELS] ? "}\n" : base && base->info.labels.count ? "]}\n" : "[]}\n");
     for (int i = 0; i < c.data.count; i++)
         text_append(file, c.data.at[i].data, tensor_words(&c.data.at[i]) * sizeof(Word));
+    if (base && base->onnx_source.length)
+        text_append(file, base->onnx_source.bytes, base->onnx_source.length);
 }
 
 static TensorSpec read_spec(Scope *scope, const cJSON *entry, bool open)
@@ -281,8 +294,21 @@ static void read_lists(Model *model, const cJSON *root)
     scope->at = NULL;
 }
 
+static void read_onnx_source(Model *model, const cJSON *stated, const char *bytes, size_t length)
+{
+    require(model, length && cJSON_GetNumberValue(stated) == (double)length, ERR_INVALID_MODEL,
+            "%s ends before its ONNX graph does", STORED_MODEL_FILE);
+    model->onnx_source = (Text){model->scope, scope_copy(model->scope, bytes, length), length};
+    onnx_model_read(model, &(OnnxFile){bytes, length});
+}
+
 void stored_model_read(Model *model, const char *bytes, size_t length)
 {
+    size_t head = strlen(STORED_ONNX_HEAD);
+    if (length >= head && !memcmp(bytes, STORED_ONNX_HEAD, head)) {
+        onnx_model_read(model, &(OnnxFile){bytes + head, length - head});
+        return;
+    }
     const char *end = bytes + length, *line = memchr(bytes, '\n', length);
     const char *data = line ? memchr(line + 1, '\n', (size_t)(end - line - 1)) : NULL;
     require(model, data && !strncmp(bytes, MAGIC, strlen(MAGIC)), ERR_INVALID_MODEL,
@@ -312,6 +338,10 @@ void stored_model_read(Model *model, const char *bytes, size_t length)
     model->stored = true;
     if (model->source)
         tfjs_model_read(model);
+    if (json_get(root, "onnxBytes"))
+        read_onnx_source(model, json_get(root, "onnxBytes"), data, (size_t)(end - data));
     read_lists(model, root);
+    model->preprocessor = json_get(root, "preprocessor");
+    preprocessor_apply(model);
     model->info.format = "gradserve";
 }

@@ -3,6 +3,8 @@
 
 #include "engine/model/model.h"
 
+#define STORED_ONNX_HEAD "gradserve onnx 1\n"
+
 void stored_model_read(Model *model, const char *bytes, size_t length);
 /* The request's text is the body of a PUT, less its "inputs". */
 void stored_model_write(Text *file, const Request *request);

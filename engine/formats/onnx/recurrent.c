@@ -1,0 +1,175 @@
+/* RNN, GRU and LSTM, unrolled over time. What the input adds to the gates does not depend on the
+ * state, so it is one product for all steps. */
+#include "engine/formats/onnx/call.h"
+
+#include <string.h>
+
+enum { SIMPLE = 1, GRU = 3, LSTM = 4 }; /* by their number of gates */
+enum { X, W, R, BIAS, LENGTHS, FIRST_H, FIRST_C, PEEPHOLES };
+
+typedef struct {
+    Node *h, *c; /* only an LSTM has c */
+} State;
+
+/* One direction. */
+typedef struct {
+    OnnxCall *c;
+    int index, count, units;
+    Node *recurrent, *recurrent_bias, *peepholes;
+} Cell;
+
+static Node *gates_of(Graph *g, const Cell *cell, Node *all, int first, int count)
+{
+    return slice_axis(g, all, all->shape.rank - 1, first * cell->units, count * cell->units);
+}
+
+/* `role` counts among one direction's activations. */
+static Node *activate(const Cell *cell, Node *x, int role)
+{
+    OnnxCall *c = cell->c;
+    const Wire__Attribute *named = onnx_attribute(c->node, "activations");
+    size_t roles = c->variant == SIMPLE ? 1 : (size_t)c->variant - 1;
+    require(c, !named || named->n_strings >= roles * (size_t)cell->count, ERR_INVALID_MODEL,
+            "activations has too few entries");
+    const char *name = named ? named->strings[(size_t)cell->index * roles + (size_t)role]
+                       : role || roles == 1 ? "Tanh"
+                                            : "Sigmoid";
+    require(c, !strcmp(name, "Tanh") || !strcmp(name, "Sigmoid") || !strcmp(name, "Relu"),
+            ERR_UNSUPPORTED_MODEL, "the activation %.40s is not supported", name);
+    return OP(c->l, name, IN(x), NO_ATTRS);
+}
+
+static Node *from_state(Graph *g, const Cell *cell, Node *h, int first, int count)
+{
+    Node *y =
+        OP(cell->c->l, "MatMul", IN(h, gates_of(g, cell, cell->recurrent, first, count)), NO_ATTRS);
+    return cell->recurrent_bias ? add(g, y, gates_of(g, cell, cell->recurrent_bias, first, count))
+                                : y;
+}
+
+static Node *gate(Graph *g, const Cell *cell, Node *sums, int which, Node *seen)
+{
+    Node *x = gates_of(g, cell, sums, which, 1);
+    return activate(
+        cell,
+        cell->peepholes ? add(g, x, mul(g, seen, gates_of(g, cell, cell->peepholes, which, 1))) : x,
+        0);
+}
+
+static State lstm_step(Graph *g, const Cell *cell, Node *x, State state)
+{
+    enum { INPUT, OUTPUT, FORGET, CANDIDATE };
+    Node *sums = add(g, x, from_state(g, cell, state.h, 0, LSTM));
+    Node *candidate = activate(cell, gates_of(g, cell, sums, CANDIDATE, 1), 1);
+    Node *c = add(g, mul(g, gate(g, cell, sums, FORGET, state.c), state.c),
+                  mul(g, gate(g, cell, sums, INPUT, state.c), candidate));
+    return (State){mul(g, gate(g, cell, sums, OUTPUT, c), activate(cell, c, 2)), c};
+}
+
+static State gru_step(Graph *g, const Cell *cell, Node *x, State state)
+{
+    enum { UPDATE, RESET, CANDIDATE };
+    bool reset_after = onnx_int(cell->c, "linear_before_reset", 0);
+    Node *recalled = from_state(g, cell, state.h, 0, reset_after ? GRU : CANDIDATE);
+    Node *sums =
+        add(g, gates_of(g, cell, x, 0, CANDIDATE), gates_of(g, cell, recalled, 0, CANDIDATE));
+    Node *reset = gate(g, cell, sums, RESET, NULL);
+    Node *past = reset_after ? mul(g, reset, gates_of(g, cell, recalled, CANDIDATE, 1))
+                             : from_state(g, cell, mul(g, reset, state.h), CANDIDATE, 1);
+    Node *candidate = activate(cell, add(g, gates_of(g, cell, x, CANDIDATE, 1), past), 1);
+    return (State){
+        add(g, candidate, mul(g, gate(g, cell, sums, UPDATE, NULL), sub(g, state.h, candidate)))};
+}
+
+static State step(Graph *g, const Cell *cell, Node *x, State state)
+{
+    if (cell->c->variant == SIMPLE)
+        return (State){activate(cell, add(g, x, from_state(g, cell, state.h, 0, 1)), 0)};
+    return (cell->c->variant == GRU ? gru_step : lstm_step)(g, cell, x, state);
+}
+
+/* Between the op's layout and that with the batch second. */
+static Node *relaid(Graph *g, OnnxCall *c, Node *x)
+{
+    return onnx_int(c, "layout", 0) ? move_axis(g, x, 0, 1) : x;
+}
+
+/* This direction's part of an input, which has the given shape. NULL if the input is absent. */
+static Node *part_of(Graph *g, const Cell *cell, int input, Shape shape)
+{
+    OnnxCall *c = cell->c;
+    if (!c->x[input])
+        return NULL;
+    Shape wanted = shape_inserting(g, shape, 0, cell->count);
+    Node *x = onnx_input(c, input, wanted.rank, wanted.rank);
+    x = input == FIRST_H || input == FIRST_C ? relaid(g, c, x) : x;
+    require(c, shape_equal(&x->shape, &wanted), ERR_SHAPE_MISMATCH,
+            "input %d has shape %s, which does not fit the others", input,
+            shape_text(c->scope, &c->x[input]->shape));
+    return reshape(g, slice_axis(g, x, 0, cell->index, 1), shape);
+}
+
+/* Returns [time, batch, units]. Past the end of a sequence the state stays, and the output is 0. */
+static Node *run_direction(Graph *g, Cell *cell, Node *x, bool backwards, State *last)
+{
+    OnnxCall *c = cell->c;
+    int steps = onnx_size(c, x->shape.dim[0], 1), batch = x->shape.dim[1],
+        width = onnx_size(c, (Number)c->variant * cell->units, 1);
+    Node *kernel = part_of(g, cell, W, SHAPE(width, x->shape.dim[2])),
+         *bias = part_of(g, cell, BIAS, SHAPE(2 * width));
+    cell->recurrent = move_axis(g, part_of(g, cell, R, SHAPE(width, cell->units)), 0, 1);
+    cell->recurrent_bias = bias ? gates_of(g, cell, bias, c->variant, c->variant) : NULL;
+    cell->peepholes = part_of(g, cell, PEEPHOLES, SHAPE(3 * cell->units));
+    x = OP(c->l, "MatMul", IN(x, kernel), WITH({"transposeB", a_flag(true)}));
+    x = bias ? add(g, x, gates_of(g, cell, bias, 0, c->variant)) : x;
+
+    Shape shape = SHAPE(batch, cell->units);
+    Node *zeros = fill(g, x->dtype, shape, 0), **outputs = NEW(c->scope, Node *, steps);
+    Node *lengths = c->x[LENGTHS] ? onnx_reshape(c, c->x[LENGTHS], SHAPE(batch, 1)) : NULL;
+    State state = {c->x[FIRST_H] ? part_of(g, cell, FIRST_H, shape) : zeros,
+                   c->x[FIRST_C] ? part_of(g, cell, FIRST_C, shape) : zeros};
+    for (int i = 0; i < steps; i++) {
+        int t = backwards ? steps - 1 - i : i;
+        State next = step(g, cell, squeeze(g, slice_axis(g, x, 0, t, 1), AXIS(0)), state);
+        Node *inside = lengths ? less(g, like(g, lengths, t), lengths) : NULL;
+        outputs[t] = inside ? where(g, inside, next.h, zeros) : next.h;
+        state = inside ? (State){where(g, inside, next.h, state.h),
+                                 next.c ? where(g, inside, next.c, state.c) : NULL}
+                       : next;
+    }
+    *last = state;
+    return lowering_op(c->l, "Pack", outputs, steps, NO_ATTRS);
+}
+
+static Node *recurrent(Graph *g, OnnxCall *c)
+{
+    enum { FORWARD, REVERSE, BOTH };
+    int direction = onnx_choice(c, "direction", "forward reverse bidirectional"),
+        count = direction == BOTH ? 2 : 1;
+    int units = onnx_input(c, R, 3, 3)->shape.dim[2];
+    require(c, onnx_int(c, "hidden_size", units) == units, ERR_SHAPE_MISMATCH,
+            "hidden_size is not that of the weights, %d", units);
+    require(c, !onnx_int(c, "input_forget", 0), ERR_UNSUPPORTED_MODEL,
+            "input_forget is not supported");
+    Node *x = relaid(g, c, onnx_input(c, X, 3, 3)), *y[2], *h[2], *memory[2];
+    for (int i = 0; i < count; i++) {
+        State last;
+        y[i] = run_direction(g, &(Cell){c, i, count, units}, x, direction == REVERSE || i, &last);
+        h[i] = last.h;
+        memory[i] = last.c;
+    }
+    Node *all = lowering_op(c->l, "Pack", y, count, WITH({"axis", a_number(1)}));
+    onnx_output(c, onnx_int(c, "layout", 0) ? move_axis(g, all, 2, 0) : all);
+    onnx_output(c, relaid(g, c, lowering_op(c->l, "Pack", h, count, NO_ATTRS)));
+    return c->variant == LSTM ? relaid(g, c, lowering_op(c->l, "Pack", memory, count, NO_ATTRS))
+                              : NULL;
+}
+
+#define COMMON "activations direction hidden_size layout output_sequence"
+
+const OnnxOp ONNX_RECURRENT[] = {
+    {"RNN", recurrent, "FFF?FiF", COMMON, SIMPLE},
+    {"GRU", recurrent, "FFF?FiF", COMMON " linear_before_reset", GRU},
+    {"LSTM", recurrent, "FFF?FiFFF", COMMON " input_forget", LSTM},
+    {0},
+};
