@@ -101,6 +101,23 @@ TEST(the_memory_for_a_batch_grows_only_by_its_inputs_and_results)
     ck_assert_double_eq_tol(large->flops, 11 * small->flops, 1);
 }
 
+/* Each pixel lies in one patch, whether the patches are longer or shorter than their number. */
+TEST_EACH(the_gradient_of_patches_is_one_product_of_their_size, 2)
+{
+    enum { SIDE = 24, CHANNELS = 4, FILTERS = 16 };
+    int patch = row ? 8 : 3;
+    use_engine(NATIVE);
+    Draft draft = draft_create();
+    Tensor dy = tensor_zeros(DT_FLOAT32, SHAPE(1, SIDE / patch, SIDE / patch, FILTERS));
+    draft_input(&draft, "dy", dy);
+    draft_input(&draft, "w", tensor_zeros(DT_FLOAT32, SHAPE(patch, patch, CHANNELS, FILTERS)));
+    draft_node(&draft, "dx", "Conv2DBackpropInput", "'dy', 'w'",
+               FORMAT("'inputShape': [1, %d, %d, %d], 'strides': %d, 'pad': 'valid'", SIDE, SIDE,
+                      CHANNELS, patch));
+    ck_assert_double_le(run_like("patches", draft_json(&draft, "'outputs': ['dx']"), NULL)->flops,
+                        2 * SIDE * SIDE * CHANNELS * FILTERS * 1.1);
+}
+
 /* Products follow the first activation, so that its mask waits long for the backward pass. */
 // clang-format off
 #define TWICE(op, ...) THEN(a, op, "'h'", __VA_ARGS__) THEN(d, MatMul, "'a', 'down'") THEN(small, Mod, "'d', 5") \

@@ -1,5 +1,5 @@
 /* Each axis of y is one equation, o = offset + step * p + (other loop axes), solved for its
- * longest loop axis p. The other axes are summed over. */
+ * longest loop axis p, or for one that leaves fewer terms. The other axes are summed over. */
 #include "engine/compile/passes/solve.h"
 
 #include <stdlib.h>
@@ -92,6 +92,13 @@ static void solve_axis(Solver *s, int j)
         s->solution.placement.source.dim[j] = 1;
         s->solution.placement.offset[j] = -s->map->offset[j];
         return;
+    }
+    /* A window may be longer than the number of its places, as in patches of 16 on 224 pixels. */
+    if (terms == 2 && step[p] == 1 && step[other] > 1 &&
+        CEIL_DIV(size[p], step[other]) < size[other]) {
+        int window = p;
+        p = other;
+        other = window;
     }
     s->solved[p] = true;
     if (terms == 1)
