@@ -86,7 +86,7 @@ size_t node_bytes(const Node *node)
 Node *graph_node(Graph *g, Node node, Node *const *in, int inputs)
 {
     DType dtype = node.dtype;
-    if (dtype_is_narrow(dtype) && is_arithmetic(&node)) {
+    if (inputs && dtype_is_narrow(dtype) && is_arithmetic(&node)) {
         Node *held[] = {widened(g, in[0]), widened(g, in[inputs - 1])};
         node.dtype = DTYPES[dtype].held_as;
         return converted(g, graph_node(g, node, held, inputs), dtype);

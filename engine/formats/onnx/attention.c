@@ -145,8 +145,10 @@ static Node *fused_attention(Graph *g, OnnxCall *c)
     const Number *sizes =
         onnx_list_of(c, NO_INPUT, "qkv_hidden_sizes", 3, floor(all->shape.dim[2] / 3.0));
     Number begin = 0;
-    for (int i = 0; i < 3; begin += sizes[i++])
+    for (int i = 0; i < 3; i++) {
         in[i] = into_heads(g, c, piece(g, c, all, begin, sizes[i]), "num_heads");
+        begin += sizes[i];
+    }
     for (int i = 0; i < 2 && c->x[PAST]; i++) {
         Node *past = onnx_input(c, PAST, 5, 5);
         in[1 + i] = concat(

@@ -158,7 +158,7 @@ static Node *resize(Graph *g, OnnxCall *c)
                                        "scales", axes.rank, NAN),
                  *box =
                      m.coordinates == CROP ? onnx_list_of(c, ROI, NULL, 2 * axes.rank, NAN) : NULL;
-    Stretch stretches[MAX_AXES];
+    Stretch stretches[MAX_AXES] = {0};
     for (int i = 0; i < axes.rank; i++) {
         Stretch *s = &stretches[i];
         *s = (Stretch){x->shape.dim[axes.dim[i]], .from = box ? (double)box[i] : 0,

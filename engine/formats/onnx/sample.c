@@ -82,7 +82,7 @@ static Node *grid_sample(Graph *g, OnnxCall *c)
         onnx_choice(c, "mode", c->opset < 20 ? "bilinear nearest bicubic" : "linear nearest cubic"),
         onnx_choice(c, "padding_mode", "zeros border reflection"), onnx_int(c, "align_corners", 0)};
     Node *points = around(g, grid, 1, last);
-    Taps taps[MOST_AXES];
+    Taps taps[MOST_AXES] = {0};
     for (int axis = 0; axis < axes; axis++)
         taps[axis] =
             taps_at(g, &s, squeeze(g, slice_axis(g, points, 2, axes - 1 - axis, 1), AXIS(2)),
