@@ -1,6 +1,6 @@
 # make              builds build/gradserve (WERROR=1: warnings are errors)
 # make run          starts the server (ARGS: its flags)
-# make test         runs the tests
+# make test         runs the tests (TESTS=all: all of each long list, not a sample)
 # make sanitize     runs them under ASan and UBSan
 # make sweep        runs the whole sweep of sizes over every route under those too
 # make test-hosts   runs the tests as on other hosts: with narrower vectors, and on one core

@@ -24,13 +24,13 @@ TEST_EACH(random_graphs_agree_unfused_fused_natively_at_the_minimum_limits_and_i
     const Result *unfused[SEEDS_PER_BATCH];
     int first = row * SEEDS_PER_BATCH;
     use_engine(UNFUSED);
-    for (int i = 0; i < SEEDS_PER_BATCH; i++) {
+    for (int i = 0; i < SEEDS_PER_BATCH && in_sample(i, SEEDS_PER_BATCH); i++) {
         requests[i] = random_request((uint64_t)first + i, 0);
         unfused[i] = run_request(requests[i]);
     }
     for (Variant variant = DEFAULT_ENGINE; variant <= SHARED_TILES; variant++) {
         use_engine(variant);
-        for (int i = 0; i < SEEDS_PER_BATCH; i++)
+        for (int i = 0; i < SEEDS_PER_BATCH && in_sample(i, SEEDS_PER_BATCH); i++)
             compare(first + i, requests[i], unfused[i]);
     }
 }
@@ -40,10 +40,10 @@ TEST_EACH(careful_plans_agree_with_the_usual_ones, BATCHES / 2)
     const Result *usual[SEEDS_PER_BATCH];
     int first = row * SEEDS_PER_BATCH;
     use_engine(NATIVE);
-    for (int i = 0; i < SEEDS_PER_BATCH; i++)
+    for (int i = 0; i < SEEDS_PER_BATCH && in_sample(i, SEEDS_PER_BATCH); i++)
         usual[i] = run_request(random_request((uint64_t)first + i, 0));
     use_engine(CAREFUL);
-    for (int i = 0; i < SEEDS_PER_BATCH; i++)
+    for (int i = 0; i < SEEDS_PER_BATCH && in_sample(i, SEEDS_PER_BATCH); i++)
         compare(first + i, random_request((uint64_t)first + i, 0), usual[i]);
 }
 

@@ -126,7 +126,8 @@ TEST_EACH(each_differentiable_op_keeps_the_digits_of_float64, FAMILY_COUNT)
             !retype(&changed, DT_FLOAT32, DT_FLOAT64))
             continue;
         last = c->op;
-        check_in_doubles(case_label(row, c), &changed);
+        if (in_sample(c - FAMILIES[row].rows, 3))
+            check_in_doubles(case_label(row, c), &changed);
     }
 }
 

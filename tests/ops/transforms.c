@@ -48,5 +48,6 @@ TEST_EACH(transforms_of_prime_composite_and_power_of_two_lengths_are_right, DEVI
 {
     use_engine(row);
     for (int i = 0; i < COUNT_OF(LENGTHS); i++)
-        check_transform(LENGTHS[i], (i + row) % 2);
+        if (in_sample(i + row, DEVICES_AND_LIMITS))
+            check_transform(LENGTHS[i], (i + row) % 2);
 }

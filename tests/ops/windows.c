@@ -112,7 +112,8 @@ TEST_EACH(convolutions_of_any_geometry_are_exact, ENGINES)
     use_engine(row);
     random_seed(row);
     for (int i = 0; i < CONVOLUTIONS_PER_ENGINE; i++)
-        check_random_convolution(i % KINDS);
+        if (in_sample(i / KINDS, 3))
+            check_random_convolution(i % KINDS);
 }
 
 /* A bias, a residual and an activation, of a problem that is solved. */
@@ -159,6 +160,8 @@ TEST_EACH(layers_with_many_channels_are_exact_and_so_are_their_epilogues, BOTH_D
 {
     use_engine(row);
     for (const struct Layer *l = LAYERS; l < LAYERS + COUNT_OF(LAYERS); l++) {
+        if (!in_sample(l - LAYERS + row, BOTH_DEVICES))
+            continue;
         Problem p = {geometry_same(l->height, l->width, l->size, l->stride, l->dilation), l->groups,
                      l->in, l->out};
         check_convolution(&p, l->kind);

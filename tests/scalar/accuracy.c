@@ -125,7 +125,8 @@ static void check_in_kernel(const Sweep *sweep)
 TEST_EACH(functions_and_their_derivatives_are_accurate_in_kernels, DEVICES_AND_LIMITS *SHARES)
 {
     open_device(row / SHARES);
-    for_share(row % SHARES, POINTS, check_in_kernel);
+    if (in_sample(row / SHARES + row % SHARES, DEVICES_AND_LIMITS))
+        for_share(row % SHARES, POINTS, check_in_kernel);
 }
 
 /* An operand that a driver can see into. */
@@ -199,5 +200,6 @@ static void check_with_constants(const Sweep *sweep)
 TEST_EACH(functions_stay_accurate_when_fused_with_constants, BOTH_DEVICES *SHARES)
 {
     open_device(row / SHARES);
-    for_share(row % SHARES, FUSED_POINTS, check_with_constants);
+    if (in_sample(row / SHARES + row % SHARES, BOTH_DEVICES))
+        for_share(row % SHARES, FUSED_POINTS, check_with_constants);
 }

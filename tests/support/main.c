@@ -74,8 +74,8 @@ int main(void)
     Progress *progress =
         mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     setvbuf(stdout, NULL, _IOLBF, 0); /* so that the runners' lines do not mix */
-    /* One more than the cores, since some tests mostly wait. */
-    for (int share = 0; share < MIN(system_cores() + 1, MAX_RUNNERS); share++)
+    /* More than the cores, since some tests mostly wait. */
+    for (int share = 0; share < MIN(system_cores() + 2, MAX_RUNNERS); share++)
         if (fork() == 0)
             return run_share(progress);
     for (int status; wait(&status) > 0;)

@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { COMPLAINTS_SHOWN = 20 };
 
@@ -47,6 +48,12 @@ void test_complain(const char *file, int line, const char *format, ...)
 void test_note_skipped(const char *name, const char *need)
 {
     fprintf(stderr, "SKIPPED %s: it needs %s\n", name, need);
+}
+
+bool in_sample(long item, int one_in)
+{
+    const char *form = getenv("TESTS");
+    return item % one_in == 0 || (form && !strcmp(form, "all"));
 }
 
 char *requote(const char *json)

@@ -48,6 +48,10 @@ static inline bool test_verdict(bool holds)
     } while (0)
 void test_note_skipped(const char *name, const char *need);
 
+/* Compiling kernels takes most of the tests' time, so of a long list `make test` takes one item in
+ * so many. With TESTS=all, as in CI, this is always true. */
+bool in_sample(long item, int one_in);
+
 /* A string that lives as long as the test. */
 #define FORMAT(...) scope_printf(test_scope, __VA_ARGS__)
 
