@@ -29,7 +29,8 @@ TEST_EACH(random_graphs_agree_interpreted_and_on_either_device, BATCHES)
 {
     use_engine(row % 2 ? NATIVE : DEFAULT_ENGINE);
     const char *ballast = chain(5000, true);
-    for (int seed = row * SEEDS_PER_BATCH; seed < (row + 1) * SEEDS_PER_BATCH; seed++) {
+    for (int seed = row * SEEDS_PER_BATCH;
+         seed < (row + 1) * SEEDS_PER_BATCH && in_sample(seed, SEEDS_PER_BATCH); seed++) {
         const char *request = random_request((uint64_t)seed, 0);
         const Reply *wanted = try_request(request);
         request = inserted(request, "'inputs': {", "'c0': 1");

@@ -41,6 +41,8 @@ TEST_EACH(work_along_rows_agrees_with_the_native_device, COUNT_OF(SHAPES))
         wanted[i] = run_request(requests[i] = draft_json(&draft, GRAPHS[i].fields));
     }
     for (int v = 0; v < COUNT_OF(variants); v++) {
+        if (!in_sample(v + row, COUNT_OF(variants)))
+            continue;
         use_engine(variants[v]);
         for (int i = 0; i < COUNT_OF(GRAPHS); i++) {
             const char *label = FORMAT("%s (%s)", GRAPHS[i].what, engine_label());

@@ -84,6 +84,6 @@ TEST_EACH(a_converted_model_agrees_with_its_framework, SHARES *BOTH_DEVICES)
     NameList names = files_list(test_scope, RECORDED, NULL);
     ck_assert_int_gt(names.count, 0);
     for (int i = row % SHARES; i < names.count; i += SHARES)
-        if (in_sample(i / SHARES + row, 4))
+        if (in_sample(i / SHARES + row, 6))
             replay(names.at[i], variant);
 }

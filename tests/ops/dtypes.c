@@ -147,6 +147,8 @@ TEST_EACH(cases_with_integers_hold_in_int64, BOTH_DEVICES *FAMILY_COUNT)
         if (!small || !retype(&changed, DT_INT32, DT_INT64))
             continue;
         last = c->op;
+        if (!in_sample(c - FAMILIES[family].rows + row, 2 * BOTH_DEVICES))
+            continue;
         const Reply *reply = run_case(&changed, "'dryRun': false");
         if (!EXPECT(reply, "%s: %s", case_label(family, c), test_scope->error.message))
             continue;

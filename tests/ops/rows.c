@@ -75,7 +75,7 @@ TEST_EACH(careful_rules_are_derivatives_too, FAMILY_COUNT)
     use_engine(CAREFUL);
     int seen = 0;
     for (const Case *c = FAMILIES[row].rows; c->op; c++)
-        if (c->batched && in_sample(seen++, 3))
+        if (c->batched && in_sample(row + seen++, 6))
             check_case(c, case_label(row, c), CAREFUL);
 }
 

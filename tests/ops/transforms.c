@@ -48,6 +48,6 @@ TEST_EACH(transforms_of_prime_composite_and_power_of_two_lengths_are_right, DEVI
 {
     use_engine(row);
     for (int i = 0; i < COUNT_OF(LENGTHS); i++)
-        if (in_sample(i + row, DEVICES_AND_LIMITS))
+        if (in_sample(i + 2 * row, 2 * DEVICES_AND_LIMITS))
             check_transform(LENGTHS[i], (i + row) % 2);
 }

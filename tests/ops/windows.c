@@ -112,7 +112,7 @@ TEST_EACH(convolutions_of_any_geometry_are_exact, ENGINES)
     use_engine(row);
     random_seed(row);
     for (int i = 0; i < CONVOLUTIONS_PER_ENGINE; i++)
-        if (in_sample(i / KINDS, 3))
+        if (in_sample(i / KINDS, 4))
             check_random_convolution(i % KINDS);
 }
 

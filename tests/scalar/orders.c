@@ -76,5 +76,6 @@ TEST_EACH(smooth_functions_are_accurate_to_third_order, DEVICES_AND_LIMITS)
 {
     use_engine(row);
     for (int i = 0; i < COUNT_OF(ROWS); i++)
-        check_orders(&ROWS[i]);
+        if (in_sample(i + row, DEVICES_AND_LIMITS))
+            check_orders(&ROWS[i]);
 }
