@@ -110,3 +110,12 @@ NameList files_list(Scope *scope, const char *folder, const char *prefix)
     close_listing(listing);
     return names;
 }
+
+NameList files_list_surely(Scope *scope, const char *folder)
+{
+    errno = 0;
+    NameList names = files_list(scope, folder, NULL);
+    if (names.count == 0 && system_is_short(errno))
+        scope_fail(scope, ERR_UNAVAILABLE, "cannot list the models: %s", strerror(errno));
+    return names;
+}

@@ -30,3 +30,6 @@ typedef LIST(const char *) NameList;
 /* The entries that start with `prefix`, or with NULL those that are not hidden. None if the folder
  * cannot be read. */
 NameList files_list(Scope *scope, const char *folder, const char *prefix);
+/* Those that are not hidden. It fails for want of descriptors, since a folder that then counted as
+ * empty would have its models unloaded under load. */
+NameList files_list_surely(Scope *scope, const char *folder);

@@ -73,7 +73,7 @@ static Location in_folder(Scope *scope, const char *folder)
         if (files_is_regular(scope_printf(scope, "%s/model.onnx", inner)))
             return (Location){FOUND_ONNX, inner, "model.onnx"};
     }
-    NameList names = files_list(scope, folder, NULL);
+    NameList names = files_list_surely(scope, folder);
     Location best = {FOUND_NOTHING, folder, SOURCE_FILE};
     for (int i = 0; i < names.count; i++) {
         Location next = by_name(scope, folder, names.at[i]);

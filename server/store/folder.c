@@ -1,7 +1,6 @@
 #include "server/store/folder.h"
 
 #include "engine/base/files.h"
-#include "engine/base/system.h"
 #include "engine/base/table.h"
 
 #include <ctype.h>
@@ -13,17 +12,6 @@
 #include <time.h>
 #include <unistd.h>
 
-/* A folder that cannot be listed for want of descriptors must not count as empty, or models would
- * be unloaded under load. */
-static NameList entries(Scope *scope, const char *folder)
-{
-    errno = 0;
-    NameList names = files_list(scope, folder, NULL);
-    if (names.count == 0 && system_is_short(errno))
-        scope_fail(scope, ERR_UNAVAILABLE, "cannot list the models: %s", strerror(errno));
-    return names;
-}
-
 static uint64_t stamp_of_file(const char *path, const struct stat *s)
 {
     uint64_t facts[] = {hash_bytes(path, strlen(path)), s->st_ino, (uint64_t)s->st_size,
@@ -33,7 +21,7 @@ static uint64_t stamp_of_file(const char *path, const struct stat *s)
 
 static uint64_t stamp_of(Scope *scope, const char *folder, int depth)
 {
-    NameList names = entries(scope, folder);
+    NameList names = files_list_surely(scope, folder);
     uint64_t stamp = 0;
     for (int i = 0; i < names.count; i++) {
         const char *path = scope_printf(scope, "%s/%s", folder, names.at[i]);
@@ -108,7 +96,7 @@ ModelFolders folder_versions(Scope *scope, const char *root, const char *name)
     const char *folder = scope_printf(scope, "%s/%s", root, name);
     if (!*name || *name == '.' || strchr(name, '/') || files_is_regular(folder))
         return found;
-    NameList names = entries(scope, folder);
+    NameList names = files_list_surely(scope, folder);
     for (int i = 0; i < names.count; i++) {
         size_t digits = strspn(names.at[i], "0123456789");
         if (digits <= 18 && !names.at[i][digits])

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { FLOAT32 = 1, MOST_ITEMS = 64 };
+enum { FLOAT32 = 1, INT4 = 22, MOST_ITEMS = 64 };
 
 #define MAKE(Type, INIT) scope_copy(test_scope, (Type[]){INIT}, sizeof(Type))
 #define APPEND(message, field, item)                                                               \
@@ -46,13 +46,17 @@ static Wire__Tensor *read_weight(char **rest)
     tensor->has_data_type = true;
     tensor->data_type = FLOAT32;
     const char *word;
-    while (!strchr("=@", *(word = next_word(rest))))
+    while (!strchr("=@#", *(word = next_word(rest))))
         APPEND(tensor, dims, strtol(word, NULL, 10));
     if (*word == '@') {
         Wire__Entry *entry = MAKE(Wire__Entry, WIRE__ENTRY__INIT);
         entry->key = "location";
         entry->value = next_word(rest);
         APPEND(tensor, external_data, entry);
+    }
+    if (*word == '#') {
+        tensor->data_type = INT4;
+        APPEND(tensor, int32_data, (int)strtol(next_word(rest), NULL, 16));
     }
     while ((word = next_word(rest)))
         APPEND(tensor, float_data, strtof(word, NULL));

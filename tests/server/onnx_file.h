@@ -12,6 +12,7 @@
  *
  *     input NAME SIZE...                   output NAME             opset VERSION
  *     weight NAME SIZE... = VALUE...       weight NAME SIZE... @ FILE
+ *     weight NAME SIZE... # BYTE           (int4, in hexadecimal)
  *     OP OUTPUT INPUT...                   function NAME  (which holds the ops after it, from x to
  * y)
  */

@@ -121,6 +121,18 @@ TEST(quantisation_rounds_values_and_passes_gradients)
     expect_json(reply, "gradients/x/data", "[2,6]");
 }
 
+TEST(weights_of_4_bits_are_only_dequantised)
+{
+    onnx_write(
+        "m.onnx",
+        "input x -1 2; weight q 2 # e7; weight s = 2; DequantizeLinear w q s; Mul y x w; output y");
+    onnx_write("n.onnx",
+               "input x -1 2; weight z # 0; weight s = 2; QuantizeLinear y x s z; output y");
+    shelf_serve("");
+    expect_json(model_run("m", ONES), "outputs/y/data", "[14,-4]");
+    expect_failed("n", "4 bits");
+}
+
 TEST(external_data_is_read_and_watched)
 {
     onnx_write("m/model.onnx", EXTERNAL("weights"));

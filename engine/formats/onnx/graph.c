@@ -29,6 +29,7 @@ typedef struct {
     Model *model;
     ExternalData external;
     Table functions, taken; /* the names of all values so far */
+    Table nibbles;          /* the names of the weights of 4 bits */
     int64_t nodes, edges;
 } Reader;
 
@@ -115,6 +116,8 @@ static Node *literal(Graph *g, Lowering *l)
 static void add_weight(Body *b, const char *name, const Wire__Tensor *tensor)
 {
     Reader *r = b->r;
+    if (wire_has_nibbles(tensor))
+        table_put(&r->nibbles, name, tensor);
     if (!model_weight(r->model, name))
         model_add_weight(r->model, name, wire_tensor(r->scope, tensor, &r->external));
 }
@@ -140,7 +143,7 @@ static void add_constant(Body *b, const OnnxNode *node, const char *name)
             ERR_UNSUPPORTED_MODEL, "%.40s is not supported", a->name);
     const Wire__Tensor *tensor = a->t ? a->t : &made;
     Tensor value = wire_location(tensor) ? (Tensor){0} : wire_tensor(r->scope, tensor, NULL);
-    if (!value.data || shape_size(&value.shape) > LARGEST_LITERAL)
+    if (!value.data || wire_has_nibbles(tensor) || shape_size(&value.shape) > LARGEST_LITERAL)
         add_weight(b, name, tensor);
     else
         add_node(b, (ForeignNode){name, "Constant", .lower = literal,
@@ -294,6 +297,10 @@ static void add_op(Body *b, const OnnxNode *node, const char *kind, Names inputs
 {
     Reader *r = b->r;
     check_attributes(r, node);
+    /* Held in 8 bits, they would saturate and wrap at the wrong bounds in any other op. */
+    for (int i = 0; i < inputs.count && strcmp(kind, "DequantizeLinear") != 0; i++)
+        require(r, !inputs.at[i] || !table_named(&r->nibbles, inputs.at[i]), ERR_UNSUPPORTED_MODEL,
+                "integers of 4 bits are supported only in DequantizeLinear");
     bool alone = outputs.count == 1;
     const char *name = alone ? first : fresh_name(r, scope_printf(r->scope, "%s/all", first));
     add_node(b, (ForeignNode){name, kind, inputs.at, inputs.count, onnx_lower, node});
@@ -445,7 +452,7 @@ static void keep_source(Model *model, const Wire__Model *wire)
 void onnx_model_read(Model *model, const OnnxFile *file)
 {
     Scope *scope = model->scope;
-    Reader r = {scope, model, {file->folder, {scope}}, {scope}, {scope}};
+    Reader r = {scope, model, {file->folder, {scope}}, {scope}, {scope}, {scope}};
     const Wire__Model *wire = wire_model(scope, file->bytes, file->length);
     const Wire__Graph *graph = wire->graph;
     bool is_copy = model->onnx_source.length;

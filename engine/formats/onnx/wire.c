@@ -134,9 +134,14 @@ static Tensor from_nibbles(Scope *scope, DType dtype, Shape shape, const uint8_t
     return tensor;
 }
 
+bool wire_has_nibbles(const Wire__Tensor *tensor)
+{
+    return tensor->data_type == TYPE_UINT4 || tensor->data_type == TYPE_INT4;
+}
+
 Tensor wire_tensor(Scope *scope, const Wire__Tensor *tensor, ExternalData *external)
 {
-    bool nibbles = tensor->data_type == TYPE_UINT4 || tensor->data_type == TYPE_INT4;
+    bool nibbles = wire_has_nibbles(tensor);
     DType dtype = !nibbles                         ? wire_dtype(scope, tensor->data_type)
                   : tensor->data_type == TYPE_INT4 ? DT_INT8
                                                    : DT_UINT8;

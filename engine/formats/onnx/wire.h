@@ -20,6 +20,7 @@ typedef struct {
 
 /* The file that holds the tensor, or NULL. */
 const char *wire_location(const Wire__Tensor *tensor);
+bool wire_has_nibbles(const Wire__Tensor *tensor);
 /* It may share the memory of the message. Integers of 4 bits become those of 8. `external` may be
  * NULL. */
 Tensor wire_tensor(Scope *scope, const Wire__Tensor *tensor, ExternalData *external);
