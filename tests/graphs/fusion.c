@@ -22,15 +22,15 @@ TEST_EACH(random_graphs_agree_unfused_fused_natively_at_the_minimum_limits_and_i
 {
     const char *requests[SEEDS_PER_BATCH];
     const Result *unfused[SEEDS_PER_BATCH];
-    int first = row * SEEDS_PER_BATCH;
+    int first = row * SEEDS_PER_BATCH, seeds = in_sample(1, SEEDS_PER_BATCH) ? SEEDS_PER_BATCH : 1;
     use_engine(UNFUSED);
-    for (int i = 0; i < SEEDS_PER_BATCH && in_sample(i, SEEDS_PER_BATCH); i++) {
+    for (int i = 0; i < seeds; i++) {
         requests[i] = random_request((uint64_t)first + i, 0);
         unfused[i] = run_request(requests[i]);
     }
     for (Variant variant = DEFAULT_ENGINE; variant <= SHARED_TILES; variant++) {
         use_engine(variant);
-        for (int i = 0; i < SEEDS_PER_BATCH && in_sample(i, SEEDS_PER_BATCH); i++)
+        for (int i = 0; i < seeds; i++)
             compare(first + i, requests[i], unfused[i]);
     }
 }
@@ -38,12 +38,12 @@ TEST_EACH(random_graphs_agree_unfused_fused_natively_at_the_minimum_limits_and_i
 TEST_EACH(careful_plans_agree_with_the_usual_ones, BATCHES / 2)
 {
     const Result *usual[SEEDS_PER_BATCH];
-    int first = row * SEEDS_PER_BATCH;
+    int first = row * SEEDS_PER_BATCH, seeds = in_sample(1, SEEDS_PER_BATCH) ? SEEDS_PER_BATCH : 1;
     use_engine(NATIVE);
-    for (int i = 0; i < SEEDS_PER_BATCH && in_sample(i, SEEDS_PER_BATCH); i++)
+    for (int i = 0; i < seeds; i++)
         usual[i] = run_request(random_request((uint64_t)first + i, 0));
     use_engine(CAREFUL);
-    for (int i = 0; i < SEEDS_PER_BATCH && in_sample(i, SEEDS_PER_BATCH); i++)
+    for (int i = 0; i < seeds; i++)
         compare(first + i, random_request((uint64_t)first + i, 0), usual[i]);
 }
 

@@ -7,7 +7,7 @@
 
 enum { FLOAT32 = 1, INT4 = 22, MOST_ITEMS = 64 };
 
-#define MAKE(Type, INIT) scope_copy(test_scope, (Type[]){INIT}, sizeof(Type))
+#define MAKE(Type, INIT) scope_copy(test_scope, (__typeof__(Type)[]){INIT}, sizeof(Type))
 #define APPEND(message, field, item)                                                               \
     ((message)->field = (message)->field ? (message)->field                                        \
                                          : scope_alloc(test_scope, MOST_ITEMS * sizeof(int64_t)),  \
