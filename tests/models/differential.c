@@ -13,7 +13,7 @@ enum { SHARES = 8 };
 static Tolerance tolerance_for(const Tensor *wanted)
 {
     double total = 0, finite = 0;
-    for (size_t i = 0, count = tensor_words(wanted); i < count; i++) {
+    for (size_t i = 0, count = tensor_numbers(wanted); i < count; i++) {
         double size = fabs(tensor_at(wanted, i));
         total += isfinite(size) ? size : 0;
         finite += isfinite(size) ? 1 : 0;

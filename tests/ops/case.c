@@ -29,7 +29,7 @@ Tensor case_wanted(const Case *c)
     if (!c->formula)
         return tensor_from(c->wanted);
     Tensor x = tensor_from(c->inputs[0]), y = tensor_zeros(DT_FLOAT32, x.shape);
-    for (size_t i = 0; i < tensor_words(&x); i++)
+    for (size_t i = 0; i < tensor_numbers(&x); i++)
         y.data[i].f = (float)c->formula(tensor_at(&x, i));
     return y;
 }
