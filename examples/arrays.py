@@ -13,7 +13,7 @@ Arrays = dict[str, NDArray[Any]]
 
 
 def encode(values: ArrayLike) -> Json:
-    array = np.asarray(values)
+    array = np.asarray(values, np.complex64 if np.iscomplexobj(values) else None)
     b64 = base64.b64encode(array.astype(array.dtype.newbyteorder("<")).tobytes()).decode()
     return {"dtype": array.dtype.name, "shape": array.shape, "b64": b64}
 

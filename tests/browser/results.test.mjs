@@ -222,9 +222,6 @@ pageTest('each dtype is shown with all its digits, in either encoding', async pa
   for (const encoding of ['json', 'b64']) {
     await run(page, `{"inputs": {${inputs}}, "outputs": ${JSON.stringify(Object.keys(numbers))},
       "encoding": "${encoding}"}`);
-    const shown = await texts(page, 'code');
-    for (const [dtype, number] of Object.entries(numbers)) {
-      assert.ok(shown.includes(`${dtype} = ${number}`), `${dtype} in ${encoding}: ${shown}`);
-    }
+    assert.deepEqual(await texts(page, 'tbody td'), Object.values(numbers), encoding);
   }
 });

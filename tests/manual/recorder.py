@@ -51,7 +51,8 @@ class Relay(BaseHTTPRequestHandler):
             reply = response.read()
         self.server.traffic.append(Exchange(
             place=self.server.place, method=self.command, path=self.path,
-            body=text_of(body, self.headers), malformed=MALFORMED in self.headers,
+            body=None if self.path.endswith(".onnx") else text_of(body, self.headers),
+            malformed=MALFORMED in self.headers,
             status=response.status, type=response.headers.get_content_type(),
             reply=text_of(reply, response.headers)))
         self.send_response_only(response.status)

@@ -5,6 +5,7 @@ import base64
 import json
 import urllib.error
 import urllib.request
+from pathlib import Path
 from typing import Any
 
 from tests.manual.recorder import MALFORMED
@@ -14,6 +15,7 @@ Json = dict[str, Any]
 PIXEL = ("iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5Er"
          "kJggg==")
 ZEROS = base64.b64encode(bytes(8)).decode()
+ONNX_FILE = Path(__file__).parents[1] / "fuzz/corpus/onnx_model/convolution"
 
 MODEL: Json = {"inputs": {"x": {"dtype": "float32", "shape": [-1, 2]}, "w": [2, 3]},
                "nodes": [{"name": "y", "op": "Mul", "inputs": ["x", "w"]}], "labels": ["a", "b"]}
@@ -42,6 +44,7 @@ WELL_FORMED = [
         {"dtype": "uint8", "shape": [2, 4], "b64": ZEROS}, {"dtype": "bool", "data": [0, True]},
         {"dtype": "complex64", "shape": [1], "data": [1, 2]}, {"image": PIXEL},
         {"image": f"data:image/png;base64,{PIXEL}", "channels": 1, "size": [2, 2], "range": [0, 1]},
+        {"image": PIXEL, "mean": 1, "std": [1, 2, 3], "fit": "crop"},
     ]),
     node("Div", {"b": "x", "a": [[1], ["Infinity"]]}), node("Concat", ["x", "x", [[1, 2]]]),
     node("Sum", attrs=None), node("Sum", attrs={"axis": None, "keepDims": 1}),
@@ -58,7 +61,7 @@ WELL_FORMED = [
 ILL_FORMED = [
     *map(tensor, [
         None, "one", [None], {}, {"shape": [1]}, {"data": 1, "b64": ZEROS}, {"data": 1, "dims": []},
-        {"data": 1, "dtype": "float64"}, {"data": [], "shape": [-1]}, {"data": 1, "size": [1, 1]},
+        {"data": 1, "dtype": "float8"}, {"data": [], "shape": [-1]}, {"data": 1, "size": [1, 1]},
         {"image": PIXEL, "dtype": "float32"}, {"image": PIXEL, "channels": 2},
     ]),
     node("Nge"), node("Neg", []), node("Neg", ["x", "x"]), node("Neg", {"y": "x"}),
@@ -75,7 +78,7 @@ ILL_FORMED = [
 
 
 def send(url: str, method: str, body: object, malformed: bool = False) -> int:
-    data = None if body is None else json.dumps(body).encode()
+    data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
     request = urllib.request.Request(url, data, {MALFORMED: "1"} if malformed else {},
                                      method=method)
     try:
@@ -94,11 +97,12 @@ def tour(url: str, document: Json) -> list[str]:
                  if send(f"{url}/v1/run", "POST", body, malformed=True) != 400]
     send(f"{url}/v1/models/m", "PUT", {**MODEL, "label": []}, malformed=True)
     for template, item in document["paths"].items():
-        path = template.format(model="m", version=1, rest="icon.svg")
+        path = template.format(model="m", version=1, rest="icon.svg", file="net")
         for method in item.keys() - {"parameters"}:
             send(f"{url}/v1/models/m", "PUT", MODEL)  # the last request may have removed it
             post = next((body for end, body in BODIES.items() if path.endswith(end)), UM)
-            status = send(url + path, method.upper(), {"put": MODEL, "post": post}.get(method))
+            put = ONNX_FILE.read_bytes() if path.endswith(".onnx") else MODEL
+            status = send(url + path, method.upper(), {"put": put, "post": post}.get(method))
             if (status == 200) != ("200" in item[method]["responses"]):
                 problems.append(f"{method.upper()} {path} got {status}")
     return problems
