@@ -223,6 +223,7 @@ TEST(a_triton_repository_keeps_its_shapes_outputs_and_labels)
     expect_json(model_run("m", "{'inputs': {'x': [[[1], [1]]]}}"), "outputs",
                 "{'y':{'dtype':'float32','shape':[1,1,2],'data':[14,26]}}");
     expect_json(get("/v1/models/m/graph"), "labels", "['cat','dog']");
+    expect_json(get("/v2/models/m"), "platform", "'onnx_onnxv1'");
     shelf_write_text("m/config.pbtxt", "ensemble_scheduling {}");
     await_reply("/v1/models", "ensemble_scheduling is not supported", true);
 }

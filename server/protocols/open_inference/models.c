@@ -44,7 +44,9 @@ static void write_platform(Text *json, const ModelInfo *info)
 {
     const char *dash = strchr(info->format, '-');
     text_printf(json, ",\"platform\":\"%.*s_%s\"", (int)strcspn(info->format, "-"), info->format,
-                dash ? dash + 1 : "graph");
+                dash                            ? dash + 1
+                : !strcmp(info->format, "onnx") ? "onnxv1"
+                                                : "graph");
 }
 
 /* The sizes from axis `first` on. The protocol has no unknown rank, so that is one free size. */
