@@ -269,6 +269,7 @@ static bool is_interpreted(Engine *engine, int batch_size)
 TEST(a_graph_that_would_be_interpreted_as_a_batch_runs_one_by_one)
 {
     enum { NARROW = 4 };
+    SKIP_UNLESS(in_sample(1, 2), "TESTS=all");
     Engine *engine = use_engine(DISCRETE);
     for (chain_length = 60; !is_interpreted(engine, NARROW); chain_length++)
         ck_assert_int_lt(chain_length, 1000);

@@ -249,6 +249,7 @@ TEST_EACH(the_greatest_of_ten_million_elements_are_found, BOTH_DEVICES)
 
 TEST_EACH(a_scatter_of_ten_million_elements_is_exact, BOTH_DEVICES)
 {
+    SKIP_UNLESS(in_sample(row + 1, BOTH_DEVICES), "TESTS=all");
     use_engine(row);
     check_segments(TEN_MILLION, 1, 100000);
 }
