@@ -55,6 +55,12 @@ bool files_is_regular(const char *path)
     return !stat(path, &status) && S_ISREG(status.st_mode);
 }
 
+const char *files_parent(Scope *scope, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? scope_printf(scope, "%.*s", (int)MAX(slash - path, 1), path) : ".";
+}
+
 bool files_sync_folder(const char *folder)
 {
     int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -10,6 +10,8 @@
 char *files_read(Scope *scope, const char *folder, const char *name, size_t *length);
 bool files_exist(Scope *scope, const char *folder, const char *name);
 bool files_is_regular(const char *path);
+/* The path up to its last slash, or "." without one. */
+const char *files_parent(Scope *scope, const char *path);
 
 /* The bytes of a file, in two pieces so that a large one need not be copied to follow a small. */
 typedef struct {

@@ -144,3 +144,20 @@ int name_index(Scope *scope, const char *key, const char *const *names, int coun
     scope_fail(scope, ERR_UNKNOWN_FIELD, "%s has no %s \"%.80s\"%s", owner, noun, key,
                suggestion.nearest ? suggestion_text(scope, &suggestion) : text_string(&known));
 }
+
+int place_among(const char *word, const char *list)
+{
+    size_t length = strlen(word);
+    for (int place = 0; list && *list; place++) {
+        size_t span = strcspn(list, " ");
+        if (span == length && !strncmp(list, word, length))
+            return place;
+        list += span + (list[span] == ' ');
+    }
+    return -1;
+}
+
+bool is_one_of(const char *word, const char *list)
+{
+    return place_among(word, list) >= 0;
+}

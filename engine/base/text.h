@@ -37,3 +37,8 @@ const char *suggestion_text(Scope *scope, const Suggestion *suggestion);
  * nearest name or the list. `noun` is what a key is to `owner`: "attr" and "Sum", say. */
 int name_index(Scope *scope, const char *key, const char *const *names, int count,
                const char *owner, const char *noun);
+
+/* Whether a list of words, with spaces between them, has this one. NULL has none. */
+bool is_one_of(const char *word, const char *list);
+/* Its place in that list, or -1. */
+int place_among(const char *word, const char *list);

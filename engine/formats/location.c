@@ -91,9 +91,7 @@ Location location_of(Scope *scope, const char *path)
 {
     const char *slash = strrchr(path, '/');
     if (files_is_regular(path))
-        return by_name(scope,
-                       slash ? scope_printf(scope, "%.*s", (int)MAX(slash - path, 1), path) : ".",
-                       slash ? slash + 1 : path);
+        return by_name(scope, files_parent(scope, path), slash ? slash + 1 : path);
     Location location = in_folder(scope, path);
     location.extras = path;
     return location;

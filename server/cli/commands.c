@@ -59,7 +59,7 @@ static ModelFolders versions_at(Console *console, const char *given)
     char path[PATH_MAX];
     if (!strcmp(file, "model.json") || !strcmp(file, STORED_MODEL_FILE) ||
         (!strcmp(file, "model.onnx") && S_ISREG(status.st_mode))) {
-        folder = slash ? scope_printf(scope, "%.*s", (int)MAX(slash - given, 1), given) : ".";
+        folder = files_parent(scope, given);
     } else if (S_ISDIR(status.st_mode) && realpath(given, path)) {
         char *name = strrchr(path, '/');
         *name = '\0';

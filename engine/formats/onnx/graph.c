@@ -282,12 +282,10 @@ static const Wire__Attribute *resolved(const Body *b, const Wire__Attribute *att
 
 static void check_attributes(Reader *r, const OnnxNode *node)
 {
-    const char *known =
-        scope_printf(r->scope, " %s ", node->op->attributes ? node->op->attributes : "");
     for (int i = 0; i < node->attributes.count; i++) {
         const char *name = node->attributes.at[i]->name;
-        require(r, !strchr(name, ' ') && strstr(known, scope_printf(r->scope, " %s ", name)),
-                ERR_UNSUPPORTED_MODEL, "the attribute \"%.60s\" is not supported", name);
+        require(r, is_one_of(name, node->op->attributes), ERR_UNSUPPORTED_MODEL,
+                "the attribute \"%.60s\" is not supported", name);
     }
 }
 

@@ -62,15 +62,6 @@ static void read_fields(Scanner *s, Setting *message, int depth)
     }
 }
 
-static bool is_among(const char *word, const char *words)
-{
-    const char *at = word && *word ? words : NULL;
-    while (at && (at = strstr(at + 1, word)))
-        if (at[-1] == ' ' && at[strlen(word)] == ' ')
-            return true;
-    return false;
-}
-
 static bool is(const Setting *setting, const char *name)
 {
     return !strcmp(setting->name, name);
@@ -93,7 +84,7 @@ static void refuse_unless(Scope *scope, const Setting *setting, bool harmless)
 
 static bool is_off(const Setting *setting)
 {
-    bool off = !setting->value || is_among(setting->value, " false False f 0 ");
+    bool off = !setting->value || is_one_of(setting->value, "false False f 0");
     for (int i = 0; i < setting->fields.count; i++)
         off &= is_off(&setting->fields.at[i]);
     return off;
@@ -118,7 +109,7 @@ static TritonTensor read_tensor(Scope *scope, Triton *triton, const Setting *mes
             triton->labels = *f->value ? f->value : triton->labels;
         } else { /* Triton checks these against the model, or only shows them */
             refuse_unless(scope, f,
-                          is_among(f->name, " data_type format is_shape_tensor ") || is_off(f));
+                          is_one_of(f->name, "data_type format is_shape_tensor") || is_off(f));
         }
     }
     return tensor;
@@ -148,8 +139,8 @@ static void read_setting(Scope *scope, Triton *triton, const Setting *f, long ve
 {
     /* These say how Triton schedules, tunes and reports. */
     static const char harmless[] =
-        " name runtime dynamic_batching instance_group optimization model_warmup parameters "
-        "metric_tags model_metrics response_cache cc_model_filenames ";
+        "name runtime dynamic_batching instance_group optimization model_warmup parameters "
+        "metric_tags model_metrics response_cache cc_model_filenames";
     if (is(f, "input"))
         PUSH(scope, triton->inputs, read_tensor(scope, triton, f));
     else if (is(f, "output"))
@@ -163,10 +154,10 @@ static void read_setting(Scope *scope, Triton *triton, const Setting *f, long ve
     else if (is(f, "platform") || is(f, "backend"))
         refuse_unless(scope, f,
                       f->value && (!*f->value ||
-                                   is_among(f->value, " onnxruntime_onnx onnxruntime openvino ")));
+                                   is_one_of(f->value, "onnxruntime_onnx onnxruntime openvino")));
     else
         refuse_unless(scope, f,
-                      is_among(f->name, harmless) ||
+                      is_one_of(f->name, harmless) ||
                           (is(f, "model_transaction_policy") && is_off(f)));
 }
 
@@ -174,8 +165,7 @@ const char *triton_folder(Scope *scope, const char *folder)
 {
     if (version_of(folder) < 0 || files_exist(scope, folder, TRITON_FILE))
         return folder;
-    const char *slash = strrchr(folder, '/');
-    return slash ? scope_printf(scope, "%.*s", (int)MAX(slash - folder, 1), folder) : ".";
+    return files_parent(scope, folder);
 }
 
 const Triton *triton_read(Scope *scope, const char *folder)

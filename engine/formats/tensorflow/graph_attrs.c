@@ -12,23 +12,6 @@ const GraphNode *graph_node_of(const Lowering *l)
     return l->node->data;
 }
 
-int place_among(const char *word, const char *list)
-{
-    size_t length = strlen(word);
-    for (int place = 0; list && *list; place++) {
-        size_t span = strcspn(list, " ");
-        if (span == length && !strncmp(list, word, length))
-            return place;
-        list += span + (list[span] == ' ');
-    }
-    return -1;
-}
-
-bool is_one_of(const char *word, const char *list)
-{
-    return place_among(word, list) >= 0;
-}
-
 /* In base64, or as a list of bytes. */
 static const char *decoded_string(Scope *scope, const cJSON *value)
 {

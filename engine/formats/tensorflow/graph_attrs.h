@@ -22,11 +22,6 @@ typedef struct {
 /* The node that is being lowered. */
 const GraphNode *graph_node_of(const Lowering *l);
 
-/* Whether a list of words, with spaces between them, has this one. NULL has none. */
-bool is_one_of(const char *word, const char *list);
-/* Its place in that list, or -1. */
-int place_among(const char *word, const char *list);
-
 AttrValue graph_attr(Scope *scope, const cJSON *attrs, const char *name);
 /* The sizes in an attr that is a shape, with -1 for a free size or rank. */
 Shape graph_shape(Scope *scope, const cJSON *attrs, const char *name);
