@@ -83,6 +83,7 @@ extern const Op *const OP_FAMILIES[];
 /* A tensor in the graph. complex64 is a pair of real nodes. */
 typedef struct {
     Node *real, *imag;
+    const NodeList *items; /* if set, it is a model's sequence of these, and `real` their count */
 } Value;
 
 typedef LIST(Value) ValueList;
