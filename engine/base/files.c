@@ -1,5 +1,6 @@
 #include "engine/base/files.h"
 
+#include "engine/base/mapping.h"
 #include "engine/base/system.h"
 
 #include <dirent.h>
@@ -12,13 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static void close_file(void *file)
-{
-    if (*(FILE **)file)
-        fclose(*(FILE **)file);
-}
-
-char *files_read(Scope *scope, const char *folder, const char *name, size_t *length)
+int files_open(Scope *scope, const char *folder, const char *name, size_t *length)
 {
     char root[PATH_MAX], path[PATH_MAX];
     struct stat status;
@@ -30,18 +25,48 @@ char *files_read(Scope *scope, const char *folder, const char *name, size_t *len
         scope_fail(scope, ERR_INVALID_MODEL, "%.100s is not a file inside the model's folder",
                    name);
     *length = (size_t)status.st_size;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    require_in(scope, fd >= 0, system_is_short(errno) ? ERR_UNAVAILABLE : ERR_INVALID_MODEL,
+               "cannot read %.100s: %s", name, strerror(errno));
+    return fd;
+}
+
+void files_read_at(Scope *scope, int fd, const char *name, size_t offset, size_t length, void *to)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t count = pread(fd, (char *)to + done, length - done, (off_t)(offset + done));
+        require_in(scope, count > 0, ERR_INVALID_MODEL, "cannot read %.100s: %s", name,
+                   count ? strerror(errno) : "it changed meanwhile");
+        done += (size_t)count;
+    }
+}
+
+void files_close(void *fd)
+{
+    if (*(int *)fd >= 0)
+        close(*(int *)fd);
+    *(int *)fd = -1;
+}
+
+char *files_read(Scope *scope, const char *folder, const char *name, size_t *length)
+{
+    int *fd = scope_copy(scope, &(int){-1}, sizeof *fd);
+    scope_defer(scope, files_close, fd);
+    *fd = files_open(scope, folder, name, length);
     char *bytes = scope_reserve(scope, *length + 1);
-    FILE **file = NEW(scope, FILE *, 1);
-    scope_defer(scope, close_file, file);
-    *file = fopen(path, "rbe");
-    if (!*file || fread(bytes, 1, *length, *file) != *length)
-        scope_fail(scope, !*file && system_is_short(errno) ? ERR_UNAVAILABLE : ERR_INVALID_MODEL,
-                   "cannot read %.100s: %s", name,
-                   *file ? "it changed meanwhile" : strerror(errno));
-    close_file(file);
-    *file = NULL;
+    files_read_at(scope, *fd, name, 0, *length, bytes);
+    files_close(fd);
     bytes[*length] = '\0';
     return bytes;
+}
+
+int files_open_nameless(Scope *scope, const char *folder)
+{
+    char *path = scope_printf(scope, "%s/.draft-XXXXXX", folder);
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd >= 0)
+        unlink(path);
+    return fd;
 }
 
 bool files_exist(Scope *scope, const char *folder, const char *name)
@@ -70,6 +95,19 @@ bool files_sync_folder(const char *folder)
     return synced;
 }
 
+/* In pieces, so that bytes which are mapped do not all become resident. */
+static bool write_all(FILE *file, const char *bytes, size_t length)
+{
+    enum { PIECE = 4 << 20 };
+    for (size_t done = 0; done < length; done += PIECE) {
+        size_t size = MIN(length - done, PIECE);
+        if (fwrite(bytes + done, 1, size, file) != size)
+            return false;
+        mapping_give_back(bytes + done, size);
+    }
+    return true;
+}
+
 /* The folder is opened once the draft is in it, and so cannot be removed before its sync. */
 int files_replace(Scope *scope, const char *folder, const char *name, FileContents contents,
                   struct stat *written)
@@ -82,9 +120,9 @@ int files_replace(Scope *scope, const char *folder, const char *name, FileConten
     int listing = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     FILE *file = listing < 0 ? NULL : fdopen(fd, "wb");
     bool done = file && (!contents.head || fputs(contents.head, file) >= 0) &&
-                fwrite(contents.bytes, 1, contents.length, file) == contents.length &&
-                !fflush(file) && !fchmod(fd, 0644) && !fsync(fd) && !rename(draft, path) &&
-                !fstat(fd, written) && !fsync(listing);
+                write_all(file, contents.bytes, contents.length) && !fflush(file) &&
+                !fchmod(fd, 0644) && !fsync(fd) && !rename(draft, path) && !fstat(fd, written) &&
+                !fsync(listing);
     int problem = done ? 0 : errno;
     if (file)
         fclose(file);

@@ -5,9 +5,16 @@
 
 #include <sys/stat.h>
 
-/* A regular file's bytes and a NUL. Fails the scope, calling the file `name`, unless it lies inside
- * the folder once links are followed. */
+/* The descriptor of a regular file, for reading. Fails the scope, calling the file `name`, unless
+ * it lies inside the folder once links are followed. */
+int files_open(Scope *scope, const char *folder, const char *name, size_t *length);
+void files_read_at(Scope *scope, int fd, const char *name, size_t offset, size_t length, void *to);
+/* Takes the address of a descriptor or of -1, as scope_defer() can, and leaves -1 there. */
+void files_close(void *fd);
+/* Such a file's bytes and a NUL. */
 char *files_read(Scope *scope, const char *folder, const char *name, size_t *length);
+/* The descriptor of a new file on the folder's disk, which goes with its last use. Or -1. */
+int files_open_nameless(Scope *scope, const char *folder);
 bool files_exist(Scope *scope, const char *folder, const char *name);
 bool files_is_regular(const char *path);
 /* The path up to its last slash, or "." without one. */

@@ -51,7 +51,8 @@ typedef struct {
 struct Device {
     char name[128], driver[128];
     bool software;
-    bool contextless; /* any thread may run programs on it, with a NULL context */
+    bool contextless;    /* any thread may run programs on it, with a NULL context */
+    bool reads_in_place; /* the address of a mapped weight serves as what keep() returns */
     DeviceOptions options;
     Target target;
     /* If set, the same hardware with less overhead and less power, for small programs. */

@@ -1,8 +1,12 @@
 #include "engine/device/residents.h"
 
 #include "engine/base/budget.h"
+#include "engine/base/buffers.h"
+#include "engine/base/mapping.h"
 
 #include <stdlib.h>
+
+enum { MOST_LEFT_SPARE = 32 << 20 };
 
 /* An era ends with each reset of the GPU, which destroys the buffers that were made in it. */
 typedef struct {
@@ -16,6 +20,7 @@ typedef struct {
     size_t counted; /* in the budget */
     int holders;    /* the cache and the runs that use it */
     void *handle;
+    bool borrowed; /* from the model, which every run that can find its key holds */
 } Kept;
 
 typedef struct {
@@ -31,7 +36,8 @@ static void release(void *value)
 {
     Kept *kept = value;
     if (kept && --kept->holders == 0) {
-        kept->residents->device->discard(kept->residents->context, kept->handle);
+        if (!kept->borrowed)
+            kept->residents->device->discard(kept->residents->context, kept->handle);
         budget_give(kept->counted);
         free(kept);
     }
@@ -137,6 +143,8 @@ static Word **run_setup(Acquisition *a)
     bool worked = a->residents->device->run(a->residents->device, a->context, &run);
     a->run->counts.compiled += run.counts.compiled;
     a->run->compile_seconds += run.compile_seconds;
+    for (int i = 0; i < setup->uploads.count; i++)
+        mapping_give_back(setup->uploads.at[i].data, setup->uploads.at[i].span.bytes);
     if (!worked)
         scope_fail_with(a->scope, &run.error);
     return results;
@@ -145,25 +153,32 @@ static Word **run_setup(Acquisition *a)
 static Kept *make(Acquisition *a, const Resident *resident, const Word *data)
 {
     Residents *residents = a->residents;
-    size_t counted = residents->device->software ? resident->bytes : 0;
+    bool borrowed = residents->device->reads_in_place && mapping_holds(data);
+    size_t copied = borrowed ? 0 : resident->bytes,
+           counted = residents->device->software ? copied : 0;
     Error error;
     if (!budget_take(counted, 0, &error))
         scope_fail_with(a->scope, &error);
     Kept *kept = malloc(sizeof *kept);
-    void *handle = kept ? residents->device->keep(a->context, data, resident->bytes) : NULL;
+    void *handle = !kept      ? NULL
+                   : borrowed ? (void *)data
+                              : residents->device->keep(a->context, data, copied);
     if (!handle) {
         free(kept);
         budget_give(counted);
         fail(a, ERR_UNAVAILABLE, "the device has no memory left for the model's weights");
     }
-    *kept = (Kept){residents, a->run->program->owner, a->run->era, counted, 1, handle};
+    *kept = (Kept){residents, a->run->program->owner, a->run->era, counted, 1, handle, borrowed};
+    if (!borrowed)
+        mapping_give_back(data, copied);
     a->run->counts.resident_bytes += resident->bytes;
     lock(residents, a->context);
     residents->kept = residents->kept
                           ? residents->kept
                           : lru_create(residents->device->options.weight_bytes, release);
     LruKey key = {&(Key){resident->key, kept->era}, sizeof(Key), resident->key.low};
-    kept->holders += residents->kept && lru_put(residents->kept, key, kept, resident->bytes);
+    kept->holders +=
+        residents->kept && lru_put(residents->kept, key, kept, borrowed ? sizeof *kept : copied);
     unlock(residents);
     return kept;
 }
@@ -195,7 +210,11 @@ static bool acquire(Acquisition *a)
     pthread_mutex_unlock(&a->residents->making);
     a->scope = NULL;
     a->run->error = scope.error;
+    /* No request will want buffers of these sizes again. */
+    bool took_much = scope.bytes > MOST_LEFT_SPARE;
     scope_free(&scope);
+    if (took_much)
+        buffers_release(0);
     return made;
 }
 

@@ -17,9 +17,8 @@ static void read_onnx(Model *model, Scope *scratch, Location at)
     if (triton && triton->file)
         at = (Location){FOUND_ONNX, at.extras, triton->file, at.extras};
     require(model, !at.problem, ERR_INVALID_MODEL, "%s", at.problem);
-    OnnxFile file = {.folder = at.folder, .triton = triton};
-    file.bytes = files_read(scratch, at.folder, at.file, &file.length);
-    onnx_model_read(model, &file);
+    onnx_model_read(model,
+                    &(OnnxFile){source_of_file(scratch, at.folder, at.file), at.folder, triton});
     if (triton && triton->labels)
         model_read_labels(model, triton->folder, triton->labels);
     if (at.extras && files_exist(scratch, at.extras, PREPROCESSOR_FILE)) {
@@ -36,9 +35,7 @@ void model_read_path(Model *model, const char *path)
     if (at.found == FOUND_ONNX) {
         read_onnx(model, scratch, at);
     } else if (!strcmp(at.file, STORED_MODEL_FILE)) {
-        size_t length;
-        const char *bytes = files_read(scratch, path, STORED_MODEL_FILE, &length);
-        stored_model_read(model, bytes, length);
+        stored_model_read(model, source_of_file(scratch, path, STORED_MODEL_FILE));
     } else {
         model->source = model_read_json(model->scope, path, SOURCE_FILE);
         weights_read(model, path, json_get(model->source, "weightsManifest"));
@@ -93,9 +90,10 @@ static void list_onnx_files(void *argument)
     struct stat status;
     if (!stat(scope_printf(scope, "%s/%s", at.folder, at.file), &status) &&
         status.st_size <= LARGEST_READ) {
-        OnnxFile file = {0};
-        file.bytes = files_read(scope, at.folder, at.file, &file.length);
-        names = onnx_external_files(scope, &file);
+        Scope *reading = scope_child(scope);
+        names =
+            onnx_external_files(scope, &(OnnxFile){source_of_file(reading, at.folder, at.file)});
+        scope_free(reading);
     }
     for (int i = 0; i < names.count; i++)
         list_file(l, at.folder, names.at[i]);

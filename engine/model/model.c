@@ -61,6 +61,7 @@ void model_add_alias(Model *model, const char *alias, const char *name)
 
 void model_index(Model *model)
 {
+    weight_memory_finish(&model->weight_memory);
     for (int i = 0; i < model->nodes.count; i++)
         table_put(&model->names, model->nodes.at[i]->name, &NO_SPEC);
     for (int i = 0; i < model->own_nodes.count; i++)

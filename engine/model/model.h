@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/base/json.h"
+#include "engine/base/weight_memory.h"
 #include "engine/engine.h"
 #include "engine/ops/network.h"
 
@@ -31,6 +32,7 @@ struct Model {
     uint64_t id;
     Engine *engine;
     ModelInfo info;
+    WeightMemory weight_memory; /* a loader that uses it sets its scope */
 
     /* Where names collide, an input wins over a weight, and that over a node. */
     LIST(const Weight *) weights;

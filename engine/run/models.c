@@ -16,14 +16,16 @@ static void read_model(void *argument)
 {
     const Origin *origin = argument;
     Model *model = origin->model;
+    Scope *scratch = scope_child(model->scope);
     if (origin->file)
-        stored_model_read(model, origin->file->bytes, origin->file->length);
+        stored_model_read(model,
+                          source_of_bytes(scratch, origin->file->bytes, origin->file->length));
     else if (origin->onnx)
-        onnx_model_read(model, &(OnnxFile){origin->onnx->bytes, origin->onnx->length});
+        onnx_model_read(model, &(OnnxFile){source_of_bytes(scratch, origin->onnx->bytes,
+                                                           origin->onnx->length)});
     else
         model_read_path(model, origin->path);
     model_index(model);
-    Scope *scratch = scope_child(model->scope);
     NodeSpecs added = origin->file ? stored_model_added_nodes(scratch, model) : (NodeSpecs){0};
     model_infer(model, model->engine->config.max_nodes, origin->file ? &added : NULL);
     scope_free(scratch);
@@ -65,9 +67,7 @@ static Model *create_in(Scope *scope, Engine *engine, Origin origin)
 /* The model is read back from its own bytes, so what is stored is known to load. */
 Model *model_compose(Engine *engine, Scope *scope, const Request *request, FileContents *file)
 {
-    Text text = {.scope = scope};
-    stored_model_write(&text, request);
-    *file = (FileContents){NULL, text.bytes, text.length};
+    *file = stored_model_write(scope, request);
     return create_in(scope, engine, (Origin){.file = file});
 }
 
@@ -79,7 +79,7 @@ Model *model_import(Engine *engine, Scope *scope, FileContents *file)
 
 size_t model_bytes(const Model *model)
 {
-    return MAX(model->memory.bytes, model->info.weight_bytes);
+    return MAX(model->memory.bytes + model->weight_memory.bytes, model->info.weight_bytes);
 }
 
 Model *model_retain(Model *model)

@@ -1,12 +1,11 @@
 #include "server/store/spool.h"
 
+#include "engine/base/files.h"
+#include "engine/base/mapping.h"
 #include "engine/base/system.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,16 +14,12 @@ struct Spool {
     SpoolSpace *space;
     int fd;
     size_t length;
-    void *mapped;
 };
 
 static void close_spool(void *argument)
 {
     Spool *spool = argument;
-    if (spool->mapped != MAP_FAILED)
-        munmap(spool->mapped, spool->length);
-    if (spool->fd >= 0)
-        close(spool->fd);
+    files_close(&spool->fd);
     spool->space->held -= spool->length;
 }
 
@@ -44,14 +39,12 @@ static void check_room(Spool *spool, size_t own, size_t all)
 
 Spool *spool_open(Scope *scope, SpoolSpace *space, size_t announced)
 {
-    Spool *spool =
-        scope_copy(scope, &(Spool){scope, space, -1, .mapped = MAP_FAILED}, sizeof *spool);
-    char *path = scope_printf(scope, "%s/.draft-XXXXXX", space->folder);
+    Spool *spool = scope_copy(scope, &(Spool){scope, space, -1}, sizeof *spool);
     scope_defer(scope, close_spool, spool);
     check_room(spool, announced, MAX(announced, atomic_load(&space->held) + announced));
     mkdir(space->folder, 0755);
-    spool->fd = mkostemp(path, O_CLOEXEC);
-    require_disk(spool, spool->fd >= 0 && !unlink(path));
+    spool->fd = files_open_nameless(scope, space->folder);
+    require_disk(spool, spool->fd >= 0);
     return spool;
 }
 
@@ -67,8 +60,8 @@ const char *spool_map(Spool *spool, size_t *length)
 {
     require(spool, spool->length, ERR_INVALID_MODEL,
             "the body must be the ONNX file, and is empty");
-    spool->mapped = mmap(NULL, spool->length, PROT_READ, MAP_PRIVATE, spool->fd, 0);
-    require_disk(spool, spool->mapped != MAP_FAILED);
+    const char *mapped = mapping_open(spool->scope, spool->fd, 0, spool->length);
+    require_disk(spool, mapped);
     *length = spool->length;
-    return spool->mapped;
+    return mapped;
 }

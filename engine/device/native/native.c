@@ -2,6 +2,7 @@
  * cores; under load each keeps to its own. */
 #include "engine/base/budget.h"
 #include "engine/base/system.h"
+#include "engine/base/weight_memory.h"
 #include "engine/device/device.h"
 #include "engine/device/native/compiler.h"
 #include "engine/device/native/parallel_for.h"
@@ -13,7 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ALIGNMENT = 64 };
+enum { ALIGNMENT = WEIGHT_ALIGNMENT };
 
 typedef void Entry(void *const *tensors, const int32_t *parameters, int begin, int end);
 
@@ -391,6 +392,7 @@ bool native_find_device(Device *device, const DeviceOptions *options, Error *err
                        .cores = cores};
     *device = (Device){.software = true,
                        .contextless = true,
+                       .reads_in_place = true,
                        .options = *options,
                        .handle = native,
                        .open = open_context,

@@ -27,7 +27,7 @@ enum {
 typedef struct {
     Scope *scope;
     Model *model;
-    ExternalData external;
+    WireFiles files;
     Table functions, taken; /* the names of all values so far */
     Table nibbles;          /* the names of the weights of 4 bits */
     int64_t nodes, edges;
@@ -119,7 +119,7 @@ static void add_weight(Body *b, const char *name, const Wire__Tensor *tensor)
     if (wire_has_nibbles(tensor))
         table_put(&r->nibbles, name, tensor);
     if (!model_weight(r->model, name))
-        model_add_weight(r->model, name, wire_tensor(r->scope, tensor, &r->external));
+        model_add_weight(r->model, name, wire_tensor(r->scope, tensor, &r->files));
 }
 
 static void add_constant(Body *b, const OnnxNode *node, const char *name)
@@ -450,11 +450,13 @@ static void keep_source(Model *model, const Wire__Model *wire)
 void onnx_model_read(Model *model, const OnnxFile *file)
 {
     Scope *scope = model->scope;
-    Reader r = {scope, model, {file->folder, {scope}}, {scope}, {scope}, {scope}};
-    const Wire__Model *wire = wire_model(scope, file->bytes, file->length);
+    Reader r = {scope,   model,   {file->source, file->folder, &model->weight_memory},
+                {scope}, {scope}, {scope}};
+    const Wire__Model *wire = wire_model(scope, &r.files);
     const Wire__Graph *graph = wire->graph;
     bool is_copy = model->onnx_source.length;
     model->info.format = "onnx";
+    model->weight_memory.scope = scope;
     for (size_t i = 0; i < wire->n_functions; i++) {
         const Wire__Function *f = wire->functions[i];
         table_put(&r.functions, function_key(scope, f->domain, f->name, f->overload), f);
@@ -467,6 +469,7 @@ void onnx_model_read(Model *model, const OnnxFile *file)
     require(model, body.opset || wire->n_opset_import, ERR_INVALID_MODEL,
             "the file names no opset, so it may be cut short");
     read_graph(&body, graph);
+    wire_close(&r.files);
     if (is_copy)
         return;
     for (size_t i = 0; i < graph->n_input; i++) {
@@ -489,7 +492,7 @@ void onnx_model_read(Model *model, const OnnxFile *file)
 NameList onnx_external_files(Scope *scope, const OnnxFile *file)
 {
     NameList files = {0};
-    const Wire__Graph *graph = wire_model(scope, file->bytes, file->length)->graph;
+    const Wire__Graph *graph = wire_model(scope, &(WireFiles){file->source})->graph;
     Table listed = {scope};
     for (size_t i = 0; i < graph->n_initializer; i++) {
         const char *name = wire_location(graph->initializer[i]);

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "engine/base/files.h"
+#include "engine/base/source.h"
 #include "engine/model/model.h"
 
 typedef struct {
-    const void *bytes;
-    size_t length;
+    Source *source;
     const char *folder;          /* of any external data; may be NULL */
     const struct Triton *triton; /* may be NULL */
 } OnnxFile;

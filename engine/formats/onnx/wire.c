@@ -1,7 +1,7 @@
 #include "engine/formats/onnx/wire.h"
 
-#include "engine/base/files.h"
 #include "engine/formats/json/values.h"
+#include "engine/formats/onnx/skim.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,27 +19,34 @@ static void release(void *scope, void *memory)
     (void)memory;
 }
 
-static bool starts_with(const void *bytes, size_t length, const char *prefix)
+static void refuse_lfs_pointer(Scope *scope, Source *file, const char *name)
 {
-    return length >= strlen(prefix) && !memcmp(bytes, prefix, strlen(prefix));
+    require_in(scope, !source_starts_with(file, "version https://git-lfs"), ERR_INVALID_MODEL,
+               "%.100s is a Git LFS pointer; `git lfs pull` fetches what it stands for", name);
 }
 
-static void refuse_lfs_pointer(Scope *scope, const void *bytes, size_t length, const char *file)
+Wire__Model *wire_model(Scope *scope, WireFiles *files)
 {
-    require_in(scope, !starts_with(bytes, length, "version https://git-lfs"), ERR_INVALID_MODEL,
-               "%.100s is a Git LFS pointer; `git lfs pull` fetches what it stands for", file);
-}
-
-Wire__Model *wire_model(Scope *scope, const void *bytes, size_t length)
-{
-    refuse_lfs_pointer(scope, bytes, length, "the file");
+    refuse_lfs_pointer(scope, files->file, "the file");
     require_in(
-        scope, !starts_with(bytes, length, "PK\3\4"), ERR_INVALID_MODEL,
+        scope, !source_starts_with(files->file, "PK\3\4"), ERR_INVALID_MODEL,
         "the file is a zip archive, as torch.save() writes; torch.onnx.export() writes ONNX");
+    Scope *scratch = scope_child(scope);
+    Skimmed skimmed;
     Wire__Model *model =
-        wire__model__unpack(&(ProtobufCAllocator){allocate, release, scope}, length, bytes);
+        skim_model(scratch, files->file, &skimmed)
+            ? wire__model__unpack(&(ProtobufCAllocator){allocate, release, scope},
+                                  skimmed.message.length, (uint8_t *)skimmed.message.bytes)
+            : NULL;
     require_in(scope, model && model->graph, ERR_INVALID_MODEL,
                "the file is not an ONNX model, or is cut short");
+    files->skipped = (Table){scope};
+    for (int i = 0; i < skimmed.skipped.count; i++) {
+        const SkippedData *data = &skimmed.skipped.at[i];
+        table_entry(&files->skipped, &model->graph->initializer[data->initializer], sizeof(void *))
+            ->value = scope_copy(scope, data, sizeof *data);
+    }
+    scope_free(scratch);
     return model;
 }
 
@@ -79,26 +86,41 @@ const char *wire_location(const Wire__Tensor *tensor)
     return external_field(tensor, "location");
 }
 
-static ProtobufCBinaryData external_bytes(Scope *scope, const Wire__Tensor *tensor,
-                                          ExternalData *external, size_t length)
+void wire_close(WireFiles *files)
+{
+    if (files->external_scope)
+        scope_free(files->external_scope);
+    files->external_name = NULL;
+}
+
+/* The bytes of a tensor's elements. */
+typedef struct {
+    Source *source;
+    size_t offset, length;
+} Extent;
+
+/* Only one file is open at a time, since there may be one for each tensor. */
+static Extent external_extent(Scope *scope, const Wire__Tensor *tensor, WireFiles *files,
+                              size_t length)
 {
     const char *name = wire_location(tensor), *start = external_field(tensor, "offset");
     require_in(
-        scope, external && external->folder, ERR_INVALID_MODEL,
+        scope, files && files->folder, ERR_INVALID_MODEL,
         "the tensor \"%.80s\" lies in the file %.80s, and an upload is one file; save the model "
         "without external data, or copy both into the folder of models",
         tensor->name, name);
-    ProtobufCBinaryData *file = table_named(&external->files, name);
-    if (!file) {
-        file = NEW(scope, ProtobufCBinaryData, 1);
-        file->data = (uint8_t *)files_read(scope, external->folder, name, &file->len);
-        refuse_lfs_pointer(scope, file->data, file->len, name);
-        table_put(&external->files, name, file);
+    if (!files->external_name || strcmp(name, files->external_name) != 0) {
+        wire_close(files);
+        files->external_scope = files->external_scope ? files->external_scope : scope_child(scope);
+        files->external_scope->within = scope->within;
+        files->external = source_of_file(files->external_scope, files->folder, name);
+        refuse_lfs_pointer(scope, files->external, name);
+        files->external_name = name;
     }
-    size_t offset = start ? strtoull(start, NULL, 10) : 0;
-    require_in(scope, offset <= file->len && length <= file->len - offset, ERR_INVALID_MODEL,
+    size_t offset = start ? strtoull(start, NULL, 10) : 0, end = source_length(files->external);
+    require_in(scope, offset <= end && length <= end - offset, ERR_INVALID_MODEL,
                "%.80s ends before the tensor \"%.80s\" does", name, tensor->name);
-    return (ProtobufCBinaryData){length, file->data + offset};
+    return (Extent){files->external, offset, length};
 }
 
 /* The elements of the field for its type, as the little-endian bytes that raw_data would hold. */
@@ -139,7 +161,40 @@ bool wire_has_nibbles(const Wire__Tensor *tensor)
     return tensor->data_type == TYPE_UINT4 || tensor->data_type == TYPE_INT4;
 }
 
-Tensor wire_tensor(Scope *scope, const Wire__Tensor *tensor, ExternalData *external)
+static Tensor decode(Scope *scope, DType dtype, Shape shape, bool nibbles, const uint8_t *bytes)
+{
+    return nibbles ? from_nibbles(scope, dtype, shape, bytes)
+                   : tensor_unpack(scope, dtype, shape, bytes);
+}
+
+/* Piece by piece, so that only the weight's own place ever holds all of it. */
+static Tensor read_weight(Scope *scope, Tensor tensor, bool nibbles, Extent from, WeightMemory *to)
+{
+    enum { PIECE = 1 << 16 }; /* elements */
+    size_t count = (size_t)shape_size(&tensor.shape),
+           bits = nibbles ? 4 : 8 * (size_t)DTYPES[tensor.dtype].bytes;
+    tensor.data = weight_memory_begin(to, tensor_words(&tensor) * sizeof(Word));
+    Scope *scratch = scope_child(scope);
+    for (size_t done = 0; done < count; done += PIECE) {
+        size_t elements = MIN(count - done, PIECE), length = CEIL_DIV(elements * bits, 8);
+        scratch->within = scope->within;
+        uint8_t *bytes = scope_reserve(scratch, length);
+        source_read(from.source, from.offset + done * bits / 8, length, bytes);
+        Tensor piece = decode(scratch, tensor.dtype, SHAPE((int)elements), nibbles, bytes);
+        weight_memory_append(to, piece.data, tensor_words(&piece) * sizeof(Word));
+        scope_free(scratch);
+    }
+    return tensor;
+}
+
+static void check_length(Scope *scope, const Wire__Tensor *tensor, size_t has, size_t needs)
+{
+    require_in(scope, has == needs, ERR_INVALID_MODEL,
+               "the tensor \"%.80s\" has %zu bytes, and its shape needs %zu", tensor->name, has,
+               needs);
+}
+
+Tensor wire_tensor(Scope *scope, const Wire__Tensor *tensor, WireFiles *files)
 {
     bool nibbles = wire_has_nibbles(tensor);
     DType dtype = !nibbles                         ? wire_dtype(scope, tensor->data_type)
@@ -152,13 +207,16 @@ Tensor wire_tensor(Scope *scope, const Wire__Tensor *tensor, ExternalData *exter
     require_in(scope, count <= MAX_ELEMENTS, ERR_LIMIT_EXCEEDED,
                "the tensor \"%.80s\" passes the limit of %d elements", tensor->name, MAX_ELEMENTS);
     size_t length = nibbles ? CEIL_DIV(count, 2) : count * width;
-    ProtobufCBinaryData bytes = wire_location(tensor)
-                                    ? external_bytes(scope, tensor, external, length)
-                                : tensor->raw_data.len ? tensor->raw_data
-                                                       : listed_bytes(scope, tensor, width);
-    require_in(scope, bytes.len == length, ERR_INVALID_MODEL,
-               "the tensor \"%.80s\" has %zu bytes, and its shape needs %zu", tensor->name,
-               bytes.len, length);
-    return (nibbles ? from_nibbles(scope, dtype, shape, bytes.data)
-                    : tensor_unpack(scope, dtype, shape, bytes.data));
+    const SkippedData *skipped = files ? table_get(&files->skipped, &tensor, sizeof(void *)) : NULL;
+    if (skipped || wire_location(tensor)) {
+        Extent extent = wire_location(tensor)
+                            ? external_extent(scope, tensor, files, length)
+                            : (Extent){files->file, skipped->offset, skipped->length};
+        check_length(scope, tensor, extent.length, length);
+        return read_weight(scope, (Tensor){dtype, shape}, nibbles, extent, files->memory);
+    }
+    ProtobufCBinaryData bytes =
+        tensor->raw_data.len ? tensor->raw_data : listed_bytes(scope, tensor, width);
+    check_length(scope, tensor, bytes.len, length);
+    return decode(scope, dtype, shape, nibbles, bytes.data);
 }

@@ -3,8 +3,8 @@
  *     gradserve model 1\n     the format's version
  *     {...}\n                 one line of JSON
  *     ...                     the weights in order, as little-endian words
- *     ...                     "onnxBytes" bytes: an ONNX file at the root of its bases, less
- * weights
+ *     ...                     "onnxBytes" bytes: the ONNX file at the root of its bases, if any,
+ *                             without its initialisers
  *
  * The JSON holds "source" (the TensorFlow.js model.json at the root of its bases, or null),
  * "inputs" and "weights" (lists of name, dtype and shape), "nodes" (an array for each PUT),
@@ -150,12 +150,32 @@ static bool has_doubles(const Model *model, int put)
     return cJSON_IsTrue(cJSON_GetArrayItem(model->doubles, put));
 }
 
-void stored_model_write(Text *file, const Request *request)
+/* The whole is as large as its weights, so it lies where they do and not in the scope's blocks. */
+static FileContents assemble(const Contents *c, const Text *head, Text onnx)
+{
+    size_t length = head->length + onnx.length;
+    for (int i = 0; i < c->data.count; i++)
+        length += tensor_words(&c->data.at[i]) * sizeof(Word);
+    WeightMemory *memory = scope_copy(c->scope, &(WeightMemory){c->scope}, sizeof *memory);
+    FileContents file = {NULL, weight_memory_begin(memory, length), length};
+    weight_memory_append(memory, head->bytes, head->length);
+    Scope *scratch = scope_child(c->scope);
+    for (int i = 0; i < c->data.count; i++) {
+        size_t size = tensor_words(&c->data.at[i]) * sizeof(Word);
+        source_append_to(source_of_bytes(scratch, c->data.at[i].data, size), 0, size, memory);
+        scope_free(scratch);
+    }
+    weight_memory_append(memory, onnx.bytes, onnx.length);
+    weight_memory_finish(memory);
+    return file;
+}
+
+FileContents stored_model_write(Scope *scope, const Request *request)
 {
     enum { INPUTS, NODES, OUTPUTS, BASE, LABELS, DEFAULT_FLOAT };
     static const char *const names[] = {"inputs", "nodes",  "outputs",
                                         "base",   "labels", "defaultFloat"};
-    Scope *scope = file->scope;
+    Text *file = &(Text){scope};
     const Model *base = request->model;
     const cJSON *fields[COUNT_OF(names)];
     json_members(scope, json_parse(scope, request->text ? request->text : "{}"), NULL, names,
@@ -202,10 +222,7 @@ void stored_model_write(Text *file, const Request *request)
         text_quote(file, base->info.labels.at[i]);
     }
     text_add(file, fields[LABELS] ? "}\n" : base && base->info.labels.count ? "]}\n" : "[]}\n");
-    for (int i = 0; i < c.data.count; i++)
-        text_append(file, c.data.at[i].data, tensor_words(&c.data.at[i]) * sizeof(Word));
-    if (base && base->onnx_source.length)
-        text_append(file, base->onnx_source.bytes, base->onnx_source.length);
+    return assemble(&c, file, base ? base->onnx_source : (Text){0});
 }
 
 static TensorSpec read_spec(Scope *scope, const cJSON *entry, bool open)
@@ -294,52 +311,76 @@ static void read_lists(Model *model, const cJSON *root)
     scope->at = NULL;
 }
 
-static void read_onnx_source(Model *model, const cJSON *stated, const char *bytes, size_t length)
+static void read_onnx_source(Model *model, const cJSON *stated, Source *rest)
 {
+    size_t length = source_length(rest);
     require(model, length && cJSON_GetNumberValue(stated) == (double)length, ERR_INVALID_MODEL,
             "%s ends before its ONNX graph does", STORED_MODEL_FILE);
-    model->onnx_source = (Text){model->scope, scope_copy(model->scope, bytes, length), length};
-    onnx_model_read(model, &(OnnxFile){bytes, length});
+    model->onnx_source = (Text){model->scope, scope_reserve(model->scope, length), length};
+    source_read(rest, 0, length, model->onnx_source.bytes);
+    onnx_model_read(model, &(OnnxFile){rest});
 }
 
-void stored_model_read(Model *model, const char *bytes, size_t length)
+/* Takes a line off the front of the file. */
+static const char *take_line(Scope *scope, Source *file)
 {
-    size_t head = strlen(STORED_ONNX_HEAD);
-    if (length >= head && !memcmp(bytes, STORED_ONNX_HEAD, head)) {
-        onnx_model_read(model, &(OnnxFile){bytes + head, length - head});
+    enum { PIECE = 4096 };
+    Text line = {scope};
+    for (const char *end = NULL; !end;) {
+        size_t size = MIN(source_length(file), PIECE);
+        require_in(scope, size, ERR_INVALID_MODEL, "%s is not a stored model", STORED_MODEL_FILE);
+        char *piece = text_room(&line, size);
+        source_read(file, 0, size, piece);
+        end = memchr(piece, '\n', size);
+        size = end ? (size_t)(end - piece) + 1 : size;
+        line.length += size;
+        source_skip(file, size);
+    }
+    return text_string(&line);
+}
+
+static void take_weight(Model *model, const cJSON *entry, Source *file)
+{
+    TensorSpec spec = read_spec(model->scope, entry, false);
+    Tensor tensor = {spec.dtype, spec.shape, NULL};
+    size_t size = tensor_words(&tensor) * sizeof(Word);
+    require(model, size <= source_length(file), ERR_INVALID_MODEL,
+            "%s ends before the weight \"%.120s\" does", STORED_MODEL_FILE, spec.name);
+    tensor.data = weight_memory_begin(&model->weight_memory, size);
+    source_append_to(file, 0, size, &model->weight_memory);
+    source_skip(file, size);
+    model_add_weight(model, spec.name, tensor);
+    ((Weight *)model_weight(model, spec.name))->bare =
+        dtype_is_float(spec.dtype) && cJSON_IsTrue(json_get(entry, "bare"));
+}
+
+void stored_model_read(Model *model, Source *file)
+{
+    if (source_starts_with(file, STORED_ONNX_HEAD)) {
+        source_skip(file, strlen(STORED_ONNX_HEAD));
+        onnx_model_read(model, &(OnnxFile){file});
         return;
     }
-    const char *end = bytes + length, *line = memchr(bytes, '\n', length);
-    const char *data = line ? memchr(line + 1, '\n', (size_t)(end - line - 1)) : NULL;
-    require(model, data && !strncmp(bytes, MAGIC, strlen(MAGIC)), ERR_INVALID_MODEL,
-            "%s is not a stored model", STORED_MODEL_FILE);
-    long version = strtol(bytes + strlen(MAGIC), NULL, 10);
+    require(model, source_starts_with(file, MAGIC), ERR_INVALID_MODEL, "%s is not a stored model",
+            STORED_MODEL_FILE);
+    Scope *scratch = scope_child(model->scope);
+    const char *first = take_line(scratch, file), *second = take_line(scratch, file);
+    long version = strtol(first + strlen(MAGIC), NULL, 10);
     require(model, version == FORMAT_VERSION, ERR_INVALID_MODEL,
             "%s has format %ld, and this server reads format %d", STORED_MODEL_FILE, version,
             FORMAT_VERSION);
-    const cJSON *root = json_parse(model->scope,
-                                   scope_printf(model->scope, "%.*s", (int)(data - line), line)),
-                *item;
+    const cJSON *root = json_parse(model->scope, second), *item;
+    scope_free(scratch);
 
-    data++;
-    cJSON_ArrayForEach (item, json_get(root, "weights")) {
-        TensorSpec spec = read_spec(model->scope, item, false);
-        Tensor tensor = {spec.dtype, spec.shape, NULL};
-        size_t size = tensor_words(&tensor) * sizeof(Word);
-        require(model, size <= (size_t)(end - data), ERR_INVALID_MODEL,
-                "%s ends before the weight \"%.120s\" does", STORED_MODEL_FILE, spec.name);
-        tensor.data = scope_copy(model->scope, data, size);
-        data += size;
-        model_add_weight(model, spec.name, tensor);
-        ((Weight *)model_weight(model, spec.name))->bare =
-            dtype_is_float(spec.dtype) && cJSON_IsTrue(json_get(item, "bare"));
-    }
+    model->weight_memory.scope = model->scope;
+    cJSON_ArrayForEach (item, json_get(root, "weights"))
+        take_weight(model, item, file);
     model->source = json_get(root, "source");
     model->stored = true;
     if (model->source)
         tfjs_model_read(model);
     if (json_get(root, "onnxBytes"))
-        read_onnx_source(model, json_get(root, "onnxBytes"), data, (size_t)(end - data));
+        read_onnx_source(model, json_get(root, "onnxBytes"), file);
     read_lists(model, root);
     model->preprocessor = json_get(root, "preprocessor");
     preprocessor_apply(model);
