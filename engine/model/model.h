@@ -46,6 +46,7 @@ struct Model {
     const cJSON *preprocessor; /* a preprocessor_config.json, or NULL */
     const cJSON *node_lists;   /* the own nodes, as an array for each PUT, or NULL */
     const cJSON *doubles;      /* for each of those, whether its default float is float64 */
+    const cJSON *replaced;     /* the names that own nodes have taken over, or NULL */
     bool stored;               /* it is such a copy, perhaps from an older release */
 
     Table names;      /* of all of the above, each with its TensorSpec or with NO_SPEC */

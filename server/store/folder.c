@@ -44,12 +44,10 @@ static uint64_t stamp_of_path(Scope *scope, const char *path)
     return stamp + (stat(scope_printf(scope, "%s.data", path), &s) ? 0 : stamp_of_file(path, &s));
 }
 
-/* Of two spellings of a version, such as 01 and 1, the
- * first in the alphabet always wins. */
+/* Of two spellings of a version, such as 01 and 1, the first in the alphabet always wins. */
 static void add_if_model(Scope *scope, ModelFolders *found, ModelFind *best, long version,
-                         const char *path)
+                         const char *path, ModelFind find)
 {
-    ModelFind find = model_find(scope, path);
     if (find == FOUND_NOTHING)
         return;
     *best = MAX(*best, find);
@@ -83,9 +81,10 @@ NameList folder_names(Scope *scope, const char *root)
 /* Version 1 becomes the model at this path, if that has a stronger claim than those so far. */
 static void prefer_if_stronger(Scope *scope, ModelFolders *found, ModelFind *best, const char *path)
 {
-    if (MIN(model_find(scope, path), FOUND_STORED) > *best) {
+    ModelFind find = model_find(scope, path);
+    if (MIN(find, FOUND_STORED) > *best) {
         found->count = 0;
-        add_if_model(scope, found, best, 1, path);
+        add_if_model(scope, found, best, 1, path, find);
     }
 }
 
@@ -99,9 +98,11 @@ ModelFolders folder_versions(Scope *scope, const char *root, const char *name)
     NameList names = files_list_surely(scope, folder);
     for (int i = 0; i < names.count; i++) {
         size_t digits = strspn(names.at[i], "0123456789");
-        if (digits <= 18 && !names.at[i][digits])
-            add_if_model(scope, &found, &best, strtol(names.at[i], NULL, 10),
-                         scope_printf(scope, "%s/%s", folder, names.at[i]));
+        if (digits > 18 || names.at[i][digits])
+            continue;
+        const char *path = scope_printf(scope, "%s/%s", folder, names.at[i]);
+        add_if_model(scope, &found, &best, strtol(names.at[i], NULL, 10), path,
+                     model_find(scope, path));
     }
     /* Triton keeps settings and labels above the versions. */
     uint64_t above = best == FOUND_ONNX ? stamp_of(scope, folder, 0) : 0;

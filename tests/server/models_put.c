@@ -57,7 +57,8 @@ static const struct {
     {"{'base': 'gone'}", "not_found", "/base"},
     {"{'base': 'm', 'inputs': {'bb': [1, 2]}}", "unknown_name", "/inputs/bb"},
     {"{'base': 'm', 'inputs': {'b': [1, 2, 3]}}", "shape_mismatch", NULL},
-    {"{'base': 'm'," NEGATE "}", "duplicate", "/nodes/0/name"},
+    {"{'base': 'm', 'inputs': {'y': 1}," NEGATE "}", "duplicate", "/nodes/0/name"},
+    {"{'base': 'm', 'nodes': [{'name': 'p', 'op': 'Neg', 'inputs': ['y']}]}", "cycle", NULL},
 };
 // clang-format on
 
@@ -135,6 +136,27 @@ TEST(copies_of_a_base_outlive_it_and_a_restart)
         expect_member(model_run("tuned", ONES), "outputs/map", "[[2, 5]]");
         expect_json(get("/v1/models/tuned/graph"), "labels", "['left','right']");
         expect_refusal(model_post("root", ONES), 404, "not_found", NULL, NULL);
+    }
+}
+
+TEST(a_node_of_a_copy_replaces_a_node_a_weight_or_an_input_of_any_base)
+{
+    static const char *const copies[][4] = {
+        {"m", "'name': 'p', 'op': 'Neg', 'inputs': ['x']", ONES, "[[9, 19]]"},
+        {"copy0", "'name': 'p', 'op': 'Add', 'inputs': ['x', 'x']", ONES, "[[12, 22]]"},
+        {"m", "'name': 'b', 'op': 'Neg', 'inputs': ['x']", ONES, "[[3, 5]]"},
+        {"m", "'name': 'x', 'op': 'Neg', 'inputs': ['w']", "{}", "[[3, 10], [-5, -2]]"},
+        {"graph", "'name': 'y', 'op': 'Sub', 'inputs': ['x', 'w']", "{'inputs': {'in': [1]}}",
+         "[-2]"},
+        {"graph", "'name': 'w', 'op': 'Neg', 'inputs': ['x']", "{'inputs': {'in': [5]}}", "[-25]"},
+    };
+    shelf_write_scaler("graph", 3);
+    shelf_serve("");
+    model_store("m", LINEAR);
+    for (int i = 0; i < COUNT_OF(copies); i++) {
+        const char *name = FORMAT("copy%d", i);
+        model_store(name, FORMAT("{'base': '%s', 'nodes': [{%s}]}", copies[i][0], copies[i][1]));
+        expect_member(model_run(name, copies[i][2]), "outputs/y", copies[i][3]);
     }
 }
 

@@ -103,6 +103,27 @@ TEST(a_stored_copy_stands_alone_and_may_have_another_head)
     expect_json(model_run("slope", ONES), "outputs/g/data", "[6,15]");
 }
 
+TEST(a_node_of_a_stored_copy_replaces_an_inner_one_there_and_in_further_copies)
+{
+    onnx_write("m.onnx", ONNX_LINEAR);
+    shelf_serve("");
+    model_store("times",
+                "{'base': 'm', 'nodes': [{'name': 'sum', 'op': 'Mul', 'inputs': ['p', 'b']}]}");
+    model_store("head", "{'base': 'times', 'inputs': {'v': [[1, 0, 1], [0, 1, 1]]}, 'nodes': "
+                        "[{'name': 'y', 'op': 'MatMul', 'inputs': ['sum', 'v']}]}");
+    model_store("fixed", "{'base': 'head', 'inputs': {'sum': [[1, 2]]}}");
+    shelf_serve("");
+    expect_json(model_run("times", ONES), "outputs",
+                "{'y':{'dtype':'float32','shape':[1,2],'data':[40,120]}}");
+    expect_json(model_run("head", ONES), "outputs/y/data", "[40,120,160]");
+    expect_json(model_run("fixed", "{}"), "outputs/y/data", "[1,2,3]");
+    Response graph = get("/v1/models/head/graph");
+    expect_json(graph, "outputs/0/shape", "[-1,3]");
+    ck_assert_int_eq(cJSON_GetArraySize(member(graph, "nodes")), 3);
+    ck_assert_str_eq(shell("head -qn1 times/* fixed/*").out,
+                     "gradserve model 2\ngradserve model 2\n");
+}
+
 TEST(functions_are_written_out_at_each_call)
 {
     onnx_write("m.onnx", "input x -1 2; Twice a x; Twice y a; output y; function Twice; Add y x x");

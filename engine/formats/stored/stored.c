@@ -12,6 +12,10 @@
  * "outputs", "labels" and "preprocessor". A weight that was written without a dtype has "bare":
  * true.
  *
+ * A node that replaces an input, a weight or a stored node leaves that out of the file. The source
+ * is kept whole, so the names of its nodes that are replaced are listed under "replaced". Only then
+ * is the format 2, which a reader of format 1 refuses where it would have run the wrong node.
+ *
  * An uploaded ONNX file is kept as it came, after the line STORED_ONNX_HEAD. */
 #include "engine/formats/stored/stored.h"
 
@@ -25,13 +29,13 @@
 #include <string.h>
 
 static const char MAGIC[] = "gradserve model ";
-enum { FORMAT_VERSION = 1 };
+enum { FIRST_FORMAT = 1, FORMAT_WITH_REPLACED = 2 };
 
 typedef struct {
     Scope *scope;
     Text inputs, weights; /* the insides of the two lists */
     LIST(Tensor) data;
-    Table replaced;
+    Table given, new_nodes; /* by name */
     DType default_float;
 } Contents;
 
@@ -68,9 +72,9 @@ static void add_given(Contents *c, const Request *request)
         const Input *given = &request->inputs[i];
         const char *name = model_real_name(request->model, given->name);
         c->scope->at = path_key(c->scope, path_key(c->scope, NULL, "inputs"), given->name);
-        require(c, !table_named(&c->replaced, name), ERR_DUPLICATE,
-                "the name \"%.80s\" is used twice", name);
-        table_put(&c->replaced, name, c);
+        require(c, !table_named(&c->given, name), ERR_DUPLICATE, "the name \"%.80s\" is used twice",
+                name);
+        table_put(&c->given, name, c);
         const TensorSpec *old = request->model ? model_expects(request->model, name) : NULL;
         if (given->tensor.data) {
             Tensor tensor = as_declared(c, given, old);
@@ -116,23 +120,69 @@ static void refuse_strays(Scope *scope, const Request *request, const cJSON *nod
     }
 }
 
+static bool is_replaced(const Contents *c, const char *name)
+{
+    return table_named(&c->given, name) || table_named(&c->new_nodes, name);
+}
+
 static void add_base(Contents *c, const Model *base)
 {
     for (int i = 0; i < base->info.inputs.count; i++) {
         const TensorSpec *spec = &base->info.inputs.at[i];
-        if (!table_named(&c->replaced, spec->name))
+        if (!is_replaced(c, spec->name))
             list_spec(&c->inputs, spec->name, spec->dtype, spec->shape, false);
     }
     for (int i = 0; i < base->weights.count; i++)
-        if (!table_named(&c->replaced, base->weights.at[i]->spec.name))
+        if (!is_replaced(c, base->weights.at[i]->spec.name))
             add_weight(c, base->weights.at[i]->spec.name, base->weights.at[i]->tensor,
                        base->weights.at[i]->bare);
 }
 
-/* By default the last node, or without nodes the base's outputs. */
+static void list_name(Text *list, const char *name)
+{
+    text_add(list, list->length ? "," : "");
+    text_quote(list, name);
+}
+
+/* The inside of the list "replaced". A source may hold weights as well as nodes. */
+static const char *replaced_in_source(const Contents *c, const Model *base)
+{
+    Text list = {c->scope};
+    const cJSON *name;
+    cJSON_ArrayForEach (name, base->replaced)
+        if (cJSON_IsString(name))
+            list_name(&list, name->valuestring);
+    for (int i = 0; i < base->nodes.count; i++)
+        if (table_named(&c->new_nodes, base->nodes.at[i]->name))
+            list_name(&list, base->nodes.at[i]->name);
+    for (int i = 0; base->onnx_source.length && i < base->weights.count; i++)
+        if (table_named(&c->new_nodes, base->weights.at[i]->spec.name))
+            list_name(&list, base->weights.at[i]->spec.name);
+    return text_string(&list);
+}
+
+static void write_base_nodes(Text *file, const Contents *c, const Model *base)
+{
+    const cJSON *list, *node;
+    cJSON_ArrayForEach (list, base->node_lists) {
+        int written = 0;
+        text_add(file, "[");
+        cJSON_ArrayForEach (node, list) {
+            if (table_named(&c->new_nodes, json_text(node, "name", "")))
+                continue;
+            text_add(file, written++ ? "," : "");
+            json_print(file, node);
+        }
+        text_add(file, "],");
+    }
+}
+
+/* By default the last node, or the base's outputs if there is none or it replaces a tensor. */
 static void write_outputs(Text *file, const cJSON *outputs, const cJSON *nodes, const Model *base)
 {
     const cJSON *last = cJSON_GetArrayItem(nodes, cJSON_GetArraySize(nodes) - 1);
+    if (base && table_named(&base->names, json_text(last, "name", "")))
+        last = NULL;
     text_add(file, cJSON_IsArray(outputs) ? "" : "[");
     if (outputs)
         json_print(file, outputs);
@@ -187,27 +237,29 @@ FileContents stored_model_write(Scope *scope, const Request *request)
     require(file, !fields[LABELS] || cJSON_IsArray(fields[LABELS]), ERR_INVALID_REQUEST,
             "labels must be an array, not %s", json_kind(fields[LABELS]));
     bool doubles = doubles_from_json(scope, fields[DEFAULT_FLOAT]);
-    Contents c = {scope, {.scope = scope}, {.scope = scope},
-                  {0},   {.scope = scope}, default_float(doubles)};
+    Contents c = {scope, {scope}, {scope}, {0}, {scope}, {scope}, default_float(doubles)};
+    const cJSON *node;
+    cJSON_ArrayForEach (node, fields[NODES])
+        table_put(&c.new_nodes, json_text(node, "name", ""), node);
     add_given(&c, request);
     if (base) {
         refuse_strays(scope, request, fields[NODES], fields[OUTPUTS]);
         add_base(&c, base);
     }
 
-    text_printf(file, "%s%d\n{\"source\":", MAGIC, FORMAT_VERSION);
+    const char *replaced = base ? replaced_in_source(&c, base) : "";
+    text_printf(file, "%s%d\n{\"source\":", MAGIC, *replaced ? FORMAT_WITH_REPLACED : FIRST_FORMAT);
     json_print(file, base ? base->source : NULL);
+    if (*replaced)
+        text_printf(file, ",\"replaced\":[%s]", replaced);
     if (base && base->onnx_source.length) {
         text_printf(file, ",\"onnxBytes\":%zu,\"preprocessor\":", base->onnx_source.length);
         json_print(file, base->preprocessor);
     }
     text_printf(file, ",\"inputs\":[%s],\"weights\":[%s],\"nodes\":[", text_string(&c.inputs),
                 text_string(&c.weights));
-    const cJSON *list;
-    cJSON_ArrayForEach (list, (base ? base->node_lists : NULL)) {
-        json_print(file, list);
-        text_add(file, ",");
-    }
+    if (base)
+        write_base_nodes(file, &c, base);
     json_print(file, fields[NODES] ? fields[NODES] : &(cJSON){.type = cJSON_Array});
     text_add(file, "],\"doubles\":[");
     for (int i = 0; base && i < cJSON_GetArraySize(base->node_lists); i++)
@@ -321,6 +373,25 @@ static void read_onnx_source(Model *model, const cJSON *stated, Source *rest)
     onnx_model_read(model, &(OnnxFile){rest});
 }
 
+/* Of the weights, only those that the source added after the file's own. */
+static void drop_replaced(Model *model, int own_weights)
+{
+    Table replaced = {model->scope};
+    const cJSON *name;
+    cJSON_ArrayForEach (name, model->replaced)
+        if (cJSON_IsString(name))
+            table_put(&replaced, name->valuestring, name);
+    int nodes = 0, weights = own_weights;
+    for (int i = 0; i < model->nodes.count; i++)
+        if (!table_named(&replaced, model->nodes.at[i]->name))
+            model->nodes.at[nodes++] = model->nodes.at[i];
+    for (int i = own_weights; i < model->weights.count; i++)
+        if (!table_named(&replaced, model->weights.at[i]->spec.name))
+            model->weights.at[weights++] = model->weights.at[i];
+    model->nodes.count = nodes;
+    model->weights.count = weights;
+}
+
 /* Takes a line off the front of the file. */
 static const char *take_line(Scope *scope, Source *file)
 {
@@ -366,21 +437,24 @@ void stored_model_read(Model *model, Source *file)
     Scope *scratch = scope_child(model->scope);
     const char *first = take_line(scratch, file), *second = take_line(scratch, file);
     long version = strtol(first + strlen(MAGIC), NULL, 10);
-    require(model, version == FORMAT_VERSION, ERR_INVALID_MODEL,
-            "%s has format %ld, and this server reads format %d", STORED_MODEL_FILE, version,
-            FORMAT_VERSION);
+    require(model, version == FIRST_FORMAT || version == FORMAT_WITH_REPLACED, ERR_INVALID_MODEL,
+            "%s has format %ld, and this server reads formats %d and %d", STORED_MODEL_FILE,
+            version, FIRST_FORMAT, FORMAT_WITH_REPLACED);
     const cJSON *root = json_parse(model->scope, second), *item;
     scope_free(scratch);
 
     model->weight_memory.scope = model->scope;
     cJSON_ArrayForEach (item, json_get(root, "weights"))
         take_weight(model, item, file);
+    int own_weights = model->weights.count;
     model->source = json_get(root, "source");
     model->stored = true;
     if (model->source)
         tfjs_model_read(model);
     if (json_get(root, "onnxBytes"))
         read_onnx_source(model, json_get(root, "onnxBytes"), file);
+    model->replaced = json_get(root, "replaced");
+    drop_replaced(model, own_weights);
     read_lists(model, root);
     model->preprocessor = json_get(root, "preprocessor");
     preprocessor_apply(model);
