@@ -3,6 +3,20 @@
 #include <ctype.h>
 #include <string.h>
 
+const NodeList ONNX_NOTHING;
+
+Value onnx_sequence(Graph *g, const NodeList *items)
+{
+    return (Value){fill(g, DT_INT64, SCALAR, items->count), .items = items};
+}
+
+const char *onnx_kind_of(Value value)
+{
+    return !value.items                   ? "a tensor"
+           : value.items == &ONNX_NOTHING ? "an empty optional value"
+                                          : "a sequence";
+}
+
 static bool suits(char letter, DType dtype)
 {
     switch (tolower(letter)) {
@@ -28,8 +42,14 @@ static bool is_widened(char letter, DType dtype)
 static bool take_input(OnnxCall *c, int i, char letter, const Node **shared)
 {
     Graph *g = c->l->g;
-    Node *x = c->l->in[i].real;
-    DType dtype = value_dtype(c->l->in[i]);
+    Value value = c->l->in[i];
+    if (letter == 'v')
+        return true;
+    require(c, value.items != &ONNX_NOTHING && (letter == 's') == (value.items != NULL),
+            ERR_INVALID_MODEL, "input %d must be %s, not %s", i,
+            letter == 's' ? "a sequence" : "a tensor", onnx_kind_of(value));
+    Node *x = value.real;
+    DType dtype = value_dtype(value);
     require(c, dtype != DT_COMPLEX64 && suits(letter, dtype), ERR_DTYPE_MISMATCH,
             "input %d cannot be %s", i, dtype_name(dtype));
     if (isupper(letter)) {
@@ -99,6 +119,12 @@ void onnx_output(OnnxCall *c, Node *x)
     require(c, x->shape.rank <= MAX_RANK, ERR_SHAPE_MISMATCH,
             "a result would have more than %d axes", MAX_RANK);
     lowering_output(c->l, x);
+}
+
+Node *onnx_output_value(OnnxCall *c, Value value)
+{
+    PUSH(c->scope, c->l->outputs, value);
+    return NULL;
 }
 
 Node *onnx_input(OnnxCall *c, int i, int least, int most)

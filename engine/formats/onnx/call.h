@@ -19,7 +19,8 @@ typedef struct {
      * The inputs with capitals share one dtype; those with small letters have their own. A k is a
      * number whose value decides a shape, and is known. The inputs after a ? may be absent, and a *
      * repeats the letter before it. Floats of 16 bits under N, F, n and f arrive as float32, and
-     * the outputs are rounded again if the first input was one. */
+     * the outputs are rounded again if the first input was one. An s is a sequence, and a v any
+     * value at all; the formula finds these in its Lowering. */
     const char *inputs;
     const char *attributes; /* those that it honours, with spaces between them */
     int variant;            /* tells apart the ops that share a formula */
@@ -47,6 +48,16 @@ struct OnnxCall {
 Node *onnx_lower(Graph *g, Lowering *l);
 
 void onnx_output(OnnxCall *c, Node *x);
+/* Returns NULL. */
+Node *onnx_output_value(OnnxCall *c, Value value);
+
+/* An optional value that has an element is that element. One without is a sequence of these. */
+extern const NodeList ONNX_NOTHING;
+/* The list must live as long as the graph. */
+Value onnx_sequence(Graph *g, const NodeList *items);
+/* "a tensor", "a sequence" or "an empty optional value". */
+const char *onnx_kind_of(Value value);
+
 /* Input i, whose rank must lie between these. */
 Node *onnx_input(OnnxCall *c, int i, int least, int most);
 

@@ -129,6 +129,18 @@ static Node *cast_op(Graph *g, OnnxCall *c)
         g, c->x[0], c->x[1] ? c->x[1]->dtype : wire_dtype(c->scope, onnx_int(c, "to", 0)));
 }
 
+/* Between integers of one width, wrapping keeps the bits. No primitive reads those of a float. */
+static Node *bit_cast(Graph *g, OnnxCall *c)
+{
+    DType from = c->x[0]->dtype, to = wire_dtype(c->scope, onnx_int(c, "to", 0));
+    require(c, DTYPES[from].bytes == DTYPES[to].bytes, ERR_INVALID_MODEL,
+            "%s and %s differ in width", dtype_name(from), dtype_name(to));
+    require(c, from == to || (DTYPES[from].kind <= KIND_INTEGER && dtype_is_integer(to)),
+            ERR_UNSUPPORTED_MODEL, "BitCast from %s to %s is not supported", dtype_name(from),
+            dtype_name(to));
+    return cast(g, c->x[0], to);
+}
+
 static Node *clip_op(Graph *g, OnnxCall *c)
 {
     static const char *const names[] = {"min", "max"};
@@ -313,6 +325,7 @@ const OnnxOp ONNX_ELEMENTWISE[] = {
     {"Where", where_op, "bAA"},
     {"Cast", cast_op, "a", "to " FLOAT8},
     {"CastLike", cast_op, "aa", FLOAT8},
+    {"BitCast", bit_cast, "a", "to"},
 
     {"Relu", relu_op, "N"},
     {"LeakyRelu", leaky_relu, "F", "alpha"},

@@ -1,8 +1,6 @@
 /* RNN, GRU and LSTM, unrolled over time. What the input adds to the gates does not depend on the
  * state, so it is one product for all steps. */
-#include "engine/formats/onnx/call.h"
-
-#include <string.h>
+#include "engine/formats/onnx/activations.h"
 
 enum { SIMPLE = 1, GRU = 3, LSTM = 4 }; /* by their number of gates */
 enum { X, W, R, BIAS, LENGTHS, FIRST_H, FIRST_C, PEEPHOLES };
@@ -24,19 +22,18 @@ static Node *gates_of(Graph *g, const Cell *cell, Node *all, int first, int coun
 }
 
 /* `role` counts among one direction's activations. */
-static Node *activate(const Cell *cell, Node *x, int role)
+static Node *activate(Graph *g, const Cell *cell, Node *x, int role)
 {
     OnnxCall *c = cell->c;
-    const Wire__Attribute *named = onnx_attribute(c->node, "activations");
-    size_t roles = c->variant == SIMPLE ? 1 : (size_t)c->variant - 1;
-    require(c, !named || named->n_strings >= roles * (size_t)cell->count, ERR_INVALID_MODEL,
-            "activations has too few entries");
-    const char *name = named ? named->strings[(size_t)cell->index * roles + (size_t)role]
-                       : role || roles == 1 ? "Tanh"
-                                            : "Sigmoid";
-    require(c, !strcmp(name, "Tanh") || !strcmp(name, "Sigmoid") || !strcmp(name, "Relu"),
-            ERR_UNSUPPORTED_MODEL, "the activation %.40s is not supported", name);
-    return OP(c->l, name, IN(x), NO_ATTRS);
+    int roles = c->variant == SIMPLE ? 1 : c->variant - 1;
+    if (onnx_attribute(c->node, "clip") && role < 2) { /* an LSTM's memory is not clipped */
+        double limit = onnx_float(c, "clip", 0);
+        require(c, limit > 0, ERR_INVALID_MODEL, "clip must be positive");
+        x = clip(g, x, -limit, limit);
+    }
+    if (onnx_attribute(c->node, "activations"))
+        return onnx_named_activation(g, c, x, cell->index * roles + role);
+    return apply(g, role || roles == 1 ? FN_tanh : FN_sigmoid, x);
 }
 
 static Node *from_state(Graph *g, const Cell *cell, Node *h, int first, int count)
@@ -51,7 +48,7 @@ static Node *gate(Graph *g, const Cell *cell, Node *sums, int which, Node *seen)
 {
     Node *x = gates_of(g, cell, sums, which, 1);
     return activate(
-        cell,
+        g, cell,
         cell->peepholes ? add(g, x, mul(g, seen, gates_of(g, cell, cell->peepholes, which, 1))) : x,
         0);
 }
@@ -60,10 +57,12 @@ static State lstm_step(Graph *g, const Cell *cell, Node *x, State state)
 {
     enum { INPUT, OUTPUT, FORGET, CANDIDATE };
     Node *sums = add(g, x, from_state(g, cell, state.h, 0, LSTM));
-    Node *candidate = activate(cell, gates_of(g, cell, sums, CANDIDATE, 1), 1);
-    Node *c = add(g, mul(g, gate(g, cell, sums, FORGET, state.c), state.c),
-                  mul(g, gate(g, cell, sums, INPUT, state.c), candidate));
-    return (State){mul(g, gate(g, cell, sums, OUTPUT, c), activate(cell, c, 2)), c};
+    Node *candidate = activate(g, cell, gates_of(g, cell, sums, CANDIDATE, 1), 1);
+    Node *admitted = gate(g, cell, sums, INPUT, state.c),
+         *kept = onnx_int(cell->c, "input_forget", 0) ? sub(g, like(g, admitted, 1), admitted)
+                                                      : gate(g, cell, sums, FORGET, state.c);
+    Node *c = add(g, mul(g, kept, state.c), mul(g, admitted, candidate));
+    return (State){mul(g, gate(g, cell, sums, OUTPUT, c), activate(g, cell, c, 2)), c};
 }
 
 static State gru_step(Graph *g, const Cell *cell, Node *x, State state)
@@ -76,7 +75,7 @@ static State gru_step(Graph *g, const Cell *cell, Node *x, State state)
     Node *reset = gate(g, cell, sums, RESET, NULL);
     Node *past = reset_after ? mul(g, reset, gates_of(g, cell, recalled, CANDIDATE, 1))
                              : from_state(g, cell, mul(g, reset, state.h), CANDIDATE, 1);
-    Node *candidate = activate(cell, add(g, gates_of(g, cell, x, CANDIDATE, 1), past), 1);
+    Node *candidate = activate(g, cell, add(g, gates_of(g, cell, x, CANDIDATE, 1), past), 1);
     return (State){
         add(g, candidate, mul(g, gate(g, cell, sums, UPDATE, NULL), sub(g, state.h, candidate)))};
 }
@@ -84,7 +83,7 @@ static State gru_step(Graph *g, const Cell *cell, Node *x, State state)
 static State step(Graph *g, const Cell *cell, Node *x, State state)
 {
     if (cell->c->variant == SIMPLE)
-        return (State){activate(cell, add(g, x, from_state(g, cell, state.h, 0, 1)), 0)};
+        return (State){activate(g, cell, add(g, x, from_state(g, cell, state.h, 0, 1)), 0)};
     return (cell->c->variant == GRU ? gru_step : lstm_step)(g, cell, x, state);
 }
 
@@ -149,8 +148,6 @@ static Node *recurrent(Graph *g, OnnxCall *c)
     int units = onnx_input(c, R, 3, 3)->shape.dim[2];
     require(c, onnx_int(c, "hidden_size", units) == units, ERR_SHAPE_MISMATCH,
             "hidden_size is not that of the weights, %d", units);
-    require(c, !onnx_int(c, "input_forget", 0), ERR_UNSUPPORTED_MODEL,
-            "input_forget is not supported");
     Node *x = relaid(g, c, onnx_input(c, X, 3, 3)), *y[2], *h[2], *memory[2];
     for (int i = 0; i < count; i++) {
         State last;
@@ -165,7 +162,9 @@ static Node *recurrent(Graph *g, OnnxCall *c)
                               : NULL;
 }
 
-#define COMMON "activations direction hidden_size layout output_sequence"
+#define COMMON                                                                                     \
+    "activations activation_alpha activation_beta clip direction hidden_size layout "              \
+    "output_sequence"
 
 const OnnxOp ONNX_RECURRENT[] = {
     {"RNN", recurrent, "FFF?FiF", COMMON, SIMPLE},

@@ -6,7 +6,7 @@
 static Node *identity(Graph *g, OnnxCall *c)
 {
     (void)g;
-    return c->x[0];
+    return onnx_output_value(c, c->l->in[0]);
 }
 
 /* A place between elements, counted from the end if it is negative. */
@@ -299,7 +299,7 @@ static Node *trilu(Graph *g, OnnxCall *c)
 
 // clang-format off
 const OnnxOp ONNX_SHAPE[] = {
-    {"Identity", identity, "A"},
+    {"Identity", identity, "v"},
     {"Shape", shape_op, "A", "start end"},
     {"Size", size_op, "A"},
     {"ConstantOfShape", constant_of_shape, "k", "value"},

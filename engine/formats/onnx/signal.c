@@ -84,6 +84,40 @@ static Node *cosine_window(Graph *g, OnnxCall *c)
     return cast(g, total, dtype);
 }
 
+static double mel_of(Number hertz)
+{
+    return 2595 * log10(1 + (double)hertz / 700);
+}
+
+/* Each band is a triangle over whole bins, which peaks where its neighbours end. */
+static Node *mel_weight_matrix(Graph *g, OnnxCall *c)
+{
+    enum { MOST_BANDS = 1 << 16 };
+    int bands = onnx_size(c, onnx_scalar(c, 0, 0), 0),
+        length = onnx_size(c, onnx_scalar(c, 1, 0), 0), bins = length / 2 + 1;
+    require(c, bands <= MOST_BANDS, ERR_LIMIT_EXCEEDED, "%d bands pass the limit of %d", bands,
+            MOST_BANDS);
+    double low = mel_of(onnx_scalar(c, 3, 0)),
+           step = (mel_of(onnx_scalar(c, 4, 0)) - low) / (bands + 2),
+           rate = (double)onnx_scalar(c, 2, 0);
+    Tensor edges = tensor_reserve(c->scope, DT_INT32, SHAPE(bands + 2));
+    for (int i = 0; i < bands + 2; i++) {
+        double bin = floor((length + 1) * 700 * (pow(10, (low + i * step) / 2595) - 1) / rate);
+        require(c, step >= 0 && bin >= 0 && bin <= bins, ERR_INVALID_VALUE,
+                "the edges must rise, between 0 and half of the sample rate");
+        edges.data[i].i = (int)bin;
+    }
+    DType dtype = onnx_dtype(c, "output_datatype", DT_FLOAT32),
+          real = dtype == DT_FLOAT64 ? dtype : DT_FLOAT32;
+    Node *all = cast(g, constant(g, &edges), real), *peak = slice_axis(g, all, 0, 1, bands),
+         *past = sub(g, cast(g, positions(g, SHAPE(bins, 1)), real), peak);
+    Node *foot = where(g, is_positive(g, past), slice_axis(g, all, 0, 2, bands),
+                       slice_axis(g, all, 0, 0, bands));
+    Node *width = maximum(g, apply(g, FN_abs, sub(g, foot, peak)), like(g, foot, 1));
+    return cast(g, apply(g, FN_relu, divide(g, sub(g, width, apply(g, FN_abs, past)), width)),
+                dtype);
+}
+
 // clang-format off
 const OnnxOp ONNX_SIGNAL[] = {
     {"DFT", dft, "F?kk", "axis inverse onesided"},
@@ -91,6 +125,7 @@ const OnnxOp ONNX_SIGNAL[] = {
     {"HannWindow", cosine_window, "k", "output_datatype periodic", HANN},
     {"HammingWindow", cosine_window, "k", "output_datatype periodic", HAMMING},
     {"BlackmanWindow", cosine_window, "k", "output_datatype periodic", BLACKMAN},
+    {"MelWeightMatrix", mel_weight_matrix, "kkkkk", "output_datatype"},
     {0},
 };
 // clang-format on

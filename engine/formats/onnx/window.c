@@ -99,6 +99,13 @@ static Geometry filter_geometry(OnnxCall *c, const Node *x, const Node *filter)
     return read_geometry(c, x->shape.rank - 2, filter->shape.dim + 2);
 }
 
+Window onnx_filter_window(OnnxCall *c, const Node *x, const Node *filter)
+{
+    Geometry geometry = filter_geometry(c, x, filter);
+    slide_over(c, &geometry, x->shape.dim + 2);
+    return geometry.window;
+}
+
 static Node *with_bias(Graph *g, OnnxCall *c, Node *y, Node *bias)
 {
     return channels_first(
@@ -107,10 +114,9 @@ static Node *with_bias(Graph *g, OnnxCall *c, Node *y, Node *bias)
 
 Node *onnx_convolve(Graph *g, OnnxCall *c, Node *x, Node *filter, Node *bias)
 {
-    x = channels_last(g, c, x);
-    Geometry geometry = filter_geometry(c, x, filter);
-    slide_over(c, &geometry, x->shape.dim + 1);
-    return with_bias(g, c, convolved(g, c, &geometry.window, x, filter), bias);
+    Node *images = channels_last(g, c, x);
+    Window window = onnx_filter_window(c, x, filter);
+    return with_bias(g, c, convolved(g, c, &window, images, filter), bias);
 }
 
 static Node *conv(Graph *g, OnnxCall *c)
