@@ -2,8 +2,6 @@
  * while their stage is pending. */
 #include "engine/formats/onnx/call.h"
 
-#include <math.h>
-
 /* The places of the k greatest or least along the last axis. Ties go to the earlier. */
 static Node *ranked(Graph *g, OnnxCall *c, Node *x, int k, bool greatest)
 {
@@ -91,51 +89,12 @@ static Node *unique(Graph *g, OnnxCall *c)
                 DT_INT64);
 }
 
-static Node *row_of(Graph *g, Node *x, int row)
-{
-    return squeeze(g, slice_axis(g, x, 0, row, 1), AXIS(0));
-}
-
-/* Each class of each example takes a stage. */
-static Node *non_max_suppression(Graph *g, OnnxCall *c)
-{
-    Node *boxes = onnx_input(c, 0, 3, 3), *scores = onnx_input(c, 1, 3, 3);
-    require(c, boxes->shape.dim[0] == scores->shape.dim[0] && boxes->shape.dim[2] == 4,
-            ERR_SHAPE_MISMATCH, "the boxes do not fit the scores");
-    if (onnx_int(c, "center_point_box", 0)) {
-        Node *centres = slice_axis(g, boxes, 2, 0, 2),
-             *halves = scale(g, slice_axis(g, boxes, 2, 2, 2), 0.5);
-        boxes = concat(g, (Node *[]){sub(g, centres, halves), add(g, centres, halves)}, 2, 2);
-    }
-    NodeList rows = {0};
-    PUSH(c->scope, rows, fill(g, DT_INT32, SHAPE(0, 3), 0));
-    for (int example = 0; example < scores->shape.dim[0] && scores->size; example++) {
-        for (int label = 0; label < scores->shape.dim[1]; label++) {
-            Node *taken =
-                OP(c->l, "NonMaxSuppressionV3",
-                   IN(row_of(g, boxes, example), row_of(g, row_of(g, scores, example), label)),
-                   WITH({"maxOutputSize",
-                         a_number(fminl(fmaxl(onnx_scalar(c, 2, 0), 0), MAX_ELEMENTS))},
-                        {"iouThreshold", a_number(onnx_scalar(c, 3, 0))},
-                        {"scoreThreshold", a_number(onnx_scalar(c, 4, -INFINITY))}));
-            if (!taken)
-                return NULL;
-            taken = reshape(g, taken, SHAPE(taken->size, 1));
-            PUSH(
-                c->scope, rows,
-                concat(g, (Node *[]){like(g, taken, example), like(g, taken, label), taken}, 3, 1));
-        }
-    }
-    return cast(g, concat(g, rows.at, rows.count, 0), DT_INT64);
-}
-
 // clang-format off
 const OnnxOp ONNX_SELECTION[] = {
     {"TopK", top_k, "N?k", "axis k largest sorted"},
     {"NonZero", non_zero, "A"},
     {"Compress", compress, "Ab", "axis"},
     {"Unique", unique, "A", "axis sorted"},
-    {"NonMaxSuppression", non_max_suppression, "FF?kkk", "center_point_box"},
     {0},
 };
 // clang-format on
