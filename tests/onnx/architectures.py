@@ -1,7 +1,7 @@
 """PyTorch models to export: published ones with their weights, and others with seeded weights."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -10,18 +10,23 @@ import torch
 import torchvision
 import transformers
 
+from tests.onnx import modules
+from tests.onnx.detectors import DETECTORS
+
 Module = Any
 Tensor = Any
 Tensors = dict[str, Tensor]
 
 VOCABULARY = 100
+BATCH_AND_LENGTH = {0: "batch", 1: "length"}
 
 
 @dataclass
 class Architecture:
     build: Callable[[], Module]
     draw: Callable[[int, int], Tensors]  # inputs for a batch size and a length
-    free_length: bool = False  # axis 1 of each input
+    free: dict[int, str] = field(default_factory=lambda: {0: "batch"})  # axes of each input
+    exporters: tuple[str, ...] = ("torchscript", "dynamo")
 
 
 def pictures(side: int, name: str = "x") -> Callable[[int, int], Tensors]:
@@ -62,7 +67,19 @@ def whisper_encoder() -> Module:
 
 
 def text(build: Callable[[], Module]) -> Architecture:
-    return Architecture(build, tokens, free_length=True)
+    return Architecture(build, tokens, BATCH_AND_LENGTH)
+
+
+def series(batch: int, length: int) -> Tensors:
+    return {"x": torch.randn(batch, length, modules.WIDTH)}
+
+
+def looping(loop: Callable[[Tensor, Tensor], Tensor], exporter: str) -> Architecture:
+    return Architecture(partial(modules.Looping, loop), series, BATCH_AND_LENGTH, (exporter,))
+
+
+def one_picture(batch: int, length: int) -> Tensors:
+    return {"picture": torch.rand(3, 80 + length, 70 + 10 * batch)}
 
 
 PUBLISHED = {
@@ -107,3 +124,16 @@ SEEDED = {
     "gru": Architecture(partial(torch.nn.GRU, 6, 8, batch_first=True), features("input", 9, 6)),
     "rnn": Architecture(partial(torch.nn.RNN, 6, 8, batch_first=True), features("input", 9, 6)),
 }
+
+OTHERS = {
+    **{name: Architecture(build, one_picture, {1: "height", 2: "width"}, ("torchscript",))
+       for name, build in DETECTORS.items()},
+    **{loop.__name__: looping(torch.jit.script_if_tracing(loop), "torchscript") for loop in (
+        modules.counted_loop, modules.list_loop, modules.growing_loop, modules.while_loop)},
+    **{loop.__name__: looping(loop, "dynamo")
+       for loop in (modules.traced_while, modules.traced_scan)},
+    "deformable": Architecture(modules.Deformable, pictures(12), exporters=("dynamo",)),
+    "determinant": Architecture(modules.Determinant, features("x", modules.WIDTH, modules.WIDTH)),
+}
+
+ARCHITECTURES = SEEDED | OTHERS | PUBLISHED

@@ -14,6 +14,7 @@ Arrays = dict[str, Array]
 
 LOSS = "test/loss"
 TIMEOUT_SECONDS = 1200
+OUTPUT_TOLERANCE, GRADIENT_TOLERANCE = 1e-4, 1e-3  # relative L2
 
 
 class Refused(Exception):
@@ -40,9 +41,11 @@ def decoded(tensor: Json) -> Array:
 
 
 def run(model_url: str, inputs: Arrays, cotangents: Arrays | None = None,
-        wrt: list[str] | None = None) -> tuple[Arrays, Arrays]:
-    """The outputs, and the gradients of the sum of each output times its cotangent."""
+        wrt: list[str] | None = None, names: list[str] | None = None) -> tuple[Arrays, Arrays]:
+    """The outputs or named values, and the gradients of the outputs under these cotangents."""
     request: Json = {"inputs": {name: encoded(x) for name, x in inputs.items()}, "encoding": "b64"}
+    if names:
+        request["outputs"] = names
     if cotangents and wrt:
         nodes = []
         for i, (name, cotangent) in enumerate(cotangents.items()):
@@ -64,3 +67,7 @@ def relative_error(got: Array, wanted: Array) -> float:
     error = np.linalg.norm(got.astype(float) - wanted.astype(float))
     size = max(float(np.linalg.norm(wanted.astype(float))), 1e-30)
     return float(np.nan_to_num(error / size, nan=np.inf))
+
+
+def worst(got: Arrays, wanted: Arrays) -> float:
+    return max((relative_error(got[name], x) for name, x in wanted.items()), default=0)

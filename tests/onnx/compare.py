@@ -1,4 +1,4 @@
-"""Serves the models that export.py wrote, and compares outputs and gradients with PyTorch's."""
+"""Serves exported models, and compares outputs and gradients with the records beside them."""
 
 import argparse
 import sys
@@ -7,24 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.onnx.client import Arrays, Refused, relative_error, run
+from tests.onnx.client import GRADIENT_TOLERANCE, OUTPUT_TOLERANCE, Arrays, Refused, run, worst
+from tests.onnx.records import load
 from tools.serve import serving
 
-OUTPUT_TOLERANCE, GRADIENT_TOLERANCE = 1e-4, 1e-3  # relative L2
 
-
-def worst(got: Arrays, wanted: Arrays) -> float:
-    return max((relative_error(got[name], x) for name, x in wanted.items()), default=0)
-
-
-def errors(model_url: str, record: Path) -> tuple[float, float]:
-    sections: dict[str, Arrays] = {"input": {}, "output": {}, "cotangent": {}, "gradient": {}}
-    for key, array in np.load(record).items():
-        section, _, name = key.partition("/")
-        sections[section][name] = array
-    outputs, gradients = run(model_url, sections["input"], sections["cotangent"],
-                             list(sections["gradient"]))
-    return worst(outputs, sections["output"]), worst(gradients, sections["gradient"])
+def errors(model_url: str, case: Path, record: dict[str, Arrays]) -> tuple[float, float, float]:
+    """Those of the outputs, of the gradients as recorded, and of the gradients in the end."""
+    outputs, gradients = run(model_url, record["input"], record["cotangent"],
+                             list(record["gradient"]))
+    plain = final = worst(gradients, record["gradient"])
+    if plain > GRADIENT_TOLERANCE and case.suffix in (".torchscript", ".dynamo"):
+        from tests.onnx.kinks import error_on_same_sides  # only these cases need PyTorch
+        final = error_on_same_sides(model_url, case, record)
+    return worst(outputs, record["output"]), plain, final
 
 
 def agrees(binary: str, device: str, case: Path, sizes: str) -> bool:
@@ -32,15 +28,16 @@ def agrees(binary: str, device: str, case: Path, sizes: str) -> bool:
         Path(models, "model").symlink_to(case.resolve())
         with serving(binary, ["--models", models, "--device", device]) as url:
             try:
-                found = [errors(f"{url}/v1/models/model", record)
-                         for record in sorted(case.glob(f"{sizes}.npz"))]
+                found = [errors(f"{url}/v1/models/model", case, load(path))
+                         for path in sorted(case.glob(f"{sizes}.npz"))]
             except (Refused, RuntimeError) as error:
                 print(f"refused {case.name}: {error}", flush=True)
                 return False
-    output, gradient = np.max(found, axis=0)
+    output, plain, gradient = np.max(found, axis=0)
     right = output <= OUTPUT_TOLERANCE and gradient <= GRADIENT_TOLERANCE
+    note = f" on the same sides of kinks, else {plain:.1e}" if plain != gradient else ""
     print(f"{'right' if right else 'wrong'} {case.name}: outputs {output:.1e}, "
-          f"gradients {gradient:.1e}", flush=True)
+          f"gradients {gradient:.1e}{note}", flush=True)
     return bool(right)
 
 
@@ -55,7 +52,7 @@ def main() -> int:
     cases = sorted(case for name in options.names for case in options.folder.glob(f"{name}.*")
                    if case.name != ".draft")
     right = sum(agrees(options.binary, options.device, case, options.sizes) for case in cases)
-    print(f"{right} of {len(cases)} exports agree with PyTorch on {options.device}")
+    print(f"{right} of {len(cases)} exports agree with their records on {options.device}")
     return not cases or right < len(cases)
 
 

@@ -1,22 +1,22 @@
-"""Exports PyTorch models, and records what PyTorch makes of some inputs.
-
-Each exporter gets a folder NAME.EXPORTER with the model and a file SIZE.npz for each size. Its keys
-are "input/NAME", "output/NAME", "cotangent/NAME" and "gradient/NAME".
-"""
+"""Exports PyTorch models, and records what PyTorch makes of some inputs (see records.py)."""
 
 import argparse
 import shutil
+import sys
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
-import numpy as np
 import onnx
 import torch
 
-from tests.onnx.architectures import PUBLISHED, SEEDED, Architecture, Module, Tensor, Tensors
+from tests.onnx.architectures import ARCHITECTURES, SEEDED, Architecture, Module, Tensor, Tensors
+from tests.onnx.client import Arrays
+from tests.onnx.records import SIZES, save
 
-SIZES = [(2, 11), (1, 7), (3, 33)]  # batch and length; the first is the exporter's example
 WEIGHTS_CHECKED = 4
 LARGEST_WEIGHT_CHECKED = 1 << 20
 
@@ -51,8 +51,7 @@ def settle_statistics(model: Module, architecture: Architecture) -> None:
     model.eval()
 
 
-def export(model: Module, inputs: Tensors, free_length: bool, dynamo: bool, path: Path) -> None:
-    axes = {0: "batch", 1: "length"} if free_length else {0: "batch"}
+def export(model: Module, inputs: Tensors, axes: dict[int, str], dynamo: bool, path: Path) -> None:
     free: Any = ({"dynamic_shapes": (tuple(axes for _ in inputs),)} if dynamo
                  else {"dynamic_axes": {name: axes for name in inputs}})
     torch.onnx.export(model, tuple(inputs.values()), path, input_names=list(inputs), dynamo=dynamo,
@@ -76,12 +75,24 @@ def match_weights(model: Module, graph: Any) -> dict[str, tuple[Tensor, bool]]:
     return dict(found[::max(len(found) // WEIGHTS_CHECKED, 1)])
 
 
-def record(model: Module, inputs: Tensors, names: list[str],
-           weights: dict[str, tuple[Tensor, bool]], path: Path) -> None:
+@contextmanager
+def as_exported() -> Iterator[None]:
+    """ONNX has nothing that stops a gradient, as detach() does, and roi_align() for its boxes."""
+    in_python = sys.modules["torchvision.ops.roi_align"]._roi_align.__wrapped__
+    with (patch.object(torch.Tensor, "detach", lambda x: x),
+          patch.object(torch.ops.torchvision, "roi_align", in_python)):
+        yield
+
+
+def differentiate(model: Module, graph: Any, inputs: Tensors,
+                  cotangents: Tensors | None = None) -> dict[str, Arrays]:
+    """The sections of a record. The cotangents are random by default."""
     wrt = {name: (x.requires_grad_(), False) for name, x in inputs.items() if x.is_floating_point()}
-    wrt |= weights
-    outputs = dict(zip(names, model(*inputs.values()), strict=True))
-    cotangents = {name: torch.randn_like(y) for name, y in outputs.items() if y.requires_grad}
+    wrt |= match_weights(model, graph)
+    with as_exported():
+        outputs = dict(zip([y.name for y in graph.output], model(*inputs.values()), strict=True))
+    cotangents = cotangents or {name: torch.randn_like(y) for name, y in outputs.items()
+                                if y.requires_grad}
     slopes = torch.autograd.grad([outputs[name] for name in cotangents],
                                  [x for x, _ in wrt.values()], list(cotangents.values()),
                                  allow_unused=True)
@@ -89,32 +100,38 @@ def record(model: Module, inputs: Tensors, names: list[str],
                  for (name, (_, transposed)), slope in zip(wrt.items(), slopes)
                  if slope is not None}
     sections = {"input": inputs, "output": outputs, "cotangent": cotangents, "gradient": gradients}
-    np.savez(path, **{f"{section}/{name}": x.detach().numpy()
-                      for section, tensors in sections.items() for name, x in tensors.items()})
+    return {section: {name: x.detach().numpy() for name, x in tensors.items()}
+            for section, tensors in sections.items()}
 
 
-def make_case(name: str, dynamo: bool, folder: Path) -> None:
+def build(name: str) -> tuple[Module, Tensors]:
+    """The same model each time, and an example of its inputs."""
     torch.manual_seed(0)
-    architecture = (PUBLISHED | SEEDED)[name]
+    architecture = ARCHITECTURES[name]
     example = architecture.draw(*SIZES[0])
     model = Positional(architecture.build(), list(example)).eval()
     if name in SEEDED:
         settle_statistics(model, architecture)
-    export(model, example, architecture.free_length, dynamo, folder / "model.onnx")
+    return model, example
+
+
+def make_case(name: str, dynamo: bool, folder: Path) -> None:
+    architecture = ARCHITECTURES[name]
+    model, example = build(name)
+    export(model, example, architecture.free, dynamo, folder / "model.onnx")
     graph = onnx.load(folder / "model.onnx").graph
-    weights = match_weights(model, graph)
     for batch, length in SIZES:
-        record(model, architecture.draw(batch, length), [y.name for y in graph.output], weights,
-               folder / f"{batch}x{length}.npz")
+        save(folder / f"{batch}x{length}.npz",
+             differentiate(model, graph, architecture.draw(batch, length)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="gets the cases that it lacks")
-    parser.add_argument("names", nargs="*", default=[*SEEDED, *PUBLISHED])
+    parser.add_argument("names", nargs="*", default=list(ARCHITECTURES))
     options = parser.parse_args()
     for name in options.names:
-        for exporter in ("torchscript", "dynamo"):
+        for exporter in ARCHITECTURES[name].exporters:
             folder, draft = options.folder / f"{name}.{exporter}", options.folder / ".draft"
             if folder.exists():
                 continue
