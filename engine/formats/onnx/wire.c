@@ -208,10 +208,10 @@ Tensor wire_tensor(Scope *scope, const Wire__Tensor *tensor, WireFiles *files)
                "the tensor \"%.80s\" passes the limit of %d elements", tensor->name, MAX_ELEMENTS);
     size_t length = nibbles ? CEIL_DIV(count, 2) : count * width;
     const SkippedData *skipped = files ? table_get(&files->skipped, &tensor, sizeof(void *)) : NULL;
-    if (skipped || wire_location(tensor)) {
-        Extent extent = wire_location(tensor)
-                            ? external_extent(scope, tensor, files, length)
-                            : (Extent){files->file, skipped->offset, skipped->length};
+    bool is_external = wire_location(tensor);
+    if (skipped || is_external) {
+        Extent extent = is_external ? external_extent(scope, tensor, files, length)
+                                    : (Extent){files->file, skipped->offset, skipped->length};
         check_length(scope, tensor, extent.length, length);
         return read_weight(scope, (Tensor){dtype, shape}, nibbles, extent, files->memory);
     }
