@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Find a nearly identical picture that the classifier takes for something else, in one request.
+"""Find a nearly identical picture that the classifier takes for something else, in one loop.
 
-A loop moves each pixel by one of its 256 levels along the gradient's sign until the class changes.
+It moves each pixel by one of its 256 levels along the gradient's sign until the class changes.
 """
 
 import sys
@@ -17,8 +17,9 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=100, help="at most (100)")
     options = parser.parse_args()
     model, g = Classifier(options), Graph()
-    image = g.inputs[model.input] = model.image(options.image)
-    level = (model.white - model.black) / 255
+    image = g.inputs[model.input] = model.prepared(options.image)
+    black, span = model.black_and_span(g)
+    level = g.add("Div", span, 255)
 
     # The chosen class's lead over its best rival must turn positive if it is the goal, and
     # negative if it is the original.
@@ -30,25 +31,28 @@ def main() -> None:
     done = g.add("Greater", progress, 0)
 
     # Whole levels, so that the PNG is exactly the picture that fooled the model.
-    original = g.add("Round", g.input("original", {**image, "range": [0, 255]}))
-    levels = g.add("Round", g.add("Div", g.add("Sub", model.input, model.black), level))
+    original, levels = (g.add("Round", g.add("Div", g.add("Sub", name, black), level))
+                        for name in (g.input("original", image), model.input))
     direction = g.add("Sign", g.add("Mul", g.add("Grad", progress, model.input), level))
     change = g.add("ClipByValue", g.add("Sub", g.add("Add", levels, direction), original),
                    clipValueMin=-options.epsilon, clipValueMax=options.epsilon)
     moved = g.add("ClipByValue", g.add("Add", original, change), clipValueMin=0, clipValueMax=255)
-    carry = {model.input: g.add("Add", g.add("Mul", moved, level), model.black), asked: chosen}
+    carry = {model.input: g.add("Add", g.add("Mul", moved, level), black), asked: chosen}
     distance = g.add("Max", g.add("Abs", g.add("Sub", levels, original)))
+    shades = model.shades(g, model.input)
 
     loop = {"steps": options.steps, "carry": carry, "until": done, "trace": [model.scores]}
-    reply = model.run(g, [done, distance, model.input], iterate=loop)
+    reply = model.run(g, [done, distance, shades], iterate=loop)
     trace = values(reply, model.scores, "trace")
     for when, scores in ("before", trace[:model.classes]), ("after", trace[-model.classes:]):
         print(f"{when}: {model.verdict(scores, scores.index(max(scores)))}")
     if not values(reply, done)[0]:
         sys.exit("none was found; raise --epsilon or --steps")
-    write_png(options.out, model.shades(values(reply, model.input)), *model.shape[2:])
+    write_png(options.out, values(reply, shades), model.size[1], model.channels)
     print(f"wrote {options.out}; after {reply['steps'] - 1} steps no pixel has moved by more than "
           f"{values(reply, distance)[0]:.0f} of 255")
+    if model.crops:
+        print('it is cropped already, so send it with "fit": "stretch"')
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from pathlib import Path
 from client import DEFAULT_URL, Graph, Json, call
 
 PASSES_ON = {"Identity", "IdentityN", "Functional", "Model", "Sequential"}
+CHANNEL_COUNTS = {1, 3, 4}
 SQUASHES = {"Softmax", "Sigmoid", "Activation"}
 
 
@@ -16,10 +17,10 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("model", help="the name of an image classifier on the server")
     parser.add_argument("--url", default=DEFAULT_URL, help="%(default)s")
-    parser.add_argument("--range", nargs=2, type=float, default=[-1, 1], metavar=("BLACK", "WHITE"),
-                        help="the pixel values that the model was trained on (-1 1)")
-    parser.add_argument("--size", nargs=2, type=int, default=[224, 224],
-                        metavar=("HEIGHT", "WIDTH"), help="if the model leaves it free (224 224)")
+    parser.add_argument("--range", nargs=2, type=float, metavar=("BLACK", "WHITE"),
+                        help="the pixel values that the model was trained on (its own, or -1 1)")
+    parser.add_argument("--size", nargs=2, type=int, metavar=("HEIGHT", "WIDTH"),
+                        help="if the model leaves it free (its own, or 224 224)")
     return parser
 
 
@@ -36,25 +37,34 @@ class Classifier:
     def __init__(self, options: argparse.Namespace) -> None:
         self.url: str = options.url
         self.path = f"/v1/models/{options.model}"
-        self.black: float = options.range[0]
-        self.white: float = options.range[1]
         graph = call(self.url, "GET", f"{self.path}/graph")
         self.nodes: dict[str, Json] = {node["name"]: node for node in graph["nodes"]}
         self.weights: dict[str, Json] = {weight["name"]: weight for weight in graph["weights"]}
         images = [i for i in graph["inputs"] if len(i["shape"] or []) == 4]
         scores = [o for o in graph["outputs"] if len(o["shape"] or []) == 2]
         if not images or not scores:
-            sys.exit(f"{options.model} does not map [n, height, width, channels] to [n, classes]")
+            sys.exit(f"{options.model} does not map a batch of pictures to [n, classes]")
         self.input: str = images[0]["name"]
-        self.shape: list[int] = [
-            size if size > 0 else free
-            for size, free in zip(images[0]["shape"], [1, *options.size, 3])
-        ]
+        self.read_preparation(images[0]["shape"], graph.get("picture", {}), options)
         self.scores: str = scores[0]["name"]
         self.logits = self.before_squashing(self.scores)
         self.classes: int = scores[0]["shape"][1]
         self.labels: list[str] = graph.get("labels", [])[:self.classes]
         self.labels += map(str, range(len(self.labels), self.classes))
+
+    def read_preparation(self, shape: list[int], own: Json, options: argparse.Namespace) -> None:
+        """Flags win over what the model's own settings say of its pictures."""
+        looks_first = shape[1] in CHANNEL_COUNTS and shape[3] not in CHANNEL_COUNTS
+        first = own.get("channelsFirst", looks_first)
+        self.channel_axis, self.plane = (1, [2, 3]) if first else (3, [1, 2])
+        self.channels: int = shape[self.channel_axis] if shape[self.channel_axis] > 0 else 3
+        wished = options.size or own.get("size", [224, 224])
+        self.size: list[int] = [shape[axis] if shape[axis] > 0 else free
+                                for axis, free in zip(self.plane, wished)]
+        self.range: list[float] = options.range or own.get("range", [-1, 1])
+        self.mean: list[float] = own.get("mean", [0] * self.channels)
+        self.std: list[float] = own.get("std", [1] * self.channels)
+        self.crops: bool = own.get("margin", 1) > 1
 
     def sources(self, name: str) -> list[str]:
         inputs = self.nodes[name]["inputs"] or []
@@ -91,8 +101,26 @@ class Classifier:
             encoded = base64.b64encode(file.read_bytes()).decode()
         except OSError as error:
             sys.exit(str(error))
-        return {"image": encoded, "size": self.shape[1:3], "channels": self.shape[3],
-                "range": [self.black, self.white]}
+        return {"image": encoded, "size": self.size, "channels": self.channels, "range": self.range}
+
+    def prepared(self, file: Path) -> Json:
+        """The tensor that the model gets for a picture. Only its own input is prepared so."""
+        g = Graph()
+        g.inputs[self.input] = self.image(file)
+        tensor: Json = self.run(g, [self.input], encoding="b64")["outputs"][self.input]
+        return tensor
+
+    def black_and_span(self, graph: Graph) -> tuple[str, str]:
+        """Add each channel's value for black, and how much greater its value for white is."""
+        low, high = self.range
+        shape = [self.channels if axis == self.channel_axis else 1 for axis in range(4)]
+        black = [(low - mean) / std for mean, std in zip(self.mean, self.std)]
+        span = [(high - low) / std for std in self.std]
+        return (graph.input("black", {"shape": shape, "data": black}),
+                graph.input("span", {"shape": shape, "data": span}))
+
+    def channels_last(self, graph: Graph, name: str) -> str:
+        return graph.add("Transpose", name, perm=[0, *self.plane, self.channel_axis])
 
     def choose(self, graph: Graph, label: str | None) -> tuple[str, str]:
         """Add the class that was asked for, or else the likeliest. Return it and its input."""
@@ -105,9 +133,10 @@ class Classifier:
         mask = graph.add("OneHot", chosen, depth=self.classes)
         return graph.add("Sum", graph.add("Mul", self.logits, mask))
 
-    def shades(self, values: list[float]) -> list[float]:
-        """Pixel values as 0 for black to 1 for white."""
-        return [(value - self.black) / (self.white - self.black) for value in values]
+    def shades(self, graph: Graph, picture: str) -> str:
+        """Add a picture as it is drawn: 0 for black to 1 for white, with the channels last."""
+        black, span = self.black_and_span(graph)
+        return self.channels_last(graph, graph.add("Div", graph.add("Sub", picture, black), span))
 
     def run(self, graph: Graph, outputs: list[str], **fields: object) -> Json:
         body: Json = {"inputs": graph.inputs, "nodes": graph.nodes, "outputs": outputs, **fields}

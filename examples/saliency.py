@@ -12,12 +12,12 @@ def main() -> None:
     g.inputs[model.input] = model.image(options.image)
     chosen, _ = model.choose(g, options.label)
     slope = g.add("Grad", model.logit_of(g, chosen), model.input)
-    heat = g.add("Max", g.add("Abs", slope), axis=3)
+    heat = g.add("Max", g.add("Abs", slope), axis=model.channel_axis)
+    shades = model.shades(g, model.input)
 
-    reply = model.run(g, [model.scores, chosen, heat, model.input])
+    reply = model.run(g, [model.scores, chosen, heat, shades])
     print(model.verdict(values(reply, model.scores), int(values(reply, chosen)[0])))
-    write_heat_map(options.out, values(reply, heat), model.shades(values(reply, model.input)),
-                   model.shape[2])
+    write_heat_map(options.out, values(reply, heat), values(reply, shades), model.size[1])
 
 
 if __name__ == "__main__":

@@ -1,10 +1,44 @@
 /* Storing, removing and describing models. */
 #include "engine/base/json.h"
+#include "engine/base/number.h"
 #include "server/api/request_read.h"
 #include "server/api/routes.h"
 #include "server/codec/pictures.h"
 
 #include <string.h>
+
+static void write_floats(Text *json, const char *key, const float *values, int count)
+{
+    text_printf(json, ",\"%s\":[", key);
+    for (int i = 0; i < count; i++) {
+        char digits[32];
+        text_add(json, i ? "," : "");
+        text_append(json, digits, (size_t)(number_write_float(digits, values[i]) - digits));
+    }
+    text_add(json, "]");
+}
+
+/* How the model's own settings prepare a picture, for the first input that can take one. */
+static void write_picture(Text *json, const ModelInfo *info)
+{
+    for (const TensorSpec *spec = info->inputs.at; spec < info->inputs.at + info->inputs.count;
+         spec++) {
+        if (!spec->picture || !pictures_suit(spec))
+            continue;
+        ImageOptions o = pictures_options(spec);
+        text_printf(json, ",\"picture\":{\"channels\":%d,\"channelsFirst\":%s", o.channels,
+                    o.channels_first ? "true" : "false");
+        if (o.height && o.width)
+            text_printf(json, ",\"size\":[%d,%d]", o.height, o.width);
+        text_printf(json, ",\"fit\":\"%s\",\"margin\":%g", o.fit == FIT_CROP ? "crop" : "stretch",
+                    o.margin);
+        write_floats(json, "range", (float[]){o.low, o.high}, 2);
+        write_floats(json, "mean", o.mean, o.channels);
+        write_floats(json, "std", o.std, o.channels);
+        text_add(json, "}");
+        return;
+    }
+}
 
 static void write_status(Text *json, const ModelStatus *status, bool graph)
 {
@@ -21,6 +55,8 @@ static void write_status(Text *json, const ModelStatus *status, bool graph)
         text_printf(json, ",\"format\":\"%s\",\"weightBytes\":%zu,", info->format,
                     info->weight_bytes);
         model_describe(status->model, json, graph);
+        if (graph)
+            write_picture(json, info);
     }
     text_add(json, "}");
 }

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import {Buffer} from 'node:buffer';
 import {mkdir, writeFile} from 'node:fs/promises';
 import {coloursAt, runCopiedCurl, settled, startForTests, texts} from './harness.mjs';
+import {writeSquaresExport} from './onnx.mjs';
 import {BLUE, ELSEWHERE, RED, giveFile, squaresModel, squaresPicture} from './squares.mjs';
 
 /** @import {Page} from 'playwright-core' */
@@ -20,16 +21,20 @@ const pictureTest = (name, use) => pageTest(name, use, {path: '#picture'});
  * @param {Page} page
  * @param {number[]} place
  * @param {number[][]} places
+ * @param {number} share Of the picture's width, in its middle, that the overlay covers.
  */
-async function expectHeatAt(page, place, places = [RED, BLUE, ...ELSEWHERE]) {
+async function expectHeatAt(page, place, places = [RED, BLUE, ...ELSEWHERE], share = 1) {
   await settled(page);
   assert.equal(await page.textContent('#picture-problem'), '');
   const colours = await coloursAt(page, '#overlay', places);
   assert.deepEqual(colours.map(([red]) => red > 220 ? 'bright' : red < 30 ? 'dark' : red),
     places.map(other => other === place ? 'bright' : 'dark'));
   const box = await page.locator('#overlay').boundingBox();
-  assert.ok(box && box.width > 100);
-  assert.deepEqual(box, await page.locator('#backdrop').boundingBox());
+  const whole = await page.locator('#backdrop').boundingBox();
+  assert.ok(box && whole && box.width > 100);
+  assert.deepEqual([box.y, box.height], [whole.y, whole.height]);
+  const errors = [box.width - share * whole.width, box.x - whole.x - (1 - share) / 2 * whole.width];
+  assert.ok(errors.every(pixels => Math.abs(pixels) < 0.1), `${errors}`);
 }
 
 pictureTest('with no classifier the page says why, and notices when one comes', async page => {
@@ -118,6 +123,33 @@ pictureTest('free sizes, channels first, no labels and a saturated softmax work'
     }
   }
   assert.match(await page.innerText('#classes [aria-pressed=true]'), /^class 0\s+100\.0%/);
+});
+
+pictureTest('an ONNX export prepares its own pictures, and has heat on its crop', async page => {
+  await writeSquaresExport(server.models, 'onnx');
+  assert.ok((await fetch(`${server.url}v1/models/onnx/graph`)).ok);
+  await page.reload();
+  await page.selectOption('#model', {label: 'onnx'});
+  await giveFile(page, await squaresPicture(page));
+  await settled(page);
+  assert.ok(await page.isHidden('#white') && await page.isVisible('#prepared-note'));
+  assert.match(await page.innerText('#original-caption'), /whose middle the model sees at 32 × 32/);
+  const share = 2 / 3;
+  const [red, blue] = [RED, BLUE].map(([x, y]) => [0.5 + (x - 0.5) / share, y]);
+  for (const method of ['#saliency', '#grad-cam']) {
+    await page.check(method);
+    for (const [label, place] of Object.entries({blue, red})) {
+      await page.selectOption('#class', {label});
+      await expectHeatAt(page, place, [red, blue, [0.5, 0.9]], share);
+    }
+  }
+  assert.deepEqual(await texts(page, '#layer option'),
+    ['3×16×16 pooled', '3×32×32 bright', '3×32×32 mixed']);
+  // The blue square is a sixteenth of the crop, where 1 becomes 20, less a little at its edges.
+  const logit = Number((await texts(page, '#classes .reading'))[1]);
+  assert.ok(logit > 1 && logit <= 20 / 16, `${logit}`);
+  await page.selectOption('#model', {label: 'a'});
+  await page.waitForSelector('#white');
 });
 
 pictureTest('a picked WebP and a turned JPEG are read, and other files are named', async page => {

@@ -1,5 +1,6 @@
 /* ONNX models as stored models: the ways in, what can be done with them, and bad files. The ops
  * have their tests in tests/onnx. */
+#include "engine/base/files.h"
 #include "tests/server/onnx_file.h"
 #include "tests/server/pictures.h"
 #include "tests/server/shell.h"
@@ -122,6 +123,29 @@ TEST(a_node_of_a_stored_copy_replaces_an_inner_one_there_and_in_further_copies)
     ck_assert_int_eq(cJSON_GetArraySize(member(graph, "nodes")), 3);
     ck_assert_str_eq(shell("head -qn1 times/* fixed/*").out,
                      "gradserve model 2\ngradserve model 2\n");
+}
+
+/* Users have files like these. Never write them anew: a new form gets a file beside them. */
+TEST(recorded_uploads_and_copies_open_whole)
+{
+    static const char *const forms[][2] = {
+        {"onnx-upload", "[14,26]"}, {"onnx-copy", "[5,8]"}, {"format-2", "[4,12]"}};
+    for (int i = 0; i < COUNT_OF(forms); i++) {
+        size_t length;
+        const char *file = files_read(test_scope, FORMAT("tests/server/data/%s", forms[i][0]),
+                                      "model.gradserve", &length);
+        shelf_write(FORMAT("%s/model.gradserve", forms[i][0]), file, length);
+        shelf_write(FORMAT("cut-%s/model.gradserve", forms[i][0]), file, length - 1);
+    }
+    shelf_serve("");
+    for (int i = 0; i < COUNT_OF(forms); i++) {
+        expect_json(model_run(forms[i][0], ONES), "outputs/y/data", forms[i][1]);
+        expect_failed(FORMAT("cut-%s", forms[i][0]), i ? "ends before" : "cut short");
+    }
+    expect_json(model_run("onnx-copy", ONES), "outputs/slope/data", "[3,7]");
+    Response graph = get("/v1/models/onnx-copy/graph");
+    expect_json(graph, "inputs", "[{'name':'x','dtype':'float32','shape':[-1,2]}]");
+    expect_json(graph, "labels", "['cat','dog']");
 }
 
 TEST(functions_are_written_out_at_each_call)
@@ -283,6 +307,9 @@ TEST(files_from_hugging_face_give_labels_and_prepare_pictures)
     for (int copy = 0; copy < 2; copy++) {
         const char *name = copy ? "copy" : "m";
         expect_json(get(FORMAT("/v1/models/%s/graph", name)), "labels", "['cat','dog']");
+        expect_json(get(FORMAT("/v1/models/%s/graph", name)), "picture",
+                    "{'channels':3,'channelsFirst':true,'size':[1,1],'fit':'crop','margin':1,"
+                    "'range':[0,127.5],'mean':[1,2,3],'std':[1,2,4]}");
         expect_json(model_run(name, FORMAT("{'inputs': {'x': {'image': '%s'}}}", image)),
                     "outputs/y", "{'dtype':'float32','shape':[1,3,1,1],'data':[1,2,3]}");
     }

@@ -2,8 +2,8 @@
 import {imageAxes, isFloat} from './tensor.js';
 import {lookUp, namesIn} from './wire.js';
 
-/** @import {ModelGraph, Port, RunRequest, WireNode} from './wire.js' */
-/** @typedef {{image: string, range: number[]}} Picture */
+/** @import {ModelGraph, Port, Reply, RunRequest, WireNode} from './wire.js' */
+/** @typedef {{image: string, range?: number[]}} Picture */
 
 const PASSES_ON = ['Identity', 'IdentityN', 'Functional', 'Model', 'Sequential', 'Reshape',
   'Squeeze', 'Flatten'];
@@ -27,14 +27,16 @@ export class Classifier {
     const ports = classifierPorts(graph);
     if (!ports) throw new Error('This model is no longer an image classifier.');
     this.input = ports.input;
-    this.axes = ports.axes;
+    /** How the server prepares its pictures, if the model says. */
+    this.preparation = graph.picture;
+    this.axes = graph.picture?.channelsFirst ? {channels: 1, plane: [2, 3]} : ports.axes;
     this.scores = ports.scores.name;
-    this.size = this.axes.plane.map(axis => this.input.shape?.[axis] ?? -1)
-      .map(size => size > 0 ? size : FREE_SIZE);
+    const declared = this.axes.plane.map(axis => this.input.shape?.[axis] ?? -1);
+    this.hasFreeSize = declared.some(size => size < 0);
+    this.size = graph.picture?.size ?? declared.map(size => size > 0 ? size : FREE_SIZE);
     this.labels = graph.labels ?? [];
     this.nodes = new Map(graph.nodes.map(node => [node.name, node]));
     this.logits = this.beforeSquashing();
-    this.layers = this.featureMaps();
     // The names of added nodes must be new to the model.
     const taken = [...graph.inputs, ...graph.weights, ...graph.nodes];
     this.prefix = 'explain/';
@@ -54,15 +56,46 @@ export class Classifier {
     return node && SQUASHES.includes(node.op) ? namesIn(node.inputs)[0] : name;
   }
 
-  /** The nodes between the picture and the logits that have a height and a width, last first. */
-  featureMaps() {
+  /** The floats of four axes between the picture and the logits, last first. */
+  candidates() {
     const feeding = new Set([lookUp(this.nodes, this.logits)]);
     for (const node of feeding) {
       for (const name of namesIn(node?.inputs)) feeding.add(lookUp(this.nodes, name));
     }
-    return [...feeding].flatMap(node => node && isFloat(node.dtype) && node.shape?.length === 4 &&
-      node.shape[0] <= 1 && this.axesOf(node).plane.some(axis => node.shape?.[axis] !== 1)
-      ? node : []);
+    return [...feeding].flatMap(node =>
+      node && isFloat(node.dtype) && node.shape?.length === 4 ? node : []);
+  }
+
+  /** Those of them that have a height and a width. */
+  get layers() {
+    return this.candidates().filter(node => (node.shape?.[0] ?? 1) <= 1 &&
+      this.axesOf(node).plane.some(axis => node.shape?.[axis] !== 1));
+  }
+
+  /**
+   * The graph cannot tell the layers' sizes if the picture's are free. This dry run does.
+   * @param {string} image Any picture.
+   * @returns {RunRequest | undefined}
+   */
+  shapesRequest(image) {
+    const outputs = this.candidates().map(node => node.name);
+    if (!this.hasFreeSize || !outputs.length) return undefined;
+    return {...this.scoresRequest({image}), outputs, dryRun: true};
+  }
+
+  /** @param {Reply} reply To that request. */
+  takeShapes({outputs}) {
+    for (const node of this.candidates()) node.shape = outputs[node.name].shape;
+  }
+
+  /**
+   * The middle of a picture that the model sees, as shares of its height and its width.
+   * @param {number[]} sides The picture's height and width.
+   */
+  seenShares(sides) {
+    const {fit = 'stretch', margin = 1} = this.preparation ?? {};
+    const scales = this.size.map((size, i) => size / sides[i]);
+    return scales.map(scale => (fit === 'crop' ? scale / Math.max(...scales) : 1) / margin);
   }
 
   /**

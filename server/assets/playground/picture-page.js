@@ -6,7 +6,9 @@ import {Classifier, classifierPorts} from './classifier.js';
 import {copyAsCurl} from './curl.js';
 import {byId, html, setOptions} from './dom.js';
 import {shortened} from './format.js';
-import {clearHeat, decodePicture, drawFace, showHeat, showPicture} from './picture.js';
+import {
+  blankPicture, clearHeat, decodePicture, drawFace, pictureSides, showHeat, showPicture,
+} from './picture.js';
 import {recall, remember} from './storage.js';
 import {isFloat, valuesOf} from './tensor.js';
 
@@ -45,7 +47,13 @@ async function outputOf(body, signal) {
 /** @param {AbortSignal} signal */
 async function loadModel(signal) {
   const model = new Classifier(await call(`${modelList.value}/graph`, {signal}));
+  const request = model.shapesRequest(blankPicture());
+  if (request) {
+    model.takeShapes(await call(`${modelList.value}:run`, {body: bodyOf(request), signal}));
+  }
   signal.throwIfAborted();
+  byId('range').hidden = byId('range-note').hidden = !!model.preparation;
+  byId('prepared-note').hidden = !model.preparation;
   setOptions(layerList, model.layers.map(({name, shape}) => {
     const sizes = shape?.slice(1).map(size => size < 0 ? '?' : size).join('×');
     return [name, `${sizes} ${shortened(name, 24)}`];
@@ -68,7 +76,7 @@ async function explain(model, picture, classes, signal) {
   }
   const chosen = chosenClass(), label = model.label(chosen);
   const body = bodyOf(model.heatRequest(picture, {chosen, classes, layer}));
-  const warm = showHeat(await outputOf(body, signal), model.size);
+  const warm = showHeat(await outputOf(body, signal), model.size, model.seenShares(pictureSides()));
   heatBody = body;
   caption.textContent = layer
     ? `Grad-CAM for ${label}: ${warm ? 'bright regions speak' : 'nothing here speaks'} for it.`
@@ -97,10 +105,12 @@ const update = latestOnly(async signal => {
   const model = classifier ??= await loadModel(signal);
   byId('layer-field').hidden = !gradCam.checked;
   if (image) {
-    const picture = {range: rangeFields.map(field => field.valueAsNumber), image};
-    if (picture.range.some(Number.isNaN)) throw new Error('Black and white both need a number.');
+    const range = model.preparation ? undefined : rangeFields.map(field => field.valueAsNumber);
+    if (range?.some(Number.isNaN)) throw new Error('Black and white both need a number.');
+    const picture = {range, image};
+    const seen = Math.min(...model.seenShares(pictureSides())) < 1 ? 'whose middle' : 'which';
     byId('original-caption').textContent =
-      `${pictureName}, which the model sees at ${model.size.join(' × ')}`;
+      `${pictureName}, ${seen} the model sees at ${model.size.join(' × ')}`;
     caption.textContent = 'Working… A model\'s first gradient waits for its kernels to compile.';
     if (!scores) {
       clearHeat();

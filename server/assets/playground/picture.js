@@ -58,6 +58,12 @@ export function drawFace() {
   return canvas;
 }
 
+/** The height and width of the picture that is shown. */
+export const pictureSides = () => [original.height, original.width];
+
+/** The base64 of a PNG of one pixel. */
+export const blankPicture = () => html('canvas', {width: 1, height: 1}).toDataURL().split(',')[1];
+
 export function clearHeat() {
   overlay.hidden = true;
 }
@@ -66,13 +72,16 @@ export function clearHeat() {
  * A few extreme values would leave the rest dark, so the top hundredth share the brightest colour.
  * @param {ArrayLike<number>} heat
  * @param {number[]} size Its height and width.
+ * @param {number[]} shares Of the picture's height and width, in its middle, that it covers.
  * @returns {boolean} Whether any of it is above zero.
  */
-export function showHeat(heat, [height, width]) {
+export function showHeat(heat, [height, width], shares) {
   const warm = Float32Array.from(heat).filter(value => value > 0 && value < Infinity).sort();
   const top = warm[Math.floor(0.99 * warm.length)] ?? 1;
   paintPixels(overlay, width, height,
     (row, column) => colourAt(HEAT, heat[row * width + column] / top));
+  overlay.style.setProperty('height', `${100 * shares[0]}%`);
+  overlay.style.setProperty('width', `${100 * shares[1]}%`);
   overlay.hidden = false;
   return warm.length > 0;
 }

@@ -6,7 +6,7 @@
  *   shape?: number[] | null}} WireNode
  * @typedef {{inputs?: Record<string, unknown>, nodes?: WireNode[], outputs?: string | string[],
  *   gradients?: {of: string, wrt: string | string[]}, iterate?: {carry?: object},
- *   profile?: boolean}} RunRequest
+ *   profile?: boolean, dryRun?: boolean}} RunRequest
  * @typedef {{kind: string, ms: number, flops: number, bytes: number, nodes: string[]}} Kernel
  * @typedef {{phasesMs: Record<string, number>, kernels: Kernel[]}} Profile
  * @typedef {{outputs: Record<string, WireTensor>, gradients?: Record<string, WireTensor>,
@@ -15,8 +15,9 @@
  * @typedef {{name: string, dtype: string, shape: number[] | null, alias?: string}} Port
  * @typedef {{name: string, version: number, state: string, reason?: string, inputs?: Port[],
  *   outputs?: Port[]}} ModelEntry
+ * @typedef {{channelsFirst: boolean, size?: number[], fit: string, margin: number}} Preparation
  * @typedef {{inputs: Port[], outputs: Port[], weights: Port[], nodes: WireNode[],
- *   labels?: string[]}} ModelGraph
+ *   labels?: string[], picture?: Preparation}} ModelGraph
  * @typedef {{name: string, alias?: string, summary: string, inputs: {name: string}[],
  *   attrs: {name: string}[]}} Op
  */
