@@ -104,11 +104,6 @@ static Extent external_extent(Scope *scope, const Wire__Tensor *tensor, WireFile
                               size_t length)
 {
     const char *name = wire_location(tensor), *start = external_field(tensor, "offset");
-    require_in(
-        scope, files && files->folder, ERR_INVALID_MODEL,
-        "the tensor \"%.80s\" lies in the file %.80s, and an upload is one file; save the model "
-        "without external data, or copy both into the folder of models",
-        tensor->name, name);
     if (!files->external_name || strcmp(name, files->external_name) != 0) {
         wire_close(files);
         files->external_scope = files->external_scope ? files->external_scope : scope_child(scope);
@@ -209,6 +204,11 @@ Tensor wire_tensor(Scope *scope, const Wire__Tensor *tensor, WireFiles *files)
     size_t length = nibbles ? CEIL_DIV(count, 2) : count * width;
     const SkippedData *skipped = files ? table_get(&files->skipped, &tensor, sizeof(void *)) : NULL;
     bool is_external = wire_location(tensor);
+    require_in(
+        scope, !is_external || (files && files->folder), ERR_INVALID_MODEL,
+        "the tensor \"%.80s\" lies in the file %.80s, and an upload is one file; save the model "
+        "without external data, or copy both into the folder of models",
+        tensor->name, wire_location(tensor));
     if (skipped || is_external) {
         Extent extent = is_external ? external_extent(scope, tensor, files, length)
                                     : (Extent){files->file, skipped->offset, skipped->length};
