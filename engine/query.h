@@ -60,7 +60,8 @@ typedef struct {
     LIST(NodeInput) inputs;
     Attrs attrs;
     const Path *path;
-    bool doubles; /* the default float is float64 */
+    bool doubles;                /* the default float is float64 */
+    const struct LoopSpec *loop; /* in place of the attrs of a Loop */
 } NodeSpec;
 
 typedef LIST(NodeSpec) NodeSpecs;
@@ -81,6 +82,22 @@ typedef struct {
 } TensorName;
 
 typedef LIST(TensorName) TensorNames;
+
+/* A name in a loop's body, and the tensor outside that it starts as or takes the rows of. */
+typedef struct {
+    const char *name;
+    NodeInput start;
+    NodeInput next; /* unless it is scanned */
+} LoopCarry;
+
+typedef struct LoopSpec {
+    NodeSpecs body;
+    LIST(LoopCarry) carries, scans;
+    TensorNames trace;
+    TensorName until; /* may have no name */
+    bool has_steps;
+    double steps; /* whole, and not negative */
+} LoopSpec;
 
 typedef struct {
     const char *name; /* of an input or a weight */

@@ -29,6 +29,7 @@ HEADINGS = {
     "ResizeBilinear": "Resizing and warping",
     "FFT": "Fourier transforms",
     "Unique": "Sizes that depend on the data",
+    "Loop": "Loops",
     "Grad": "Derivatives",
 }
 
@@ -42,6 +43,9 @@ TYPES = {
     "a list of strings": "strings",
     "a list of pairs of integers": "pairs",
     '"same", "valid", an integer or a list of pairs of integers': "padding",
+    "a list of nodes": "nodes",
+    "an object that gives each name a start and a next": "object",
+    "an object that gives each name an input": "object",
 }
 
 INTRODUCTION = """\

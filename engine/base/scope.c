@@ -19,8 +19,8 @@ enum {
     UNCOUNTED_BYTES = 64 << 10, /* so that small requests do not contend for the budget */
 };
 
-typedef struct Block {
-    struct Block *next;
+typedef struct ScopeBlock {
+    struct ScopeBlock *next;
     size_t growth; /* the size of the next shared block */
     size_t size;   /* with this header */
     _Alignas(ALIGNMENT) char bytes[];

@@ -25,7 +25,7 @@ typedef struct {
 } ModelPlace;
 
 typedef struct Scope {
-    struct Block *blocks;
+    struct ScopeBlock *blocks;
     char *next, *end; /* the unused part of the current block */
     size_t bytes;     /* taken from the system */
     size_t counted;   /* of those, in the budget */

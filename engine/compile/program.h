@@ -1,4 +1,4 @@
-/* What the compiler gives a device: kernels to run in order over one block of memory. */
+/* What the compiler gives a device: kernels, and loops of them, to run over one block of memory. */
 #pragma once
 
 #include "engine/base/lru.h"
@@ -56,8 +56,9 @@ typedef struct {
     int groups; /* work groups, or for native code items that threads may share out */
 
     const char *kind;
-    int instructions; /* roughly, in its generated functions */
-    double flops, traffic;
+    int instructions;         /* roughly, in its generated functions */
+    double flops, traffic;    /* of one run */
+    double repeats;           /* how often it runs, at most */
     LIST(const char *) nodes; /* the origins of what it computes, if the compiler was asked */
 } Kernel;
 
@@ -67,20 +68,30 @@ typedef struct {
     const Word *data; /* or, if set, a constant */
 } Upload;
 
-/* At step s, a feed is read and a trace is written s * stride bytes further on, but no more than
- * `furthest`. */
 typedef struct {
-    Span from;
-    size_t to, stride, furthest;
+    Span from, to;
+    size_t bytes;
 } Copy;
 
-/* The kernels run `steps` times, or until the word at `until` is not zero. Feeds are copied before
- * every step, traces after every step, and carries between steps. */
+typedef LIST(Copy) Copies;
+
+/* A kernel to run, or a loop. */
 typedef struct {
-    int steps; /* 0 if the program is not a loop */
+    int kernel;
+    const struct LoopStep *loop;
+} Step;
+
+typedef LIST(Step) Steps;
+
+typedef struct LoopStep {
+    int steps;
+    bool may_stop; /* after a step that leaves the word at `until` other than zero */
     Span until;
-    LIST(Copy) feeds, traces, carries;
-} Loop;
+    Steps body;
+    /* These are copied before the first step, between steps, and after the last. */
+    Copies starts, carries, lasts;
+    Copies traces; /* after each step, to that step's row */
+} LoopStep;
 
 /* A weight, or a tensor computed from weights alone, that stays on the device between requests. */
 typedef struct {
@@ -106,7 +117,10 @@ typedef struct Program {
     LIST(Upload) uploads;
     LIST(Kernel) kernels;
     LIST(Span) results;
-    Loop loop;
+    Steps steps;
+    int loops;
     size_t bytes;
-    double flops, traffic; /* estimates; the traffic is in bytes */
+    /* Estimates, as if no loop stopped early. The traffic is in bytes. */
+    double flops, traffic, dispatches;
+    double least_flops; /* as if all stopped at once */
 } Program;

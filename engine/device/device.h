@@ -13,6 +13,10 @@ typedef struct {
     uint64_t compiled, dispatched, resident_bytes;
 } RunCounts;
 
+typedef struct {
+    double runs, seconds;
+} KernelTime;
+
 /* One execution of a program. */
 typedef struct {
     const Program *program;
@@ -21,6 +25,7 @@ typedef struct {
     Word *const *results;
     const atomic_int *busy; /* if set, counts the requests that are keeping a core busy */
     Deadline deadline;
+    double max_flops;  /* 0 for no limit */
     size_t held_bytes; /* by the request on the host, for budget_take() */
     int requests;      /* that share it, if more than one */
     /* Runs nothing. A context compiles `compile_count` kernels, from `compile_from` on and round;
@@ -30,10 +35,9 @@ typedef struct {
     /* The results are left on their way, for collect(). Only one other run may start meanwhile. */
     bool deferred;
     int ticket;
-    uint64_t era;           /* of the context, when it ran */
-    double *kernel_seconds; /* if set, each kernel is waited for and its time is added */
+    uint64_t era;             /* of the context, when it ran */
+    KernelTime *kernel_times; /* if set, each kernel is waited for and its time is added */
     double compile_seconds;
-    int steps; /* that a loop ran */
     RunCounts counts;
     Error error;
 } Run;
@@ -85,7 +89,7 @@ typedef struct {
     void (*wait)(void *self); /* for all that was dispatched */
 } Backend;
 
-/* Runs the kernels, in a loop if the program is one, and reads the results. */
+/* Runs the steps, and reads the results. */
 bool run_steps(Run *run, const Backend *backend, void *self);
 
 enum { MAX_DEVICES = 16 };

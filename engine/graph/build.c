@@ -176,6 +176,19 @@ Shape shape_inserting(Graph *g, Shape shape, int axis, int64_t size)
     return longer;
 }
 
+IndexMap map_with_leading_axis(Graph *g, const IndexMap *map, int size, bool varies)
+{
+    IndexMap result = map_constant(shape_inserting(g, map->loop, 0, size),
+                                   varies ? shape_inserting(g, map->source, 0, size) : map->source);
+    result.step[0][0] = varies;
+    for (int j = 0; j < map->source.rank; j++) {
+        result.offset[j + varies] = map->offset[j];
+        for (int i = 0; i < map->loop.rank; i++)
+            result.step[j + varies][i + 1] = map->step[j][i];
+    }
+    return result;
+}
+
 Node *broadcast(Graph *g, Node *x, Shape shape)
 {
     if (shape_equal(&x->shape, &shape))

@@ -48,6 +48,8 @@ Node *unless(Graph *g, Node *condition, Node *x);
 Shape broadcast_shapes(Graph *g, Shape a, Shape b);
 Shape shape_without(Shape shape, Axes axes);
 Shape shape_inserting(Graph *g, Shape shape, int axis, int64_t size);
+/* The loop space gains a leading axis of this size, and so does the source if it `varies`. */
+IndexMap map_with_leading_axis(Graph *g, const IndexMap *map, int size, bool varies);
 
 Node *broadcast(Graph *g, Node *x, Shape shape);
 /* Axis i of the result is axis order[i] of x. */

@@ -10,11 +10,6 @@
 
 #include <math.h>
 
-static Node *mask_of(Graph *g, Cotangent c)
-{
-    return c.mask ? c.mask : fill(g, DT_BOOL, c.value->shape, 1);
-}
-
 static Cotangent restricted(Graph *g, Node *value, Node *mask, Node *further)
 {
     return (Cotangent){value, mask ? logical_and(g, mask, further) : further, false};
@@ -68,7 +63,7 @@ static Node *contracted(Graph *g, const Node *y, int operand, Node *dy, Node *ot
 static Cotangent through_contract(Graph *g, Node *y, int operand, Cotangent dy)
 {
     Node *settled = cotangent_settled(g, dy), *other = y->in[1 - operand];
-    Factor a = factor_of(g, settled, mask_of(g, dy)),
+    Factor a = factor_of(g, settled, cotangent_mask(g, dy)),
            b = factor_of(g, other, fill(g, DT_BOOL, other->shape, 1));
     Node *extreme = add(g, contracted(g, y, operand, a.extreme, b.counts),
                         contracted(g, y, operand, sub(g, a.counts, a.extreme), b.extreme));
@@ -85,7 +80,7 @@ static Cotangent through_contract(Graph *g, Node *y, int operand, Cotangent dy)
 /* Step i counts if it or a later one does. The factors after the last such step play no part. */
 static Cotangent through_scan(Graph *g, Node *y, int operand, Cotangent dy)
 {
-    Node *later = reverse(g, cast(g, mask_of(g, dy), DT_INT32), AXIS(1));
+    Node *later = reverse(g, cast(g, cotangent_mask(g, dy), DT_INT32), AXIS(1));
     Node *mask = is_positive(g, reverse(g, running_sum(g, later), AXIS(1)));
     Node *factors = y->in[0], *settled = cotangent_settled(g, dy);
     factors = factors->dtype == DT_BOOL ? factors : only_if(g, mask, factors);
@@ -111,7 +106,7 @@ Cotangent careful_pull_back(Graph *g, Node *y, int operand, Cotangent dy)
     case NODE_SCAN:
         return through_scan(g, y, operand, dy);
     default: { /* it only moves and adds elements, so its rule can count them */
-        Node *uses = rule_apply(g, y, operand, cast(g, mask_of(g, dy), DT_INT32));
+        Node *uses = rule_apply(g, y, operand, cast(g, cotangent_mask(g, dy), DT_INT32));
         return (Cotangent){rule_apply(g, y, operand, cotangent_settled(g, dy)),
                            is_positive(g, uses), true};
     }

@@ -8,26 +8,19 @@
  * an element, as a slice or a Relu does, and pass through every primitive (careful.c). */
 #include "engine/graph/gradient.h"
 
-#include "engine/graph/build.h"
 #include "engine/graph/careful.h"
-#include "engine/graph/rules.h"
+#include "engine/graph/loop.h"
+#include "engine/graph/reversal.h"
 #include "engine/graph/vmap.h"
 
+/* Through the graph, or through the body of one loop. */
 typedef struct {
     Graph *g;
-    Table cotangents; /* by node; present for the nodes that depend on a wrt */
+    const Table *active; /* by node: those that depend on a wrt */
+    Table cotangents;    /* by node */
+    NodeList reached;    /* the nodes that have one */
+    Table results;       /* by LOOP node, the Flows of its results */
 } Walk;
-
-static Cotangent *cotangent_of(Walk *walk, const Node *node)
-{
-    return table_get(&walk->cotangents, &node->id, sizeof node->id);
-}
-
-static void activate(Walk *walk, const Node *node)
-{
-    table_entry(&walk->cotangents, &node->id, sizeof node->id)->value =
-        NEW(walk->cotangents.scope, Cotangent, 1);
-}
 
 static bool is_negation(const Node *a, const Node *b)
 {
@@ -79,57 +72,102 @@ static Cotangent piece_of(Graph *g, Cotangent whole, int begin, int length)
     return (Cotangent){slice_axis(g, whole.value, 1, begin, length), mask, whole.zeroed};
 }
 
+static void add_cotangent(Walk *walk, Node *node, Cotangent part)
+{
+    if (!part.value || !node_get(walk->active, node))
+        return;
+    Cotangent *total = node_get(&walk->cotangents, node);
+    if (!total) {
+        node_put(&walk->cotangents, node, total = NEW(walk->cotangents.scope, Cotangent, 1));
+        PUSH(walk->cotangents.scope, walk->reached, node);
+    }
+    *total = merge(walk->g, *total, part);
+}
+
 static void pass_down(Walk *walk, Node *y, Cotangent dy)
 {
     Graph *g = walk->g;
-    int begin = 0;
-    for (int i = 0; i < y->inputs; i++) {
-        Cotangent *target = cotangent_of(walk, y->in[i]);
+    for (int i = 0, begin = 0; i < y->inputs; i++) {
         int length = y->kind == NODE_CONCAT ? y->in[i]->shape.dim[1] : 0;
-        if (target)
-            *target =
-                merge(g, *target, length ? piece_of(g, dy, begin, length) : pull_back(g, y, i, dy));
+        if (node_get(walk->active, y->in[i]))
+            add_cotangent(walk, y->in[i],
+                          length ? piece_of(g, dy, begin, length) : pull_back(g, y, i, dy));
         begin += length;
     }
+}
+
+/* A loop is undone once, when all its results have their cotangents. */
+static void await_loop(Walk *walk, Node *result, Cotangent dy)
+{
+    Flows *results = node_get(&walk->results, result->in[0]);
+    if (!results)
+        node_put(&walk->results, result->in[0], results = NEW(walk->results.scope, Flows, 1));
+    PUSH(walk->results.scope, *results, (Flow){result, dy});
+}
+
+static void walk_order(Walk *walk, NodeList order);
+
+static void pass_through_loop(Walk *outer, Node *loop, Flows results)
+{
+    Graph *g = outer->g;
+    Scope *scope = outer->cotangents.scope;
+    Walk body = {g, outer->active, .cotangents = {scope}, .results = {scope}};
+    Flows seeds = {0}, reached = {0};
+    Reversal *reversal = reversal_begin(g, loop, results, outer->active, &seeds);
+    for (int i = 0; i < seeds.count; i++)
+        add_cotangent(&body, seeds.at[i].node, seeds.at[i].cotangent);
+    walk_order(&body, loop_body(g, body.reached, loop->loop_id));
+    for (int i = 0; i < body.reached.count; i++)
+        PUSH(scope, reached,
+             (Flow){body.reached.at[i],
+                    *(Cotangent *)node_get(&body.cotangents, body.reached.at[i])});
+    Flows leaving = reversal_end(reversal, reached);
+    for (int i = 0; i < leaving.count; i++)
+        add_cotangent(outer, leaving.at[i].node, leaving.at[i].cotangent);
+}
+
+static void walk_order(Walk *walk, NodeList order)
+{
+    Graph *g = walk->g;
+    const char *origin = g->origin;
+    for (int n = order.count - 1; n >= 0; n--) {
+        Node *y = order.at[n];
+        const Cotangent *dy = node_get(&walk->cotangents, y);
+        const Flows *results = node_get(&walk->results, y);
+        if (!dy && !results)
+            continue;
+        g->origin = y->origin ? scope_printf(g->scope, "%.200s'", y->origin) : origin;
+        if (results)
+            pass_through_loop(walk, y, *results);
+        else if (node_is_loop_result(y))
+            await_loop(walk, y, *dy);
+        else
+            pass_down(walk, y, *dy);
+    }
+    g->origin = origin;
 }
 
 /* Each node of `of` starts with its own cotangent in `dy`. */
 static void walk_back(Graph *g, NodeList of, const Cotangent *dy, Node *const *wrt, int count,
                       Node **gradients)
 {
-    Walk walk = {g, {.scope = scope_child(g->scope)}};
+    Scope *scope = scope_child(g->scope);
+    Table active = {scope};
     for (int i = 0; i < count; i++)
-        activate(&walk, wrt[i]);
+        node_put(&active, wrt[i], wrt[i]);
     NodeList order = graph_reachable_since(g, of.at, of.count, (NodeList){(Node **)wrt, count});
-    for (int n = 0; n < order.count; n++) {
-        const Node *node = order.at[n];
-        bool passes = dtype_is_float(node->dtype) && node->kind != NODE_DETACH;
-        for (int i = 0; passes && i < node->inputs && !cotangent_of(&walk, node); i++)
-            if (cotangent_of(&walk, node->in[i]))
-                activate(&walk, node);
-    }
+    find_dependents(g, order, &active, true);
 
-    const char *origin = g->origin;
-    for (int i = 0; i < of.count; i++) {
-        Cotangent *seed = cotangent_of(&walk, of.at[i]);
-        if (seed)
-            *seed = merge(g, *seed, dy[i]);
-    }
-    for (int n = order.count - 1; n >= 0; n--) {
-        const Cotangent *cotangent = cotangent_of(&walk, order.at[n]);
-        if (!cotangent || !cotangent->value)
-            continue;
-        g->origin =
-            order.at[n]->origin ? scope_printf(g->scope, "%.200s'", order.at[n]->origin) : origin;
-        pass_down(&walk, order.at[n], *cotangent);
-    }
-    g->origin = origin;
+    Walk walk = {g, &active, .cotangents = {scope}, .results = {scope}};
+    for (int i = 0; i < of.count; i++)
+        add_cotangent(&walk, of.at[i], dy[i]);
+    walk_order(&walk, order);
     for (int i = 0; i < count; i++) {
-        Cotangent total = *cotangent_of(&walk, wrt[i]);
-        gradients[i] = total.value ? cotangent_settled(g, total) : like(g, wrt[i], 0);
+        const Cotangent *total = node_get(&walk.cotangents, wrt[i]);
+        gradients[i] = total ? cotangent_settled(g, *total) : like(g, wrt[i], 0);
         PUSH(g->scope, g->derivatives, gradients[i]);
     }
-    scope_free(walk.cotangents.scope);
+    scope_free(scope);
 }
 
 void vjp(Graph *g, Node *of, Node *dy, Node *const *wrt, int count, Node **gradients)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 _Static_assert(offsetof(Node, id) ==
-                   5 * sizeof(void *) + sizeof(Scalar) + 6 * sizeof(int) + sizeof(Shape),
+                   5 * sizeof(void *) + sizeof(Scalar) + 7 * sizeof(int) + sizeof(Shape),
                "a node's identity must hold no padding");
 
 Graph *graph_create(Scope *scope, int max_nodes)
@@ -83,6 +83,64 @@ size_t node_bytes(const Node *node)
     return (size_t)node->size * dtype_words(node->dtype) * sizeof(Word);
 }
 
+void *node_get(const Table *table, const Node *node)
+{
+    return table_get(table, &node->id, sizeof node->id);
+}
+
+void node_put(Table *table, const Node *node, const void *value)
+{
+    table_entry(table, &node->id, sizeof node->id)->value = (void *)value;
+}
+
+bool node_varies_with(const Node *node, int loop_id)
+{
+    for (int i = 0; node->open && i < node->open->count; i++)
+        if (node->open->ids[i] == loop_id)
+            return true;
+    return false;
+}
+
+bool node_is_nested_in(const Node *node, const Node *loop)
+{
+    for (int i = 0; node->open && i < node->open->count; i++)
+        if (node->open->ids[i] != loop->loop_id && !node_varies_with(loop, node->open->ids[i]))
+            return true;
+    return false;
+}
+
+bool node_is_loop_result(const Node *node)
+{
+    return node->kind == NODE_LAST || node->kind == NODE_TRACE;
+}
+
+/* The loops of both sets but for `closed`. Equal sets are the same pointer. */
+static const LoopSet *united(Graph *g, const LoopSet *a, const LoopSet *b, int closed)
+{
+    if (!closed && (a == b || !a || !b))
+        return a ? a : b;
+    int left = a ? a->count : 0, right = b ? b->count : 0;
+    LoopSet *both = scope_alloc(g->scope, sizeof *both + (size_t)(left + right) * sizeof(int));
+    for (int i = 0, j = 0; i < left || j < right;) {
+        int id = MIN(i < left ? a->ids[i] : INT32_MAX, j < right ? b->ids[j] : INT32_MAX);
+        i += i < left && a->ids[i] == id;
+        j += j < right && b->ids[j] == id;
+        if (id != closed)
+            both->ids[both->count++] = id;
+    }
+    return both->count ? intern(g, both, sizeof *both + (size_t)both->count * sizeof(int)) : NULL;
+}
+
+static const LoopSet *open_loops(Graph *g, const Node *node)
+{
+    if (node->kind == NODE_CARRY)
+        return intern(g, (int[]){1, node->loop_id}, 2 * sizeof(int));
+    const LoopSet *open = NULL;
+    for (int i = 0; i < node->inputs; i++)
+        open = united(g, open, node->in[i]->open, 0);
+    return united(g, open, NULL, node->loop_id);
+}
+
 Node *graph_node(Graph *g, Node node, Node *const *in, int inputs)
 {
     DType dtype = node.dtype;
@@ -116,6 +174,7 @@ Node *graph_node(Graph *g, Node node, Node *const *in, int inputs)
                 g->max_nodes);
         node.id = g->nodes.count;
         node.origin = g->origin;
+        node.open = open_loops(g, &node);
         entry->value = scope_copy(g->scope, &node, sizeof node);
         PUSH(g->scope, g->nodes, entry->value);
     }
@@ -210,6 +269,9 @@ Node *map_node(Graph *g, Function function, Node *a, Node *b)
         return in[0];
     if (function == FN_negate && a->kind == NODE_MAP && a->function == FN_negate)
         return a->in[0];
+    if (function == FN_subtract_int && b && b->kind == NODE_MAP && b->function == function &&
+        b->in[0] == a)
+        return b->in[1];
     Node node = {.kind = NODE_MAP, .dtype = dtype, .shape = a->shape, .function = function};
     return graph_node(g, node, in, b ? 2 : 1);
 }
@@ -374,7 +436,7 @@ Node *mark(Graph *g, Node *x)
 
 Node *detach(Graph *g, Node *x)
 {
-    if (!dtype_is_float(x->dtype) || x->inputs == 0)
+    if (!dtype_is_float(x->dtype) || (x->inputs == 0 && x->kind != NODE_CARRY))
         return x;
     return graph_node(g, (Node){.kind = NODE_DETACH, .dtype = x->dtype, .shape = x->shape}, &x, 1);
 }
@@ -395,7 +457,7 @@ Node *graph_rebuild(Graph *g, const Node *node, Node *const *in)
     }
 }
 
-static NodeList walk(Graph *g, Node *const *roots, int count, int least_id)
+NodeList graph_walk(Graph *g, NodeList roots, bool (*passes)(const Node *, void *), void *argument)
 {
     typedef struct {
         Node *node;
@@ -406,16 +468,16 @@ static NodeList walk(Graph *g, Node *const *roots, int count, int least_id)
     while (g->visits.count < g->nodes.count)
         PUSH(g->scope, g->visits, 0);
     g->walks++;
-    for (int root = 0; root < count || stack.count;) {
+    for (int root = 0; root < roots.count || stack.count;) {
         Visit *top = stack.count ? &stack.at[stack.count - 1] : NULL;
         if (top && top->next_input == top->node->inputs) {
             PUSH(g->scope, order, top->node);
             stack.count--;
             continue;
         }
-        Node *node = top ? top->node->in[top->next_input++] : roots[root++];
+        Node *node = top ? top->node->in[top->next_input++] : roots.at[root++];
         spend(g, 1);
-        if (node->id >= least_id && g->visits.at[node->id] != g->walks) {
+        if (g->visits.at[node->id] != g->walks && passes(node, argument)) {
             g->visits.at[node->id] = g->walks;
             PUSH(g->scope, stack, (Visit){node, 0});
         }
@@ -423,9 +485,15 @@ static NodeList walk(Graph *g, Node *const *roots, int count, int least_id)
     return order;
 }
 
+/* A carry is older than its next value, and yet depends on it. */
+static bool is_recent(const Node *node, void *least_id)
+{
+    return node->id >= *(int *)least_id || node->open;
+}
+
 NodeList graph_reachable(Graph *g, Node *const *roots, int count)
 {
-    return walk(g, roots, count, 0);
+    return graph_walk(g, (NodeList){(Node **)roots, count}, is_recent, &(int){0});
 }
 
 NodeList graph_reachable_since(Graph *g, Node *const *roots, int count, NodeList sources)
@@ -433,5 +501,5 @@ NodeList graph_reachable_since(Graph *g, Node *const *roots, int count, NodeList
     int oldest = g->nodes.count;
     for (int i = 0; i < sources.count; i++)
         oldest = MIN(oldest, sources.at[i]->id);
-    return walk(g, roots, count, oldest);
+    return graph_walk(g, (NodeList){(Node **)roots, count}, is_recent, &oldest);
 }

@@ -33,6 +33,12 @@ typedef enum {
     NODE_DETACH,  /* x, with no gradient */
     NODE_STAND_IN, /* in[0], with the gradient going to in[1] */
 
+    /* These have a `loop_id`, and loop.h makes them. */
+    NODE_CARRY, /* a value that one step hands to the next, under a `mark_id` of its own */
+    NODE_LOOP,  /* has no value, and takes at most `value` steps. Its inputs are a Loop's lists. */
+    NODE_LAST,  /* in[1] as it is in the last step of the LOOP in[0] */
+    NODE_TRACE, /* in[1] in every step of that loop */
+
     /* Only the compiler makes these. */
     NODE_PRODUCT,  /* a CONTRACT whose first `kept_axes` loop axes are the result's */
     NODE_STENCIL,  /* the same, with few terms and an innermost axis that both operands share */
@@ -41,6 +47,11 @@ typedef enum {
     NODE_MERGE,    /* [rows, n, 2] keys and places, in sorted runs of `run_length`; each two runs
                       become one of at most `value` */
 } NodeKind;
+
+typedef struct {
+    int count;
+    int ids[]; /* rising */
+} LoopSet;
 
 typedef struct Node Node;
 struct Node {
@@ -53,14 +64,16 @@ struct Node {
     DType dtype;
     Function function;
     union { /* by kind, as above */
-        int input_index, weight_number, mark_id, kept_axes, resident_index, run_length;
+        int input_index, weight_number, mark_id, kept_axes, resident_index, run_length, carry_count;
     };
+    int loop_id;
     int inputs;
     int size; /* elements */
     Shape shape;
 
-    int id;             /* its place in Graph.nodes, which is after those of its inputs */
-    const char *origin; /* the name of the request's or the model's node that first made it */
+    int id;              /* its place in Graph.nodes, which is after those of its inputs */
+    const char *origin;  /* the name of the request's or the model's node that first made it */
+    const LoopSet *open; /* the loops with whose steps it varies, or NULL */
 };
 
 typedef LIST(Node *) NodeList;
@@ -68,6 +81,8 @@ typedef LIST(Node *) NodeList;
 typedef struct {
     Scope *scope;
     int max_nodes;
+    int max_steps;      /* of one loop; 0 for no limit */
+    int loops;          /* so far */
     int spare_nodes;    /* for the compiler, which rebuilds the graph in several passes */
     const char *origin; /* for the nodes being made */
     /* Derivatives cost more, but never multiply a value that plays no part by zero, which would
@@ -86,11 +101,21 @@ Graph *graph_create(Scope *scope, int max_nodes);
 NodeList graph_reachable(Graph *g, Node *const *roots, int count);
 /* The same, but it leaves out what is older than all of `sources`, and so depends on none. */
 NodeList graph_reachable_since(Graph *g, Node *const *roots, int count, NodeList sources);
+/* The same for the nodes that pass a test, on paths of such nodes. */
+NodeList graph_walk(Graph *g, NodeList roots, bool (*passes)(const Node *, void *), void *argument);
 /* A node like `node` over other inputs of the same shapes. */
 Node *graph_rebuild(Graph *g, const Node *node, Node *const *in);
 
 /* Of its elements in memory. */
 size_t node_bytes(const Node *node);
+bool node_varies_with(const Node *node, int loop_id);
+/* Whether it lies in a loop inside the body of this LOOP. */
+bool node_is_nested_in(const Node *node, const Node *loop);
+bool node_is_loop_result(const Node *node);
+
+/* Tables by node id. */
+void *node_get(const Table *table, const Node *node);
+void node_put(Table *table, const Node *node, const void *value);
 
 Node *input(Graph *g, int input_index, DType dtype, Shape shape);
 Node *constant(Graph *g, const Tensor *tensor);

@@ -115,6 +115,11 @@ Node *rule_apply(Graph *g, Node *y, int operand, Node *dy)
     }
 }
 
+Node *cotangent_mask(Graph *g, Cotangent c)
+{
+    return c.mask ? c.mask : fill(g, DT_BOOL, c.value->shape, 1);
+}
+
 Node *cotangent_settled(Graph *g, Cotangent c)
 {
     return c.mask && !c.zeroed ? only_if(g, c.mask, c.value) : c.value;

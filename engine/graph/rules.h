@@ -15,5 +15,7 @@ typedef struct {
     bool zeroed; /* the value is already zero outside the mask */
 } Cotangent;
 
+/* Its mask, or else one that is true throughout. */
+Node *cotangent_mask(Graph *g, Cotangent c);
 /* The value, with zeros outside the mask. */
 Node *cotangent_settled(Graph *g, Cotangent c);

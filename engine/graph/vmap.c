@@ -1,6 +1,6 @@
 #include "engine/graph/vmap.h"
 
-#include "engine/graph/build.h"
+#include "engine/graph/loop.h"
 
 typedef struct {
     Graph *g;
@@ -10,7 +10,7 @@ typedef struct {
 
 static Node *batched_of(const Batcher *b, const Node *node)
 {
-    return table_get(&b->batched, &node->id, sizeof node->id);
+    return node_get(&b->batched, node);
 }
 
 static Shape with_batch_axis(const Batcher *b, Shape shape)
@@ -32,28 +32,14 @@ static Node *folded(const Batcher *b, Node *node)
     return reshape(b->g, for_every_example(b, node), shape);
 }
 
-/* The loop space gains a leading axis, and so does the source if it `varies`. */
-static IndexMap lifted(const Batcher *b, const IndexMap *map, bool varies)
-{
-    IndexMap result = map_constant(with_batch_axis(b, map->loop),
-                                   varies ? with_batch_axis(b, map->source) : map->source);
-    result.step[0][0] = varies;
-    for (int j = 0; j < map->source.rank; j++) {
-        result.offset[j + varies] = map->offset[j];
-        for (int i = 0; i < map->loop.rank; i++)
-            result.step[j + varies][i + 1] = map->step[j][i];
-    }
-    return result;
-}
-
 static Node *batch_contract(const Batcher *b, const Node *node)
 {
     Node *in[2];
-    IndexMap map[2], result = lifted(b, node->map[2], true);
+    IndexMap map[2], result = map_with_leading_axis(b->g, node->map[2], b->batch_size, true);
     for (int i = 0; i < 2; i++) {
         Node *batched = batched_of(b, node->in[i]);
         in[i] = batched ? batched : node->in[i];
-        map[i] = lifted(b, node->map[i], batched);
+        map[i] = map_with_leading_axis(b->g, node->map[i], b->batch_size, batched);
     }
     return contract(b->g, in[0], &map[0], in[1], &map[1], &result);
 }
@@ -71,6 +57,46 @@ static Node *batch_scatter(const Batcher *b, const Node *node)
     return move_axis(g, reshape(g, sums, shape_inserting(g, node->shape, 2, b->batch_size)), 2, 0);
 }
 
+/* The loop goes on until every example is done. The carries of one that is done stay as they
+ * entered its last step, so it repeats that step, and has the same last values. */
+static Node *batch_loop(const Batcher *b, const Node *node)
+{
+    Graph *g = b->g;
+    Loop loop = loop_of(g, node);
+    Node *done = loop.until ? batched_of(b, loop.until) : NULL;
+    for (int i = 0; i < loop.carries.count; i++) {
+        Node *carry = batched_of(b, loop.carries.at[i]);
+        if (!carry)
+            continue;
+        Node *next = for_every_example(b, loop.nexts.at[i]);
+        if (done) {
+            IndexMap spread = map_aligned(carry->shape, done->shape);
+            next = where(g, view(g, done, &spread), carry, next);
+        }
+        loop.carries.at[i] = carry;
+        loop.starts.at[i] = for_every_example(b, loop.starts.at[i]);
+        loop.nexts.at[i] = next;
+    }
+    for (int i = 0; i < loop.kept.count; i++)
+        loop.kept.at[i] = for_every_example(b, loop.kept.at[i]);
+    if (done) {
+        loop.until = reduce(g, FN_minimum, done, AXIS(0));
+        loop_recount(&loop);
+    }
+    return loop_node(&loop);
+}
+
+static Node *batch_loop_result(const Batcher *b, const Node *node)
+{
+    Graph *g = b->g;
+    Node *x = batched_of(b, node->in[1]);
+    Node *y = (node->kind == NODE_LAST ? loop_last : loop_trace)(g, batched_of(b, node->in[0]),
+                                                                 x ? x : node->in[1]);
+    return !x                         ? broadcast(g, y, with_batch_axis(b, y->shape))
+           : node->kind == NODE_TRACE ? move_axis(g, y, 1, 0)
+                                      : y;
+}
+
 /* The result has the right elements in the right order, but any shape. */
 static Node *batch_node(const Batcher *b, const Node *node)
 {
@@ -82,7 +108,7 @@ static Node *batch_node(const Batcher *b, const Node *node)
         return batched_of(b, in[0]);
     case NODE_VIEW:
     case NODE_UNVIEW: {
-        IndexMap map = lifted(b, node->map[0], true);
+        IndexMap map = map_with_leading_axis(b->g, node->map[0], b->batch_size, true);
         Node *x = batched_of(b, in[0]);
         return node->kind == NODE_VIEW ? view_filled(g, x, &map, node->value) : unview(g, x, &map);
     }
@@ -90,6 +116,14 @@ static Node *batch_node(const Batcher *b, const Node *node)
         return batch_contract(b, node);
     case NODE_SCATTER:
         return batch_scatter(b, node);
+    case NODE_CARRY: {
+        Node carry = *node;
+        carry.shape = with_batch_axis(b, node->shape);
+        return graph_node(g, carry, NULL, 0);
+    }
+    case NODE_LAST:
+    case NODE_TRACE:
+        return batch_loop_result(b, node);
     default:
         break;
     }
@@ -108,20 +142,28 @@ static Node *batch_node(const Batcher *b, const Node *node)
 void vmap(Graph *g, int batch_size, NodeList ys, NodeList xs, Node *const *values)
 {
     Batcher b = {g, batch_size, {.scope = scope_child(g->scope)}};
-    for (int i = 0; i < xs.count; i++)
-        table_entry(&b.batched, &xs.at[i]->id, sizeof(int))->value = values[i];
+    Table varying = {b.batched.scope}, loops = {b.batched.scope};
+    for (int i = 0; i < xs.count; i++) {
+        node_put(&b.batched, xs.at[i], values[i]);
+        node_put(&varying, xs.at[i], xs.at[i]);
+    }
     NodeList order = graph_reachable_since(g, ys.at, ys.count, xs);
+    find_dependents(g, order, &varying, false);
     for (int n = 0; n < order.count; n++) {
         const Node *node = order.at[n];
-        bool varies = false;
-        for (int i = 0; i < node->inputs; i++)
-            varies |= batched_of(&b, node->in[i]) != NULL;
-        if (varies && !batched_of(&b, node)) {
-            Node *batched = reshape(g, batch_node(&b, node), with_batch_axis(&b, node->shape));
-            table_entry(&b.batched, &node->id, sizeof node->id)->value = batched;
-        }
+        if (!node_get(&varying, node) || batched_of(&b, node))
+            continue;
+        if (node->kind == NODE_LOOP)
+            loop_mark_copied(&loops, node->loop_id);
+        node_put(&b.batched, node,
+                 node->kind == NODE_LOOP
+                     ? batch_loop(&b, node)
+                     : reshape(g, batch_node(&b, node), with_batch_axis(&b, node->shape)));
     }
     for (int i = 0; i < ys.count; i++)
         ys.at[i] = for_every_example(&b, ys.at[i]);
+    if (loops.count)
+        replace_nodes(g, ys, graph_reachable_since(g, ys.at, ys.count, xs), &(Table){loops.scope},
+                      &loops);
     scope_free(b.batched.scope);
 }

@@ -14,6 +14,9 @@ const char *attr_type_name(AttrType type)
         [ATTR_STRINGS] = "a list of strings",
         [ATTR_PAIRS] = "a list of pairs of integers",
         [ATTR_PADDING] = "\"same\", \"valid\", an integer or a list of pairs of integers",
+        [ATTR_NODES] = "a list of nodes",
+        [ATTR_CARRIES] = "an object that gives each name a start and a next",
+        [ATTR_OPERANDS] = "an object that gives each name an input",
     };
     return names[type];
 }

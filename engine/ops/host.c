@@ -32,11 +32,74 @@ Node *checked_that_not(Graph *g, Host *host, Node *x, Node *wrong, const char *m
                      (Check){.limit = 1, .subject = message, .exact = true});
 }
 
+Node *checked_cast(Graph *g, Host *host, Node *x, DType dtype)
+{
+    Node *converted = cast(g, x, dtype);
+    if (dtype_is_float(dtype))
+        return converted;
+    /* From there on, a whole number may have been rounded. */
+    Node *exact =
+        less(g, apply(g, FN_abs, x), like(g, x, x->dtype == DT_FLOAT64 ? 0x1p53 : 0x1p24));
+    Node *held = equal(g, cast(g, converted, x->dtype), x);
+    return checked_that_not(g, host, converted, logical_not(g, logical_and(g, held, exact)),
+                            scope_printf(g->scope,
+                                         "a value in a loop is used as %s, which cannot hold it",
+                                         dtype_name(dtype)));
+}
+
+int checked_steps(Graph *g, double steps)
+{
+    int most = g->max_steps ? g->max_steps : MAX_ELEMENTS;
+    require(g, steps <= most, ERR_LIMIT_EXCEEDED, "%.0f steps pass the limit (--max-steps) of %d",
+            steps, most);
+    return (int)steps;
+}
+
+Node *host_step_in(const Host *host, const Loop *loop)
+{
+    Node *outer = host->step;
+    return outer->open ? apply2(loop->g, FN_scramble, loop_step(loop), outer) : loop_step(loop);
+}
+
+Node *host_end_loop(Host *host, Loop *loop, NodeList lasts, NodeList traces)
+{
+    Scope *scope = loop->g->scope;
+    LIST(Node **) places = {0};
+    for (int i = 0; i < lasts.count; i++)
+        PUSH(scope, places, &lasts.at[i]);
+    for (Check *check = host->checks.at; check < host->checks.at + host->checks.count; check++) {
+        if (node_varies_with(check->greatest, loop->id)) {
+            check->greatest = loop_fold(loop, FN_maximum, check->greatest);
+            PUSH(scope, places, &check->greatest);
+        }
+    }
+    NodeList all = {NEW(scope, Node *, places.count), places.count};
+    for (int i = 0; i < places.count; i++)
+        all.at[i] = *places.at[i];
+    Node *steps = loop_end(loop, all, traces);
+    for (int i = 0; i < places.count; i++)
+        *places.at[i] = all.at[i];
+    return steps;
+}
+
+static bool any_in_loop(Node *const *nodes, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (nodes[i]->open)
+            return true;
+    return false;
+}
+
+bool host_is_stuck(const Host *host)
+{
+    return host->pending && any_in_loop(host->pending->inputs.at, host->pending->inputs.count);
+}
+
 Node *const *staged(Call *c, Stage stage, Node *const *inputs, int count)
 {
     Host *host = c->host;
     c->scope->at = c->path;
-    if (host->answers_used < host->answers.count) {
+    if (host->answers_used < host->answers.count && !any_in_loop(inputs, count)) {
         host->answers_used += stage.outputs;
         return host->answers.at + host->answers_used - stage.outputs;
     }

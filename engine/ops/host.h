@@ -2,6 +2,7 @@
  * and sizes that do. */
 #pragma once
 
+#include "engine/graph/loop.h"
 #include "engine/ops/op.h"
 
 /* An error that is known only once the values are. It applies if the reply depends on `guard`. */
@@ -52,6 +53,18 @@ typedef struct Host {
 Node *checked_indices(Graph *g, Call *c, int input, Node *indices, int limit);
 /* Returns x. The request fails with this message if any element of `wrong` is true. */
 Node *checked_that_not(Graph *g, Host *host, Node *x, Node *wrong, const char *message);
+
+/* A carried number that was written without a dtype, in one that must hold it exactly. */
+Node *checked_cast(Graph *g, Host *host, Node *x, DType dtype);
+
+/* Fails unless a loop may have so many steps. */
+int checked_steps(Graph *g, double steps);
+/* The `step` inside a loop, which differs in every step of it and of those around it. */
+Node *host_step_in(const Host *host, const Loop *loop);
+/* loop_end(), which also makes the checks in the body hold for all steps. */
+Node *host_end_loop(Host *host, Loop *loop, NodeList lasts, NodeList traces);
+/* Whether a stage is pending that cannot run, since its inputs differ between a loop's steps. */
+bool host_is_stuck(const Host *host);
 
 /* The stage's results, or NULL if it has yet to run. The op then returns NULL too. */
 Node *const *staged(Call *c, Stage stage, Node *const *inputs, int count);

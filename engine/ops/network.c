@@ -9,13 +9,21 @@ static const char NOT_TAKEN[] = "this tensor lies on a branch of the model that 
 
 /* An entry in a node's inputs. */
 typedef struct {
-    const NodeInput *spec; /* NULL in a foreign node */
+    const NodeInput *spec; /* NULL in a foreign node, and where it only awaits the source */
     Definition *source;    /* NULL for a literal, or for a foreign node's absent input */
     int output;
 } Reference;
 
+struct Block {
+    Block *outer;
+    Table names;
+    Definition *opening;
+    LIST(Definition *) definitions; /* those of the blocks inside it too */
+};
+
 struct Definition {
     const char *name;
+    Block *block, *inputs_block;
     Argument given;       /* for an input */
     const NodeSpec *spec; /* for a node */
     const ForeignNode *foreign;
@@ -32,6 +40,7 @@ struct Network {
     Scope *scope;
     Graph *g;
     Host *host;
+    const Block *again;
     bool checking; /* nodes that the reply does not need */
     Table names, aliases;
     LIST(Definition *) definitions;
@@ -46,13 +55,17 @@ Network *network_create(Graph *g, Host *host)
     return network;
 }
 
-static Definition *define(Network *network, const char *name)
+static Definition *define(Network *network, const char *name, Block *block)
 {
     Definition *definition = NEW(network->scope, Definition, 1);
     definition->name = name;
     PUSH(network->scope, network->definitions, definition);
+    definition->block = block;
+    for (Block *around = block; around; around = around->outer)
+        PUSH(network->scope, around->definitions, definition);
     if (name) {
-        TableEntry *entry = table_entry(&network->names, name, strlen(name));
+        TableEntry *entry =
+            table_entry(block ? &block->names : &network->names, name, strlen(name));
         require(network, !entry->value, ERR_DUPLICATE, "the name \"%.80s\" is used twice", name);
         entry->value = definition;
     }
@@ -62,25 +75,83 @@ static Definition *define(Network *network, const char *name)
 void network_add_input(Network *network, const char *name, Argument given)
 {
     network->scope->at = given.path;
-    Definition *definition = define(network, name);
+    Definition *definition = define(network, name, NULL);
     definition->given = given;
     definition->lazy = true;
 }
 
-Definition *network_add_node(Network *network, const NodeSpec *spec, bool lazy)
+void definition_await(Network *network, Definition *later, Definition *earlier)
 {
-    network->scope->at = path_key(network->scope, spec->path, "name");
-    Definition *definition = define(network, spec->name);
+    PUSH(network->scope, later->references, (Reference){.source = earlier});
+}
+
+Definition *network_add_in_block(Network *network, const NodeSpec *spec, Block *block,
+                                 Block *inputs, bool lazy)
+{
+    if (spec->op->define)
+        return spec->op->define(network, spec, block, lazy);
+    bool is_written = !block || block == inputs; /* rather than a key of the loop's attrs */
+    network->scope->at = is_written ? path_key(network->scope, spec->path, "name") : spec->path;
+    Definition *definition = define(network, spec->name, block);
     definition->spec = spec;
+    definition->inputs_block = inputs;
     definition->lazy = lazy;
+    if (block && block->opening)
+        definition_await(network, definition, block->opening);
     for (int i = 0; i < spec->inputs.count; i++)
         PUSH(network->scope, definition->references, (Reference){&spec->inputs.at[i]});
     return definition;
 }
 
+Definition *network_add_node(Network *network, const NodeSpec *spec, bool lazy)
+{
+    return network_add_in_block(network, spec, NULL, NULL, lazy);
+}
+
+Block *network_open_block(Network *network, Block *outer, const NodeSpec *opening)
+{
+    Block *block = scope_copy(network->scope, &(Block){outer, {network->scope}}, sizeof *block);
+    block->opening = network_add_in_block(network, opening, outer, outer, true);
+    PUSH(network->scope, block->definitions, block->opening);
+    return block;
+}
+
+int block_depth(const Block *block)
+{
+    return block ? 1 + block_depth(block->outer) : 0;
+}
+
+typedef struct {
+    const Network *network;
+    const Definition *definition;
+} Castable;
+
+static Node *cast_checked(void *source, DType dtype)
+{
+    const Castable *c = source;
+    return checked_cast(c->network->g, c->network->host, c->definition->outputs.at[0].real, dtype);
+}
+
+void definition_allow_casts(Network *network, Definition *definition)
+{
+    definition->given.reread = cast_checked;
+    definition->given.source =
+        scope_copy(network->scope, &(Castable){network, definition}, sizeof(Castable));
+}
+
+void network_lower_again(Network *network, const Block *block)
+{
+    network->again = block;
+}
+
+Scope *network_scope(const Network *network)
+{
+    return network->scope;
+}
+
 void network_add_foreign(Network *network, const ForeignNode *node)
 {
-    Definition *definition = define(network, node->name);
+    Definition *definition = define(network, node->name, NULL);
     definition->foreign = node;
     definition->lazy = true;
 }
@@ -95,20 +166,30 @@ bool network_defines(const Network *network, const char *name)
     return table_named(&network->names, name);
 }
 
-/* An exact name wins over an alias, and that over the "name:N" form. */
-static Definition *find(const Network *network, const char *name, int *output)
+/* An exact name wins over the "name:N" form. */
+static Definition *find_among(const Table *names, const char *name, int *output)
 {
-    const char *target =
-        network_defines(network, name) ? NULL : table_named(&network->aliases, name);
-    name = target ? target : name;
-    Definition *definition = table_named(&network->names, name);
+    Definition *definition = table_named(names, name);
     const char *colon = strrchr(name, ':');
     size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
     *output = 0;
     if (!definition && digits > 0 && digits <= 9 && !colon[1 + digits]) {
         *output = (int)strtol(colon + 1, NULL, 10);
-        definition = table_get(&network->names, name, (size_t)(colon - name));
+        definition = table_get(names, name, (size_t)(colon - name));
     }
+    return definition;
+}
+
+/* An exact name also wins over an alias. */
+static Definition *find(const Network *network, const Block *block, const char *name, int *output)
+{
+    Definition *definition = NULL;
+    for (; block && !definition; block = block->outer)
+        definition = find_among(&block->names, name, output);
+    const char *target =
+        network_defines(network, name) ? NULL : table_named(&network->aliases, name);
+    if (!definition)
+        definition = find_among(&network->names, target ? target : name, output);
     if (definition)
         definition->used = true;
     return definition;
@@ -142,7 +223,7 @@ static void resolve_foreign(Network *network, Definition *node)
     for (int i = 0; i < node->foreign->input_count; i++) {
         const char *name = node->foreign->inputs[i];
         Reference reference = {0};
-        reference.source = name ? find(network, name, &reference.output) : NULL;
+        reference.source = name ? find(network, NULL, name, &reference.output) : NULL;
         require(network, reference.source || !name, ERR_INVALID_MODEL,
                 "\"%.120s\" reads \"%.120s\", which the model lacks", node->name, name);
         PUSH(network->scope, node->references, reference);
@@ -152,8 +233,11 @@ static void resolve_foreign(Network *network, Definition *node)
 static void resolve(Network *network, const Definition *node, Reference *reference)
 {
     const NodeInput *spec = reference->spec;
+    if (!spec)
+        return;
     network->scope->at = spec->path;
-    reference->source = spec->name ? find(network, spec->name, &reference->output) : NULL;
+    reference->source =
+        spec->name ? find(network, node->inputs_block, spec->name, &reference->output) : NULL;
     if (reference->source)
         reference->source->differentiated |= (node->spec->op->inputs[spec->input].flags & WRT) != 0;
     else if (!spec->literal)
@@ -186,16 +270,24 @@ static Argument argument_of(Network *network, const Reference *reference)
 
 static void lower_node(Network *network, Definition *node)
 {
-    int count = node->references.count;
-    Argument *arguments = NEW(network->scope, Argument, count);
-    for (int i = 0; i < count; i++) {
-        arguments[i] = argument_of(network, &node->references.at[i]);
-        node->skipped |= !arguments[i].literal && !arguments[i].value.real;
+    Argument *arguments = NEW(network->scope, Argument, node->references.count);
+    int count = 0;
+    for (int i = 0; i < node->references.count; i++) {
+        const Reference *reference = &node->references.at[i];
+        Argument *argument = &arguments[count];
+        if (reference->spec)
+            arguments[count++] = argument_of(network, reference);
+        node->skipped |= reference->spec ? !argument->literal && !argument->value.real
+                                         : reference->source->skipped;
         require(network, !node->skipped || network->checking, ERR_INVALID_REQUEST, "%s", NOT_TAKEN);
     }
     if (node->skipped)
         return;
+    Node *step = network->host->step;
+    if (node->block)
+        network->host->step = node->block->opening->outputs.at[0].real;
     node->outputs = op_call(network->g, network->host, node->spec, arguments, count);
+    network->host->step = step;
 }
 
 static void lower_foreign(Network *network, Definition *node)
@@ -217,6 +309,13 @@ static void lower_foreign(Network *network, Definition *node)
         PUSH(scope, lowering.outputs, (Value){y, NULL});
     node->outputs = lowering.outputs;
     scope->within = (ModelPlace){0};
+}
+
+static void forget(Definition *definition)
+{
+    definition->state = WAITING;
+    definition->next_reference = 0;
+    definition->outputs = (ValueList){0};
 }
 
 static void lower_one(Network *network, Definition *definition)
@@ -259,7 +358,12 @@ static void lower_with_sources(Network *network, Definition *goal)
         top->state = LOWERING;
         if (top->next_reference == top->references.count) {
             lower_one(network, top);
-            stack.count--;
+            for (int i = 0; network->again && i < network->again->definitions.count; i++)
+                forget(network->again->definitions.at[i]);
+            if (network->again)
+                forget(top);
+            stack.count -= !network->again;
+            network->again = NULL;
             continue;
         }
         const Reference *reference = &top->references.at[top->next_reference++];
@@ -267,7 +371,7 @@ static void lower_with_sources(Network *network, Definition *goal)
         network->scope->at = reference->spec ? reference->spec->path : NULL;
         require(network, !source || source->state != LOWERING, ERR_CYCLE,
                 "the nodes form a cycle: \"%.80s\" depends on itself through \"%.80s\"",
-                source->name, top->name);
+                source->name ? source->name : "a loop", top->name ? top->name : "a loop");
         if (source && source->state == WAITING)
             PUSH(network->scope, stack, source);
     }
@@ -293,7 +397,7 @@ void network_check_rest(Network *network)
 Value network_value(Network *network, const char *name, const Path *path)
 {
     int output;
-    Definition *definition = find(network, name, &output);
+    Definition *definition = find(network, NULL, name, &output);
     network->scope->at = path;
     if (!definition)
         network_fail_unknown(network, name);

@@ -3,15 +3,28 @@
 
 #include "engine/ops/call.h"
 
-typedef struct Network Network;
-typedef struct Definition Definition;
-
 Network *network_create(Graph *g, Host *host);
 
 /* `given` has a value, and may have a way to reread it. Without a value, using the name fails. */
 void network_add_input(Network *network, const char *name, Argument given);
 /* The spec must outlive the network. A `lazy` node is lowered only if something needs it. */
 Definition *network_add_node(Network *network, const NodeSpec *spec, bool lazy);
+
+/* A block is the body of a loop. Its names hide those outside it. NULL stands for the outermost. */
+
+/* `opening` is lowered before any node of the block, and gives the host's `step` in it. */
+Block *network_open_block(Network *network, Block *outer, const NodeSpec *opening);
+int block_depth(const Block *block);
+/* The node belongs to one block, and its inputs are looked up in the other. */
+Definition *network_add_in_block(Network *network, const NodeSpec *spec, Block *block,
+                                 Block *inputs, bool lazy);
+/* Has `earlier` lowered before `later` is. */
+void definition_await(Network *network, Definition *later, Definition *earlier);
+/* Lets its floats serve where integers are needed, for as long as they are whole. */
+void definition_allow_casts(Network *network, Definition *definition);
+/* From the function of a node: has the block lowered anew, and then that node. */
+void network_lower_again(Network *network, const Block *block);
+Scope *network_scope(const Network *network);
 
 typedef struct Lowering Lowering;
 

@@ -49,6 +49,10 @@ typedef enum {
     ATTR_STRINGS,
     ATTR_PAIRS,   /* [[before, after], ...] */
     ATTR_PADDING, /* "same", "valid", an integer, or pairs */
+    /* Those of Loop: */
+    ATTR_NODES,
+    ATTR_CARRIES,
+    ATTR_OPERANDS,
 } AttrType;
 
 typedef struct {
@@ -65,6 +69,9 @@ typedef struct {
 #define OR_STRING(value) (&(const AttrValue){VALUE_STRING, .string = (value)})
 
 typedef struct Call Call;
+typedef struct Network Network;
+typedef struct Definition Definition;
+typedef struct Block Block;
 
 struct Op {
     const char *name;
@@ -75,6 +82,8 @@ struct Op {
     AttrSpec attrs[MAX_ATTRS];
     int variant; /* tells apart the ops that share a function */
     const char *alias;
+    /* In place of `lower`, for an op that stands for several nodes. */
+    Definition *(*define)(Network *network, const NodeSpec *node, Block *block, bool lazy);
 };
 
 /* Each family's rows end with an empty one. */

@@ -2,9 +2,10 @@
 
 #include "engine/compile/compile.h"
 #include "engine/compile/passes/demote.h"
+#include "engine/compile/passes/trim.h"
 #include "engine/graph/vmap.h"
 #include "engine/plan/inputs.h"
-#include "engine/plan/loop.h"
+#include "engine/plan/iterate.h"
 
 /* The plan computes only what the host function needs. */
 static void end_stage(Planner *p)
@@ -12,7 +13,8 @@ static void end_stage(Planner *p)
     Stage stage = *p->host.pending;
     Scope *home = &p->plan->scope;
     p->scope->at = stage.path;
-    planner_refuse_stage_in_loop(p);
+    require(p, !host_is_stuck(&p->host), ERR_INVALID_REQUEST,
+            "an op whose size depends on the data cannot be in a loop");
     p->results.count = p->nodes.count = 0;
     for (int i = 0; i < stage.inputs.count; i++)
         planner_add_result(p, SECTION_OUTPUTS, "", (Value){stage.inputs.at[i], NULL});
@@ -53,14 +55,14 @@ static void report_results(Planner *p, Definition *gradients)
                 "the request asks for nothing: give nodes, outputs or gradients");
     if (gradients)
         report_gradients(p, gradients);
-    loop_resolve(p);
 }
 
-static void lower_request(Planner *p)
+/* Returns the number of steps that "iterate" ran, or NULL. */
+static Node *lower_request(Planner *p)
 {
     const Query *query = p->query;
     p->host.step = fill(p->g, DT_INT32, SCALAR, 0);
-    loop_begin(p);
+    iterate_begin(p);
     planner_add_inputs(p);
     for (int i = 0; i < query->nodes.count; i++)
         network_add_node(p->network, &query->nodes.at[i], false);
@@ -71,10 +73,12 @@ static void lower_request(Planner *p)
     network_resolve(p->network);
     planner_check_inputs(p);
     report_results(p, gradients);
+    Node *steps = iterate_end(p);
     if (p->host.pending)
         end_stage(p);
     else
         network_check_rest(p->network);
+    return steps;
 }
 
 /* Keeps the checks that guard something the request needs. */
@@ -82,10 +86,7 @@ static void add_checks(Planner *p)
 {
     if (p->host.checks.count == 0)
         return;
-    int results = p->nodes.count;
-    loop_add_nodes(p);
     NodeList needed = graph_reachable(p->g, p->nodes.at, p->nodes.count);
-    p->nodes.count = results;
     bool *is_needed = NEW(p->scope, bool, p->g->nodes.count);
     for (int i = 0; i < needed.count; i++)
         is_needed[needed.at[i]->id] = true;
@@ -95,7 +96,7 @@ static void add_checks(Planner *p)
         const Check *check = &p->host.checks.at[i];
         if (!is_needed[check->guard->id])
             continue;
-        PUSH(p->scope, p->nodes, loop_accumulate(p, check->greatest));
+        PUSH(p->scope, p->nodes, check->greatest);
         PUSH(home, p->plan->checks,
              (Check){.limit = check->limit,
                      .subject = scope_printf(home, "%s", check->subject),
@@ -110,18 +111,14 @@ static void note_derived(Planner *p)
     Graph *g = p->g;
     if (g->derivatives.count == 0 || g->careful)
         return;
-    bool *by_id = NEW(p->scope, bool, g->nodes.count),
-         *derived = NEW(&p->plan->scope, bool, p->results.count);
+    Table found = {scope_child(p->scope)};
     for (int i = 0; i < g->derivatives.count; i++)
-        by_id[g->derivatives.at[i]->id] = true;
-    bool carried = false;
-    for (int id = 0; id < g->nodes.count; id++)
-        for (int i = 0; i < g->nodes.at[id]->inputs; i++)
-            by_id[id] |= by_id[g->nodes.at[id]->in[i]->id];
-    for (int i = 0; i < p->carries.count; i++)
-        carried |= by_id[p->carries.at[i].next->id];
+        node_put(&found, g->derivatives.at[i], g);
+    find_dependents(g, g->nodes, &found, false);
+    bool *derived = NEW(&p->plan->scope, bool, p->results.count);
     for (int i = 0; i < p->results.count; i++)
-        derived[i] = carried || by_id[p->nodes.at[i]->id];
+        derived[i] = node_get(&found, p->nodes.at[i]);
+    scope_free(found.scope);
     p->plan->derived = derived;
 }
 
@@ -129,9 +126,8 @@ static void note_derived(Planner *p)
 static bool fit_in_32_bits(Planner *p)
 {
     p->g->spare_nodes = p->g->max_nodes;
-    loop_add_nodes(p);
+    trim_loops(p->g, p->nodes.at, p->nodes.count);
     Demotion demotion = demote(p->g, p->nodes.at, p->nodes.count);
-    loop_take_nodes(p);
     const Node *obstacle = demotion.obstacle;
     if (obstacle) {
         p->plan->needs_64_bits = scope_printf(
@@ -140,8 +136,7 @@ static bool fit_in_32_bits(Planner *p)
         return false;
     }
     if (demotion.overflow) {
-        Node *greatest = offset(p->g, cast(p->g, demotion.overflow, DT_INT32), INT32_MIN);
-        PUSH(p->scope, p->nodes, loop_accumulate(p, greatest));
+        PUSH(p->scope, p->nodes, offset(p->g, cast(p->g, demotion.overflow, DT_INT32), INT32_MIN));
         p->plan->demoted = true;
     }
     return true;
@@ -204,31 +199,32 @@ void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineCo
     plan->reply = (Reply){.base64 = p->query->base64, .dry_run = p->query->dry_run};
     plan->profiled = p->query->profile;
     plan->timeout = p->query->timeout;
-    lower_request(p);
+    p->g->max_steps = config->max_steps;
+    Node *steps = lower_request(p);
     note_derived(p);
     add_checks(p);
+    if (steps)
+        PUSH(scope, p->nodes, steps);
     if (!target->has_64_bits && !fit_in_32_bits(p))
         return;
-    loop_add_nodes(p);
     if (request->batch_size > 1)
         add_batch_axis(p);
 
     scope->at = NULL;
     plan->program =
         compile(p->g, p->nodes.at, p->nodes.count,
-                (CompileOptions){target, config->unfused, p->steps > 0,
-                                 request->model ? request->model->id : 0, plan->profiled},
+                (CompileOptions){target, config->unfused, request->model ? request->model->id : 0,
+                                 plan->profiled},
                 &plan->scope);
-    loop_finish(p, target);
     plan->distinct_kernels = distinct_kernels(scope, &plan->program);
     plan->largest_tensor = largest_tensor(&plan->program);
     Reply *reply = &plan->reply;
     reply->results = p->results.at;
     reply->result_count = p->results.count;
-    reply->steps = p->steps;
+    reply->steps = steps ? p->loop.steps : 0;
     reply->kernels = plan->program.kernels.count;
     reply->bytes = plan->program.bytes;
-    reply->flops = plan->program.flops * MAX(plan->program.loop.steps, 1);
+    reply->flops = plan->program.flops;
     for (int i = 0; i < reply->result_count; i++)
         plan->result_bytes += tensor_words(&reply->results[i].tensor) * sizeof(Word);
 }

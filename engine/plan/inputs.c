@@ -11,11 +11,7 @@ static Node *reread(void *source_pointer, DType dtype)
     if (!source->carried)
         return source->as[dtype] =
                    planner_feed(p, (Feed){source->feed.input, dtype}, source->input->tensor.shape);
-    Node *x = source->as[source->feed.dtype], *converted = cast(p->g, x, dtype);
-    Node *inexact = logical_not(p->g, equal(p->g, cast(p->g, converted, x->dtype), x));
-    const char *message = scope_printf(
-        p->scope, "a carried value is used as %s, which cannot hold it", dtype_name(dtype));
-    return source->as[dtype] = checked_that_not(p->g, &p->host, converted, inexact, message);
+    return source->as[dtype] = checked_cast(p->g, &p->host, source->as[source->feed.dtype], dtype);
 }
 
 static void add_source(Planner *p, const char *name, const Path *path, Source given)
@@ -25,8 +21,8 @@ static void add_source(Planner *p, const char *name, const Path *path, Source gi
     source->carried = table_named(&p->carried, name);
     table_put(&p->sources, name, source);
     p->g->origin = name;
-    Node *x = source->as[source->feed.dtype] =
-        planner_feed(p, source->feed, source->input->tensor.shape);
+    Node *x = planner_feed(p, source->feed, source->input->tensor.shape);
+    x = source->as[source->feed.dtype] = source->carried ? loop_carry(&p->loop, x) : x;
     Argument argument = {
         .path = path, .reread = source->input->reread ? reread : NULL, .source = source};
     argument.value =

@@ -61,6 +61,31 @@ static void add_node_input(Text *key, const NodeInput *input)
     }
 }
 
+static void add_nodes(Text *key, const NodeSpec *nodes, int count);
+
+static void add_carries(Text *key, const LoopCarry *carries, int count)
+{
+    ADD(key, count);
+    for (int i = 0; i < count; i++) {
+        add_string(key, carries[i].name);
+        add_node_input(key, &carries[i].start);
+        add_node_input(key, &carries[i].next);
+    }
+}
+
+static void add_loop(Text *key, const LoopSpec *loop)
+{
+    double steps = !loop ? -2 : loop->has_steps ? loop->steps : -1;
+    ADD(key, steps);
+    if (!loop)
+        return;
+    add_nodes(key, loop->body.at, loop->body.count);
+    add_carries(key, loop->carries.at, loop->carries.count);
+    add_carries(key, loop->scans.at, loop->scans.count);
+    add_names(key, &loop->trace);
+    add_string(key, loop->until.name);
+}
+
 static void add_nodes(Text *key, const NodeSpec *nodes, int count)
 {
     ADD(key, count);
@@ -75,6 +100,7 @@ static void add_nodes(Text *key, const NodeSpec *nodes, int count)
         ADD(key, node->attrs.count);
         for (int i = 0; i < node->attrs.count; i++)
             add_attr(key, &node->attrs.at[i]);
+        add_loop(key, node->loop);
     }
 }
 

@@ -22,7 +22,7 @@ void plan_check_cost(const Plan *plan, Scope *scope, const EngineConfig *config)
         scope_fail(scope, ERR_LIMIT_EXCEEDED,
                    "the request needs %d distinct kernels, and the limit (--max-kernels) is %d",
                    plan->distinct_kernels, config->max_kernels);
-    double flops = plan->reply.flops + (setup ? setup->flops : 0);
+    double flops = plan->program.least_flops + (setup ? setup->flops : 0);
     if (flops > config->max_flops)
         scope_fail(scope, ERR_LIMIT_EXCEEDED,
                    "the request needs about %.3g operations, and the limit (--max-flops) is %.3g",

@@ -22,14 +22,15 @@ typedef struct {
     atomic_int references;
     Program program;
     LIST(Feed) feeds; /* by input_index */
-    /* The program's results are those of the reply, which has no data, and then a word for each
-     * check. The nodes in the checks and the stage are gone. */
+    /* The program's results are those of the reply, which has no data, then a word for each
+     * check, and with "iterate" one for its steps. The nodes in the checks and the stage are gone.
+     */
     Reply reply;
     LIST(Check) checks;
     const Stage *stage; /* if set, the results are its inputs */
     /* If set, the plan is empty: the target lacks the 64 bits that it needs, as this says. */
     const char *needs_64_bits;
-    bool demoted;        /* a further check follows those: that all int64 values fitted in int32 */
+    bool demoted; /* a last word follows those, to check that all int64 values fitted in int32 */
     const bool *derived; /* by result, whether it depends on a derivative; NULL if none does */
     bool profiled;
     atomic_int runs; /* so far, up to some thousands; after one its kernels are compiled */

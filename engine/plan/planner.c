@@ -20,17 +20,10 @@ Node *planner_stored(Planner *p, Value value)
                  reshape(g, value.imag, column));
 }
 
-void planner_refuse_stage_in_loop(Planner *p)
-{
-    require(p, !p->host.pending || !p->steps, ERR_INVALID_REQUEST,
-            "an op whose size depends on the data cannot be in a loop");
-}
-
 Value planner_value(Planner *p, TensorName name)
 {
     Value value = network_value(p->network, name.name, name.path);
     p->scope->at = p->host.pending ? p->host.pending->path : name.path;
-    planner_refuse_stage_in_loop(p);
     return value;
 }
 

@@ -10,14 +10,10 @@ typedef struct Planner Planner;
 typedef struct {
     Planner *planner;
     const Input *input;
-    Feed feed;    /* in the dtype that its name has in the graph */
-    bool carried; /* by a loop */
-    Node *as[DTYPE_COUNT];
+    Feed feed;             /* in the dtype that its name has in the graph */
+    bool carried;          /* by a loop */
+    Node *as[DTYPE_COUNT]; /* if it is carried, as it enters a step */
 } Source;
-
-typedef struct {
-    Node *state, *next; /* an INPUT, and its value in the next step */
-} Carry;
 
 struct Planner {
     Scope *scope;
@@ -34,16 +30,13 @@ struct Planner {
     NodeList nodes; /* to compute: first those of the results */
     Table reported[SECTION_COUNT];
 
-    int steps; /* 0 without a loop */
-    LIST(Carry) carries;
-    Node *done;
+    Loop loop; /* of "iterate"; it has no steps without one */
 };
 
 /* Makes an INPUT node that gets its data from the feed. */
 Node *planner_feed(Planner *p, Feed feed, Shape shape);
-/* Has no value if a stage is pending, which in a loop is an error. */
+/* Has no value if a stage is pending. */
 Value planner_value(Planner *p, TensorName name);
-void planner_refuse_stage_in_loop(Planner *p);
 /* The node that holds a value in memory. Complex parts are interleaved. */
 Node *planner_stored(Planner *p, Value value);
 /* Does nothing without a value. */

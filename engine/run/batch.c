@@ -146,7 +146,7 @@ void batch_offer(Execution *e)
 {
     const Plan *plan = e->plan;
     if (!e->group->target.discrete || e->replanning || !plan->runs || plan->stage ||
-        plan->program.loop.steps || plan->profiled || plan->program.interpreted)
+        plan->program.loops || plan->reply.steps || plan->profiled || plan->program.interpreted)
         return;
     e->task.perform = run_batch;
     e->task.ticket.batch_key = batches_well(e) ? plan : NULL;

@@ -22,11 +22,14 @@ static void list_kernels(Execution *e)
     profile->kernels = NEW(e->scope, KernelProfile, profile->kernel_count);
     for (int i = 0; i < profile->kernel_count; i++) {
         const Kernel *kernel = &program->kernels.at[i];
-        double steps = MAX(e->run.steps, 1),
-               seconds = e->job.reply.dry_run ? 0 : e->run.kernel_seconds[i];
-        profile->kernels[i] =
-            (KernelProfile){kernel->kind,          kernel->nodes.at,        kernel->nodes.count,
-                            steps * kernel->flops, steps * kernel->traffic, seconds};
+        KernelTime time =
+            e->job.reply.dry_run ? (KernelTime){kernel->repeats} : e->run.kernel_times[i];
+        profile->kernels[i] = (KernelProfile){kernel->kind,
+                                              kernel->nodes.at,
+                                              kernel->nodes.count,
+                                              time.runs * kernel->flops,
+                                              time.runs * kernel->traffic,
+                                              time.seconds};
     }
     e->job.reply.profile = profile;
 }
@@ -75,8 +78,10 @@ void execution_take_plan(Execution *e, Plan *plan)
                    .results = results,
                    .busy = &e->engine->busy,
                    .deadline = e->deadline,
+                   .max_flops = e->engine->config.max_flops,
                    .held_bytes = scope->bytes};
-    e->run.kernel_seconds = plan->profiled ? NEW(scope, double, plan->program.kernels.count) : NULL;
+    e->run.kernel_times =
+        plan->profiled ? NEW(scope, KernelTime, plan->program.kernels.count) : NULL;
 }
 
 static Word check_value(const Execution *e, int check)
@@ -132,13 +137,18 @@ static void begin_next_stage(Execution *e)
     plan_again(e);
 }
 
-static void take_results(Execution *e)
+static void note_steps(Execution *e)
 {
     Reply *reply = &e->job.reply;
-    reply->steps = reply->steps ? e->run.steps : 0;
+    reply->steps =
+        reply->steps ? e->run.results[reply->result_count + e->plan->checks.count]->i : 0;
     for (int i = 0; i < reply->result_count; i++)
         if (reply->results[i].section == SECTION_TRACE)
             reply->results[i].tensor.shape.dim[0] = reply->steps;
+}
+
+static void take_results(Execution *e)
+{
     if (e->plan->profiled)
         list_kernels(e);
     e->job.complete = true;
@@ -155,13 +165,9 @@ static void go_on(Execution *e)
 static bool derivatives_are_finite(const Execution *e)
 {
     const Reply *reply = &e->job.reply;
-    for (int i = 0; e->plan->derived && i < reply->result_count; i++) {
-        Tensor tensor = reply->results[i].tensor;
-        if (reply->results[i].section == SECTION_TRACE)
-            tensor.shape.dim[0] = e->run.steps;
-        if (e->plan->derived[i] && !tensor_is_finite(&tensor))
+    for (int i = 0; e->plan->derived && i < reply->result_count; i++)
+        if (e->plan->derived[i] && !tensor_is_finite(&reply->results[i].tensor))
             return false;
-    }
     return true;
 }
 
@@ -170,12 +176,13 @@ static void after_run(void *argument)
     Execution *e = argument;
     if (e->plan->runs < INT16_MAX) /* the cap spares busy plans a contended write */
         e->plan->runs++;
-    if (e->plan->demoted && check_value(e, e->plan->checks.count).bits) {
+    if (e->plan->demoted && check_value(e, e->plan->checks.count + (e->job.reply.steps > 0)).bits) {
         placement_fall_back(&e->group, e->scope, "an integer of 64 bits is beyond int32");
         e->replanning = REPLANS_FOR_GROUP;
         return;
     }
     apply_checks(e);
+    note_steps(e);
     if (derivatives_are_finite(e))
         go_on(e);
     else

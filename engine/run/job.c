@@ -68,7 +68,7 @@ static double estimate(const Ticket *ticket)
 {
     const Execution *e = execution_of(ticket);
     double measured = e->plan->seconds, peak = e->group->devices[0].software ? 1e11 : 1e14;
-    return (measured > 0 ? measured : e->plan->reply.flops / peak) +
+    return (measured > 0 ? measured : e->plan->program.least_flops / peak) +
            (e->cold ? e->group->pool.queue.usual : 0);
 }
 

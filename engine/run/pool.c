@@ -162,8 +162,7 @@ void pool_assign(Worker *worker, WorkerTask *task)
 Worker *pool_shortcut(Pool *pool, const Program *program)
 {
     const double small = 2e6; /* operations and bytes: some tens of microseconds */
-    double cost = (program->flops + program->traffic + 1000.0 * program->kernels.count) *
-                  MAX(program->loop.steps, 1);
+    double cost = program->flops + program->traffic + 1000 * program->dispatches;
     Worker *caller = &pool->caller;
     const Device *device = caller->device;
     return device->contextless && !program->interpreted && cost <= small &&
@@ -184,15 +183,15 @@ static int twin_for(const Worker *worker, const Program *program)
 {
     const double light_kernel = 1e6; /* operations and bytes: about 100 us */
     return worker->contexts[1] &&
-           program->flops + program->traffic <= light_kernel * program->kernels.count;
+           program->flops + program->traffic <= light_kernel * program->dispatches;
 }
 
 static void interpret(Worker *worker, Scope *scope, Run *run)
 {
     double start = system_seconds();
     interpreter_run(run->program->interpreted, scope, run->inputs, run->results);
-    if (run->kernel_seconds)
-        *run->kernel_seconds += system_seconds() - start;
+    if (run->kernel_times)
+        *run->kernel_times = (KernelTime){1, system_seconds() - start};
     worker->runs[1]++;
 }
 

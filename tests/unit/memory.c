@@ -21,7 +21,7 @@ static Life life_of(Graph *g, bool uploaded, int size, int first, int last)
 
 static Program place(Graph *g, Life *lives, int count)
 {
-    Memory *memory = memory_create(g, &TARGET, false);
+    Memory *memory = memory_create(g, &TARGET);
     for (int time = 0; time <= KERNELS; time++) {
         for (Life *life = lives; life < lives + count; life++) {
             if (life->first == time)
@@ -84,7 +84,7 @@ TEST(a_chain_of_any_length_needs_room_for_two_tensors)
 static void place_too_much(void *g)
 {
     Life life = life_of(g, false, (1 << 18) + 1, 0, 1);
-    place(g, &life, 1);
+    memory_check_size(memory_create(g, &TARGET), life.node);
 }
 
 TEST(a_tensor_past_the_limit_of_the_device_is_refused)

@@ -12,8 +12,8 @@
  * Wrapping moves a result by at least 2^32, which is far more than the floats' rounding does. */
 #include "engine/compile/passes/demote.h"
 
-#include "engine/graph/build.h"
 #include "engine/graph/evaluate.h"
+#include "engine/graph/loop.h"
 
 typedef struct {
     Node *value;    /* NULL if there is an obstacle */
@@ -200,6 +200,35 @@ static Node *with_high_words(Graph *g, Node *low)
     return where(g, is_zero(g, positions(g, SHAPE(2))), low, high_word(g, low));
 }
 
+static Node *any_of(Graph *g, Node *flags)
+{
+    return reshape(g, reduce(g, FN_maximum, reshape(g, flags, SHAPE(flags->size)), AXIS(0)),
+                   SCALAR);
+}
+
+/* The loop also carries whether anything in its body has overflowed, and the flags of that body
+ * become one. */
+static Node *fold_over_steps(Graph *g, Node *node, NodeList *flags)
+{
+    Loop loop = loop_of(g, node);
+    Node *any = NULL;
+    int kept = 0;
+    for (int i = 0; i < flags->count; i++) {
+        if (node_varies_with(flags->at[i], loop.id))
+            any = either(g, any, flags->at[i]);
+        else
+            flags->at[kept++] = flags->at[i];
+    }
+    if (!any)
+        return node;
+    any = loop_fold(&loop, FN_maximum, any);
+    PUSH(g->scope, loop.kept, any);
+    node = loop_node(&loop);
+    flags->at[kept] = loop_last(g, node, any);
+    flags->count = kept + 1;
+    return node;
+}
+
 Demotion demote(Graph *g, Node **results, int count)
 {
     bool any = false;
@@ -210,23 +239,24 @@ Demotion demote(Graph *g, Node **results, int count)
 
     NodeList order = graph_reachable(g, results, count);
     Demoted *all = NEW(g->scope, Demoted, g->nodes.count);
+    NodeList flags = {0};
     for (int n = 0; n < order.count; n++) {
-        g->origin = order.at[n]->origin;
-        all[order.at[n]->id] = demote_node(g, order.at[n], all);
+        const Node *node = order.at[n];
+        g->origin = node->origin;
+        Demoted demoted = demote_node(g, node, all);
+        if (demoted.overflow)
+            PUSH(g->scope, flags, any_of(g, demoted.overflow));
+        if (node->kind == NODE_LOOP && demoted.value)
+            demoted.value = fold_over_steps(g, demoted.value, &flags);
+        all[node->id] = demoted;
     }
     for (int i = 0; i < count; i++)
         if (all[results[i]->id].obstacle)
             return (Demotion){all[results[i]->id].obstacle};
 
     Node *overflow = NULL;
-    for (int n = 0; n < order.count; n++) {
-        Node *wrong = all[order.at[n]->id].overflow;
-        if (wrong)
-            overflow = either(
-                g, overflow,
-                reshape(g, reduce(g, FN_maximum, reshape(g, wrong, SHAPE(wrong->size)), AXIS(0)),
-                        SCALAR));
-    }
+    for (int i = 0; i < flags.count; i++)
+        overflow = either(g, overflow, flags.at[i]);
     for (int i = 0; i < count; i++) {
         Node *value = all[results[i]->id].value;
         results[i] = !dtype_is_64(results[i]->dtype)  ? value

@@ -8,5 +8,5 @@ typedef struct {
     Node *overflow;       /* a bool scalar: some value did not fit. NULL if all must. */
 } Demotion;
 
-/* Replaces the results. Inputs and results keep their layout in memory. */
+/* Replaces the results, whose loops are trimmed. Inputs and results keep their layout in memory. */
 Demotion demote(Graph *g, Node **results, int count);

@@ -18,7 +18,8 @@
  *        kernel 1: {p, y} reads x, w and b, and writes y      kernel 2: {g} reads y, and writes g
  *
  *    Nothing outside its group reads p, so it stays in registers.
- * 4. Order the groups, and join those that work along the same rows (fuse_rows.c). */
+ * 4. Order the groups, with each loop's together, and join those that work along the same rows
+ *    (fuse_rows.c). */
 #include "engine/compile/passes/fuse.h"
 
 #include "engine/compile/passes/fuse_rows.h"
@@ -27,9 +28,11 @@
 
 enum { LIGHT_COST = 24 }; /* of arithmetic on positions and scalars that is redone, not stored */
 
+/* No kernel writes it. */
 static bool is_given(const Node *node)
 {
-    return node->kind == NODE_INPUT || node->kind == NODE_CONSTANT || node->kind == NODE_RESIDENT;
+    return node->kind == NODE_INPUT || node->kind == NODE_CONSTANT || node->kind == NODE_RESIDENT ||
+           node->loop_id;
 }
 
 static int own_cost(const Node *node)
@@ -71,6 +74,26 @@ static bool reads_repeatedly(const Node *node, int input)
            (node->kind == NODE_VIEW && map_repeats(node->map[0]));
 }
 
+/* A loop is an input of those around it, and so is older than they are. */
+static void find_loops(Fuser *f, int loops)
+{
+    const Node **by_id = NEW(f->scope, const Node *, loops + 1);
+    for (int n = f->order.count - 1; n >= 0; n--) {
+        const Node *node = f->order.at[n], **innermost = &f->facts[node->id].loop;
+        for (int i = 0; node->open && i < node->open->count; i++) {
+            const Node *loop = by_id[node->open->ids[i]];
+            *innermost = *innermost && (*innermost)->id < loop->id ? *innermost : loop;
+        }
+        if (node->kind != NODE_LOOP)
+            continue;
+        by_id[node->loop_id] = node;
+        for (int i = 0; i < node->inputs; i++)
+            f->facts[storage_of(node->in[i])->id].result |= i != 3 * node->carry_count ||
+                                                            node->in[i]->kind != NODE_SPLAT ||
+                                                            node->in[i]->value.i;
+    }
+}
+
 static void find_light_nodes(Fuser *f)
 {
     for (int n = 0; n < f->order.count; n++) {
@@ -78,7 +101,7 @@ static void find_light_nodes(Fuser *f)
         Facts *facts = &f->facts[node->id];
         facts->light = !node_is_anchor(node) && (!is_given(node) || node->size == 1);
         facts->tree.cost = own_cost(node);
-        for (int i = 0; i < node->inputs && facts->light; i++) {
+        for (int i = 0; i < node->inputs && facts->light && !node->loop_id; i++) {
             facts->tree.cost += f->facts[node->in[i]->id].tree.cost;
             facts->light = f->facts[node->in[i]->id].light && facts->tree.cost <= LIGHT_COST;
         }
@@ -99,7 +122,8 @@ static void pick_roots(Fuser *f, bool fused)
                 source->users += facts->root ? 1 : MIN(facts->users, 2);
             source->last_user = node;
             source->packed |= node->kind == NODE_PRODUCT && i == 1 && f->packs_products;
-            source->repeated |= reads_repeatedly(node, i) || (facts->repeated && !facts->root);
+            source->repeated |= reads_repeatedly(node, i) || (facts->repeated && !facts->root) ||
+                                source->loop != facts->loop;
         }
     }
 }
@@ -156,7 +180,7 @@ static bool cut_trees(Fuser *f)
     for (int n = 0; n < f->order.count; n++) {
         const Node *node = f->order.at[n];
         Tree *tree = &f->facts[node->id].tree;
-        while (node->kind != NODE_CONCAT) {
+        while (node->kind != NODE_CONCAT && !node->loop_id) {
             *tree = grow_tree(f, node, node->in, node->inputs);
             Facts *cut = input_to_cut(f, node, tree);
             if (!cut)
@@ -192,8 +216,8 @@ static bool takes_epilogue(const Fuser *f, const Node *anchor)
 
 static bool can_join(const Fuser *f, const Draft *draft, const Node *root, const Tree *tree)
 {
-    if (!draft || draft->size != root->size || draft->tree.nodes + tree->nodes > MAX_NODES ||
-        draft->tree.cost + tree->cost > MAX_COST)
+    if (!draft || draft->size != root->size || draft->loop != f->facts[root->id].loop ||
+        draft->tree.nodes + tree->nodes > MAX_NODES || draft->tree.cost + tree->cost > MAX_COST)
         return false;
     int bindings = draft->tree.leaf_count + 1;
     bool continues = false;
@@ -253,6 +277,16 @@ static void join(Fuser *f, Draft *draft, Node *root, const Tree *tree)
     f->facts[root->id].writer = draft;
 }
 
+static void add_loop(Fuser *f, Node *loop)
+{
+    for (int i = 0; i < loop->inputs; i++) {
+        Draft *writer = f->facts[storage_of(loop->in[i])->id].writer;
+        if (writer)
+            writer->read = true;
+    }
+    PUSH(f->scope, f->drafts, f->facts[loop->id].writer = fuser_draft(f, loop));
+}
+
 static void form_groups(Fuser *f, bool fused)
 {
     for (int n = 0; n < f->order.count; n++) {
@@ -264,6 +298,12 @@ static void form_groups(Fuser *f, bool fused)
     }
     for (int n = 0; n < f->order.count; n++) {
         Node *root = f->order.at[n];
+        if (root->kind == NODE_LOOP)
+            add_loop(f, root);
+        if (node_is_loop_result(root)) {
+            Draft *loop = f->facts[root->id].writer = f->facts[root->in[0]->id].writer;
+            PUSH(f->scope, loop->group.members, root);
+        }
         for (int piece = 0, begin = 0; piece < tree_count(f, root); piece++) {
             Tree tree = tree_of(f, root, piece);
             Draft *draft = fused && !node_is_anchor(root) ? find_group(f, root, &tree) : NULL;
@@ -313,6 +353,30 @@ static void sort_drafts(Fuser *f)
         qsort(f->drafts.at, (size_t)f->drafts.count, sizeof(Draft *), by_sequence);
 }
 
+static void add_with_bodies(Fuser *f, const Draft *outer)
+{
+    for (int i = 0; i < outer->body.count; i++) {
+        Draft *draft = outer->body.at[i];
+        PUSH(f->scope, f->drafts, draft);
+        if (group_kind(&draft->group) == NODE_LOOP) {
+            add_with_bodies(f, draft);
+            PUSH(f->scope, f->drafts, draft);
+        }
+    }
+}
+
+static void gather_bodies(Fuser *f)
+{
+    Draft outermost = {0};
+    for (int i = 0; i < f->drafts.count; i++) {
+        Draft *draft = f->drafts.at[i],
+              *outer = draft->loop ? f->facts[draft->loop->id].writer : &outermost;
+        PUSH(f->scope, outer->body, draft);
+    }
+    f->drafts.count = 0;
+    add_with_bodies(f, &outermost);
+}
+
 Fusion fuse(Graph *g, Node *const *results, int count, const Target *target, bool fused)
 {
     Fuser f = {.scope = g->scope,
@@ -327,6 +391,7 @@ Fusion fuse(Graph *g, Node *const *results, int count, const Target *target, boo
         }
     }
     f.order = graph_reachable(g, stored.at, stored.count);
+    find_loops(&f, g->loops);
     find_light_nodes(&f);
     pick_roots(&f, fused);
     while (cut_trees(&f))
@@ -335,6 +400,7 @@ Fusion fuse(Graph *g, Node *const *results, int count, const Target *target, boo
     sort_drafts(&f);
     move_reductions_up(&f);
     sort_drafts(&f);
+    gather_bodies(&f);
     fuse_rows(&f, target, fused);
 
     Fusion fusion = {.facts = f.facts};
@@ -351,6 +417,11 @@ bool fusion_is_root(const Fusion *fusion, const Node *node)
 bool fusion_is_stored(const Fusion *fusion, const Node *member)
 {
     return fusion->facts[member->id].result || fusion->facts[member->id].readers > 0;
+}
+
+const Node *fusion_loop_of(const Fusion *fusion, const Node *node)
+{
+    return fusion->facts[node->id].loop;
 }
 
 int fusion_cost(const Fusion *fusion, const Node *node)

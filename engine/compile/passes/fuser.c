@@ -12,7 +12,8 @@ static bool is_indexing(const Node *node)
 
 bool node_is_anchor(const Node *node)
 {
-    return node->inputs && !node_is_arithmetic(node) && !is_indexing(node);
+    return node->inputs && !node_is_arithmetic(node) && !is_indexing(node) &&
+           !node_is_loop_result(node);
 }
 
 void tree_add_leaf(Tree *tree, Leaf leaf)
@@ -40,7 +41,8 @@ Draft *fuser_draft(Fuser *f, Node *root)
     Draft *draft = NEW(f->scope, Draft, 1);
     draft->group.anchor = node_is_anchor(root) ? root : NULL;
     draft->tree.leaves = NEW(f->scope, Leaf, f->bindings);
-    draft->size = root->size;
+    draft->loop = f->facts[root->id].loop;
+    draft->size = root->kind == NODE_LOOP ? 0 : root->size;
     draft->sequence = f->sequence++;
     return draft;
 }

@@ -25,6 +25,8 @@ typedef struct {
 typedef struct Draft {
     Group group;
     Tree tree;
+    const Node *loop;          /* whose body it is in, or NULL */
+    LIST(struct Draft *) body; /* of a LOOP */
     int size;
     int sequence;
     int delay; /* among those that were moved up behind the same group */
@@ -33,7 +35,8 @@ typedef struct Draft {
 
 typedef struct Facts {
     bool root, result, light, repeated;
-    bool packed; /* a packed product reads it by address, so it must be stored */
+    bool packed;      /* a packed product reads it by address, so it must be stored */
+    const Node *loop; /* the innermost that it varies with, or NULL */
     int users;
     const Node *last_user;
     Tree tree;

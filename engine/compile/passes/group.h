@@ -4,7 +4,10 @@
 #include "engine/graph/graph.h"
 
 /* One kernel. Its members have equal sizes and are computed element for element together; other
- * nodes are inlined into them or read from memory. */
+ * nodes are inlined into them or read from memory.
+ *
+ * A group whose anchor is a LOOP has that loop's results as members, and no kernel. It stands twice
+ * in the order, before and after the groups of its body. */
 typedef struct Group {
     Node *anchor;     /* the first member, if that is not elementwise */
     NodeList members; /* inputs first */

@@ -45,7 +45,7 @@ static bool only_indexes(const Node *node)
 static void learn(Hoister *h, const Node *node)
 {
     Facts *facts = &h->facts[node->id];
-    facts->varies = node->kind == NODE_INPUT;
+    facts->varies = node->kind == NODE_INPUT || node->loop_id;
     facts->basis = node->data ? node->size : 0;
     for (int i = 0; i < node->inputs; i++) {
         facts->varies |= h->facts[node->in[i]->id].varies;
@@ -87,6 +87,13 @@ static Node *keep(Hoister *h, Node *node)
     return kept;
 }
 
+/* Results, and what a loop copies, are read from the program's own memory. */
+static Node *keep_in_own_memory(Hoister *h, Node *node)
+{
+    bool resident = !h->facts[node->id].varies && h->facts[node->id].basis;
+    return resident ? apply(h->g, FN_copy, keep(h, node)) : keep(h, node);
+}
+
 NodeList hoist(Graph *g, Node **results, int count, Program *program, Scope *home)
 {
     Hoister h = {g, NEW(g->scope, Facts, g->nodes.count), program, home, {0}};
@@ -99,13 +106,10 @@ NodeList hoist(Graph *g, Node **results, int count, Program *program, Scope *hom
             continue;
         Node **in = NEW(g->scope, Node *, node->inputs);
         for (int i = 0; i < node->inputs; i++)
-            in[i] = keep(&h, node->in[i]);
+            in[i] = (node->loop_id ? keep_in_own_memory : keep)(&h, node->in[i]);
         h.facts[node->id].rewritten = graph_rebuild(g, node, in);
     }
-    /* Results are read from the program's own memory. */
-    for (int i = 0; i < count; i++) {
-        bool resident = !h.facts[results[i]->id].varies && h.facts[results[i]->id].basis;
-        results[i] = resident ? apply(g, FN_copy, keep(&h, results[i])) : keep(&h, results[i]);
-    }
+    for (int i = 0; i < count; i++)
+        results[i] = keep_in_own_memory(&h, results[i]);
     return h.derived;
 }

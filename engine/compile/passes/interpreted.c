@@ -107,7 +107,8 @@ bool interpreted_program(Program *program, Graph *g, Node *const *results, int c
     for (int i = 0; i < count; i++)
         PUSH(home, program->results, (Span){0, node_bytes(results[i])});
     Kernel kernel = {.kind = "interpreted",
-                     .flops = program->flops = (double)passes,
+                     .flops = program->flops = program->least_flops = (double)passes,
+                     .repeats = 1,
                      .traffic = program->traffic = (double)program->bytes};
     if (named)
         list_origins(&kernel, g, order, home);

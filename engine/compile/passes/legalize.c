@@ -19,10 +19,12 @@
  * UNVIEW is solved as CONTRACT is. SCAN, ARGSORT and SCATTER are rewritten in ordered.c. */
 #include "engine/compile/passes/legalize.h"
 
+#include "engine/compile/passes/fuse.h"
 #include "engine/compile/passes/fuse_rows.h"
 #include "engine/compile/passes/ordered.h"
 #include "engine/compile/passes/product.h"
 #include "engine/compile/passes/solve.h"
+#include "engine/graph/loop.h"
 #include "engine/graph/sequence.h"
 
 enum {
@@ -157,7 +159,8 @@ static Node *solved_node(Graph *g, NodeKind kind, Node *const *in, const IndexMa
 typedef struct {
     Node *in[2];
     IndexMap map[2];
-    bool fixed[2]; /* the operand depends on weights alone */
+    bool fixed[2]; /* the operand is packed only once: it depends on weights alone, or is the same
+                      in every step */
     int kept;
     ProductShape shape;
 } Contraction;
@@ -268,12 +271,30 @@ typedef enum { FROM_LITERALS, FROM_WEIGHTS, FROM_INPUTS } Basis;
 
 static Basis basis_of(const Node *node, const Basis *bases)
 {
-    Basis basis = node->kind == NODE_INPUT            ? FROM_INPUTS
-                  : node->data && node->weight_number ? FROM_WEIGHTS
-                                                      : FROM_LITERALS;
+    Basis basis = node->kind == NODE_INPUT || node->kind == NODE_CARRY ? FROM_INPUTS
+                  : node->data && node->weight_number                  ? FROM_WEIGHTS
+                                                                       : FROM_LITERALS;
     for (int i = 0; i < node->inputs; i++)
         basis = MAX(basis, bases[node->in[i]->id]);
     return basis;
+}
+
+static bool is_fixed(const Node *node, int operand, const Basis *bases)
+{
+    return bases[node->in[operand]->id] == FROM_WEIGHTS || node->in[operand]->open != node->open;
+}
+
+/* Carries are overwritten one after the other, so none may be read as another's next value. */
+static Node *with_own_nexts(Graph *g, Node *node)
+{
+    Loop loop = loop_of(g, node);
+    for (int i = 0; i < loop.carries.count; i++) {
+        const Node *source = storage_of(loop.nexts.at[i]);
+        if (source->kind == NODE_CARRY && source->loop_id == loop.id &&
+            source != loop.carries.at[i])
+            loop.nexts.at[i] = apply(g, FN_copy, loop.nexts.at[i]);
+    }
+    return loop_node(&loop);
 }
 
 static Node *legalize_node(Graph *g, const Node *node, Node *const *in, const Basis *bases,
@@ -297,10 +318,10 @@ static Node *legalize_node(Graph *g, const Node *node, Node *const *in, const Ba
     case NODE_UNVIEW:
         return gather_unview(g, in[0], node->map[0], target);
     case NODE_CONTRACT:
-        return gather_contract(g, node, in,
-                               (bool[]){bases[node->in[0]->id] == FROM_WEIGHTS,
-                                        bases[node->in[1]->id] == FROM_WEIGHTS},
-                               target);
+        return gather_contract(
+            g, node, in, (bool[]){is_fixed(node, 0, bases), is_fixed(node, 1, bases)}, target);
+    case NODE_LOOP:
+        return with_own_nexts(g, graph_rebuild(g, node, in));
     default:
         return graph_rebuild(g, node, in);
     }

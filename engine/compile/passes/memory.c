@@ -16,30 +16,31 @@ typedef struct {
 struct Memory {
     Scope *scope;
     const Target *target;
-    bool keep_uploads;
     LIST(Use) uses;
     Slot *slots;      /* by node id */
     LIST(Span) holes; /* by offset; neighbours never touch */
     size_t end;
 };
 
-Memory *memory_create(Graph *g, const Target *target, bool keep_uploads)
+Memory *memory_create(Graph *g, const Target *target)
 {
     Memory *memory = NEW(g->scope, Memory, 1);
     memory->scope = g->scope;
     memory->target = target;
-    memory->keep_uploads = keep_uploads;
     memory->slots = NEW(g->scope, Slot, g->nodes.count);
     return memory;
 }
 
-void memory_use(Memory *memory, const Node *node, int time, Span *span)
+void memory_check_size(const Memory *memory, const Node *node)
 {
-    int64_t bytes = (int64_t)node_bytes(node);
-    require(memory, bytes <= memory->target->tensor_bytes, ERR_LIMIT_EXCEEDED,
+    require(memory, (int64_t)node_bytes(node) <= memory->target->tensor_bytes, ERR_LIMIT_EXCEEDED,
             "a tensor of %d elements passes this device's limit of %lld MiB for one tensor",
             node->size, (long long)(memory->target->tensor_bytes >> 20));
-    *span = (Span){0, ROUND_UP((size_t)bytes, 4 * sizeof(Word))};
+}
+
+void memory_use(Memory *memory, const Node *node, int time, Span *span)
+{
+    *span = (Span){0, ROUND_UP(node_bytes(node), 4 * sizeof(Word))};
     if (node->kind == NODE_RESIDENT)
         return;
     PUSH(memory->scope, memory->uses, (Use){node, time, span});
@@ -98,7 +99,6 @@ static void place_uploads(Memory *memory, Program *program, Scope *home)
         if (span->bytes || (node->kind != NODE_INPUT && node->kind != NODE_CONSTANT))
             continue;
         *span = take(memory, node);
-        memory->slots[node->id].uses_left += memory->keep_uploads;
         Upload upload = {{span->offset, node_bytes(node)}, node->input_index, NULL};
         if (node->data)
             upload.data =

@@ -7,8 +7,10 @@
 
 typedef struct Memory Memory;
 
-Memory *memory_create(Graph *g, const Target *target, bool keep_uploads);
-/* Notes that kernel number `time` uses the node. Times must not decrease.
+Memory *memory_create(Graph *g, const Target *target);
+/* Fails unless a kernel of the device can take the tensor. */
+void memory_check_size(const Memory *memory, const Node *node);
+/* Notes that step number `time` uses the node. Times must not decrease.
  * memory_place() fills in *span, padded to whole vectors. */
 void memory_use(Memory *memory, const Node *node, int time, Span *span);
 /* Also sets the program's size and uploads. */

@@ -3,11 +3,11 @@
  *     x [1201, 64]  ->  h = x w1 [1201, 4096]  ->  y = relu(h) w2 [1201, 10]
  *
  * h has 19 MiB, far more than the caches hold. So the graph is built again for 241 examples, and
- * the program loops five times, copying a slice of x in and a slice of y out:
+ * becomes the body of a loop of five steps, which gathers a slice of x and traces a slice of y:
  *
- *     x [241, 64]  ->  h [241, 4096]  ->  y [241, 10]      from examples 0, 241, 482, 723 and 960
+ *     x [241, 64]  ->  h [241, 4096]  ->  y [241, 10]      from examples 0, 241, 482, 723 and 964
  *
- * The last slice moves back to end with the batch, so four examples are computed twice.
+ * The last slice ends in four examples of zeros, whose results are dropped.
  *
  * A node can be sliced if its elements are as many equal, consecutive parts as there are examples,
  * and each part depends on its own example alone, or all are alike. Other nodes, such as w1, are
@@ -15,13 +15,13 @@
 #include "engine/compile/passes/slices.h"
 
 #include "engine/base/system.h"
-
-#include <string.h>
+#include "engine/graph/loop.h"
+#include "engine/graph/sequence.h"
 
 enum {
     CACHED_ELEMENTS = 1 << 20, /* in a slice's largest tensor */
     CORES_PER_CACHE = 4,       /* more than these need larger slices to keep them all busy */
-    REPEATED_SHARE = 16,       /* at most one example in so many is computed twice */
+    PADDED_SHARE = 16,         /* at most one example in so many is padding */
     LEAST_DEPTH = 4, /* elements between kernels for each one that the loop copies in or out */
 };
 
@@ -29,6 +29,7 @@ typedef struct {
     Graph *g;
     NodeList order;
     int batch, size; /* examples in all, and in a slice */
+    Node *examples;  /* the numbers of a slice's, or NULL while slices are only measured */
     bool *batched;   /* by id: it depends on the batch, so it cannot be shared */
     Node **slice;    /* by id, or NULL */
 } Slicer;
@@ -103,8 +104,10 @@ static Node *slice_node(const Slicer *s, const Node *node)
 {
     if (node->map[0])
         return slice_mapped(s, node);
-    if (!node->inputs && node->kind != NODE_SPLAT && !s->batched[node->id])
+    if (node->loop_id || (!node->inputs && node->kind != NODE_SPLAT && !s->batched[node->id]))
         return NULL;
+    if (node->kind == NODE_INPUT && s->examples)
+        return take(s->g, (Node *)node, s->examples, 0);
     bool elementwise = node->kind == NODE_SPLAT || node->kind == NODE_MAP ||
                        node->kind == NODE_SELECT || node->kind == NODE_RESHAPE ||
                        node->kind == NODE_MARK || node->kind == NODE_DETACH ||
@@ -166,13 +169,13 @@ static Sizes measure(NodeList order, int old)
 }
 
 /* The size that gives the fewest slices from `wanted` to `most`, or failing that the most below
- * `wanted`, while computing no more than `repeats` examples twice. */
-static int fitting_size(int batch, double wanted, double most, int repeats)
+ * `wanted`, while adding no more than `padding` examples. */
+static int fitting_size(int batch, double wanted, double most, int padding)
 {
     int size = batch;
     for (int next = 2, slices = 1; next <= most && slices < wanted; next++) {
         int smaller = CEIL_DIV(batch, next);
-        if (ROUND_UP(batch, smaller) - batch <= repeats) {
+        if (ROUND_UP(batch, smaller) - batch <= padding) {
             size = smaller;
             slices = CEIL_DIV(batch, size);
         }
@@ -194,63 +197,28 @@ static int choose_size(Graph *g, int batch, Node *const *example, int count, int
     double most = MIN(MIN(batch, 4 * wanted), batch * sizes.between / (sizes.weights + 1));
     int divisor = fitting_size(batch, wanted, most, 0);
     return divisor * wanted <= batch ? divisor
-                                     : fitting_size(batch, wanted, most, batch / REPEATED_SHARE);
+                                     : fitting_size(batch, wanted, most, batch / PADDED_SHARE);
 }
 
-Slices slices_cut(Graph *g, Node **results, int count)
+void slices_cut(Graph *g, Node **results, int count)
 {
-    Slices slices = {1, .inputs.scope = g->scope};
     int old = g->nodes.count, batch = count ? results[0]->shape.dim[0] : 0;
     NodeList order = graph_reachable(g, results, count);
     if (batch < 2 || measure(order, 0).largest <= CACHED_ELEMENTS)
-        return slices;
+        return;
     Slicer s = {g, order, batch, .batched = NEW(g->scope, bool, old),
                 .slice = NEW(g->scope, Node *, old)};
     Node **sliced = slice_graph(&s, 1, results, count);
     int size = sliced ? choose_size(g, batch, sliced, count, old) : batch;
-    if (size == batch || !(sliced = slice_graph(&s, size, results, count)))
-        return slices;
-    slices.count = CEIL_DIV(batch, size);
-    slices.batch = batch;
-    slices.size = size;
-    memcpy(results, sliced, (size_t)count * sizeof(Node *));
-    for (int n = 0; n < order.count; n++) {
-        Node *node = order.at[n];
-        if (node->kind == NODE_INPUT && s.batched[node->id])
-            table_entry(&slices.inputs, &node->input_index, sizeof node->input_index)->value = node;
-    }
-    return slices;
-}
-
-/* Makes room for all the slices of a span at the end of the program's memory. */
-static Span stack_for(Span span, const Slices *slices, Program *program, const Target *target)
-{
-    Span stack = {program->bytes, span.bytes / (size_t)slices->size * (size_t)slices->batch};
-    program->bytes += ROUND_UP(stack.bytes, (size_t)target->alignment);
-    return stack;
-}
-
-void slices_loop(const Slices *slices, Program *program, const Target *target, Scope *home)
-{
-    Loop *loop = &program->loop;
-    loop->steps = slices->count;
-    for (int i = 0; i < program->uploads.count; i++) {
-        Upload *upload = &program->uploads.at[i];
-        if (upload->data || !table_get(&slices->inputs, &upload->input, sizeof upload->input))
-            continue;
-        Span slice = upload->span;
-        upload->span = stack_for(slice, slices, program, target);
-        PUSH(home, loop->feeds,
-             (Copy){{upload->span.offset, slice.bytes},
-                    slice.offset,
-                    slice.bytes,
-                    upload->span.bytes - slice.bytes});
-    }
-    for (int i = 0; i < program->results.count; i++) {
-        Span slice = program->results.at[i];
-        program->results.at[i] = stack_for(slice, slices, program, target);
-        PUSH(home, loop->traces,
-             (Copy){slice, program->results.at[i].offset, slice.bytes,
-                    program->results.at[i].bytes - slice.bytes});
+    if (size == batch)
+        return;
+    Loop loop = loop_begin(g, CEIL_DIV(batch, size));
+    s.examples = add(g, positions(g, SHAPE(size)), scale(g, loop_step(&loop), size));
+    if (!(sliced = slice_graph(&s, size, results, count)))
+        return;
+    loop_end(&loop, (NodeList){0}, (NodeList){sliced, count});
+    for (int i = 0; i < count; i++) {
+        Node *all = reshape(g, sliced[i], SHAPE(sliced[i]->size));
+        results[i] = reshape(g, slice_axis(g, all, 0, 0, results[i]->size), results[i]->shape);
     }
 }

@@ -3,9 +3,18 @@
 #include "engine/formats/json/values.h"
 #include "engine/ops/op.h"
 
+#include <math.h>
 #include <string.h>
 
 /* A string is a name. "NaN" and the infinities are numbers too, if nothing has that name. */
+static NodeInput operand_from_json(Scope *scope, int input, const cJSON *json, const Path *path)
+{
+    NodeInput spec = {input, cJSON_GetStringValue(json), .path = path};
+    if (!spec.name || json_number(json, &(Number){0}))
+        spec.literal = literal_from_json(scope, json, path);
+    return spec;
+}
+
 static void add_input(Scope *scope, NodeSpec *node, int input, const cJSON *json, const Path *path,
                       bool is_list)
 {
@@ -16,12 +25,10 @@ static void add_input(Scope *scope, NodeSpec *node, int input, const cJSON *json
             add_input(scope, node, input, entry, path_index(scope, path, i++), false);
         return;
     }
-    NodeInput spec = {input, cJSON_GetStringValue(json), .path = path};
-    if (node->op->inputs[input].flags & WRT)
-        spec.name = json_string(scope, json, path, "a name in wrt");
-    else if (!spec.name || json_number(json, &(Number){0}))
-        spec.literal = literal_from_json(scope, json, path);
-    PUSH(scope, node->inputs, spec);
+    PUSH(scope, node->inputs,
+         node->op->inputs[input].flags & WRT
+             ? (NodeInput){input, json_string(scope, json, path, "a name in wrt"), .path = path}
+             : operand_from_json(scope, input, json, path));
 }
 
 /* Finds the JSON of each declared input, in an array or in an object. */
@@ -90,6 +97,67 @@ static void read_attrs(Scope *scope, NodeSpec *node, const cJSON *attrs, const P
                     attr_value_from_json(scope, attr, takes_any_number(node->op, attr->string))});
 }
 
+TensorNames names_from_json(Scope *scope, const cJSON *json, const Path *path)
+{
+    TensorNames names = {0};
+    bool is_list = cJSON_IsArray(json);
+    for (const cJSON *item = is_list ? json->child : json; item;
+         item = is_list ? item->next : NULL) {
+        const Path *at = is_list ? path_index(scope, path, names.count) : path;
+        PUSH(scope, names, (TensorName){json_string(scope, item, at, "the name of an output"), at});
+    }
+    return names;
+}
+
+static const cJSON *first_member(Scope *scope, const cJSON *object, const Path *path)
+{
+    scope->at = path;
+    require_in(scope, !object || cJSON_IsObject(object), ERR_INVALID_ATTR,
+               "%s must be an object, not %s", path->key, json_kind(object));
+    return object ? object->child : NULL;
+}
+
+static LoopCarry carry_from_json(Scope *scope, const cJSON *json, const Path *path)
+{
+    static const char *const names[] = {"start", "next"};
+    const cJSON *fields[COUNT_OF(names)];
+    json_members(scope, json, path, names, COUNT_OF(names), "a carried value", "field", fields);
+    scope->at = path;
+    require_in(scope, fields[0] && fields[1], ERR_INVALID_ATTR,
+               "a carried value needs a start and a next");
+    return (LoopCarry){json->string,
+                       operand_from_json(scope, 0, fields[0], path_key(scope, path, names[0])),
+                       operand_from_json(scope, 0, fields[1], path_key(scope, path, names[1]))};
+}
+
+static const LoopSpec *loop_from_json(Scope *scope, const cJSON *attrs, const Path *path)
+{
+    enum { BODY, CARRY, SCAN, STEPS, TRACE, UNTIL, COUNT };
+    static const char *const names[COUNT] = {"body", "carry", "scan", "steps", "trace", "until"};
+    const cJSON *json[COUNT];
+    const Path *paths[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        paths[i] = path_key(scope, path, names[i]);
+    json_members(scope, attrs, path, names, COUNT, "Loop", "attr", json);
+    LoopSpec loop = {nodes_from_json(scope, json[BODY], paths[BODY], false),
+                     .trace = names_from_json(scope, json[TRACE], paths[TRACE]),
+                     .until.path = paths[UNTIL], .has_steps = json[STEPS]};
+    for (const cJSON *at = first_member(scope, json[CARRY], paths[CARRY]); at; at = at->next)
+        PUSH(scope, loop.carries,
+             carry_from_json(scope, at, path_key(scope, paths[CARRY], at->string)));
+    for (const cJSON *at = first_member(scope, json[SCAN], paths[SCAN]); at; at = at->next)
+        PUSH(scope, loop.scans,
+             (LoopCarry){at->string, operand_from_json(scope, 0, at,
+                                                       path_key(scope, paths[SCAN], at->string))});
+    if (json[UNTIL])
+        loop.until.name = json_string(scope, json[UNTIL], paths[UNTIL], "until");
+    scope->at = paths[STEPS];
+    loop.steps = json[STEPS] ? cJSON_GetNumberValue(json[STEPS]) : 0;
+    require_in(scope, loop.steps >= 0 && loop.steps == floor(loop.steps), ERR_INVALID_ATTR,
+               "steps must be a whole number of at least 0");
+    return scope_copy(scope, &loop, sizeof loop);
+}
+
 NodeSpec node_from_json(Scope *scope, const cJSON *node, const Path *path)
 {
     enum { NAME, OP, INPUTS, ATTRS };
@@ -102,7 +170,9 @@ NodeSpec node_from_json(Scope *scope, const cJSON *node, const Path *path)
     spec.op =
         op_named(scope, json_string(scope, fields[OP], path_key(scope, path, "op"), "a node's op"));
     read_inputs(scope, &spec, fields[INPUTS], path_key(scope, path, "inputs"));
-    if (fields[ATTRS])
+    if (fields[ATTRS] && spec.op->define)
+        spec.loop = loop_from_json(scope, fields[ATTRS], path_key(scope, path, "attrs"));
+    else if (fields[ATTRS])
         read_attrs(scope, &spec, fields[ATTRS], path_key(scope, path, "attrs"));
     return spec;
 }

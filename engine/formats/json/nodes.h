@@ -5,6 +5,8 @@
 #include "engine/query.h"
 
 /* {"name", "op", "inputs", "attrs"} */
+/* A name or a list of them. */
+TensorNames names_from_json(Scope *scope, const cJSON *json, const Path *path);
 NodeSpec node_from_json(Scope *scope, const cJSON *node, const Path *path);
 /* An array of them, or NULL for none. */
 NodeSpecs nodes_from_json(Scope *scope, const cJSON *nodes, const Path *path, bool doubles);

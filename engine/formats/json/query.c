@@ -2,19 +2,6 @@
 #include "engine/engine.h"
 #include "engine/formats/json/nodes.h"
 
-/* A name or a list of them. */
-static TensorNames read_names(Scope *scope, const cJSON *json, const Path *path)
-{
-    TensorNames names = {0};
-    bool is_list = cJSON_IsArray(json);
-    for (const cJSON *item = is_list ? json->child : json; item;
-         item = is_list ? item->next : NULL) {
-        const Path *at = is_list ? path_index(scope, path, names.count) : path;
-        PUSH(scope, names, (TensorName){json_string(scope, item, at, "the name of an output"), at});
-    }
-    return names;
-}
-
 static const Iterate *read_iterate(Scope *scope, const cJSON *json, const Path *path)
 {
     enum { STEPS, CARRY, TRACE, UNTIL };
@@ -31,7 +18,7 @@ static const Iterate *read_iterate(Scope *scope, const cJSON *json, const Path *
         const char *next = json_string(scope, entry, at, "a carried input's next value");
         PUSH(scope, loop.carry, (Carried){entry->string, {next, at}});
     }
-    loop.trace = read_names(scope, fields[TRACE], path_key(scope, path, "trace"));
+    loop.trace = names_from_json(scope, fields[TRACE], path_key(scope, path, "trace"));
     if (fields[UNTIL]) {
         loop.until.path = path_key(scope, path, "until");
         loop.until.name = json_string(scope, fields[UNTIL], loop.until.path, "until");
@@ -99,7 +86,7 @@ const Query *query_from_json(Scope *scope, const char *text)
         query->gradients = scope_copy(scope, &block, sizeof block);
     }
     if (json[OUTPUTS]) {
-        TensorNames outputs = read_names(scope, json[OUTPUTS], path[OUTPUTS]);
+        TensorNames outputs = names_from_json(scope, json[OUTPUTS], path[OUTPUTS]);
         query->outputs = scope_copy(scope, &outputs, sizeof outputs);
     }
     return query;

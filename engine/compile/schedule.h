@@ -1,0 +1,15 @@
+/* Turns legal nodes into a program's kernels, its steps and its memory plan. */
+#pragma once
+
+#include "engine/compile/program.h"
+#include "engine/graph/graph.h"
+
+typedef struct {
+    const Target *target;
+    bool unfused;   /* each node gets a kernel of its own, which tests compare against */
+    uint64_t model; /* if not 0, what depends only on constants is computed once and kept */
+    bool named;     /* kernels list their nodes */
+} CompileOptions;
+
+/* Fills in the program, which is allocated in `home`. */
+void schedule(Program *program, Graph *g, NodeList results, CompileOptions options, Scope *home);
