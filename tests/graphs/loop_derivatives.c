@@ -185,15 +185,16 @@ TEST_EACH(derivatives_in_and_through_loops_have_their_values, BOTH_DEVICES)
 /* u = k u for 2,046 numbers. From about 12,300 steps on, their carries are too many to keep. */
 static const Reply *decay(int steps, int stop)
 {
-    const Reply *reply = try_request(FORMAT("{'defaultFloat': 'float64', 'inputs': {'k': 0.9999, "
-                                            "'x': 1}, 'nodes': [" // clang-format off
+    const Reply *reply = try_request(FORMAT(
+        "{'defaultFloat': 'float64', 'inputs': {'k': 0.9999, "
+        "'x': 1}, 'nodes': [" // clang-format off
         FIRST(start, BroadcastTo, "'x'", "'shape': [2046]")
         LOOP("'steps': %d, 'until': %s, 'trace': 'i', 'carry': {'u': {'start': 'start', 'next': 'v'}, 'i': {'start': 1, 'next': 'j'}}",
              FIRST(v, Mul, "'u', 'k'") THEN(j, Add, "'i', 1") THEN(done, Equal, "'i', %d"))
         THEN(y, Mean, "'l/u'") THEN(last, Max, "'l/trace/i'") // clang-format on
-                                            "], 'outputs': ['y', 'l/steps', 'last'], 'gradients': "
-                                            "{'of': 'y', 'wrt': ['k', 'x']}}",
-                                            steps, stop ? "'done'" : "null", stop));
+        "], 'outputs': ['y', 'l/steps', 'last'], 'gradients': "
+        "{'of': 'y', 'wrt': ['k', 'x']}}",
+        steps, stop ? "'done'" : "null", stop));
     ck_assert_msg(reply, "%s", test_scope->error.message);
     return reply;
 }

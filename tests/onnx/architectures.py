@@ -66,6 +66,11 @@ def whisper_encoder() -> Module:
     return published("WhisperModel", "openai/whisper-tiny")().encoder
 
 
+def spectrograms(batch: int, _: int) -> Tensors:
+    """The gradient of Whisper's encoder for three would pass the default --max-memory."""
+    return {"input_features": torch.randn(min(batch, 2), 80, 3000)}
+
+
 def text(build: Callable[[], Module]) -> Architecture:
     return Architecture(build, tokens, BATCH_AND_LENGTH)
 
@@ -93,7 +98,7 @@ PUBLISHED = {
                              pictures(224)),
     "vit": Architecture(published("AutoModelForImageClassification", "google/vit-base-patch16-224"),
                         pictures(224, "pixel_values")),
-    "whisper": Architecture(whisper_encoder, features("input_features", 80, 3000)),
+    "whisper": Architecture(whisper_encoder, spectrograms),
 }
 
 SEEDED = {

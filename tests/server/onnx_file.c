@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { FLOAT32 = 1, INT4 = 22, MOST_ITEMS = 64 };
+enum { FLOAT32 = 1, INT64 = 7, INT4 = 22, MOST_ITEMS = 64 };
 
 #define MAKE(Type, INIT) scope_copy(test_scope, (__typeof__(Type)[]){INIT}, sizeof(Type))
 #define APPEND(message, field, item)                                                               \
@@ -63,14 +63,61 @@ static Wire__Tensor *read_weight(char **rest)
     return tensor;
 }
 
+static Wire__Attribute *add_attribute(Wire__Node *node, char *name)
+{
+    Wire__Attribute *attribute = MAKE(Wire__Attribute, WIRE__ATTRIBUTE__INIT);
+    attribute->name = name;
+    APPEND(node, attribute, attribute);
+    return attribute;
+}
+
 static Wire__Node *read_node(char *op, char **rest)
 {
     Wire__Node *node = MAKE(Wire__Node, WIRE__NODE__INIT);
     node->op_type = op;
-    APPEND(node, output, next_word(rest));
-    for (char *word; (word = next_word(rest));)
-        APPEND(node, input, word);
+    for (char *outputs = next_word(rest); outputs;)
+        APPEND(node, output, strsep(&outputs, ","));
+    for (char *word; (word = next_word(rest));) {
+        if (!strchr(word, '=')) {
+            APPEND(node, input, strcmp(word, "-") ? word : "");
+            continue;
+        }
+        Wire__Attribute *attribute = add_attribute(node, strsep(&word, "="));
+        attribute->has_i = true;
+        attribute->i = strtol(word, NULL, 10);
+    }
     return node;
+}
+
+static Wire__Tensor *read_integer(char **rest)
+{
+    Wire__Tensor *tensor = MAKE(Wire__Tensor, WIRE__TENSOR__INIT);
+    tensor->name = next_word(rest);
+    tensor->has_data_type = true;
+    tensor->data_type = INT64;
+    APPEND(tensor, int64_data, strtoll(next_word(rest), NULL, 10));
+    return tensor;
+}
+
+/* Gives the graph's last node a body, whose statements are parted by bars. */
+static void read_body(Wire__Graph *outer, char *statements)
+{
+    Wire__Graph *body = MAKE(Wire__Graph, WIRE__GRAPH__INIT);
+    for (char *statement; (statement = strsep(&statements, "|"));) {
+        char *rest, *word = strtok_r(statement, " ", &rest);
+        if (!strcmp(word, "from"))
+            while (rest[strspn(rest, " ")])
+                APPEND(body, input, read_value(&rest, false));
+        else if (!strcmp(word, "to"))
+            while (rest[strspn(rest, " ")])
+                APPEND(body, output, read_value(&rest, false));
+        else
+            APPEND(body, node, read_node(word, &rest));
+    }
+    Wire__Attribute *attribute = add_attribute(outer->node[outer->n_node - 1], "body");
+    attribute->has_g = true;
+    attribute->g.data = scope_alloc(test_scope, wire__graph__get_packed_size(body));
+    attribute->g.len = wire__graph__pack(body, attribute->g.data);
 }
 
 static Wire__Function *read_function(char **rest)
@@ -93,6 +140,10 @@ static void read_statement(Wire__Model *model, char *statement)
         APPEND(model->graph, output, read_value(&rest, false));
     else if (!strcmp(word, "weight"))
         APPEND(model->graph, initializer, read_weight(&rest));
+    else if (!strcmp(word, "integer"))
+        APPEND(model->graph, initializer, read_integer(&rest));
+    else if (!strcmp(word, "body"))
+        read_body(model->graph, rest);
     else if (!strcmp(word, "function"))
         APPEND(model, functions, read_function(&rest));
     else if (model->n_functions)

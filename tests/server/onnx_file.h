@@ -13,9 +13,10 @@
  *     input NAME SIZE...                   output NAME             opset VERSION
  *     weight NAME SIZE... = VALUE...       weight NAME SIZE... @ FILE
  *     weight NAME SIZE... # BYTE           (int4, in hexadecimal)
- *     OP OUTPUT INPUT...                   function NAME  (which holds the ops after it, from x to
- * y)
- */
+ *     integer NAME VALUE                   (an int64 scalar)
+ *     OP OUTPUT,... INPUT... ATTRIBUTE=INTEGER...          (an input of - is absent)
+ *     body from INPUT... | OP ... | to OUTPUT...           (of the op before it)
+ *     function NAME                        (which holds the ops after it, from x to y) */
 Text onnx_file(const char *statements);
 void onnx_write(const char *relative, const char *statements);
 /* Uploads it. */

@@ -31,6 +31,7 @@ typedef struct {
     const char *name; /* may be empty */
     int opset, inputs, outputs;
     LIST(const Wire__Attribute *) attributes;
+    const struct Subgraph *body; /* if it has that attribute */
 } OnnxNode;
 
 enum { MOST_NAMED_INPUTS = 12 };

@@ -4,11 +4,14 @@
  *
  *     y/taken = guard(c)           its outputs are 0 for "then" and 1 for "else"
  *     t       = Relu(x, y/taken:0)
- *     y       = choose(y/taken:0, t, y/taken:1, e) */
+ *     y       = choose(y/taken:0, t, y/taken:1, e)
+ *
+ * The nodes of a loop's body go to a Subgraph instead. */
 #include "engine/formats/onnx/graph.h"
 
 #include "engine/formats/json/values.h"
 #include "engine/formats/onnx/rewire.h"
+#include "engine/formats/onnx/subgraph.h"
 #include "engine/formats/onnx/table.h"
 #include "engine/model/problems.h"
 
@@ -41,6 +44,7 @@ typedef struct Body {
     const char *prefix;       /* for names that are taken, and in a function for all */
     bool always_prefixed;
     const char *guard;
+    Subgraph *subgraph; /* if set, it gets the nodes and the model does not */
     const OnnxNode *caller;
     const Wire__Function *function;
     int opset, depth;
@@ -94,13 +98,26 @@ static void add_node(Body *b, ForeignNode node)
         PUSH(r->scope, inputs, b->guard);
     node.inputs = inputs.at;
     node.input_count = inputs.count;
-    model_add_node(r->model, node);
+    if (b->subgraph)
+        subgraph_add_node(r->scope, b->subgraph, node);
+    else
+        model_add_node(r->model, node);
+}
+
+/* For an inspection. A loop whose body has such a node cannot be lowered either. */
+static void pass_over(Body *b, ForeignNode node)
+{
+    if (b->subgraph)
+        b->subgraph->unread = true;
+    add_node(b, inspection_stand_in(b->r->model, node));
 }
 
 static Node *pass_on(Graph *g, Lowering *l)
 {
     (void)g;
-    return lowering_input(l, 0);
+    lowering_input(l, 0);
+    PUSH(l->scope, l->outputs, l->in[0]);
+    return NULL;
 }
 
 static void add_copy(Body *b, const char *name, const char *kind, const char *source)
@@ -155,7 +172,7 @@ static void read_nodes(Body *b, Wire__Node *const *nodes, size_t count);
 static Body inner_body(const Body *b, const char *prefix)
 {
     require(b->r, b->depth < DEEPEST, ERR_LIMIT_EXCEEDED,
-            "branches and functions nest past the limit of %d", DEEPEST);
+            "branches, loops and functions nest past the limit of %d", DEEPEST);
     Body inner = *b;
     inner.outer = b;
     inner.names = (Table){b->r->scope};
@@ -187,7 +204,7 @@ static Node *guard(Graph *g, Lowering *l)
 static Node *choose(Graph *g, Lowering *l)
 {
     (void)g;
-    lowering_output(l, l->in[0].real ? l->in[1].real : l->in[2].real ? l->in[3].real : NULL);
+    PUSH(l->scope, l->outputs, l->in[0].real ? l->in[1] : l->in[2].real ? l->in[3] : (Value){0});
     return NULL;
 }
 
@@ -217,6 +234,28 @@ static void read_if(Body *b, const OnnxNode *node, Names inputs, Names outputs, 
     for (int i = 0; i < outputs.count; i++)
         if (outputs.at[i])
             add_node(b, (ForeignNode){outputs.at[i], "If", choices[i], 4, choose, .joins = true});
+}
+
+/* Adds the outer values that it reads to the op's inputs. */
+static const Subgraph *read_body(Body *b, const OnnxNode *node, Names *inputs, const char *first)
+{
+    Reader *r = b->r;
+    const Wire__Attribute *attribute = onnx_attribute(node, "body");
+    require(r, attribute, ERR_INVALID_MODEL, "its body is missing");
+    Body inner = inner_body(b, scope_printf(r->scope, "%s/body", first));
+    Subgraph *body = inner.subgraph = NEW(r->scope, Subgraph, 1);
+    inner.guard = NULL;
+    body->wire = wire_graph(r->scope, attribute->g);
+    r->edges += (int64_t)(body->wire->n_input + body->wire->n_output);
+    for (size_t i = 0; i < body->wire->n_input; i++)
+        PUSH(r->scope, body->inputs, define(&inner, body->wire->input[i]->name));
+    read_graph(&inner, body->wire);
+    for (size_t i = 0; i < body->wire->n_output; i++)
+        PUSH(r->scope, body->outputs, name_of(&inner, body->wire->output[i]->name));
+    subgraph_finish(r->scope, body, &r->taken);
+    for (int i = 0; i < body->captured.count; i++)
+        PUSH(r->scope, *inputs, body->captured.at[i]);
+    return body;
 }
 
 static bool is_default_domain(const char *domain)
@@ -290,7 +329,7 @@ static void check_attributes(Reader *r, const OnnxNode *node)
 }
 
 /* With several outputs, each is a node of its own, so that a request may replace any one. */
-static void add_op(Body *b, const OnnxNode *node, const char *kind, Names inputs, Names outputs,
+static void add_op(Body *b, OnnxNode *node, const char *kind, Names inputs, Names outputs,
                    const char *first)
 {
     Reader *r = b->r;
@@ -299,9 +338,15 @@ static void add_op(Body *b, const OnnxNode *node, const char *kind, Names inputs
     for (int i = 0; i < inputs.count && strcmp(kind, "DequantizeLinear") != 0; i++)
         require(r, !inputs.at[i] || !table_named(&r->nibbles, inputs.at[i]), ERR_UNSUPPORTED_MODEL,
                 "integers of 4 bits are supported only in DequantizeLinear");
+    if (is_one_of("body", node->op->attributes))
+        node->body = read_body(b, node, &inputs, first);
     bool alone = outputs.count == 1;
     const char *name = alone ? first : fresh_name(r, scope_printf(r->scope, "%s/all", first));
-    add_node(b, (ForeignNode){name, kind, inputs.at, inputs.count, onnx_lower, node});
+    ForeignNode op = {name, kind, inputs.at, inputs.count, onnx_lower, node};
+    if (node->body && node->body->unread)
+        pass_over(b, op);
+    else
+        add_node(b, op);
     for (int i = 0; !alone && i < outputs.count; i++)
         if (outputs.at[i])
             add_copy(b, outputs.at[i], kind, scope_printf(r->scope, "%s:%d", name, i));
@@ -385,9 +430,8 @@ static void read_nodes(Body *b, Wire__Node *const *nodes, size_t count)
             continue;
         for (int k = 0; k < n->outputs.count; k++)
             if (n->outputs.at[k])
-                add_node(b, inspection_stand_in(r->model,
-                                                (ForeignNode){n->outputs.at[k], n->wire->op_type,
-                                                              n->inputs.at, n->inputs.count}));
+                pass_over(b, (ForeignNode){n->outputs.at[k], n->wire->op_type, n->inputs.at,
+                                           n->inputs.count});
     }
     r->scope->within = outside;
 }

@@ -1,4 +1,4 @@
-/* RNN, GRU and LSTM, unrolled over time. What the input adds to the gates does not depend on the
+/* RNN, GRU and LSTM, as loops over time. What the input adds to the gates does not depend on the
  * state, so it is one product for all steps. */
 #include "engine/formats/onnx/activations.h"
 
@@ -108,12 +108,37 @@ static Node *part_of(Graph *g, const Cell *cell, int input, Shape shape)
     return reshape(g, slice_axis(g, x, 0, cell->index, 1), shape);
 }
 
-/* Returns [time, batch, units]. Past the end of a sequence the state stays, and the output is 0. */
+/* x is what the input adds at each time. Past the end of a sequence the state stays, and the output
+ * is 0. Replaces the first state by the last. */
+static Node *run_steps(Graph *g, const Cell *cell, Node *x, bool backwards, State *state)
+{
+    OnnxCall *c = cell->c;
+    Loop loop = loop_begin(g, checked_steps(g, onnx_size(c, x->shape.dim[0], 1)));
+    State now = {loop_carry(&loop, state->h), state->c ? loop_carry(&loop, state->c) : NULL};
+    Node *time = backwards ? offset(g, neg(g, loop_step(&loop)), loop.steps - 1) : loop_step(&loop);
+    State next = step(g, cell, row_at(g, x, time), now);
+    Node *y = next.h;
+    if (c->x[LENGTHS]) {
+        Node *lengths = onnx_reshape(c, c->x[LENGTHS], SHAPE(x->shape.dim[1], 1)),
+             *inside = less(g, cast(g, time, lengths->dtype), lengths);
+        y = only_if(g, inside, y);
+        next = (State){where(g, inside, next.h, now.h),
+                       now.c ? where(g, inside, next.c, now.c) : NULL};
+    }
+    loop_set_next(&loop, now.h, next.h);
+    if (now.c)
+        loop_set_next(&loop, now.c, next.c);
+    Node *lasts[] = {next.h, next.c};
+    loop_end(&loop, (NodeList){lasts, now.c ? 2 : 1}, (NodeList){&y, 1});
+    *state = (State){lasts[0], lasts[1]};
+    return backwards ? reverse(g, y, AXIS(0)) : y;
+}
+
+/* Returns [time, batch, units]. */
 static Node *run_direction(Graph *g, Cell *cell, Node *x, bool backwards, State *last)
 {
     OnnxCall *c = cell->c;
-    int steps = onnx_size(c, x->shape.dim[0], 1), batch = x->shape.dim[1],
-        width = onnx_size(c, (Number)c->variant * cell->units, 1);
+    int batch = x->shape.dim[1], width = onnx_size(c, (Number)c->variant * cell->units, 1);
     Node *kernel = part_of(g, cell, W, SHAPE(width, x->shape.dim[2])),
          *bias = part_of(g, cell, BIAS, SHAPE(2 * width));
     cell->recurrent = move_axis(g, part_of(g, cell, R, SHAPE(width, cell->units)), 0, 1);
@@ -123,21 +148,10 @@ static Node *run_direction(Graph *g, Cell *cell, Node *x, bool backwards, State 
     x = bias ? add(g, x, gates_of(g, cell, bias, 0, c->variant)) : x;
 
     Shape shape = SHAPE(batch, cell->units);
-    Node *zeros = fill(g, x->dtype, shape, 0), **outputs = NEW(c->scope, Node *, steps);
-    Node *lengths = c->x[LENGTHS] ? onnx_reshape(c, c->x[LENGTHS], SHAPE(batch, 1)) : NULL;
-    State state = {c->x[FIRST_H] ? part_of(g, cell, FIRST_H, shape) : zeros,
-                   c->x[FIRST_C] ? part_of(g, cell, FIRST_C, shape) : zeros};
-    for (int i = 0; i < steps; i++) {
-        int t = backwards ? steps - 1 - i : i;
-        State next = step(g, cell, squeeze(g, slice_axis(g, x, 0, t, 1), AXIS(0)), state);
-        Node *inside = lengths ? less(g, like(g, lengths, t), lengths) : NULL;
-        outputs[t] = inside ? where(g, inside, next.h, zeros) : next.h;
-        state = inside ? (State){where(g, inside, next.h, state.h),
-                                 next.c ? where(g, inside, next.c, state.c) : NULL}
-                       : next;
-    }
-    *last = state;
-    return lowering_op(c->l, "Pack", outputs, steps, NO_ATTRS);
+    Node *zeros = fill(g, x->dtype, shape, 0);
+    last->h = c->x[FIRST_H] ? part_of(g, cell, FIRST_H, shape) : zeros;
+    last->c = c->x[FIRST_C] ? part_of(g, cell, FIRST_C, shape) : c->variant == LSTM ? zeros : NULL;
+    return run_steps(g, cell, x, backwards, last);
 }
 
 static Node *recurrent(Graph *g, OnnxCall *c)

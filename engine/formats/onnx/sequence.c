@@ -17,7 +17,7 @@ static int place_in(OnnxCall *c, int input, int last)
 {
     int count = given(c).count;
     Number place = onnx_scalar(c, input, last);
-    require(c, place >= -count && place <= last && last >= 0, ERR_INVALID_VALUE,
+    require(c, place >= -count && place <= last && last >= 0, ERR_SHAPE_MISMATCH,
             "position %.0Lf does not exist in a sequence of %d", place, count);
     return (int)place + ((int)place < 0 ? count : 0);
 }
@@ -110,7 +110,7 @@ static Node *has_element(Graph *g, OnnxCall *c)
 static Node *get_element(Graph *g, OnnxCall *c)
 {
     (void)g;
-    require(c, holds_element(c), ERR_INVALID_VALUE, "the optional value is empty");
+    require(c, holds_element(c), ERR_INVALID_MODEL, "the optional value is empty");
     return onnx_output_value(c, c->l->in[0]);
 }
 
