@@ -68,7 +68,7 @@ TEST(an_index_is_checked_in_every_step)
                    "Gather \"r\"");
 }
 
-TEST(bad_loops_and_sequences_are_refused_by_their_cause)
+TEST(bad_uses_are_refused_by_their_cause)
 {
     static const char *const models[][2] = {
         {"Loop y n - x", "its body is missing"},
@@ -82,13 +82,14 @@ TEST(bad_loops_and_sequences_are_refused_by_their_cause)
         {"SequenceLength y x", "must be a sequence, not a tensor"},
         {"Optional o; OptionalGetElement y o", "the optional value is empty"},
         {"Optional o; SequenceLength y o", "not an empty optional value"},
-        {"BitCast y x to=6", "from float32 to int32 is not supported"},
     };
     shelf_serve("");
     for (int i = 0; i < COUNT_OF(models); i++)
         expect_refusal(
             onnx_put("m", onnx_file(FORMAT("input x 1; integer n 3; %s; output y", models[i][0]))),
             400, "invalid_model", NULL, models[i][1]);
+    expect_refusal(onnx_put("m", onnx_file("input x 1; BitCast y x to=6; output y")), 400,
+                   "dtype_mismatch", NULL, "from float32 to int32 is not supported");
 }
 
 TEST(a_position_must_lie_in_its_sequence)

@@ -133,10 +133,10 @@ static Node *cast_op(Graph *g, OnnxCall *c)
 static Node *bit_cast(Graph *g, OnnxCall *c)
 {
     DType from = c->x[0]->dtype, to = wire_dtype(c->scope, onnx_int(c, "to", 0));
-    require(c, DTYPES[from].bytes == DTYPES[to].bytes, ERR_INVALID_MODEL,
+    require(c, DTYPES[from].bytes == DTYPES[to].bytes, ERR_DTYPE_MISMATCH,
             "%s and %s differ in width", dtype_name(from), dtype_name(to));
     require(c, from == to || (DTYPES[from].kind <= KIND_INTEGER && dtype_is_integer(to)),
-            ERR_UNSUPPORTED_MODEL, "BitCast from %s to %s is not supported", dtype_name(from),
+            ERR_DTYPE_MISMATCH, "BitCast from %s to %s is not supported", dtype_name(from),
             dtype_name(to));
     return cast(g, c->x[0], to);
 }
