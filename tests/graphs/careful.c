@@ -43,11 +43,10 @@ static const RequestRow ROWS[] = {
      FIRST(power, Pow, "'x', 'b'") THEN(y, Grad, "'power', 'x'"), BY(x), {"[-1e30, 0, 2, 0, -12]"}},
     {"a constant has one bin", "'x': [0.3, 0.3, 0.3, 0.3, 0.3, 0.3, 0.3]", FIRST(bins, FFT, "'x'") THEN(y, ComplexAbs, "'bins'"), BY(x), {"[1, 1, 1, 1, 1, 1, 1]"}},
     {"a wave of four points has two", "'x': [1, 0, -1, 0]", FIRST(bins, FFT, "'x'") THEN(y, ComplexAbs, "'bins'"), BY(x), {"[2, 0, -2, 0]"}},
-    {"a gradient that earlier steps would add to", "'x': 1, 'a': 2", FIRST(y, Mul, "'x', 'a'"), BY(a) ", 'iterate': {'steps': 2, 'carry': {'x': 'y'}}",
-     .error = ERR_INVALID_REQUEST, "/gradients/wrt"},
+    {"a gradient that earlier steps add to", "'x': 1, 'a': 2", FIRST(y, Mul, "'x', 'a'"), BY(a) ", 'iterate': {'steps': 2, 'carry': {'x': 'y'}}", {"4"}, 2},
     {"by way of another carried value", "'x': 1, 'z': 1, 'a': 2", FIRST(next, Mul, "'z', 'a'") THEN(y, Mul, "'x', 'a'"),
-     BY(a) ", 'iterate': {'steps': 3, 'carry': {'x': 'z', 'z': 'next'}}", .error = ERR_INVALID_REQUEST},
-    {"one that they would not", "'x': 1, 'a': 2", FIRST(next, Add, "'x', 1") THEN(y, Mul, "'x', 'a'"), BY(a) ", 'iterate': {'steps': 3, 'carry': {'x': 'next'}}", {"3"}, 3},
+     BY(a) ", 'iterate': {'steps': 3, 'carry': {'x': 'z', 'z': 'next'}}", {"4"}, 3},
+    {"one that they do not", "'x': 1, 'a': 2", FIRST(next, Add, "'x', 1") THEN(y, Mul, "'x', 'a'"), BY(a) ", 'iterate': {'steps': 3, 'carry': {'x': 'next'}}", {"3"}, 3},
 };
 // clang-format on
 

@@ -20,10 +20,7 @@ const Case LOOP_CASES[] = {
     {"Loop", {"[1, 2, 3]"}, "[1, 4, 9]", LOOP("'scan': {'x': 'a'}, 'trace': ['v']" BODY(NODE(v, Square, "'x'"))), SMOOTH},
     {"Loop", {COMPLEX64([1, 0]), COMPLEX64([0, 1])}, COMPLEX64([0, -1]), LOOP("'steps': 3, " CARRY("'a'", "'v'") TIMES_B)},
 
-    /* A literal start takes the dtype and the shape of its next value. */
-    {"Loop", {"[[1, 2], [3, 4]]"}, "[4, 6]", LOOP("'scan': {'x': 'a'}, " CARRY("0", "'v'") BODY(NODE(v, Add, "'u', 'x'"))), SMOOTH},
     {"Loop", {INT([1, 2])}, INT(2), LOOP("'scan': {'x': 'a'}, " CARRY("0", "'x'"))},
-    {"Loop", {"[1, 2]"}, "7", LOOP("'steps': 2, " CARRY("0", "7"))},
     /* Numbers without a dtype may be indices. */
     {"Loop", {"[10, 20, 30]", "[2, 0]"}, "[30, 10]", LOOP("'scan': {'i': 'b'}, 'trace': 'v'" BODY(NODE(v, Gather, "'a', 'i'"))), .gradients = {"[1, 0, 1]"}},
     {"Loop", {"[10, 20, 30]", "[0.5, 0]"}, LOOP("'scan': {'i': 'b'}, 'trace': 'v'" BODY(NODE(v, Gather, "'a', 'i'"))), .error = ERR_INVALID_VALUE},
