@@ -25,13 +25,17 @@ STRAIGHT_THROUGH = re.compile("Quantize|Dequantize|QLinear|Cast")
 TRANSFORMS = {"DFT", "STFT"}
 # These inputs give sizes, or settings that count as constants.
 SETTINGS = {"Resize": 1, "Upsample": 1, "Range": 0, "OneHot": 2, "Dropout": 1}
-RANDOM = re.compile("training_dropout(?!_zero)")
+RANDOM = re.compile("bernoulli|training_dropout(?!_zero)")
 
 
 def make_float64(model: Any) -> None:
     for value in [*model.graph.input, *model.graph.output]:
         if value.type.tensor_type.elem_type == TensorProto.FLOAT:
             value.type.tensor_type.elem_type = TensorProto.DOUBLE
+    for node in (node for attribute in model.graph.node[0].attribute for node in attribute.g.node):
+        if node.op_type == "Constant" and node.attribute[0].t.data_type == TensorProto.FLOAT:
+            value = node.attribute[0].t
+            value.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(value).astype(float)))
 
 
 def read_inputs(folder: Path, graph: Any) -> Arrays:
@@ -77,7 +81,8 @@ def check(url: str, folder: Path, model: Any) -> bool | None:
     inputs = read_inputs(folder, model.graph)
     wrt = [name for name in dict.fromkeys(node.input[:SETTINGS.get(node.op_type)])
            if name and inputs[name].dtype.kind == "f"]
-    if not wrt:
+    types = {value.type.tensor_type.elem_type for value in model.graph.output}
+    if not wrt or not types & {TensorProto.FLOAT, TensorProto.DOUBLE}:
         return None
     model_url = f"{url}/v1/models/differences"
     try:

@@ -206,17 +206,20 @@ static void set_end(Graph *g, const Repeat *r, Loop *loop, Node *goes_on)
     loop->until = logical_not(g, goes_on);
 }
 
-/* Traces need the count for their shape. So does the gradient of large states, which would
- * otherwise set aside memory for the most steps that there could be. */
+/* Traces need the count for their shape. Without it, a gradient also sets aside memory for the
+ * most steps that there could be, which may be too much. */
 static bool needs_count(const Repeat *r, const Loop *loop)
 {
+    enum { MOST_SET_ASIDE = 48 << 20 };
     double bytes = 0;
     bool nested = false;
     for (int i = 0; i < loop->carries.count; i++) {
         bytes += (double)node_bytes(loop->carries.at[i]);
         nested |= loop->starts.at[i]->open != NULL;
     }
-    return r->traces || (!nested && 2 * sqrt(loop->steps) * bytes > LOOP_SAVED_BYTES);
+    double all = loop->steps * bytes,
+           saved = all > LOOP_SAVED_BYTES ? 2 * sqrt(loop->steps) * bytes : all;
+    return r->traces || (!nested && saved > MOST_SET_ASIDE);
 }
 
 static bool is_whole(const Node *x, void *unused)
