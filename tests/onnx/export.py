@@ -84,12 +84,19 @@ def as_exported() -> Iterator[None]:
         yield
 
 
+def mend_batch_norm(layer: Module, _: Any, y: Tensor) -> None:
+    """At a batch of one, PyTorch 2.16 gives a wrong gradient here if the cotangent is a transposed
+    view, as in XCiT. Its own finite differences show that."""
+    if isinstance(layer, torch.nn.BatchNorm2d) and y.requires_grad:
+        y.register_hook(lambda dy: dy.clone(memory_format=torch.contiguous_format))
+
+
 def differentiate(model: Module, graph: Any, inputs: Tensors,
                   cotangents: Tensors | None = None) -> dict[str, Arrays]:
     """The sections of a record. The cotangents are random by default."""
     wrt = {name: (x.requires_grad_(), False) for name, x in inputs.items() if x.is_floating_point()}
     wrt |= match_weights(model, graph)
-    with as_exported():
+    with as_exported(), torch.nn.modules.module.register_module_forward_hook(mend_batch_norm):
         outputs = dict(zip([y.name for y in graph.output], model(*inputs.values()), strict=True))
     cotangents = cotangents or {name: torch.randn_like(y) for name, y in outputs.items()
                                 if y.requires_grad}
