@@ -191,13 +191,13 @@ static void infer_reachable(Reading *r, bool has_weights)
     for (int round = 0; has_weights && round < MOST_ROUNDS; round++)
         if (model_attempt(model, infer, r) || !pass_over_last(model))
             break;
+    model->info = info; /* before anything can fail, as its outputs lie on this stack */
     if (!model->node_descriptions) {
         Model bare = *model;
         bare.weights.count = bare.info.outputs.count = bare.own_nodes.count = 0;
         model_infer(&bare, r->max_nodes, NULL);
         model->node_descriptions = bare.node_descriptions;
     }
-    model->info = info;
 }
 
 static void begin_inspection(Model *model)

@@ -84,7 +84,7 @@ static void merge_output(TensorSpec *spec, Value first, Value second)
 static Value peek(const Trial *trial, const char *name)
 {
     ValueList outputs = trial->network ? network_peek(trial->network, name) : (ValueList){0};
-    return outputs.count ? outputs.at[0] : (Value){0};
+    return outputs.count && !outputs.at[0].items ? outputs.at[0] : (Value){0};
 }
 
 /* Opens a node's description, up to its inputs. */

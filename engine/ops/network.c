@@ -265,6 +265,9 @@ static Argument argument_of(Network *network, const Reference *reference)
         argument.value = output_of(network, reference->source, reference->output);
     else
         argument.literal = reference->spec->literal;
+    require(network, !argument.value.items, ERR_INVALID_REQUEST,
+            "\"%.80s\" is a sequence or an empty optional value, and an op takes only tensors",
+            reference->spec->name);
     return argument;
 }
 

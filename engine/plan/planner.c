@@ -24,6 +24,9 @@ Value planner_value(Planner *p, TensorName name)
 {
     Value value = network_value(p->network, name.name, name.path);
     p->scope->at = p->host.pending ? p->host.pending->path : name.path;
+    require(p, !value.items, ERR_INVALID_REQUEST,
+            "\"%.80s\" is a sequence or an empty optional value, and a reply holds only tensors",
+            name.name);
     return value;
 }
 

@@ -100,6 +100,17 @@ TEST(a_position_must_lie_in_its_sequence)
                    "position -2 does not exist in a sequence of 1");
 }
 
+TEST(a_request_cannot_read_a_sequence)
+{
+    onnx_write("m.onnx", "input x -1 2; SplitToSequence s x; SequenceLength y s; output y");
+    shelf_serve("");
+    expect_refusal(model_post("m", "{'inputs': {'x': [[1, 2]]}, 'outputs': ['s']}"), 400,
+                   "invalid_request", "/outputs/0", "is a sequence");
+    expect_refusal(model_post("m", "{'inputs': {'x': [[1, 2]]}, 'nodes': [{'name': 'z', "
+                                   "'op': 'Neg', 'inputs': ['s']}]}"),
+                   400, "invalid_request", "/nodes/0/inputs/0", "is a sequence");
+}
+
 TEST(a_singular_matrix_has_the_slopes_of_its_determinant)
 {
     onnx_write("m.onnx", "input x 3 3; Det y x; output y");
