@@ -41,9 +41,11 @@ static bool run_kernel(Runner *r, int index)
 
 static void copy_all(const Runner *r, Copies copies, size_t row)
 {
-    for (const Copy *copy = copies.at; copy < copies.at + copies.count; copy++)
+    for (int i = 0; i < copies.count; i++) {
+        const Copy *copy = &copies.at[i];
         r->backend->copy(r->self, (Span){copy->from.offset, copy->bytes},
                          copy->to.offset + row * copy->bytes);
+    }
 }
 
 /* The work of a loop that may stop is known only as it runs. */
@@ -83,8 +85,8 @@ static bool run_loop(Runner *r, const LoopStep *loop)
 
 static bool run_list(Runner *r, Steps steps)
 {
-    for (const Step *step = steps.at; step < steps.at + steps.count; step++)
-        if (!(step->loop ? run_loop(r, step->loop) : run_kernel(r, step->kernel)))
+    for (int i = 0; i < steps.count; i++)
+        if (!(steps.at[i].loop ? run_loop(r, steps.at[i].loop) : run_kernel(r, steps.at[i].kernel)))
             return false;
     return true;
 }

@@ -14,7 +14,7 @@
 #include "engine/graph/build.h"
 
 /* The bytes that a gradient may keep of one loop's steps before it recomputes them. */
-enum { LOOP_SAVED_BYTES = 192 << 20 };
+enum { LOOP_SAVED_BYTES = 128 << 20 };
 
 /* A loop that is being built, or a LOOP node taken apart. */
 typedef struct {

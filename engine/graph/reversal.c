@@ -94,15 +94,17 @@ Reversal *reversal_begin(Graph *g, Node *loop, Flows results, const Table *activ
     r->backward.until = r->forward.until ? is_zero(g, r->index) : NULL;
 
     Table needed = find_needed(r, results, active), unclaimed = {g->scope};
-    for (Flow *result = results.at; result < results.at + results.count; result++)
-        if (result->node->kind == NODE_LAST)
-            node_put(&unclaimed, result->node->in[1], result);
+    for (int i = 0; i < results.count; i++)
+        if (results.at[i].node->kind == NODE_LAST)
+            node_put(&unclaimed, results.at[i].node->in[1], &results.at[i]);
     for (int i = 0; i < r->forward.carries.count; i++)
         if (node_get(&needed, r->forward.carries.at[i]))
             add_adjoint(r, i, &unclaimed, seeds);
-    for (Flow *result = results.at; result < results.at + results.count; result++)
-        if (result->node->kind == NODE_TRACE || node_get(&unclaimed, result->node->in[1]))
-            PUSH(g->scope, *seeds, (Flow){result->node->in[1], in_this_step(r, *result)});
+    for (int i = 0; i < results.count; i++) {
+        Flow result = results.at[i];
+        if (result.node->kind == NODE_TRACE || node_get(&unclaimed, result.node->in[1]))
+            PUSH(g->scope, *seeds, (Flow){result.node->in[1], in_this_step(r, result)});
+    }
     return r;
 }
 

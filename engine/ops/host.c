@@ -67,7 +67,8 @@ Node *host_end_loop(Host *host, Loop *loop, NodeList lasts, NodeList traces)
     LIST(Node **) places = {0};
     for (int i = 0; i < lasts.count; i++)
         PUSH(scope, places, &lasts.at[i]);
-    for (Check *check = host->checks.at; check < host->checks.at + host->checks.count; check++) {
+    for (int i = 0; i < host->checks.count; i++) {
+        Check *check = &host->checks.at[i];
         if (node_varies_with(check->greatest, loop->id)) {
             check->greatest = loop_fold(loop, FN_maximum, check->greatest);
             PUSH(scope, places, &check->greatest);

@@ -174,9 +174,11 @@ static Node *end(Graph *g, Call *c)
         push_parts(c->scope, &traces, s->traces[i]);
     Node *steps = s->loop.steps ? host_end_loop(c->host, &s->loop, lasts, traces)
                                 : fill(g, DT_INT32, SCALAR, 0);
-    for (Node **x = traces.at; x < traces.at + traces.count; x++)
-        *x = s->loop.steps ? trace_until(g, *x, steps)
-                           : fill(g, (*x)->dtype, shape_inserting(g, (*x)->shape, 0, 0), 0);
+    for (int i = 0; i < traces.count; i++) {
+        Node *x = traces.at[i];
+        traces.at[i] = s->loop.steps ? trace_until(g, x, steps)
+                                     : fill(g, x->dtype, shape_inserting(g, x->shape, 0, 0), 0);
+    }
     for (int i = 0; i < s->spec->carries.count; i++)
         output_like(c, s->carries[i].next, &lasts);
     for (int i = 0; i < s->spec->trace.count; i++)
@@ -244,8 +246,8 @@ static void add_result(State *s, int output, const char *kind, const char *what)
 {
     const NodeSpec *loop = s->node;
     NodeSpec *spec = NEW(s->scope, NodeSpec, 1);
-    *spec = (NodeSpec){scope_printf(s->scope, "%s/%s%s", loop->name, kind, what),
-                       op_named(s->scope, "Identity"), .path = loop->path};
+    *spec = (NodeSpec){scope_printf(s->scope, "%s/%s%s", loop->name, kind, what), IDENTITY_OP,
+                       .path = loop->path};
     PUSH(s->scope, spec->inputs,
          (NodeInput){0, scope_printf(s->scope, "%s:%d", loop->name, output), .path = loop->path});
     if (s->outer || !s->lazy || !network_defines(s->network, spec->name))

@@ -88,6 +88,7 @@ struct Op {
 
 /* Each family's rows end with an empty one. */
 extern const Op *const OP_FAMILIES[];
+extern const Op *const IDENTITY_OP;
 
 /* A tensor in the graph. complex64 is a pair of real nodes. */
 typedef struct {

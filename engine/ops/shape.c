@@ -130,3 +130,5 @@ const Op SHAPE_OPS[] = {
     {0},
 };
 // clang-format on
+
+const Op *const IDENTITY_OP = &SHAPE_OPS[0];
