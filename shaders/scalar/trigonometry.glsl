@@ -15,43 +15,19 @@ FN uint two_over_pi_word(uint i)
     return pick_uint(i < 4u, low, high);
 }
 
-// Word `word` of the 96 bits of 2 / pi that matter for x: earlier ones add whole turns, and later
-// ones add too little. This is the reduction of Payne and Hanek.
-FN uint two_over_pi_window(float x, uint word)
+// 32 bits of 2 / pi, from `shift` bits into the word `upper`.
+FN uint window_of(uint upper, uint lower, uint shift)
 {
-    uint first = to_uint(clamp_int(exponent_of(x), -1, 127) + 7);
-    uint i = (first >> 5) + word, shift = first & 31u;
-    return (two_over_pi_word(i) << shift) | ((two_over_pi_word(i + 1u) >> 1) >> (31u - shift));
+    return (upper << shift) | ((lower >> 1) >> (31u - shift));
 }
 
-// |x| in turns, modulo 1, as a fraction of 64 bits. These two give its halves.
-FN uint turns_low(float x)
+// A fraction of a quarter turn, with a sign and 63 more bits, in radians.
+FN float radians_of(uint high, uint low)
 {
-    uint m = digits_of(x);
-    return m * two_over_pi_window(x, 1u) + multiply_high(m, two_over_pi_window(x, 2u));
-}
-
-FN uint turns_high(float x)
-{
-    uint m = digits_of(x), middle = two_over_pi_window(x, 1u);
-    uint carry = pick_uint(turns_low(x) < m * middle, 1u, 0u);
-    return m * two_over_pi_window(x, 0u) + multiply_high(m, middle) + carry;
-}
-
-// |x| = quadrant * pi / 2 + angle modulo a turn, with the angle within pi / 4 of zero.
-FN uint quadrant_of(float x)
-{
-    return pick_uint(magnitude(x) < 0.75f, 0u, (turns_high(x) + 0x20000000u) >> 30);
-}
-
-FN float angle_of(float x)
-{
-    uint high = (turns_high(x) << 2) | (turns_low(x) >> 30), low = turns_low(x) << 2;
     uint flip = pick_uint(high >= SIGN_BIT, 0xffffffffu, 0u);
     float part =
         to_float(to_int(high ^ flip)) + to_float(to_int((low ^ flip) >> 1)) * 4.65661287e-10f;
-    float angle = times_sign(keep(part) * 3.65729520e-10f, from_bits(high)); // pi / 2^33
-    return keep(pick(magnitude(x) < 0.75f, magnitude(x), pick(is_finite(x), angle, QUIET_NAN)));
+    return times_sign(keep(part) * 3.65729520e-10f, from_bits(high)); // pi / 2^33
 }
 
 // sin(quadrant * pi / 2 + r), by the Taylor series.
@@ -64,14 +40,34 @@ FN float sine_at(uint quadrant, float r)
     return times_sign(y, from_bits(quadrant << 30));
 }
 
+// sin(|x| + quarters * pi / 2), by the reduction of Payne and Hanek. Only 96 bits of 2 / pi matter
+// for x: earlier ones add whole turns, and later ones add too little. Compilers inline every call
+// before they simplify, so each step is written once.
+FN float sine_after(float x, uint quarters)
+{
+    uint first = to_uint(clamp_int(exponent_of(x), -1, 127) + 7);
+    uint i = first >> 5, shift = first & 31u, m = digits_of(x);
+    uint second = two_over_pi_word(i + 1u), third = two_over_pi_word(i + 2u);
+    uint middle = window_of(second, third, shift);
+    // |x| in turns, modulo 1, as a fraction of 64 bits.
+    uint low = m * middle + multiply_high(m, window_of(third, two_over_pi_word(i + 3u), shift));
+    uint high = m * window_of(two_over_pi_word(i), second, shift) + multiply_high(m, middle) +
+                pick_uint(low < m * middle, 1u, 0u);
+    // |x| = quadrant * pi / 2 + angle modulo a turn, with the angle within pi / 4 of zero.
+    flag small = magnitude(x) < 0.75f;
+    uint quadrant = pick_uint(small, 0u, (high + 0x20000000u) >> 30);
+    float angle = pick(is_finite(x), radians_of((high << 2) | (low >> 30), low << 2), QUIET_NAN);
+    return sine_at(quadrant + quarters, keep(pick(small, magnitude(x), angle)));
+}
+
 FN float fn_sin(float x)
 {
-    return times_sign(sine_at(quadrant_of(x), angle_of(x)), x);
+    return times_sign(sine_after(x, 0u), x);
 }
 
 FN float fn_cos(float x)
 {
-    return sine_at(quadrant_of(x) + 1u, angle_of(x));
+    return sine_after(x, 1u);
 }
 
 FN float fn_tan(float x)
