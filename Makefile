@@ -4,6 +4,7 @@
 # make sanitize     runs them under ASan and UBSan
 # make sweep        runs the whole sweep of sizes over every route under those too
 # make test-hosts   runs the tests as on other hosts: with narrower vectors, and on one core
+# make test-ways    runs them with kernels for any size, and then with the interpreter
 # make conformance  posts the cases in the folder CASES to a server (ARGS: flags of its run.py)
 # make check-models fetches the public models listed in the folder MODEL_CASES, and checks them
 # make example      trains an Iris classifier through a server of its own
@@ -37,7 +38,7 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 ENGINE := $(call objects,$(wildcard engine/*/*.c engine/*/*/*.c)) $(BUILD)/schema.pb-c.o
 SERVER := $(call objects,$(filter-out server/cli/main.c,$(wildcard server/*/*.c server/*/*/*.c)))
 
-.PHONY: all libraries clean deps run test sanitize sweep test-hosts
+.PHONY: all libraries clean deps run test sanitize sweep test-hosts test-ways
 .PHONY: conformance check-models example emotion docs bench peers
 all: $(BUILD)/gradserve
 
@@ -59,6 +60,14 @@ libraries:
 $(BUILD)/%.o: %.c Makefile | libraries
 	@mkdir -p $(@D)
 	$(CC) $(C_OPTIONS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# The interpreter's loops are built as native kernels are, once for each width of vector.
+BLOCKS := $(BUILD)/engine/device/interpreter/blocks
+$(BLOCKS)_%.o: C_OPTIONS += -ftree-vectorize -fno-math-errno -fno-trapping-math -ffp-contract=fast
+ifneq ($(filter x86_64%,$(shell $(CC) -dumpmachine 2> /dev/null)),)
+$(BLOCKS)_256.o: C_OPTIONS += -mavx2 -mfma
+$(BLOCKS)_512.o: C_OPTIONS += -mavx512vl -mavx512bw -mavx512dq -mfma -mprefer-vector-width=512
+endif
 
 # The scalar functions become one entry, in the order in which they use each other.
 SCALARS := scalar=scalar/bits.glsl,scalar/arithmetic.glsl,scalar/integer.glsl,scalar/narrow.glsl
@@ -115,6 +124,12 @@ test-hosts: test
 	done
 	taskset --cpu-list 0 $(MAKE) check
 
+test-ways: test
+	WAY=any-size $(MAKE) check
+	WAY=interpreted $(MAKE) check
+
+# Each case is sent once, so by default the interpreter would answer in every device's place.
+conformance onnx-test: export GRADSERVE_COMPILE ?= wait
 conformance:
 	@test -f '$(CASES)/run.py' || { echo 'There is no $(CASES)/run.py: set CASES.' >&2; exit 2; }
 	+$(call install_and_build,scripts)

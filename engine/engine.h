@@ -2,6 +2,7 @@
  * Between engine_start() and engine_stop(), any thread may call it. */
 #pragma once
 
+#include "engine/base/compile_mode.h"
 #include "engine/base/files.h"
 #include "engine/base/queue.h"
 #include "engine/base/text.h"
@@ -11,13 +12,17 @@ typedef struct Engine Engine;
 typedef struct Model Model;
 
 typedef struct {
-    const char *device;      /* "auto", "gl", "gl:N" or "cpu" */
-    int workers;             /* 0 picks a number that suits the devices */
+    const char *device; /* "auto", "gl", "gl:N" or "cpu" */
+    int workers;        /* 0 picks a number that suits the devices */
+    CompileMode compile;
+    /* Seconds that a plan must run, for each of its kernels, to earn some for its exact sizes. With
+     * 0 every plan starts with those. */
+    double specialise_after;
     int max_nodes;           /* primitives in one request, derivatives included */
     int64_t max_memory;      /* device bytes for one request */
     int64_t max_result;      /* bytes of the tensors in one reply */
     double max_flops;        /* estimated work of one request */
-    int max_kernels;         /* distinct ones of one request */
+    int max_kernels;         /* distinct ones that are compiled for one request */
     int max_steps;           /* of a loop */
     int64_t max_tensor;      /* bytes of one tensor on the device */
     double timeout;          /* seconds from a request's arrival to its last dispatch */
@@ -71,8 +76,9 @@ typedef struct {
     const char *text;
     QueryReader *read;
     /* For the engine's own use: */
-    int batch_size; /* above 1, the plan serves that many requests at once */
-    bool careful;   /* the plan takes its derivatives as Graph.careful says */
+    int batch_size;   /* above 1, the plan serves that many requests at once */
+    bool exact_sizes; /* its kernels serve no other */
+    bool careful;     /* the plan takes its derivatives as Graph.careful says */
 } Request;
 
 typedef enum { SECTION_OUTPUTS, SECTION_GRADIENTS, SECTION_TRACE, SECTION_COUNT } Section;
@@ -88,11 +94,14 @@ typedef struct {
     const char *const *nodes; /* a name with ' after it stands for that node's gradient */
     int node_count;
     double flops, bytes, seconds;
+    bool interpreted;
 } KernelProfile;
 
 /* Times are in seconds. */
 typedef struct {
     double plan, queue, compile, device;
+    const char *device_name;
+    bool exact_sizes;
     KernelProfile *kernels;
     int kernel_count;
 } Profile;
@@ -131,6 +140,8 @@ Job *engine_prepare_cached(Engine *engine, Scope *scope, const Request *request)
 void engine_submit(Job *job);
 /* Refuses the waiting jobs that are late or abandoned, or that would wait too long. */
 void engine_sweep(Engine *engine);
+/* Requests do not fail with the compiler. This gives each new reason why it did, once. */
+bool engine_take_compile_failure(Engine *engine, Error *error);
 
 enum { LARGEST_BATCH = 16 };
 
@@ -140,7 +151,9 @@ typedef struct {
     bool software;
     int workers, busy_workers;
     uint64_t jobs, dispatches, shaders_compiled, weight_bytes_uploaded;
-    uint64_t batched; /* requests that shared a run */
+    uint64_t interpreted, compile_failures; /* dispatches; kernels */
+    int compiling;                          /* kernels that are queued or being compiled */
+    uint64_t batched;                       /* requests that shared a run */
     uint64_t runs_of_size[LARGEST_BATCH + 1];
     uint64_t resets;
     size_t working_bytes, weight_bytes;

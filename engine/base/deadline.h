@@ -12,6 +12,7 @@ typedef struct {
     double compile_limit;         /* seconds; 0 for none */
     double compiling_since;       /* 0 while nothing is compiled */
     const atomic_bool *abandoned; /* becomes true if the client goes away */
+    bool in_spare_time;           /* a compiler gets only cores that would be idle */
 } Deadline;
 
 /* Whether the work may go on. If not, says why. */

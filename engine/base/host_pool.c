@@ -26,6 +26,8 @@ static void *work(void *argument)
     HostThread *self = argument;
     HostPool *pool = self->pool;
     Queue *queue = &pool->queue;
+    if (pool->yields)
+        system_lower_priority();
     pthread_mutex_lock(&queue->lock);
     for (;;) {
         HostTask *task = (HostTask *)queue_pop_locked(queue, can_start, pool);
@@ -40,9 +42,9 @@ static void *work(void *argument)
         if (queue->first) /* this thread may have passed over another that can start */
             pthread_cond_signal(&queue->wake);
         pthread_mutex_unlock(&queue->lock);
-        double start = system_seconds();
+        double began = system_seconds();
         task->perform(task);
-        queue_note_time(queue, system_seconds() - start);
+        queue_note_time(queue, system_seconds() - began);
         pthread_mutex_lock(&queue->lock);
         self->key = 0;
         pool->idle++;
@@ -64,15 +66,25 @@ static void add_threads(HostPool *pool, int idle)
     }
 }
 
-bool host_pool_start(HostPool *pool, int least, int most, QueueLoad limit)
+static bool start(HostPool *pool, int least, int most, QueueLoad limit, bool yields)
 {
-    *pool = (HostPool){.threads = calloc((size_t)most, sizeof(HostThread))};
+    *pool = (HostPool){.threads = calloc((size_t)most, sizeof(HostThread)), .yields = yields};
     pool->most = pool->threads ? most : 0;
     queue_init(&pool->queue, most, limit);
     pthread_mutex_lock(&pool->queue.lock);
     add_threads(pool, least);
     pthread_mutex_unlock(&pool->queue.lock);
     return pool->count == least;
+}
+
+bool host_pool_start(HostPool *pool, int least, int most, QueueLoad limit)
+{
+    return start(pool, least, most, limit, false);
+}
+
+bool host_pool_start_yielding(HostPool *pool, int threads, QueueLoad limit)
+{
+    return start(pool, threads, threads, limit, true);
 }
 
 void host_pool_submit(HostPool *pool, HostTask *task)

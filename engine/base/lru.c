@@ -19,7 +19,7 @@ typedef struct Entry {
 
 struct Lru {
     LIST_HEAD(, Entry) buckets[BUCKETS];
-    TAILQ_HEAD(, Entry) oldest_first;
+    TAILQ_HEAD(Entries, Entry) oldest_first;
     size_t budget, spent;
     void (*drop)(void *value);
 };
@@ -92,6 +92,12 @@ void *lru_get(Lru *lru, LruKey key)
         }
     }
     return NULL;
+}
+
+void lru_remove(Lru *lru, LruKey key)
+{
+    if (lru_get(lru, key))
+        drop_entry(lru, TAILQ_LAST(&lru->oldest_first, Entries));
 }
 
 bool lru_put(Lru *lru, LruKey key, void *value, size_t cost)

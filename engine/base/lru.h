@@ -26,5 +26,6 @@ void *lru_get(Lru *lru, LruKey key);
 /* Adds a key that is not present, then drops older values until the costs fit the budget.
  * Returns false, leaving the value with the caller, when out of memory. */
 bool lru_put(Lru *lru, LruKey key, void *value, size_t cost);
+void lru_remove(Lru *lru, LruKey key);
 void lru_drop_if(Lru *lru, bool (*unwanted)(const void *value, const void *context),
                  const void *context);

@@ -229,10 +229,13 @@ void *scope_copy(Scope *scope, const void *source, size_t bytes)
 
 char *scope_printf(Scope *scope, const char *format, ...)
 {
+    char brief[256];
     va_list args;
     va_start(args, format);
-    size_t bytes = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+    size_t bytes = (size_t)vsnprintf(brief, sizeof brief, format, args) + 1;
     va_end(args);
+    if (bytes <= sizeof brief)
+        return scope_copy(scope, brief, bytes);
     char *text = scope_reserve(scope, bytes);
     va_start(args, format);
     vsnprintf(text, bytes, format, args);

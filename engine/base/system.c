@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -49,4 +50,11 @@ struct timespec system_timespec(double seconds)
 bool system_is_short(int problem)
 {
     return problem == EMFILE || problem == ENFILE || problem == ENOMEM;
+}
+
+/* Linux keeps a niceness for each thread. */
+void system_lower_priority(void)
+{
+    enum { NICENESS = 10 };
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
 }

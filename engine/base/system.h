@@ -17,3 +17,6 @@ struct timespec system_timespec(double seconds);
 
 /* Whether an errno says only that descriptors or memory have run out. */
 bool system_is_short(int problem);
+
+/* From now on this thread, and any process that it starts, gets a tenth of a core that is busy. */
+void system_lower_priority(void);

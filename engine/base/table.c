@@ -4,22 +4,23 @@
 #include <sys/auxv.h>
 #include <xxhash.h>
 
+static uint64_t process_seed;
+
 /* The kernel gives every process sixteen random bytes. */
-static uint64_t process_seed(void)
+__attribute__((constructor)) static void take_seed(void)
 {
-    uint64_t seed;
-    memcpy(&seed, (const void *)getauxval(AT_RANDOM), sizeof seed); // NOLINT(*-int-to-ptr)
-    return seed;
+    memcpy(&process_seed, (const void *)getauxval(AT_RANDOM),
+           sizeof process_seed); // NOLINT(*-int-to-ptr)
 }
 
 uint64_t hash_bytes(const void *bytes, size_t length)
 {
-    return XXH3_64bits_withSeed(bytes, length, process_seed());
+    return XXH3_64bits_withSeed(bytes, length, process_seed);
 }
 
 Digest digest_bytes(const void *bytes, size_t length)
 {
-    XXH128_hash_t hash = XXH3_128bits_withSeed(bytes, length, process_seed());
+    XXH128_hash_t hash = XXH3_128bits_withSeed(bytes, length, process_seed);
     return (Digest){hash.low64, hash.high64};
 }
 

@@ -1,32 +1,51 @@
 #include "engine/compile/compile.h"
 
 #include "engine/compile/passes/hoist.h"
-#include "engine/compile/passes/interpreted.h"
+#include "engine/compile/passes/layouts.h"
 #include "engine/compile/passes/legalize.h"
 #include "engine/compile/passes/masks.h"
 #include "engine/compile/passes/slices.h"
 #include "engine/compile/passes/trim.h"
 
+/* Scheduling takes time for every node of a graph, so a setup gets a small graph of its own. */
+static Program setup_for(Graph *g, NodeList results, CompileOptions options, Scope *home)
+{
+    Graph *small = graph_create(scope_child(g->scope), INT32_MAX);
+    Table copies = {small->scope};
+    NodeList order = graph_reachable(g, results.at, results.count);
+    for (int n = 0; n < order.count; n++) {
+        const Node *node = order.at[n];
+        Node **in = NEW(small->scope, Node *, node->inputs);
+        for (int i = 0; i < node->inputs; i++)
+            in[i] = node_get(&copies, node->in[i]);
+        node_put(&copies, node, graph_node(small, *node, in, node->inputs));
+    }
+    for (int i = 0; i < results.count; i++)
+        results.at[i] = node_get(&copies, results.at[i]);
+    Program setup = {0};
+    Target target = *options.target;
+    target.any_size = true; /* it runs once */
+    schedule(&setup, small, results, (CompileOptions){&target, options.unfused}, home);
+    scope_free(small->scope);
+    return setup;
+}
+
 Program compile(Graph *g, Node *const *results, int count, CompileOptions options, Scope *home)
 {
     Program program = {.owner = options.model};
     g->spare_nodes = 6 * MIN(g->max_nodes, INT32_MAX / 8);
-    if (!g->loops && !options.unfused &&
-        interpreted_program(&program, g, results, count, options.named, home))
-        return program;
     Node **wanted = scope_copy(g->scope, results, (size_t)count * sizeof(Node *));
     if (!options.target->discrete && !options.unfused)
         slices_cut(g, wanted, count);
     trim_loops(g, wanted, count);
+    if (!options.unfused)
+        sink_transposes(g, wanted, count);
     if (options.target->packs_masks && !options.unfused)
         masks_pack(g, wanted, count);
     Node **legal = legalize(g, wanted, count, options.target);
-    NodeList derived = options.model ? hoist(g, legal, count, &program, home) : (NodeList){0};
+    NodeLists setups = options.model ? hoist(g, legal, count, &program, home) : (NodeLists){0};
     schedule(&program, g, (NodeList){legal, count}, options, home);
-    if (derived.count) {
-        Program *setup = NEW(home, Program, 1);
-        schedule(setup, g, derived, (CompileOptions){options.target, options.unfused}, home);
-        program.setup = setup;
-    }
+    for (int i = 0; i < setups.count; i++)
+        PUSH(home, program.setups, setup_for(g, setups.at[i], options, home));
     return program;
 }

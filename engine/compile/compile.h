@@ -1,7 +1,7 @@
 /* From primitives to a program:
  *
- *     slices -> trim -> masks -> legalize -> hoist -> fuse -> a kernel for each group -> memory
- * plan */
+ *     slices -> trim -> layouts -> masks -> legalize -> hoist -> fuse -> a kernel for each group ->
+ * memory plan */
 #pragma once
 
 #include "engine/compile/schedule.h"

@@ -26,21 +26,31 @@ static double member_flops(const Fusion *fusion, const Node *member)
     }
 }
 
+static Shader *write_shader(Scope *scope, const Target *target, const Fusion *fusion,
+                            const Group *group, bool any_size)
+{
+    Shader *shader = shader_create(scope, target, fusion, group, any_size);
+    if (group->anchor)
+        shader_cover(shader, group->anchor);
+    (target->language == LANGUAGE_C ? native_kernel_write : glsl_kernel_write)(shader);
+    return shader;
+}
+
 Shader *kernel_write(Scope *scope, const Target *target, const Fusion *fusion, const Group *group)
 {
-    static const KernelWriter *const writers[] = {
-        [LANGUAGE_GLSL] = &GLSL_WRITER, [LANGUAGE_C] = &NATIVE_WRITER};
+    enum { MOST_UNIFORMS = 960 }; /* GLES 3.1 guarantees 1024 */
     static const char *const kinds[] = {
         [NODE_MAP] = "map",         [NODE_CONCAT] = "concat",   [NODE_REDUCE] = "reduce",
         [NODE_SCAN] = "scan",       [NODE_SCAN_END] = "scan",   [NODE_MERGE] = "sort",
         [NODE_STENCIL] = "stencil", [NODE_PRODUCT] = "product",
     };
-    Shader *shader = shader_create(scope, writers[target->language], target, fusion, group);
+    /* A piece that is merely copied gains nothing from its sizes, and there may be hundreds. */
+    bool copies = group_kind(group) == NODE_CONCAT && group->anchor->inputs > 4;
+    Shader *shader = write_shader(scope, target, fusion, group, target->any_size || copies);
+    if (target->language == LANGUAGE_GLSL && shader->listing.parameters.count > MOST_UNIFORMS)
+        shader = write_shader(scope, target, fusion, group, false);
     shader->kind = group->phases.count > 1 ? "rows" : kinds[group_kind(group)];
     assert(shader->kind && "legalising leaves no other anchor");
-    if (group->anchor)
-        shader_cover(shader, group->anchor);
-    shader->writer->write(shader);
     for (int i = 0; i < group->members.count; i++)
         shader->flops += member_flops(fusion, group->members.at[i]);
     return shader;

@@ -1,4 +1,4 @@
-/* The source of one group's kernel, in the target's language. */
+/* The definition of one group's kernel. */
 #pragma once
 
 #include "engine/compile/emit/shader.h"

@@ -3,11 +3,7 @@
 
 #include "engine/base/lru.h"
 #include "engine/base/table.h"
-#include "engine/base/tensor.h"
-
-enum { MAX_BINDINGS = 16 };
-
-typedef enum { LANGUAGE_GLSL, LANGUAGE_C } Language;
+#include "engine/compile/definition.h"
 
 /* All that the compiler knows about a device. A pass asks for the capability that it needs. */
 typedef struct {
@@ -32,6 +28,10 @@ typedef struct {
     bool discrete;       /* each run has a fixed cost and leaves the host waiting */
     bool has_64_bits;    /* float64, int64 and uint64 */
     bool exact_division; /* division and square roots are correctly rounded */
+
+    /* A wish, not a capability: kernels take their sizes as parameters, and are chosen so that
+     * other sizes would have the same. */
+    bool any_size;
 } Target;
 
 typedef struct {
@@ -48,7 +48,9 @@ typedef struct {
 } Binding;
 
 typedef struct {
-    LruKey source; /* NUL-terminated */
+    const KernelDefinition *definition;
+    int number; /* of that, among the program's */
+    Layout layout;
     const int32_t *parameters;
     int parameter_vectors;
     const Binding *bindings;
@@ -56,7 +58,7 @@ typedef struct {
     int groups; /* work groups, or for native code items that threads may share out */
 
     const char *kind;
-    int instructions;         /* roughly, in its generated functions */
+    int instructions;         /* roughly, in its routines */
     double flops, traffic;    /* of one run */
     double repeats;           /* how often it runs, at most */
     LIST(const char *) nodes; /* the origins of what it computes, if the compiler was asked */
@@ -93,28 +95,27 @@ typedef struct LoopStep {
     Copies traces; /* after each step, to that step's row */
 } LoopStep;
 
+/* One that some of a program's kernels have. */
+typedef struct {
+    LruKey key;          /* its bytes */
+    double seconds;      /* that they take in a run, roughly, on one of the host's cores */
+    double lost_seconds; /* and how much more if it is interpreted */
+} DistinctKernel;
+
 /* A weight, or a tensor computed from weights alone, that stays on the device between requests. */
 typedef struct {
     Digest key;
     size_t bytes;
-    const Word *data; /* or, if NULL, it is result number `result` of the setup program */
-    int result;
+    const Word *data; /* or, if NULL, it is result number `result` of the program's setup `setup` */
+    int setup, result;
 } Resident;
-
-/* A copy of a graph's nodes, inputs first. Their inputs and ids refer to this list. */
-typedef struct {
-    struct Node *nodes;
-    int count, most_inputs;
-    const int *results;
-    int result_count;
-} InterpretedGraph;
 
 typedef struct Program {
     LIST(Resident) residents;
-    const struct Program *setup;
-    const InterpretedGraph *interpreted; /* if set, the host runs it; the one kernel describes it */
-    uint64_t owner;                      /* the model that the residents belong to */
+    LIST(struct Program) setups;
+    uint64_t owner; /* the model that the residents belong to */
     LIST(Upload) uploads;
+    LIST(DistinctKernel) definitions;
     LIST(Kernel) kernels;
     LIST(Span) results;
     Steps steps;

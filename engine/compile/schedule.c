@@ -1,10 +1,13 @@
 #include "engine/compile/schedule.h"
 
 #include "engine/compile/kernel.h"
+#include "engine/compile/outline.h"
 #include "engine/compile/passes/memory.h"
 #include "engine/graph/loop.h"
 
 #include <string.h>
+
+enum { LIKELY_STEPS = 1000 }; /* of a loop that may stop */
 
 /* The program's own steps, or those of a loop that has begun. */
 typedef struct Level {
@@ -12,8 +15,8 @@ typedef struct Level {
     const Node *node; /* the LOOP, or NULL */
     LoopStep *loop;
     Steps *steps;
-    NodeList lasting;       /* what its steps use of the levels around it */
-    double repeats, surely; /* how often a step runs at most, and at least */
+    NodeList lasting;               /* what its steps use of the levels around it */
+    double repeats, surely, likely; /* how often a step runs: at most, at least, and as a guess */
 } Level;
 
 typedef struct {
@@ -23,7 +26,8 @@ typedef struct {
     Scope *home, *scratch;
     Fusion fusion;
     Memory *memory;
-    Table sources;
+    Table definitions, written; /* the second by outline */
+    Outline outline;
     Level *level;
     int time;
 } Scheduler;
@@ -37,43 +41,96 @@ static void use(Scheduler *s, const Node *node, Span *span)
         PUSH(s->g->scope, level->lasting, (Node *)node);
 }
 
-/* Moves a finished shader into the program. Equal sources are stored once. */
+static int keep_definition(Scheduler *s, const Shader *shader)
+{
+    TableEntry *entry = table_entry(&s->definitions, shader->definition, shader->definition_bytes);
+    if (!entry->value) {
+        entry->value = scope_copy(s->g->scope, &s->program->definitions.count, sizeof(int));
+        PUSH(s->home, s->program->definitions,
+             (DistinctKernel){
+                 {scope_copy(s->home, entry->key, entry->length), entry->length, entry->hash}});
+    }
+    return *(int *)entry->value;
+}
+
+/* Moves a finished shader into the program. */
 static Kernel keep_kernel(Scheduler *s, const Shader *shader)
 {
-    TableEntry *entry = table_entry(&s->sources, shader->source, strlen(shader->source) + 1);
-    if (!entry->value)
-        entry->value = scope_copy(s->home, entry->key, entry->length);
+    int number = keep_definition(s, shader);
     Kernel kernel = {
-        .source = {entry->value, entry->length, entry->hash},
-        .parameter_vectors = shader->parameters.count / 4,
+        .definition = s->program->definitions.at[number].key.bytes,
+        .number = number,
+        .layout = shader->layout,
+        .parameter_vectors = shader->listing.parameters.count / 4,
         .binding_count = shader->operands.count,
         .groups = shader->groups,
         .kind = shader->kind,
         .instructions = shader->instructions,
         .flops = shader->flops,
-        .repeats = s->level->repeats,
     };
-    kernel.parameters = scope_copy(s->home, shader->parameters.at,
-                                   (size_t)shader->parameters.count * sizeof(int32_t));
-    for (int i = 0; i < shader->origins.count && s->options.named; i++)
-        PUSH(s->home, kernel.nodes, scope_printf(s->home, "%s", shader->origins.at[i]));
+    kernel.parameters = scope_copy(s->home, shader->listing.parameters.at,
+                                   (size_t)shader->listing.parameters.count * sizeof(int32_t));
     return kernel;
+}
+
+/* A kernel for any group with some outline, whose nodes it names by their places in that. */
+typedef struct {
+    Kernel kernel;
+    struct {
+        int place;
+        bool written, wide;
+    } operands[MAX_BINDINGS];
+    LIST(int) covered;
+} Written;
+
+static const Written *written_for(Scheduler *s, const Group *group)
+{
+    Scope *scope = s->g->scope;
+    outline_draw(&s->outline, &s->fusion, group);
+    TableEntry *entry = table_entry(&s->written, s->outline.bytes.bytes, s->outline.bytes.length);
+    if (entry->value)
+        return entry->value;
+    const Shader *shader = kernel_write(s->scratch, s->options.target, &s->fusion, group);
+    Written *written = NEW(scope, Written, 1);
+    written->kernel = keep_kernel(s, shader);
+    for (int i = 0; i < shader->operands.count; i++) {
+        const Operand *operand = &shader->operands.at[i];
+        written->operands[i].place = s->outline.places[operand->node->id];
+        written->operands[i].written = operand->written;
+        written->operands[i].wide = operand->wide;
+    }
+    for (int i = 0; i < shader->covered.count && s->options.named; i++)
+        PUSH(scope, written->covered, s->outline.places[shader->covered.at[i]->id]);
+    scope_free(s->scratch);
+    return entry->value = written;
+}
+
+static void name_node(Scheduler *s, Kernel *kernel, const char *origin)
+{
+    for (int i = 0; i < kernel->nodes.count; i++)
+        if (!strcmp(kernel->nodes.at[i], origin))
+            return;
+    PUSH(s->home, kernel->nodes, scope_printf(s->home, "%s", origin));
 }
 
 static void add_kernel(Scheduler *s, const Group *group)
 {
     Program *program = s->program;
-    const Shader *shader = kernel_write(s->scratch, s->options.target, &s->fusion, group);
-    Kernel kernel = keep_kernel(s, shader);
+    const Written *written = written_for(s, group);
+    const Node *const *nodes = s->outline.nodes.at;
+    Kernel kernel = written->kernel;
+    kernel.repeats = s->level->repeats;
+    for (int i = 0; i < written->covered.count; i++)
+        if (nodes[written->covered.at[i]]->origin)
+            name_node(s, &kernel, nodes[written->covered.at[i]]->origin);
     Binding *bindings = NEW(s->home, Binding, kernel.binding_count);
     for (int i = 0; i < kernel.binding_count; i++) {
-        const Operand *operand = &shader->operands.at[i];
-        const Node *node = operand->node;
+        const Node *node = nodes[written->operands[i].place];
         bindings[i] =
             (Binding){.dtype = node->dtype,
                       .resident = node->kind == NODE_RESIDENT ? node->resident_index + 1 : 0,
-                      .written = operand->written,
-                      .wide = operand->wide};
+                      .written = written->operands[i].written,
+                      .wide = written->operands[i].wide};
         memory_check_size(s->memory, node);
         use(s, node, &bindings[i].span);
         kernel.traffic += (double)node_bytes(node);
@@ -81,11 +138,16 @@ static void add_kernel(Scheduler *s, const Group *group)
     kernel.bindings = bindings;
     PUSH(s->home, *s->level->steps, (Step){program->kernels.count});
     PUSH(s->home, program->kernels, kernel);
+    DistinctKernel *distinct = &program->definitions.at[kernel.number];
+    double seconds = s->level->likely * (kernel.flops / 5e10 + kernel.traffic / 2e10 + 2e-7);
+    distinct->seconds += seconds;
+    /* The interpreter has a product's innermost loop as compiled code. */
+    distinct->lost_seconds +=
+        group_kind(group) == NODE_PRODUCT ? seconds / 32 + s->level->likely * 1e-6 : seconds;
     program->dispatches += kernel.repeats;
     program->flops += kernel.repeats * kernel.flops;
     program->traffic += kernel.repeats * kernel.traffic;
     program->least_flops += s->level->surely * kernel.flops;
-    scope_free(s->scratch);
 }
 
 /* The list has its room already, since the memory plan fills in the spans where they lie. */
@@ -118,7 +180,9 @@ static void begin_loop(Scheduler *s, const Group *group)
                         step,
                         &step->body,
                         .repeats = outer->repeats * loop.steps,
-                        .surely = outer->surely * (loop.until ? 1 : loop.steps)};
+                        .surely = outer->surely * (loop.until ? 1 : loop.steps),
+                        .likely = outer->likely *
+                                  (loop.until ? MIN(loop.steps, LIKELY_STEPS) : loop.steps)};
     for (int i = 0; i < loop.carries.count; i++) {
         Copy *copy = &step->starts.at[step->starts.count++];
         copy->bytes = node_bytes(loop.starts.at[i]);
@@ -166,8 +230,11 @@ void schedule(Program *program, Graph *g, NodeList results, CompileOptions optio
                    home,
                    scope_child(g->scope),
                    fuse(g, results.at, results.count, options.target, !options.unfused),
-                   .sources = {g->scope},
-                   .level = &(Level){.steps = &program->steps, .repeats = 1, .surely = 1}};
+                   .definitions = {g->scope},
+                   .written = {g->scope},
+                   .outline = outline_create(g),
+                   .level =
+                       &(Level){.steps = &program->steps, .repeats = 1, .surely = 1, .likely = 1}};
     s.memory = memory_create(g, options.target);
     for (; s.time < s.fusion.groups.count; s.time++) {
         const Group *group = s.fusion.groups.at[s.time];

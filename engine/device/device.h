@@ -1,6 +1,7 @@
 /* Something that runs programs: a few functions and a few numbers. */
 #pragma once
 
+#include "engine/base/compile_mode.h"
 #include "engine/base/deadline.h"
 #include "engine/compile/program.h"
 
@@ -10,12 +11,20 @@ typedef struct Device Device;
 typedef struct Context Context;
 
 typedef struct {
-    uint64_t compiled, dispatched, resident_bytes;
+    uint64_t compiled, dispatched, interpreted, resident_bytes;
 } RunCounts;
 
 typedef struct {
     double runs, seconds;
+    bool interpreted; /* in any of them */
 } KernelTime;
+
+/* A kernel that may become ready at any moment. */
+typedef struct {
+    const KernelDefinition *definition;
+    _Atomic(void *) entry; /* NULL until then. On the host, its function. */
+    void *library;         /* if set, for unload() */
+} Compiled;
 
 /* One execution of a program. */
 typedef struct {
@@ -23,6 +32,9 @@ typedef struct {
     const Word *const *inputs; /* by the input_index of the INPUT nodes */
     void *const *residents;    /* from keep(), in the program's order */
     Word *const *results;
+    /* By the program's definitions. The host interprets those that are missing or not ready. */
+    Compiled *const *compiled;
+    bool never_compiled;    /* it would not repay that */
     const atomic_int *busy; /* if set, counts the requests that are keeping a core busy */
     Deadline deadline;
     double max_flops;  /* 0 for no limit */
@@ -43,12 +55,14 @@ typedef struct {
 } Run;
 
 typedef struct {
-    bool minimum_limits; /* report no more than GLES 3.1 guarantees */
-    int shaders;         /* that each GL context keeps */
-    size_t shader_bytes; /* if not 0, those of llvmpipe must also fit in this */
-    int kernels, files;  /* native ones, kept in memory and on disk */
-    size_t weight_bytes; /* that a device keeps */
-    size_t idle_bytes;   /* of working memory that a context keeps for the next run */
+    CompileMode compile;
+    double max_compile_time; /* seconds, for one run of a compiler */
+    bool minimum_limits;     /* report no more than GLES 3.1 guarantees */
+    int shaders;             /* that each GL context keeps */
+    size_t shader_bytes;     /* if not 0, those of llvmpipe must also fit in this */
+    int kernels, files;      /* native ones, kept in memory and on disk */
+    size_t weight_bytes;     /* that a device keeps */
+    size_t idle_bytes;       /* of working memory that a context keeps for the next run */
 } DeviceOptions;
 
 /* A context belongs to the thread that opened it. Functions that can fail set an error. */
@@ -68,8 +82,11 @@ struct Device {
      * again, and returns its era, which counts the device's losses from 1. 0 if that failed. */
     uint64_t (*renew)(Context *context, Error *error);
     bool (*run)(const Device *device, Context *context, Run *run);
-    /* On a contextless device: whether the program can run without compiling or loading. */
-    bool (*has_kernels)(const Device *device, const Program *program);
+    /* Makes kernels ready, and returns how many of them were in no cache. Without it the device
+     * only interprets. */
+    int (*build)(const Device *device, Context *context, Compiled *const *kernels, int count,
+                 const Deadline *deadline, Error *error);
+    void (*unload)(void *library);
     bool (*collect)(Context *context, Run *run);
     /* Copies a tensor to memory that all of the device's contexts can read. NULL if it is full. */
     void *(*keep)(Context *context, const Word *data, size_t bytes);
@@ -96,5 +113,6 @@ enum { MAX_DEVICES = 16 };
 
 /* Finds the devices that offer GLES 3.1 through EGL. Call it before other threads start. */
 int egl_find_devices(Device devices[MAX_DEVICES], const DeviceOptions *options, bool software_too);
-/* The host's own cores, if it has a C compiler that works. */
+/* The host's own cores. If no C compiler works it says why in the error, and fails only under
+ * COMPILE_WAIT. */
 bool native_find_device(Device *device, const DeviceOptions *options, Error *error);

@@ -54,9 +54,10 @@ static void unlock(Residents *residents)
     pthread_mutex_unlock(&residents->lock);
 }
 
-void residents_init(Residents *residents, const Device *device)
+void residents_init(Residents *residents, const Device *device, CompileService *compiler)
 {
-    *residents = (Residents){device, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+    *residents =
+        (Residents){device, compiler, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
 }
 
 void residents_clear(Residents *residents, Context *context)
@@ -132,15 +133,18 @@ static bool hold(Acquisition *a)
     return all;
 }
 
-static Word **run_setup(Acquisition *a)
+static Word **run_setup(Acquisition *a, Scope *scope, const Program *setup)
 {
-    const Program *setup = a->run->program->setup;
-    Word **results = NEW(a->scope, Word *, setup->results.count);
+    Word **results = NEW(scope, Word *, setup->results.count);
     for (int i = 0; i < setup->results.count; i++)
-        results[i] = scope_reserve(a->scope, setup->results.at[i].bytes);
-    Run run = {
-        .program = setup, .results = results, .deadline = a->run->deadline, .era = a->run->era};
-    bool worked = a->residents->device->run(a->residents->device, a->context, &run);
+        results[i] = scope_reserve(scope, setup->results.at[i].bytes);
+    Run run = {.program = setup,
+               .never_compiled = true,
+               .results = results,
+               .deadline = a->run->deadline,
+               .era = a->run->era};
+    bool worked =
+        compile_service_run(a->residents->compiler, a->residents->device, a->context, &run);
     a->run->counts.compiled += run.counts.compiled;
     a->run->compile_seconds += run.compile_seconds;
     for (int i = 0; i < setup->uploads.count; i++)
@@ -187,15 +191,25 @@ static void make_missing(void *argument)
 {
     Acquisition *a = argument;
     const Program *program = a->run->program;
-    Word **derived = NULL;
     hold(a); /* another worker may have made them meanwhile */
     for (int i = 0; i < program->residents.count; i++) {
-        const Resident *resident = &program->residents.at[i];
-        if (a->held[i])
+        const Resident *first = &program->residents.at[i];
+        if (a->held[i] || first->data) {
+            a->held[i] = a->held[i] ? a->held[i] : make(a, first, first->data);
             continue;
-        if (!resident->data && !derived)
-            derived = run_setup(a);
-        a->held[i] = make(a, resident, resident->data ? resident->data : derived[resident->result]);
+        }
+        Scope *scope = scope_child(a->scope);
+        const Program *setup = &program->setups.at[first->setup];
+        Word **derived = run_setup(a, scope, setup);
+        for (int k = i, left = setup->results.count - first->result; left > 0; k++) {
+            const Resident *resident = &program->residents.at[k];
+            if (resident->data || resident->setup != first->setup)
+                continue;
+            left--;
+            if (!a->held[k])
+                a->held[k] = make(a, resident, derived[resident->result]);
+        }
+        scope_free(scope);
     }
 }
 
@@ -211,7 +225,7 @@ static bool acquire(Acquisition *a)
     a->scope = NULL;
     a->run->error = scope.error;
     /* No request will want buffers of these sizes again. */
-    bool took_much = scope.bytes > MOST_LEFT_SPARE;
+    bool took_much = a->run->counts.resident_bytes > MOST_LEFT_SPARE;
     scope_free(&scope);
     if (took_much)
         buffers_release(0);
@@ -234,7 +248,7 @@ bool residents_run(Residents *residents, Context *context, Run *run)
     if (residents->forgotten_count || run->era > residents->era)
         sweep(residents, context, run->era);
     if (count == 0)
-        return residents->device->run(residents->device, context, run);
+        return compile_service_run(residents->compiler, residents->device, context, run);
 
     void **handles = calloc(2 * count, sizeof(void *));
     if (!handles) {
@@ -246,7 +260,7 @@ bool residents_run(Residents *residents, Context *context, Run *run)
     for (size_t i = 0; worked && i < count; i++)
         handles[i] = a.held[i]->handle;
     run->residents = handles;
-    worked = worked && residents->device->run(residents->device, context, run);
+    worked = worked && compile_service_run(residents->compiler, residents->device, context, run);
     lock(residents, context);
     for (size_t i = 0; i < count; i++)
         release(a.held[i]);

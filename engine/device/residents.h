@@ -2,7 +2,7 @@
  * a program first needs them, and dropped with their model or when memory is short. */
 #pragma once
 
-#include "engine/device/device.h"
+#include "engine/device/compile_service.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -11,6 +11,7 @@ enum { MAX_FORGOTTEN = 64 };
 
 typedef struct {
     const Device *device;
+    CompileService *compiler; /* may be NULL */
     pthread_mutex_t lock, making;
     Lru *kept;
     Context *context; /* of the thread that holds the lock */
@@ -19,7 +20,7 @@ typedef struct {
     atomic_ullong era;          /* the latest that a context has had */
 } Residents;
 
-void residents_init(Residents *residents, const Device *device);
+void residents_init(Residents *residents, const Device *device, CompileService *compiler);
 void residents_clear(Residents *residents, Context *context);
 /* Any thread may call it. The memory is freed on the next run. */
 void residents_forget(Residents *residents, uint64_t model);

@@ -1,20 +1,10 @@
 #include "engine/graph/function.h"
 
-#include "shaders/native/dialect.h"
-#include "shaders/native/scalar64.h"
+#include "engine/graph/scalar_functions.h"
 
 #include <assert.h>
 #include <ctype.h>
 #include <math.h>
-
-// clang-format off
-#include "shaders/scalar/bits.glsl"
-#include "shaders/scalar/arithmetic.glsl"
-#include "shaders/scalar/integer.glsl"
-#include "shaders/scalar/narrow.glsl"
-#include "shaders/scalar/exponential.glsl"
-#include "shaders/scalar/trigonometry.glsl"
-// clang-format on
 
 const FunctionInfo FUNCTIONS[FUNCTION_COUNT] = {
 #define UNARY(name, result, operand, cost, ...) {#name, 1, (#result)[0], (#operand)[0], cost},

@@ -304,9 +304,9 @@ Node *view_filled(Graph *g, Node *x, const IndexMap *map, Scalar fill)
         return splat(g, x->dtype, map->loop, fill);
     map = graph_map(g, *map);
     /* A loop, since the chain of views below may be of any length. */
-    while (x->kind == NODE_VIEW && map_in_range(map) && !map_is_reshape(map)) {
+    while (x->kind == NODE_VIEW && !map_is_reshape(map) && map_can_compose(map, x->map[0])) {
+        fill = map_in_range(map) ? x->value : fill;
         map = graph_map(g, map_compose(map, x->map[0]));
-        fill = x->value;
         x = x->in[0];
     }
     bool in_range = map_in_range(map);
@@ -443,6 +443,9 @@ Node *detach(Graph *g, Node *x)
 
 Node *graph_rebuild(Graph *g, const Node *node, Node *const *in)
 {
+    bool is_known = node->id < g->nodes.count && g->nodes.at[node->id] == node;
+    if (is_known && (!node->inputs || !memcmp(node->in, in, (size_t)node->inputs * sizeof(Node *))))
+        return g->nodes.at[node->id];
     switch (node->kind) {
     case NODE_MAP:
         return map_node(g, node->function, in[0], node->inputs > 1 ? in[1] : NULL);

@@ -126,3 +126,24 @@ IndexMap map_compose(const IndexMap *outer, const IndexMap *inner)
     }
     return map;
 }
+
+static bool copies_plainly(const IndexMap *map, int loop_axis)
+{
+    for (int j = 0; j < map->source.rank; j++) {
+        bool plain = map->offset[j] == 0 && map->source.dim[j] == map->loop.dim[loop_axis];
+        for (int i = 0; i < map->loop.rank && plain; i++)
+            plain = map->step[j][i] == (i == loop_axis);
+        if (plain)
+            return true;
+    }
+    return false;
+}
+
+bool map_can_compose(const IndexMap *outer, const IndexMap *inner)
+{
+    for (int j = 0; j < outer->source.rank; j++)
+        if (!map_axis_in_range(outer, j) &&
+            (outer->divisor[j] != 1 || !copies_plainly(inner, j) || !map_in_range(inner)))
+            return false;
+    return true;
+}

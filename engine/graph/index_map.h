@@ -43,3 +43,5 @@ bool map_repeats(const IndexMap *map);
 /* `outer` followed by `inner`, whose loop space is outer's source. Points that `outer` sends out
  * of range stay so only on axes that `inner` copies plainly. Such an axis alone may divide. */
 IndexMap map_compose(const IndexMap *outer, const IndexMap *inner);
+/* Whether composing them keeps the points that are out of range so, and for only one of them. */
+bool map_can_compose(const IndexMap *outer, const IndexMap *inner);

@@ -17,11 +17,17 @@ const Op *const OP_FAMILIES[] = {
 static const char *const LEFT_OUT[] = {"StaticRegexReplace",     "StringNGrams", "StringSplit",
                                        "StringToHashBucketFast", "Draw",         "FromPixels"};
 
+/* Most names differ at once, which saves a call. */
+static bool is_same(const char *a, const char *b)
+{
+    return *a == *b && !strcmp(a, b);
+}
+
 const Op *op_named(Scope *scope, const char *name)
 {
     for (const Op *const *family = OP_FAMILIES; *family; family++)
         for (const Op *op = *family; op->name; op++)
-            if (!strcmp(op->name, name) || (op->alias && !strcmp(op->alias, name)))
+            if (is_same(op->name, name) || (op->alias && is_same(op->alias, name)))
                 return op;
     for (int i = 0; i < COUNT_OF(LEFT_OUT); i++)
         if (!strcmp(name, LEFT_OUT[i]))

@@ -161,7 +161,11 @@ static void add_batch_axis(Planner *p)
 
 static size_t largest_tensor(const Program *program)
 {
-    size_t largest = program->setup ? largest_tensor(program->setup) : 0;
+    size_t largest = 0;
+    for (int i = 0; i < program->setups.count; i++) {
+        size_t bytes = largest_tensor(&program->setups.at[i]);
+        largest = MAX(largest, bytes);
+    }
     for (int k = 0; k < program->kernels.count; k++)
         for (int i = 0; i < program->kernels.at[k].binding_count; i++)
             largest = MAX(largest, program->kernels.at[k].bindings[i].span.bytes);
@@ -170,13 +174,27 @@ static size_t largest_tensor(const Program *program)
     return largest;
 }
 
-/* Within a program, equal sources are one string. */
 static int distinct_kernels(Scope *scope, const Program *program)
 {
-    Table sources = {.scope = scope};
-    for (int k = 0; k < program->kernels.count; k++)
-        table_entry(&sources, &program->kernels.at[k].source.bytes, sizeof(void *));
-    return (int)sources.count + (program->setup ? distinct_kernels(scope, program->setup) : 0);
+    Table of_setups = {scope};
+    for (int i = 0; i < program->setups.count; i++)
+        for (int k = 0; k < program->setups.at[i].definitions.count; k++)
+            table_entry(&of_setups, &program->setups.at[i].definitions.at[k].key.hash,
+                        sizeof(uint64_t));
+    return program->definitions.count + (int)of_setups.count;
+}
+
+/* A model with no free size but its batch is mostly asked about one example, as in its warm-up. */
+static bool has_usual_sizes(const Request *request)
+{
+    bool usual = request->model;
+    for (int i = 0; usual && i < request->input_count && request->inputs[i].name; i++) {
+        const TensorSpec *spec = model_expects(request->model, request->inputs[i].name);
+        Shape shape = spec ? spec->shape : request->inputs[i].tensor.shape;
+        shape.dim[0] = shape.dim[0] < 0 ? 1 : shape.dim[0];
+        usual = shape_equal(&shape, &request->inputs[i].tensor.shape);
+    }
+    return usual && (!request->input_count || request->inputs[request->input_count - 1].name);
 }
 
 void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineConfig *config,
@@ -211,9 +229,14 @@ void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineCo
         add_batch_axis(p);
 
     scope->at = NULL;
+    Target wished = *target;
+    wished.any_size &=
+        !request->exact_sizes && request->batch_size <= 1 && !has_usual_sizes(request);
+    plan->exact_sizes = !wished.any_size;
+    plan->tier = wished.any_size ? TIER_ANY_SIZE : TIER_FINAL;
     plan->program =
         compile(p->g, p->nodes.at, p->nodes.count,
-                (CompileOptions){target, config->unfused, request->model ? request->model->id : 0,
+                (CompileOptions){&wished, config->unfused, request->model ? request->model->id : 0,
                                  plan->profiled},
                 &plan->scope);
     plan->distinct_kernels = distinct_kernels(scope, &plan->program);

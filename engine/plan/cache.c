@@ -10,6 +10,8 @@ static void release(void *pointer)
 {
     Plan *plan = pointer;
     if (atomic_fetch_sub(&plan->references, 1) == 1) {
+        if (plan->exact)
+            release(plan->exact);
         scope_free(&plan->scope);
         free(plan);
     }

@@ -128,9 +128,12 @@ static void add_query(Text *key, const Query *query)
 LruKey plan_key(Scope *scope, const Request *request)
 {
     Text key = {.scope = scope};
-    uint64_t setting[] = {request->model ? request->model->id : 0, (uint64_t)request->batch_size,
-                          (uintptr_t)request->read, (uint64_t)request->input_count,
-                          request->careful};
+    uint64_t setting[] = {request->model ? request->model->id : 0,
+                          (uint64_t)request->batch_size,
+                          (uintptr_t)request->read,
+                          (uint64_t)request->input_count,
+                          request->careful,
+                          request->exact_sizes};
     ADD(&key, setting);
     for (int i = 0; i < request->input_count; i++) {
         const Input *input = &request->inputs[i];

@@ -17,7 +17,10 @@ typedef struct {
     const Word *data;
 } Feed;
 
-typedef struct {
+/* How far a plan has come toward kernels for its exact sizes. */
+enum { TIER_FINAL, TIER_ANY_SIZE, TIER_PLANNING, TIER_COMPILING, TIER_ON_TRIAL, TIER_REPLACED };
+
+typedef struct Plan {
     Scope scope;
     atomic_int references;
     Program program;
@@ -33,7 +36,12 @@ typedef struct {
     bool demoted; /* a last word follows those, to check that all int64 values fitted in int32 */
     const bool *derived; /* by result, whether it depends on a derivative; NULL if none does */
     bool profiled;
-    atomic_int runs; /* so far, up to some thousands; after one its kernels are compiled */
+    atomic_int runs;      /* so far, up to some thousands */
+    atomic_bool compiled; /* its shaders are known to have been */
+    bool exact_sizes;
+    atomic_int tier;
+    struct Plan *exact;            /* from TIER_COMPILING on. This plan holds it. */
+    _Atomic double spent, fastest; /* seconds on the device: in all, and of a compiled run */
     atomic_bool unbatchable;
     atomic_bool queued; /* for the first time */
     _Atomic double
@@ -45,3 +53,5 @@ typedef struct {
 
 /* Fails the scope if running it would pass a limit. */
 void plan_check_cost(const Plan *plan, Scope *scope, const EngineConfig *config);
+/* The same for waiting until its kernels are compiled. */
+void plan_check_kernels(const Plan *plan, Scope *scope, const EngineConfig *config);

@@ -8,6 +8,7 @@
 #include "engine/run/batch.h"
 
 #include "engine/base/system.h"
+#include "engine/run/specialise.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -54,8 +55,10 @@ static void stack_inputs(Batch *batch)
     const Plan *plan = plan_cache_get(&first->group->plans, scope, &request, batch->run.deadline);
     const Program *program = batch->run.program = &plan->program;
 
-    /* The added nodes can make a graph long enough for the host, where a batch gains nothing. */
-    require_in(scope, !program->interpreted, ERR_UNSUPPORTED, "an interpreted plan is not batched");
+    require_in(scope,
+               !first->group->stand_in ||
+                   compile_service_ask(first->group->pool.compiler, program, 1),
+               ERR_UNAVAILABLE, "the shaders of this batch are not yet compiled");
 
     const Word **inputs = NEW(scope, const Word *, plan->feeds.count);
     for (int i = 0; i < program->uploads.count; i++) {
@@ -97,9 +100,11 @@ static void collect(WorkerTask *task, Worker *worker)
     Batch *batch = (Batch *)task;
     double start = system_seconds();
     bool ran = !batch->failed && worker_collect(worker, &batch->run);
+    double seconds = batch->seconds + system_seconds() - start;
     if (ran)
-        execution_note_time(batch->members[0],
-                            (batch->seconds + system_seconds() - start) / batch->count);
+        execution_note_time(batch->members[0], seconds / batch->count);
+    if (ran && batch->size == 1)
+        specialise_note_run(batch->members[0]->plan, &batch->run, seconds);
     for (int row = 0; row < batch->count; row++) {
         Execution *e = batch->members[row];
         const Program *program = &e->plan->program;
@@ -146,7 +151,7 @@ void batch_offer(Execution *e)
 {
     const Plan *plan = e->plan;
     if (!e->group->target.discrete || e->replanning || !plan->runs || plan->stage ||
-        plan->program.loops || plan->reply.steps || plan->profiled || plan->program.interpreted)
+        plan->program.loops || plan->reply.steps || plan->profiled)
         return;
     e->task.perform = run_batch;
     e->task.ticket.batch_key = batches_well(e) ? plan : NULL;

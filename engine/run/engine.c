@@ -10,6 +10,7 @@
 EngineConfig engine_defaults(void)
 {
     return (EngineConfig){.device = "auto",
+                          .specialise_after = 0.03,
                           .max_nodes = 200000,
                           .max_result = (int64_t)256 << 20,
                           .max_memory = (int64_t)1536 << 20,
@@ -34,7 +35,9 @@ DeviceOptions engine_device_options(const EngineConfig *config)
     enum { MOST_SHADERS = 512 };
     size_t workers = (size_t)(config->workers ? config->workers : system_cores());
     int asked = config->shader_cache;
-    return (DeviceOptions){.minimum_limits = config->minimum_limits,
+    return (DeviceOptions){.compile = config->compile,
+                           .max_compile_time = config->max_compile_time,
+                           .minimum_limits = config->minimum_limits,
                            .shaders = asked ? asked : MOST_SHADERS,
                            .shader_bytes = asked ? 0 : budget_limit() / 4 / (2 * workers),
                            .kernels = config->kernel_cache,
@@ -50,7 +53,23 @@ static bool is_gl_choice(const char *choice, long *index)
     return end ? !*end && end > choice + 3 && *index >= 0 : !strcmp(choice, "gl");
 }
 
-/* Hardware GPUs first, then native code, then Mesa's software GPU. */
+/* Under "auto" the cpu runs what needs 64 bits. Otherwise it only stands in, and then it must
+ * refuse what the GPUs would. */
+static void add_host(Engine *engine, DeviceOptions options, bool automatic)
+{
+    DeviceGroup *chosen = engine->groups, *host = chosen + 1;
+    bool stands_in = options.compile == COMPILE_AUTO;
+    options.compile = automatic ? options.compile : COMPILE_NEVER;
+    if (!(automatic || stands_in) || !native_find_device(host->devices, &options, &(Error){0}))
+        return;
+    host->device_count = 1;
+    host->devices[0].target.has_64_bits = automatic;
+    chosen->fallback = automatic ? host : NULL;
+    chosen->stand_in = stands_in ? host : NULL;
+}
+
+/* Hardware GPUs first, then the host. Even interpreting, that is faster than Mesa's software GPU,
+ * which is taken only if kernels must be compiled and there is no C compiler. */
 static bool choose_devices(Engine *engine, Error *error)
 {
     const char *choice = engine->config.device;
@@ -62,33 +81,29 @@ static bool choose_devices(Engine *engine, Error *error)
         return false;
     }
     DeviceOptions options = engine_device_options(&engine->config);
-    DeviceGroup *chosen = engine->groups, *beside = chosen + 1;
+    DeviceGroup *chosen = engine->groups;
+    native |= options.compile == COMPILE_NEVER;
     Device found[MAX_DEVICES];
     bool any_gl = engine->config.discrete;
     int count = native ? 0 : egl_find_devices(found, &options, !automatic || any_gl);
     for (int i = 0; i < count; i++)
         if (index < 0 ? !found[i].software || (any_gl && i == 0) : i == index)
             chosen->devices[chosen->device_count++] = found[i];
-    if (chosen->device_count) {
-        /* Without a C compiler the GPUs still serve, and refuse what needs 64 bits. */
-        beside->device_count =
-            automatic && native_find_device(beside->devices, &options, &(Error){0});
-        chosen->fallback = beside->device_count ? beside : NULL;
-        return true;
-    }
-
-    if (native || automatic) {
+    if (!chosen->device_count && (native || automatic)) {
         chosen->device_count = native_find_device(chosen->devices, &options, error);
-        if (automatic)
-            snprintf(engine->reason, sizeof engine->reason, "there is no GPU%s%.200s",
-                     chosen->device_count ? "" : ", and ",
-                     chosen->device_count ? "" : error->message);
+        const char *cause = options.compile == COMPILE_NEVER ? "nothing may be compiled"
+                            : automatic                      ? "there is no GPU"
+                                                             : "";
+        snprintf(engine->reason, sizeof engine->reason, "%s%s%.200s", cause,
+                 *cause && error->code ? ", and " : "", error->code ? error->message : "");
         if (native || chosen->device_count)
             return chosen->device_count;
         count = egl_find_devices(found, &options, true);
     }
-    if (index < 0 && count > 0)
+    if (!chosen->device_count && index < 0 && count > 0)
         chosen->devices[chosen->device_count++] = found[0];
+    if (chosen->device_count)
+        add_host(engine, options, automatic);
     else if (count == 0)
         error_set(error, ERR_DEVICE, "EGL offers no GLES 3.1 device; `make deps` installs Mesa's");
     else
@@ -107,6 +122,7 @@ static Target common_target(const DeviceGroup *group, const EngineConfig *config
         target.tensor_bytes = MIN(target.tensor_bytes, other->tensor_bytes);
         target.shared_tiles &= other->shared_tiles;
     }
+    target.any_size = group->devices[0].build && config->specialise_after > 0;
     target.shared_tiles |= config->shared_tiles;
     target.discrete |= config->discrete && !group->devices[0].contextless;
     return target;
@@ -137,7 +153,7 @@ Engine *engine_start(const EngineConfig *config, Error *error)
     }
     engine->config = *config;
     if (choose_devices(engine, error) && start_group(engine, config->workers, error) &&
-        (!engine->groups[0].fallback || start_group(engine, 0, error)))
+        (!engine->groups[1].device_count || start_group(engine, 0, error)))
         return engine;
     engine_stop(engine);
     return NULL;
@@ -167,12 +183,16 @@ static DeviceStatus status_of(const Device *device)
 bool engine_device(Engine *engine, int index, DeviceStatus *status)
 {
     DeviceGroup *group = engine->groups;
-    for (; group && index >= group->device_count; group = group->fallback)
-        index -= group->device_count;
-    if (!group)
+    if (index >= group->device_count)
+        index -= group++->device_count;
+    if (index >= group->device_count)
         return false;
     *status = status_of(&group->devices[index]);
     status->reason = engine->reason;
+    CompileCounts counts = compile_service_counts(index ? NULL : group->pool.compiler);
+    status->shaders_compiled = counts.compiled;
+    status->compile_failures = counts.failed;
+    status->compiling = counts.pending;
     for (int i = -1; i < group->pool.worker_count; i++) {
         Worker *worker = i < 0 ? &group->pool.caller : &group->pool.workers[i];
         if (worker->device != &group->devices[index])
@@ -186,6 +206,7 @@ bool engine_device(Engine *engine, int index, DeviceStatus *status)
             status->batched += size > 1 ? (uint64_t)size * runs : 0;
         }
         status->working_bytes += worker->working_bytes[0] + worker->working_bytes[1];
+        status->interpreted += worker->interpreted;
         status->dispatches += worker->dispatched;
         status->shaders_compiled += worker->compiled;
         status->weight_bytes_uploaded += worker->uploaded;
@@ -198,10 +219,19 @@ bool engine_device(Engine *engine, int index, DeviceStatus *status)
     return true;
 }
 
+bool engine_take_compile_failure(Engine *engine, Error *error)
+{
+    for (int i = 0; i < engine->group_count; i++)
+        if (compile_service_take_failure(engine->groups[i].pool.compiler, error))
+            return true;
+    return false;
+}
+
 EngineStatus engine_status(Engine *engine)
 {
     EngineStatus status = {0};
-    for (DeviceGroup *group = engine->groups; group; group = group->fallback) {
+    for (DeviceGroup *group = engine->groups; group < engine->groups + engine->group_count;
+         group++) {
         QueueLoad load = queue_load(&group->pool.queue);
         status.queue =
             (QueueLoad){status.queue.length + load.length, MAX(status.queue.wait, load.wait)};
@@ -212,7 +242,7 @@ EngineStatus engine_status(Engine *engine)
 
 void engine_sweep(Engine *engine)
 {
-    for (DeviceGroup *group = engine->groups; group; group = group->fallback)
+    for (DeviceGroup *group = engine->groups; group < engine->groups + engine->group_count; group++)
         queue_sweep(&group->pool.queue);
 }
 

@@ -2,6 +2,7 @@
 
 #include "engine/base/system.h"
 #include "engine/run/placement.h"
+#include "engine/run/specialise.h"
 
 enum { MAX_STAGES = 64 };
 
@@ -18,6 +19,8 @@ static void list_kernels(Execution *e)
 {
     const Program *program = &e->plan->program;
     Profile *profile = &e->job.profile;
+    profile->device_name = (e->worker ? e->worker->device : e->group->devices)->name;
+    profile->exact_sizes = e->plan->exact_sizes;
     profile->kernel_count = program->kernels.count;
     profile->kernels = NEW(e->scope, KernelProfile, profile->kernel_count);
     for (int i = 0; i < profile->kernel_count; i++) {
@@ -29,7 +32,8 @@ static void list_kernels(Execution *e)
                                               kernel->nodes.count,
                                               time.runs * kernel->flops,
                                               time.runs * kernel->traffic,
-                                              time.seconds};
+                                              time.seconds,
+                                              time.interpreted};
     }
     e->job.reply.profile = profile;
 }
@@ -42,6 +46,12 @@ static const Word *data_for(Execution *e, const Feed *feed)
     if (feed->dtype != input->tensor.dtype)
         e->scope->at = path_key(e->scope, path_key(e->scope, NULL, "inputs"), input->name);
     return input_data(e->scope, input, feed->dtype);
+}
+
+bool execution_may_wait(const Execution *e)
+{
+    const Device *device = e->group->devices;
+    return !device->contextless || device->options.compile == COMPILE_WAIT;
 }
 
 void execution_take_plan(Execution *e, Plan *plan)
@@ -60,6 +70,8 @@ void execution_take_plan(Execution *e, Plan *plan)
         return;
     scope->at = NULL;
     plan_check_cost(plan, scope, &e->engine->config);
+    if (execution_may_wait(e))
+        plan_check_kernels(plan, scope, &e->engine->config);
     e->job.result_bytes = plan->result_bytes;
 
     const Word **inputs = NEW(scope, const Word *, plan->feeds.count);
@@ -77,6 +89,7 @@ void execution_take_plan(Execution *e, Plan *plan)
                    .inputs = inputs,
                    .results = results,
                    .busy = &e->engine->busy,
+                   .never_compiled = plan->distinct_kernels > e->engine->config.max_kernels,
                    .deadline = e->deadline,
                    .max_flops = e->engine->config.max_flops,
                    .held_bytes = scope->bytes};
@@ -106,7 +119,7 @@ static void apply_checks(Execution *e)
 
 static void plan_again(Execution *e)
 {
-    execution_take_plan(e, placement_plan(&e->group, e->scope, &e->request, &e->deadline));
+    execution_take_plan(e, placement_best_plan(&e->group, e->scope, &e->request, &e->deadline));
 }
 
 /* Calls the host function, and plans the request again with its results as further inputs. */
@@ -199,8 +212,10 @@ static void find_careful_plan(void *argument)
 {
     CarefulPlanning *c = argument;
     Execution *e = c->execution;
-    c->plan = placement_plan(&e->group, &c->scope, &e->request, &e->deadline);
+    c->plan = placement_best_plan(&e->group, &c->scope, &e->request, &e->deadline);
     plan_check_cost(c->plan, &c->scope, &e->engine->config);
+    if (execution_may_wait(e))
+        plan_check_kernels(c->plan, &c->scope, &e->engine->config);
 }
 
 static void free_scope(void *scope)
@@ -244,8 +259,10 @@ static void run_stages(void *argument)
         end_phase(e, &e->job.profile.queue);
         if (!deadline_holds(&e->deadline, e->phase_start, &e->run.error))
             scope_fail_with(e->scope, &e->run.error);
+        double start = e->phase_start;
         worker_run(e->worker, e->scope, &e->run);
         end_phase(e, &e->job.profile.device);
+        specialise_note_run(e->plan, &e->run, e->phase_start - start - e->run.compile_seconds);
         e->job.profile.compile += e->run.compile_seconds;
         e->job.profile.device -= e->run.compile_seconds;
         after_run(e);

@@ -27,6 +27,8 @@ static inline Execution *execution_of(const void *task)
     return (Execution *)((char *)task - offsetof(Execution, task));
 }
 
+/* Whether it waits for any kernels that are not compiled. */
+bool execution_may_wait(const Execution *e);
 /* Sets up the reply and the run for a stage, or fails the scope if that would pass a limit. */
 void execution_take_plan(Execution *e, Plan *plan);
 /* Runs the job on the calling thread, which leaves it incomplete if it then needs another plan.

@@ -39,8 +39,7 @@ static Job *create_job(Engine *engine, DeviceGroup *group, Scope *scope, const R
     engine->busy++;
     scope_defer(scope, leave, engine);
     /* Handing over to a worker and back costs more than a small program. */
-    Worker *caller =
-        !plan->runs || plan->stage ? NULL : pool_shortcut(&group->pool, &plan->program);
+    Worker *caller = plan->stage ? NULL : pool_shortcut(&group->pool, &plan->program);
     if (caller)
         execution_run_here(e, caller);
     return &e->job;
@@ -50,7 +49,7 @@ Job *engine_prepare_cached(Engine *engine, Scope *scope, const Request *request)
 {
     double now = system_seconds();
     DeviceGroup *group = engine->groups;
-    Plan *plan = placement_plan(&group, scope, request, NULL);
+    Plan *plan = placement_best_plan(&group, scope, request, NULL);
     return plan ? create_job(engine, group, scope, request, plan, now) : NULL;
 }
 
@@ -59,7 +58,7 @@ Job *engine_prepare(Engine *engine, Scope *scope, const Request *request)
     double now = system_seconds();
     DeviceGroup *group = engine->groups;
     Deadline deadline = engine_deadline(engine, scope->deadline, now);
-    Plan *plan = placement_plan(&group, scope, request, &deadline);
+    Plan *plan = placement_best_plan(&group, scope, request, &deadline);
     return create_job(engine, group, scope, request, plan, now);
 }
 
@@ -85,7 +84,7 @@ static void refuse(Ticket *ticket, const Error *why)
 void engine_submit(Job *job)
 {
     Execution *e = (Execution *)job;
-    e->cold = !e->plan->queued && !atomic_exchange(&e->plan->queued, true);
+    e->cold = execution_may_wait(e) && !e->plan->queued && !atomic_exchange(&e->plan->queued, true);
     e->task = (WorkerTask){{refuse, estimate, &e->deadline}, execution_perform};
     batch_offer(e);
     queue_offer(&e->group->pool.queue, &e->task.ticket);

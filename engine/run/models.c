@@ -91,8 +91,8 @@ Model *model_retain(Model *model)
 void model_release(Model *model)
 {
     if (model && atomic_fetch_sub(&model->holders, 1) == 1) {
-        for (DeviceGroup *group = model->engine->groups; group; group = group->fallback)
-            pool_forget(&group->pool, model->id);
+        for (int i = 0; i < model->engine->group_count; i++)
+            pool_forget(&model->engine->groups[i].pool, model->id);
         scope_free(model->scope);
         free(model);
     }

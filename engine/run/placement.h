@@ -1,4 +1,4 @@
-/* Which devices run a request. */
+/* Which devices run a request, and by which of its plans. */
 #pragma once
 
 #include "engine/run/state.h"
@@ -9,3 +9,7 @@ void placement_fall_back(DeviceGroup **group, Scope *scope, const char *reason);
  * deadline it only looks in the caches, and may return NULL. */
 Plan *placement_plan(DeviceGroup **group, Scope *scope, const Request *request,
                      const Deadline *deadline);
+/* The same for a request that is to be answered as soon as may be. That may be on the host while a
+ * GPU's shaders compile, and by the plan for its exact sizes once that has proved worth having. */
+Plan *placement_best_plan(DeviceGroup **group, Scope *scope, const Request *request,
+                          const Deadline *deadline);

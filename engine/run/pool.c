@@ -1,7 +1,6 @@
 #include "engine/run/pool.h"
 
 #include "engine/base/system.h"
-#include "engine/device/interpreter/interpreter.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -113,9 +112,11 @@ bool pool_start(Pool *pool, const Device *devices, int device_count, int workers
     *pool = (Pool){.reports = PTHREAD_COND_INITIALIZER};
     queue_init(&pool->queue, workers, limit);
     pool->device_count = device_count;
+    if (devices->build && !(pool->compiler = compile_service_start(devices)))
+        error_set(&pool->error, ERR_UNAVAILABLE, "could not start the threads that compile");
     for (int i = 0; i < device_count; i++) {
-        residents_init(&pool->residents[i][0], &devices[i]);
-        residents_init(&pool->residents[i][1], devices[i].light);
+        residents_init(&pool->residents[i][0], &devices[i], pool->compiler);
+        residents_init(&pool->residents[i][1], devices[i].light, pool->compiler);
     }
     pool->caller.device = devices;
     pool->caller.residents[0] = &pool->residents[0][0];
@@ -142,6 +143,7 @@ void pool_stop(Pool *pool)
     queue_close(&pool->queue);
     for (int i = 0; i < pool->worker_count; i++)
         pthread_join(pool->workers[i].thread, NULL);
+    compile_service_stop(pool->compiler);
     free(pool->workers);
 }
 
@@ -165,8 +167,9 @@ Worker *pool_shortcut(Pool *pool, const Program *program)
     double cost = program->flops + program->traffic + 1000 * program->dispatches;
     Worker *caller = &pool->caller;
     const Device *device = caller->device;
-    return device->contextless && !program->interpreted && cost <= small &&
-                   device->has_kernels(device, program) &&
+    return device->contextless && cost <= small &&
+                   (device->options.compile != COMPILE_WAIT ||
+                    compile_service_ask(pool->compiler, program, 0)) &&
                    residents_has(caller->residents[0], program)
                ? caller
                : NULL;
@@ -186,26 +189,14 @@ static int twin_for(const Worker *worker, const Program *program)
            program->flops + program->traffic <= light_kernel * program->dispatches;
 }
 
-static void interpret(Worker *worker, Scope *scope, Run *run)
-{
-    double start = system_seconds();
-    interpreter_run(run->program->interpreted, scope, run->inputs, run->results);
-    if (run->kernel_times)
-        *run->kernel_times = (KernelTime){1, system_seconds() - start};
-    worker->runs[1]++;
-}
-
 void worker_run(Worker *worker, Scope *scope, Run *run)
 {
-    if (run->program->interpreted) {
-        if (!run->only_compile)
-            interpret(worker, scope, run);
-        return;
-    }
     int twin = twin_for(worker, run->program);
     bool worked = residents_run(worker->residents[twin], worker->contexts[twin], run);
     worker->runs[worked ? MAX(run->requests, 1) : 1] += !run->only_compile;
     worker->dispatched += run->counts.dispatched;
+    if (run->counts.interpreted)
+        worker->interpreted += run->counts.interpreted;
     if (run->counts.compiled || run->counts.resident_bytes) {
         worker->compiled += run->counts.compiled;
         worker->uploaded += run->counts.resident_bytes;

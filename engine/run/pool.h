@@ -20,7 +20,7 @@ typedef struct {
     Context *contexts[2];                  /* on the device, and on its light twin if it has one */
     Residents *residents[2];               /* shared with the device's other workers */
     atomic_ullong runs[LARGEST_BATCH + 1]; /* by the number of requests in them */
-    atomic_ullong dispatched, compiled, uploaded;
+    atomic_ullong dispatched, interpreted, compiled, uploaded;
     atomic_bool busy;
     atomic_size_t working_bytes[2];
 } Worker;
@@ -37,7 +37,8 @@ struct Pool {
     Worker *workers;
     Residents residents[MAX_DEVICES][2];
     int device_count;
-    Worker caller; /* stands for any other thread, on a device that allows it */
+    CompileService *compiler; /* NULL if the devices only interpret */
+    Worker caller;            /* stands for any other thread, on a device that allows it */
     int worker_count, reported;
     Error error;
 };
@@ -52,7 +53,7 @@ void pool_stop(Pool *pool);
 /* Gives a task to this one worker. */
 void pool_assign(Worker *worker, WorkerTask *task);
 /* A worker that the calling thread may act as, if the program is too small to hand over and
- * needs nothing compiled or uploaded. */
+ * need not wait for a compiler or an upload. */
 Worker *pool_shortcut(Pool *pool, const Program *program);
 /* Frees a model's tensors on each device, when that is next used. */
 void pool_forget(Pool *pool, uint64_t model);

@@ -12,11 +12,12 @@ typedef struct DeviceGroup {
     PlanCache plans;
     Pool pool;
     struct DeviceGroup *fallback; /* if set, it runs what needs 64 bits */
+    struct DeviceGroup *stand_in; /* if set, it answers while shaders are compiled */
 } DeviceGroup;
 
 struct Engine {
     EngineConfig config;
-    DeviceGroup groups[2]; /* the chosen devices, and under "auto" the cpu beside any GPUs */
+    DeviceGroup groups[2]; /* the chosen devices, and the cpu if it helps them */
     int group_count;
     char reason[256]; /* why "auto" did not take a GPU */
     atomic_int busy;  /* requests from their planning until their scope is freed */

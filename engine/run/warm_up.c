@@ -71,8 +71,8 @@ static void compile_on_workers(WarmUp *w, Engine *engine, int first, int count)
             continue;
 }
 
-/* Native kernels are shared, and need no worker. Once there are requests, workers take turns, so
- * that the others go on serving at full speed. */
+/* Native kernels need no worker, and are waited for only under COMPILE_WAIT. Once there are
+ * requests, workers take turns, so that the others go on serving at full speed. */
 static void compile_everywhere(WarmUp *w, Engine *engine)
 {
     Pool *pool = &w->group->pool;
@@ -108,6 +108,7 @@ static void plan_and_compile(void *argument)
         placement_plan(&w->group, w->scope,
                        &(Request){inputs, info->inputs.count, w->model, &EMPTY_QUERY}, &deadline);
     plan_check_cost(w->plan, w->scope, &engine->config);
+    plan_check_kernels(w->plan, w->scope, &engine->config);
     compile_everywhere(w, engine);
 }
 

@@ -113,10 +113,12 @@ void exchange_hand_over(Exchange *exchange)
         exchange->resume(exchange);
         break;
     case WAIT_FOR_HOST:
+    case WAIT_FOR_PLANNER:
         /* Results that have been computed are not thrown away for want of room in the queue. */
         exchange->task =
             (HostTask){{exchange->job ? NULL : refuse, NULL, &exchange->deadline}, work_on_host};
-        host_pool_submit(services->host_pool, &exchange->task);
+        host_pool_submit(exchange->wait == WAIT_FOR_HOST ? services->host_pool : services->planners,
+                         &exchange->task);
         break;
     case WAIT_FOR_STORE:
         exchange->task = (HostTask){{refuse, NULL, &exchange->deadline}, work_in_store};
@@ -169,7 +171,12 @@ void exchange_plan(Exchange *exchange, const Request *request, Step *step)
     exchange->planning.request = request;
     exchange->planning.then = step;
     exchange->job = engine_prepare_cached(exchange->services->engine, exchange->scope, request);
-    continue_with(exchange, !exchange->job, exchange->job ? step : make_plan);
+    if (exchange->job || exchange->may_be_slow) {
+        (exchange->job ? step : make_plan)(exchange);
+        return;
+    }
+    exchange->next = make_plan;
+    exchange->wait = WAIT_FOR_PLANNER;
 }
 
 static void run_job(Exchange *exchange)

@@ -43,6 +43,7 @@ typedef struct {
     Engine *engine;
     Store *store;
     HostPool *host_pool;
+    HostPool *planners; /* which give way, so that new graphs cost known ones little */
     Statistics *statistics;
     BodyLimits *bodies;
     const Route *routes;   /* the last has no pattern */
@@ -75,7 +76,13 @@ struct Exchange {
 
     /* For exchange.c, and for whoever drives the exchange: */
     Step *next;
-    enum { WAIT_FOR_NOTHING, WAIT_FOR_HOST, WAIT_FOR_STORE, WAIT_FOR_WORKER } wait;
+    enum {
+        WAIT_FOR_NOTHING,
+        WAIT_FOR_HOST,
+        WAIT_FOR_PLANNER,
+        WAIT_FOR_STORE,
+        WAIT_FOR_WORKER
+    } wait;
     bool may_be_slow; /* no other request waits for the current thread */
     int connections;  /* that were open when the request came */
     HostTask task;

@@ -7,16 +7,28 @@
 
 static void write_profile(Text *json, const Profile *profile)
 {
+    int interpreted = 0;
+    for (int i = 0; i < profile->kernel_count; i++)
+        interpreted += profile->kernels[i].interpreted;
+    text_add(json, ",\"profile\":{\"device\":");
+    text_quote(json, profile->device_name);
+    text_printf(json, ",\"way\":\"%s\",\"exactSizes\":%s",
+                !interpreted                           ? "compiled"
+                : interpreted == profile->kernel_count ? "interpreted"
+                                                       : "mixed",
+                profile->exact_sizes ? "true" : "false");
     text_printf(json,
-                ",\"profile\":{\"phasesMs\":{\"plan\":%.3f,\"queue\":%.3f,\"compile\":%.3f,"
+                ",\"phasesMs\":{\"plan\":%.3f,\"queue\":%.3f,\"compile\":%.3f,"
                 "\"device\":%.3f},\"kernels\":[",
                 1e3 * profile->plan, 1e3 * profile->queue, 1e3 * profile->compile,
                 1e3 * profile->device);
     for (int i = 0; i < profile->kernel_count; i++) {
         const KernelProfile *kernel = &profile->kernels[i];
-        text_printf(
-            json, "%s{\"kind\":\"%s\",\"ms\":%.4f,\"flops\":%.0f,\"bytes\":%.0f,\"nodes\":[",
-            i ? "," : "", kernel->kind, 1e3 * kernel->seconds, kernel->flops, kernel->bytes);
+        text_printf(json,
+                    "%s{\"kind\":\"%s\",\"way\":\"%s\",\"ms\":%.4f,\"flops\":%.0f,\"bytes\":%.0f,"
+                    "\"nodes\":[",
+                    i ? "," : "", kernel->kind, kernel->interpreted ? "interpreted" : "compiled",
+                    1e3 * kernel->seconds, kernel->flops, kernel->bytes);
         for (int k = 0; k < kernel->node_count; k++) {
             text_add(json, k ? "," : "");
             text_quote(json, kernel->nodes[k]);

@@ -34,9 +34,11 @@ void route_devices(Exchange *exchange)
         text_printf(
             json,
             ",\"software\":%s,\"workers\":%d,\"runs\":%llu,\"batched\":%llu,\"dispatches\":%llu,"
-            "\"shadersCompiled\":%llu,\"weightBytesUploaded\":%llu}",
+            "\"interpreted\":%llu,\"compiling\":%d,\"shadersCompiled\":%llu,"
+            "\"weightBytesUploaded\":%llu}",
             device.software ? "true" : "false", device.workers, (unsigned long long)device.jobs,
             (unsigned long long)device.batched, (unsigned long long)device.dispatches,
+            (unsigned long long)device.interpreted, device.compiling,
             (unsigned long long)device.shaders_compiled,
             (unsigned long long)device.weight_bytes_uploaded);
     }

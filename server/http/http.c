@@ -35,8 +35,12 @@ static void *watch(void *argument)
         backlog_accept(&server->backlog, server->listener.fd, server->daemon, false);
         engine_sweep(server->services.engine);
         queue_sweep(&server->host_pool.queue);
+        queue_sweep(&server->planners.queue);
         queue_sweep(store_queue(server->services.store));
         buffers_release(SPARE_BUFFER_SECONDS);
+        Error error;
+        if (engine_take_compile_failure(server->services.engine, &error))
+            log_line(LOG_WARNING, "a kernel was not compiled: %s", error.message);
     }
     return NULL;
 }
@@ -170,6 +174,7 @@ static void start(void *argument)
     const HttpConfig *config = server->config;
     int cores = system_cores(), threads = MAX(cores, FEWEST_HOST_THREADS);
     bool started = host_pool_start(&server->host_pool, threads, threads, config->max_queue);
+    started &= host_pool_start_yielding(&server->planners, threads, config->max_queue);
     server->metrics = create_metrics(server, cores);
     if (!started || !server->metrics || !statistics_init(&server->statistics, config->max_models))
         scope_fail(&server->scope, ERR_UNAVAILABLE, "the HTTP server lacks threads or memory");
@@ -191,6 +196,7 @@ static void free_server(Server *server)
         MHD_stop_daemon(server->daemon);
     }
     host_pool_stop(&server->host_pool);
+    host_pool_stop(&server->planners);
     connections_destroy(&server->connections);
     close(server->listener.fd);
     statistics_free(&server->statistics);
@@ -206,11 +212,11 @@ Server *http_start(const HttpConfig *config, Engine *engine, Store *store, Error
         error_set(error, ERR_UNAVAILABLE, "out of memory");
         return NULL;
     }
-    *server = (Server){
-        config,
-        {engine, store, &server->host_pool, &server->statistics, &server->bodies, ROUTES, server},
-        .started = time(NULL),
-        .bodies = {(size_t)config->max_body, (size_t)config->max_bodies}};
+    *server = (Server){config,
+                       {engine, store, &server->host_pool, &server->planners, &server->statistics,
+                        &server->bodies, ROUTES, server},
+                       .started = time(NULL),
+                       .bodies = {(size_t)config->max_body, (size_t)config->max_bodies}};
     if (!listener_open(&server->listener, config->host, config->port, error)) {
         free(server);
         return NULL;

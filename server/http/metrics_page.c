@@ -15,8 +15,10 @@ static void write_single(Text *page, const char *name, const char *type, const c
 
 static void write_queues(Text *page, Server *server, QueueLoad device)
 {
-    static const char *const labels[] = {"queue=\"device\"", "queue=\"host\"", "queue=\"store\""};
+    static const char *const labels[] = {"queue=\"device\"", "queue=\"host\"", "queue=\"planning\"",
+                                         "queue=\"store\""};
     QueueLoad loads[] = {device, queue_load(&server->host_pool.queue),
+                         queue_load(&server->planners.queue),
                          queue_load(store_queue(server->services.store))};
     metrics_heading(page, "queue_depth", "gauge", "Requests that are waiting.");
     for (int i = 0; i < COUNT_OF(loads); i++)
@@ -51,6 +53,9 @@ static void write_devices(Text *page, Engine *engine)
         {"device_resets_total", "counter", "Times that the device's contexts were rebuilt."},
         {"device_working_memory_bytes", "gauge", "Buffers that workers keep between requests."},
         {"device_weight_memory_bytes", "gauge", "Weights that are kept on the device."},
+        {"device_interpreted_total", "counter", "Of the dispatches, those that were interpreted."},
+        {"device_kernels_compiling", "gauge", "Kernels that are queued or being compiled."},
+        {"device_compile_failures_total", "counter", "Kernels that could not be compiled."},
     };
     Scope *scope = page->scope;
     LIST(DeviceStatus) devices = {0};
@@ -63,14 +68,11 @@ static void write_devices(Text *page, Engine *engine)
         metrics_heading(page, series[row].name, series[row].type, series[row].help);
         for (int i = 0; i < devices.count; i++) {
             const DeviceStatus *d = &devices.at[i];
-            uint64_t values[COUNT_OF(series)] = {(uint64_t)d->workers,
-                                                 (uint64_t)d->busy_workers,
-                                                 d->dispatches,
-                                                 d->shaders_compiled,
-                                                 d->weight_bytes_uploaded,
-                                                 d->resets,
-                                                 d->working_bytes,
-                                                 d->weight_bytes};
+            uint64_t values[COUNT_OF(series)] = {
+                (uint64_t)d->workers,   (uint64_t)d->busy_workers, d->dispatches,
+                d->shaders_compiled,    d->weight_bytes_uploaded,  d->resets,
+                d->working_bytes,       d->weight_bytes,           d->interpreted,
+                (uint64_t)d->compiling, d->compile_failures};
             metrics_sample(page, series[row].name, labels.at[i], (double)values[row]);
         }
     }

@@ -21,7 +21,7 @@ typedef struct Server {
     Statistics statistics;
     Metrics *metrics;
     int route_count; /* the metrics of requests without a route come after these */
-    HostPool host_pool;
+    HostPool host_pool, planners;
     Connections connections;
     BodyLimits bodies;
     time_t started;

@@ -1,8 +1,10 @@
 """Measure gradserve beside its peers."""
 
+import json
 import re
 import shutil
 import signal
+import subprocess
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -98,6 +100,9 @@ def main() -> int:
     devices = [name for name in args.server if name not in PEERS]
     ours: list[Ours] = [Remote(args.url.rstrip("/"))] if args.url else [
         Gradserve(device, args.binary, args.flags, args.models) for device in devices]
+    if args.cold:
+        settings = json.dumps([args.binary, devices, args.flags, args.job or ["*"]])
+        return subprocess.run([args.python, "-m", "tests.bench.cold", settings]).returncode
     if args.families is not None:
         for server in ours:
             print(describe(server))

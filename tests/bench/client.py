@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import time
 import urllib.error
 import urllib.request
 from collections.abc import Mapping
@@ -37,3 +38,12 @@ def send(url: str, body: bytes = b"", headers: Mapping[str, str] = {},
 
 def fetch(url: str, body: Json | None = None) -> Json:
     return dict(json.loads(send(url, serialise(body) if body else b"")))
+
+
+def await_compiler(url: str) -> bool:
+    """Wait until a gradserve compiles nothing. Return whether it had been."""
+    waited = False
+    while any(device.get("compiling") for device in fetch(url + "/v1/devices")["devices"]):
+        time.sleep(0.05)
+        waited = True
+    return waited

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from tests.bench.client import fetch
+from tests.bench.client import await_compiler, fetch
 from tests.bench.graph import Graph
 from tests.bench.tensors import Json
 
@@ -136,7 +136,7 @@ def best_ms(url: str, body: Json) -> float:
         compiled, start = shaders_compiled(url), time.perf_counter()
         fetch(url + "/v1/run", body)
         seconds = time.perf_counter() - start
-        if shaders_compiled(url) == compiled:
+        if not await_compiler(url) and shaders_compiled(url) == compiled:
             warm.append(seconds)
     return 1000 * min(warm)
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.bench.checks import Referee
-from tests.bench.client import TIMEOUT_SECONDS, Failure, send
+from tests.bench.client import TIMEOUT_SECONDS, Failure, await_compiler, send
 from tests.bench.job import Job
 from tests.bench.processes import CORES, peak_megabytes
-from tests.bench.servers import Server, Setup
+from tests.bench.servers import PEERS, Server, Setup
 
 LEAST_WAVES = 3  # requests on each connection, however short the run is meant to be
 WARM_SECONDS = 0.2
@@ -88,6 +88,9 @@ def measure(job: Job, server: Server, setup: Setup, referee: Referee, seconds: i
                 wave = warm(url, job, count)
                 if wave / count < QUICK_SECONDS and not job.brief:
                     load(url, job, count, 1)
+                while server.name not in PEERS and await_compiler(running.url):
+                    load(url, job, count, max(1, math.ceil(LEAST_WAVES * wave)))
+                    wave = warm(url, job, count)
                 seconds = max(seconds // 2 if job.brief else seconds, math.ceil(LEAST_WAVES * wave))
                 result.rate, result.p50_ms, result.p99_ms = load(url, job, count, seconds)
                 result.connections = count

@@ -43,6 +43,8 @@ def parse_arguments() -> argparse.Namespace:
     add = modes.add_mutually_exclusive_group().add_argument
     add("--list", action="store_true", help="name the jobs and their peers")
     add("--kernels", metavar="MODEL", help="profile a model's forward pass, or a job")
+    add("--cold", action="store_true",
+        help="time new graphs and new shapes on an empty cache, by default on auto")
     add("--families", nargs="*", metavar="NAME", choices=[family.name for family in FAMILIES],
         help="time families of ops at two sizes, by default all: %(choices)s")
 
@@ -51,9 +53,10 @@ def parse_arguments() -> argparse.Namespace:
         args.processes = GPU_PROCESSES if args.gpu else len(CORES)
     args.python = args.python or str(args.peers / "python/bin/python")
     args.named_servers = bool(args.server)
+    args.server = args.server or ["auto"] * args.cold
     args.server = args.server or (["gl", "pytorch", "jax"] if args.gpu else ["gl", "cpu", *PEERS])
     for name in args.server:
-        if name.partition(":")[0] not in ("gl", "cpu") and name not in PEERS:
+        if name.partition(":")[0] not in ("auto", "gl", "cpu") and name not in PEERS:
             parser.error(f"there is no server called {name}")
     if args.url and args.flags:
         parser.error("a server that is already running takes no flags")

@@ -85,7 +85,8 @@ def judge(url: str, device: str, case: Json) -> Verdict:
 def check_case(binary: str, device: str, folder: Path, case: Json) -> Verdict:
     """A server for each case, so that a crash is charged to the model that caused it."""
     try:
-        with serving(binary, ["--models", str(folder), "--device", device]) as url:
+        with serving(binary, ["--models", str(folder), "--device", device,
+                              "--compile", "wait"]) as url:
             return judge(url, device, case)
     except (SystemExit, OSError) as failure:
         return Verdict(Outcome.WRONG, f"the server failed: {failure}")

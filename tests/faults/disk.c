@@ -48,3 +48,8 @@ WRAP(int, rename, const char *from, const char *to)
 {
     return is_full() ? -1 : real_rename(from, to);
 }
+
+WRAP(int, link, const char *from, const char *to)
+{
+    return is_full() ? -1 : real_link(from, to);
+}

@@ -114,13 +114,6 @@ static bool run_program(const Device *device, Context *context, Run *run)
     return worked;
 }
 
-static bool has_kernels(const Device *device, const Program *program)
-{
-    (void)device;
-    (void)program;
-    return true;
-}
-
 static void *keep(Context *context, const Word *data, size_t bytes)
 {
     (void)context;
@@ -148,7 +141,7 @@ static void close_context(Context *context)
 
 bool native_find_device(Device *device, const DeviceOptions *options, Error *error)
 {
-    (void)error;
+    *error = (Error){0};
     *device = (Device){.name = "pretence",
                        .software = true,
                        .contextless = starting->language == LANGUAGE_C,
@@ -156,7 +149,6 @@ bool native_find_device(Device *device, const DeviceOptions *options, Error *err
                        .target = *starting,
                        .open = open_context,
                        .run = run_program,
-                       .has_kernels = has_kernels,
                        .keep = keep,
                        .discard = discard,
                        .close = close_context};

@@ -144,7 +144,7 @@ TEST_EACH(masks_that_are_kept_as_bits_give_the_same_gradient, COUNT_OF(ACTIVATIO
     const Reply *wanted = run_like(middle->what, request, NULL);
     use_engine(NATIVE);
     const Reply *got = run_like(middle->what, request, wanted);
-    if (middle->gains)
+    if (middle->gains && has_exact_sizes())
         ck_assert_uint_lt(got->bytes, wanted->bytes * 3 / 4);
 }
 

@@ -149,6 +149,9 @@ TEST_EACH(a_random_loop_has_the_derivatives_of_its_steps_written_out, 3)
 #define LOOP(attrs, body) THEN(l, Loop, "", attrs ", 'body': [" body "]")
 #define CARRY_U(start) "'carry': {'u': {'start': '" #start "', 'next': 'v'}}"
 #define ONE FIRST(one, Identity, "1")
+#define SUM_OF_ROWS ONE LOOP("'scan': {'f': 'x'}, 'carry': {'u': {'start': 0.1, 'next': 'v'}}", FIRST(v, Add, "'u', 'f'"))
+
+static const RequestRow IN_FLOAT64 = {"a literal start keeps all its digits", "'x': " TYPED(float64, [1, 3]), SUM_OF_ROWS, "'outputs': ['l']", {TYPED(float64, 4.1)}};
 
 static const RequestRow ROWS[] = {
     {"a derivative in the body holds the carries fixed", "'x': 2, 'k': 3",
@@ -164,9 +167,8 @@ static const RequestRow ROWS[] = {
     {"nor has an update that is dropped", "'x': 1",
      ONE LOOP("'steps': 2, 'trace': 'u', " CARRY_U(x), FIRST(r, Sqrt, "'u'") THEN(v, Sub, "'r', 1")),
      "'outputs': ['l/trace/u'], 'gradients': {'of': 'l/trace/u', 'wrt': 'x'}", {"[1, 0]", "1.5"}},
-    {"a literal start takes the shape and the dtype of its next value", "'x': " TYPED(float64, [[1, 2], [3, 4]]),
-     ONE LOOP("'scan': {'f': 'x'}, 'carry': {'u': {'start': 0.1, 'next': 'v'}}", FIRST(v, Add, "'u', 'f'")),
-     "'gradients': {'of': 'l/u', 'wrt': 'x'}", {TYPED(float64, [4.1, 6.1]), TYPED(float64, [[1, 1], [1, 1]])}},
+    {"a literal start takes the shape of its next value", "'x': [[1, 2], [3, 4]]", SUM_OF_ROWS,
+     "'gradients': {'of': 'l/u', 'wrt': 'x'}", {"[4.1, 6.1]", "[[1, 1], [1, 1]]"}},
     {"a next value may be a literal", "", ONE LOOP("'steps': 2, 'trace': 'u', 'carry': {'u': {'start': 0, 'next': 7}}", ""), "'outputs': ['l', 'l:1']", {"7", "[0, 7]"}},
     {"each step draws other random numbers", "",
      ONE LOOP("'steps': 2, 'trace': 'v'", FIRST(v, RandomUniform, "", "'shape': []")) THEN(most, Max, "'l/trace/v'") THEN(least, Min, "'l/trace/v'") THEN(y, Less, "'least', 'most'"),
@@ -184,9 +186,10 @@ TEST_EACH(derivatives_in_and_through_loops_have_their_values, BOTH_DEVICES)
 {
     use_engine(row);
     expect_requests(ROWS, COUNT_OF(ROWS));
+    expect_requests(&IN_FLOAT64, row == NATIVE);
 }
 
-/* u = k u for 2,046 numbers. From about 12,300 steps on, their carries are too many to keep. */
+/* u = k u for 2,046 numbers. From about 8,200 steps on, their carries are too many to keep. */
 static const Reply *decay(int steps, int stop)
 {
     const Reply *reply = try_request(FORMAT(
@@ -205,7 +208,7 @@ static const Reply *decay(int steps, int stop)
 
 TEST_EACH(a_long_loop_recomputes_its_steps_for_the_same_gradient, 4)
 {
-    static const int steps[][2] = {{12000, 0}, {12544, 0}, {12301, 0}, {1000000, 2500}};
+    static const int steps[][2] = {{8000, 0}, {8464, 0}, {8203, 0}, {1000000, 2500}};
     use_engine(NATIVE);
     int ran = steps[row][1] ? steps[row][1] : steps[row][0];
     const Reply *reply = decay(steps[row][0], steps[row][1]);

@@ -43,14 +43,16 @@ static void check_case(const Case *c, const char *label, Variant variant)
             expect_tensor(FORMAT("%s, gradient for %c", label, 'a' + i), (++result)->tensor,
                           tensor_from(c->gradients[i]), tolerance);
     if (c->smooth)
-        check_derivatives(c, label, reply->results->tensor, c->batched && variant <= NATIVE);
+        check_derivatives(c, label, reply->results->tensor,
+                          c->batched && (variant <= NATIVE || variant >= ANY_SIZE_INTERPRETER));
 }
 
 static void check_family(int family, Variant variant)
 {
     use_engine(variant);
     for (const Case *c = FAMILIES[family].rows; c->op; c++)
-        if (in_sample(c - FAMILIES[family].rows + variant, DEVICES_AND_LIMITS))
+        if (variant >= ANY_SIZE_INTERPRETER ||
+            in_sample(c - FAMILIES[family].rows + variant, DEVICES_AND_LIMITS))
             check_case(c, case_label(family, c), variant);
 }
 
@@ -67,6 +69,12 @@ TEST_EACH(every_case_of_a_family_holds_natively, FAMILY_COUNT)
 TEST_EACH(every_case_of_a_family_holds_at_the_minimum_limits, FAMILY_COUNT)
 {
     check_family(row, MINIMUM_LIMITS);
+}
+
+TEST_EACH(every_case_of_a_family_holds_interpreted, FAMILY_COUNT)
+{
+    check_family(row, INTERPRETER);
+    check_family(row, ANY_SIZE_INTERPRETER);
 }
 
 /* The BATCHED cases have each primitive, and take its rule to the second order in both modes. */

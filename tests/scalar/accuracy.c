@@ -1,6 +1,7 @@
 /* Every scalar function in both dialects. Some have no op of their own, so the kernels are built
  * from primitives and given straight to the compiler and a device. */
 #include "engine/compile/compile.h"
+#include "engine/device/compile_service.h"
 #include "engine/graph/build.h"
 #include "engine/graph/gradient.h"
 #include "engine/run/state.h"
@@ -14,11 +15,13 @@ enum { POINTS = 1 << 17, FUSED_POINTS = 1 << 14, SHARES = 2 };
 
 static Device device;
 static Context *context;
+static CompileService *service;
 
 static void close_device(void *unused)
 {
     (void)unused;
     device.close(context);
+    compile_service_stop(service);
     if (device.shut_down)
         device.shut_down(&device);
 }
@@ -29,12 +32,14 @@ static void open_device(Variant variant)
     Error error;
     EngineConfig config = engine_defaults();
     config.minimum_limits = variant == MINIMUM_LIMITS;
+    config.compile = COMPILE_WAIT;
     DeviceOptions options = engine_device_options(&config);
     if (variant == NATIVE)
         ck_assert_msg(native_find_device(found, &options, &error), "%s", error.message);
     else
         ck_assert_int_gt(egl_find_devices(found, &options, true), 0);
     device = found[0];
+    service = compile_service_start(&device);
     context = device.open(&device, &error);
     ck_assert_msg(context, "%s", error.message);
     scope_defer(test_scope, close_device, NULL);
@@ -49,7 +54,7 @@ static Word **compute(Graph *g, const Sweep *sweep, Node *const *nodes, int coun
     Run run = {.program = &program,
                .inputs = (const Word *[]){sweep->a.data, sweep->b.data},
                .results = results};
-    ck_assert_msg(device.run(&device, context, &run), "%s", run.error.message);
+    ck_assert_msg(compile_service_run(service, &device, context, &run), "%s", run.error.message);
     return results;
 }
 

@@ -170,7 +170,7 @@ static const char *nested_grad(int order)
 
 TEST_EACH(a_deeply_nested_grad_is_answered_without_compiling_or_is_refused, 2)
 {
-    serve_on(row, "");
+    serve_on(row, "--compile auto");
     int compiled = member_int(get("/v1/devices"), "devices/0/shadersCompiled");
     double got = member(post_run(request(nested_grad(12), "")), "outputs/g12/data/0")->valuedouble;
     ck_assert_double_eq_tol(got / derivative_of_tanh(12, 0.5), 1, 1e-3);

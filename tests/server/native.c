@@ -1,6 +1,6 @@
 /* The native device's compiler and its cache on disk. Each test has a cache of its own. */
 #include "engine/base/files.h"
-#include "tests/server/shelf.h"
+#include "tests/server/compiler.h"
 #include "tests/server/traffic.h"
 #include "tests/support/test.h"
 
@@ -12,13 +12,6 @@
 #define CACHE "cache/gradserve"
 #define REQUEST(op)                                                                                \
     "{'inputs': {'x': [1, -2]}, 'nodes': [{'name': 'y', 'op': '" op "', 'inputs': ['x']}]}"
-
-static void use_own_folders(void)
-{
-    setenv("XDG_CACHE_HOME", shelf_path("cache"), 1);
-    mkdir(shelf_path("temporary"), 0700);
-    setenv("TMPDIR", shelf_path("temporary"), 1);
-}
 
 static NameList list(const char *folder)
 {
@@ -42,15 +35,6 @@ static int restart_and_negate(void)
 static void leave_the_cache(void)
 {
     start_server("--device gl");
-}
-
-/* A script in the compiler's place. Returns the setting that names it. */
-static const char *compiler_script(const char *commands)
-{
-    const char *text = FORMAT("#!/bin/sh\n%s\n", commands);
-    shelf_write("compiler", text, strlen(text));
-    ck_assert_int_eq(chmod(shelf_path("compiler"), 0700), 0);
-    return FORMAT("GRADSERVE_CC=%s", shelf_path("compiler"));
 }
 
 TEST(a_second_start_compiles_nothing_unless_the_compiler_differs)
@@ -137,7 +121,7 @@ TEST(tiny_caches_fail_no_request_while_several_workers_compile)
 {
     enum { GRAPHS = 48 };
     use_own_folders();
-    start_server("--device cpu --disk-cache 16 --kernel-cache 3 --workers 4");
+    start_server("--device cpu --disk-cache 16 --kernel-cache 3 --workers 4 --specialise-after 0");
     int sockets[GRAPHS];
     for (int i = 0; i < GRAPHS; i++)
         sockets[i] = send_run(

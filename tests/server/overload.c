@@ -112,7 +112,7 @@ TEST(new_graphs_wait_in_a_bounded_queue_of_their_own)
         while (faults->plans_waiting < MIN(i + 1, threads))
             usleep(1000);
     }
-    await_metric("queue_depth{queue=\"host\"}", 1, 1);
+    await_metric("queue_depth{queue=\"planning\"}", 1, 1);
     expect_refusal(http(RUN, "", negation_of("1")), 503, "unavailable", "", "--max-queue");
     faults->plans_wait = false;
     for (int i = 0; i <= threads; i++)

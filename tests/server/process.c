@@ -39,6 +39,8 @@ static void spawn(const char *binary, const char *arguments)
     for (char **variable = environ; *variable; variable++)
         if (strncmp(*variable, "GRADSERVE_", 10) != 0)
             PUSH(test_scope, variables, *variable);
+    /* So that the interpreter stands in for no device unless a test asks for that. */
+    PUSH(test_scope, variables, "GRADSERVE_COMPILE=wait");
     PUSH(test_scope, flags, NULL);
     PUSH(test_scope, variables, NULL);
 

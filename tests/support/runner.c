@@ -4,7 +4,9 @@
 #include "server/codec/pictures.h"
 #include "tests/support/test.h"
 
+#include <math.h>
 #include <semaphore.h>
+#include <stdlib.h>
 
 static Engine *engine;
 static Variant current;
@@ -21,9 +23,17 @@ Engine *use_engine(Variant variant)
 {
     stop_engine(NULL);
     EngineConfig config = engine_defaults();
-    config.device = variant == NATIVE || variant == CAREFUL ? "cpu"
-                    : variant == GPU_AND_CPU                ? "auto"
-                                                            : "gl";
+    config.device = variant == NATIVE || variant == CAREFUL || variant >= ANY_SIZE_NATIVE ? "cpu"
+                    : variant == GPU_AND_CPU                                              ? "auto"
+                                                                                          : "gl";
+    const char *way = variant < ANY_SIZE_GLES ? getenv("WAY") : NULL;
+    bool interprets = variant == ANY_SIZE_INTERPRETER ||
+                      (way && !strcmp(way, "interpreted") && !strcmp(config.device, "cpu"));
+    config.compile = variant == INTERPRETER ? COMPILE_NEVER
+                     : interprets           ? COMPILE_AUTO
+                                            : COMPILE_WAIT;
+    config.max_kernels = interprets ? 0 : config.max_kernels;
+    config.specialise_after = variant >= ANY_SIZE_GLES || way ? INFINITY : 0;
     config.workers = 1;
     config.minimum_limits = variant == MINIMUM_LIMITS;
     config.shared_tiles = variant == SHARED_TILES;
@@ -37,10 +47,25 @@ Engine *use_engine(Variant variant)
     return engine;
 }
 
+bool has_exact_sizes(void)
+{
+    return current < ANY_SIZE_GLES && !getenv("WAY");
+}
+
 const char *engine_label(void)
 {
-    static const char *const labels[] = {"default", "native",  "minimum limits", "shared tiles",
-                                         "careful", "unfused", "discrete",       "GPU and cpu"};
+    static const char *const labels[] = {"default",
+                                         "native",
+                                         "minimum limits",
+                                         "shared tiles",
+                                         "careful",
+                                         "unfused",
+                                         "discrete",
+                                         "GPU and cpu",
+                                         "any size",
+                                         "native, any size",
+                                         "interpreted, any size",
+                                         "interpreted"};
     return labels[current];
 }
 

@@ -4,8 +4,12 @@
 #include "engine/engine.h"
 #include "tests/support/tensors.h"
 
-/* NATIVE and CAREFUL, whose every plan is a careful one, use the cpu. GPU_AND_CPU is "auto" with a
- * GLES device taken for hardware. The rest use GLES. A test takes the first few as its rows. */
+/* NATIVE and CAREFUL, whose every plan is a careful one, use the cpu, as do those named for it or
+ * for its interpreter. GPU_AND_CPU is "auto" with a GLES device taken for hardware. The rest use
+ * GLES. A test takes the first few as its rows.
+ *
+ * They wait for their kernels, which have exact sizes unless the name says otherwise. With WAY set
+ * to "any-size" none has, and with "interpreted" the cpu also compiles none. */
 typedef enum {
     DEFAULT_ENGINE,
     NATIVE,
@@ -14,14 +18,23 @@ typedef enum {
     CAREFUL,
     UNFUSED,
     DISCRETE,
-    GPU_AND_CPU
+    GPU_AND_CPU,
+    ANY_SIZE_GLES,
+    ANY_SIZE_NATIVE,
+    ANY_SIZE_INTERPRETER,
+    INTERPRETER,
 } Variant;
-enum { BOTH_DEVICES = NATIVE + 1, DEVICES_AND_LIMITS = MINIMUM_LIMITS + 1 };
+enum {
+    BOTH_DEVICES = NATIVE + 1,
+    DEVICES_AND_LIMITS = MINIMUM_LIMITS + 1,
+    OTHER_WAYS = INTERPRETER - ANY_SIZE_GLES + 1
+};
 
 /* Starts the engine for the calls below, in place of any earlier one. It stops with the test.
  * EGL does not survive a fork, so this cannot be done once for all tests. */
 Engine *use_engine(Variant variant);
 const char *engine_label(void);
+bool has_exact_sizes(void);
 DeviceStatus device_status(void);
 
 /* The two halves of a request, as JSON with single quotes. */

@@ -4,6 +4,7 @@ const Index *place_piece(Emitter *e, const Index *position)
 {
     const Group *group = e->shader->group;
     const Node *whole = group->anchor, *piece = whole->in[group->piece];
+    e->code.place = whole;
     int outer = whole->shape.dim[0];
     const Index *to = index_add(
         &e->code, emit_offset(e, whole, (int64_t)group->begin * whole->shape.dim[2]), 1, position);
@@ -17,16 +18,17 @@ const Index *place_piece(Emitter *e, const Index *position)
 const Index *term_of_line(Emitter *e, const Node *x, const Index *line, const Index *term)
 {
     const Index *kept[2];
+    e->code.place = &x->shape;
     index_unravel(&e->code, line, &SHAPE(x->shape.dim[0], x->shape.dim[2]), kept);
     return index_ravel(&e->code, (const Index *[]){kept[0], term, kept[1]}, &x->shape);
 }
 
-const char *scan_step(Emitter *e, const Node *node, const Index *position, const char *total)
+Ref scan_step(Emitter *e, const Node *node, const Index *position, const Index *term, Ref total)
 {
-    const char *a = emit_value(e, node->in[0], position), *b = emit_value(e, node->in[1], position);
-    const char *continues = "term > 0";
+    Ref a = emit_value(e, node->in[0], position), b = emit_value(e, node->in[1], position);
+    Ref continues = emit_nonzero(e, index_value(&e->code, term));
     if (node->in[0]->dtype == DT_BOOL)
-        continues = scope_printf(e->scope, "both(term > 0, %s != 0)", a);
+        continues = emit_both(e, continues, emit_nonzero(e, a));
     else
         total = emit_call(e, FN_multiply, node->dtype, a, total);
     return emit_choice(e, node->dtype, continues, emit_call(e, FN_add, node->dtype, total, b), b);
@@ -44,14 +46,17 @@ MergeItems merge_write_functions(Shader *shader)
     Emitter *e = emit_begin(shader, "void put(int i, int key, int place)");
     const Index *i = emit_argument(e, "i", node->size / 2);
     Lanes lanes = {{index_affine(&e->code, 2, i, 0), index_affine(&e->code, 2, i, 1)}};
-    emit_bind(e, node, lanes.position[0], "key");
-    emit_bind(e, node, lanes.position[1], "place");
+    emit_bind(e, node, lanes.position[0], emit_given(e, "key", DT_INT32));
+    emit_bind(e, node, lanes.position[1], emit_given(e, "place", DT_INT32));
     emit_results(e, &lanes);
-    emit_end(e, NULL);
+    emit_end(e, 0);
 
     int run = node->run_length, merged = node->value.i, stretch = MIN(merged, LONGEST_STRETCH);
     int pairs = (int)CEIL_DIV(x->shape.dim[1], 2 * (int64_t)run),
         stretches = CEIL_DIV(merged, stretch);
+    shader->layout =
+        (Layout){SKELETON_MERGE, .merge = {x->size / 2, x->shape.dim[1], run, node->shape.dim[1],
+                                           merged, pairs, stretch, stretches}};
     shader_define_parameter(shader, "LENGTH", x->shape.dim[1]);
     shader_define_parameter(shader, "RUN", run);
     shader_define_parameter(shader, "MERGED_LENGTH", node->shape.dim[1]);
@@ -68,6 +73,7 @@ void product_spread(Emitter *e, const Shape *loop, AxisClass role, const Index *
 {
     Shape shape = shape_without(*loop, ~role.axes);
     const Index *axes[MAX_AXES];
+    e->code.place = &e->shader->group->anchor->shape.dim[role.axes ? __builtin_ctz(role.axes) : 0];
     index_unravel(&e->code, position, &shape, axes);
     for (int i = 0, next = 0; i < loop->rank; i++)
         if (role.axes & AXIS(i))
@@ -79,6 +85,7 @@ const Index *product_enter_batch(Emitter *e, const Node *product, const ProductS
 {
     Shape both = SHAPE(product->shape.dim[0], (int)shape->batch.size);
     const Index *axes[2];
+    e->code.place = product;
     index_unravel(&e->code, emit_argument(e, "batch", shape_size(&both)), &both, axes);
     product_spread(e, &product->map[0]->loop, shape->batch, axes[1], point);
     return axes[0];

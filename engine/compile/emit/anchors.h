@@ -7,7 +7,7 @@
 /* The position in x [outer, n, inner] of a term of one of its outer * inner lines. */
 const Index *term_of_line(Emitter *e, const Node *x, const Index *line, const Index *term);
 /* The value of a scan at step `term`, given the one before. */
-const char *scan_step(Emitter *e, const Node *node, const Index *position, const char *total);
+Ref scan_step(Emitter *e, const Node *node, const Index *position, const Index *term, Ref total);
 /* Computes an element of the group's piece of a CONCAT, and returns its position in the whole. */
 const Index *place_piece(Emitter *e, const Index *position);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define PRINT(...) scope_printf(e->scope, __VA_ARGS__)
+#define ADD(...) listing_add(e->code.listing, (Instruction){__VA_ARGS__})
 
 Emitter *emit_begin(Shader *shader, const char *signature)
 {
@@ -11,24 +12,16 @@ Emitter *emit_begin(Shader *shader, const char *signature)
     e->scope = e->values.scope = e->vectors.scope = e->offsets.scope = e->lookups.scope =
         e->mapped.scope = shader->scope;
     e->shader = shader;
-    e->code = code_create(shader->scope);
-    e->code.wide_subscripts = shader->writer->wide_subscripts;
-    const char *arguments = strchr(signature, '(') + 1, *name = strchr(signature, ' ') + 1;
-    text_printf(&e->code.text, "FN %.*sOPERANDS %s\n{\n", (int)(arguments - signature), signature,
-                arguments);
-    e->name = PRINT("%.*s", (int)(arguments - 1 - name), name);
+    e->signature = signature;
+    e->code = code_create(&shader->listing);
+    e->code.vectors = !shader->target->vectorises_loops;
+    ADD(DO_ROUTINE, .detail = listing_string(&shader->listing, signature));
     return e;
 }
 
-void emit_end(Emitter *e, const char *result)
+void emit_end(Emitter *e, Ref result)
 {
-    e->shader->instructions += e->code.names;
-    if (result)
-        text_printf(&e->code.text, "    return %s;\n", result);
-    text_printf(&e->shader->functions, "%s}\n", text_string(&e->code.text));
-    if (e->shader->writer->passes_operands)
-        text_printf(&e->shader->functions, "#define %s(...) %s(operands, __VA_ARGS__)\n", e->name,
-                    e->name);
+    ADD(DO_RETURN, .in = {result});
 }
 
 static TableEntry *remembered(Table *table, const void *a, const void *b)
@@ -36,9 +29,48 @@ static TableEntry *remembered(Table *table, const void *a, const void *b)
     return table_entry(table, (const void *[]){a, b}, 2 * sizeof(void *));
 }
 
+/* The tables keep a Ref in place of a pointer. */
+static Ref ref_of(const void *kept)
+{
+    return (Ref)(intptr_t)kept;
+}
+
+static void *as_kept(Ref ref)
+{
+    return (void *)(intptr_t)ref; // NOLINT(*-int-to-ptr)
+}
+
+Ref emit_given(Emitter *e, const char *name, DType dtype)
+{
+    int number = 0;
+    size_t length = strlen(name);
+    for (const char *end = strpbrk(e->signature, ",)");
+         end[-1 - (ptrdiff_t)length] != ' ' || memcmp(end - length, name, length) != 0; number++)
+        end = strpbrk(end + 1, ",)");
+    return ADD(DO_ARGUMENT, dtype, .variant = number,
+               .detail = listing_string(e->code.listing, name));
+}
+
 const Index *emit_argument(Emitter *e, const char *name, int64_t count)
 {
-    return index_variable(&e->code, name, (Range){0, count - 1});
+    return index_variable(&e->code, emit_given(e, name, DT_INT32), (Range){0, count - 1});
+}
+
+const Index *emit_named(Emitter *e, const Index *index, int64_t count)
+{
+    return index_variable(&e->code, ADD(DO_NAME, .in = {index_value(&e->code, index)}),
+                          (Range){0, count - 1});
+}
+
+Ref emit_constant(Emitter *e, const void *owner, DType dtype, Scalar value)
+{
+    return ADD(DO_PARAMETER, dtype,
+               .detail = listing_parameter(e->code.listing, owner, dtype, value));
+}
+
+Ref emit_parameter(Emitter *e, const void *owner, int value)
+{
+    return emit_constant(e, owner, DT_INT32, (Scalar){.i = value});
 }
 
 const Index *emit_offset(Emitter *e, const void *owner, int64_t value)
@@ -47,100 +79,120 @@ const Index *emit_offset(Emitter *e, const void *owner, int64_t value)
         return index_constant(&e->code, 0);
     TableEntry *entry = remembered(&e->offsets, owner, NULL);
     if (!entry->value) {
-        int unit = value % 4 ? 1 : 4;
-        const char *name = shader_parameter(e->shader, owner, (int32_t)(value / unit));
-        const Index *units = index_variable(&e->code, name, (Range){value / unit, value / unit});
+        int unit = e->code.vectors && value % 4 == 0 ? 4 : 1;
+        const Index *units = index_variable(&e->code, emit_parameter(e, owner, (int)(value / unit)),
+                                            (Range){value / unit, value / unit});
         entry->value = (void *)index_affine(&e->code, unit, units, 0);
     }
     return entry->value;
 }
 
-const char *emit_below(Emitter *e, const Index *index, const char *size_text, int64_t size)
+Ref emit_zero(Emitter *e, DType dtype)
 {
-    if (index_within(index, size))
-        return NULL;
-    return PRINT("to_uint(%s) < to_uint(%s)", index_text(&e->code, index), size_text);
+    return listing_number(e->code.listing, dtype, 0);
 }
 
-const char *emit_from_words(Scope *scope, DType dtype, const char *low, const char *high)
+/* What holds by the sizes alone need not hold for others. */
+static bool is_surely_within(const Emitter *e, const Index *index, int64_t size)
 {
-    if (!dtype_is_64(dtype))
-        return dtype_is_float(dtype) ? scope_printf(scope, "from_bits(to_uint(%s))", low) : low;
-    return scope_printf(scope, "%s(bits64(%s, %s))",
-                        dtype_is_float(dtype) ? "from_bits64"
-                                              : scope_printf(scope, "(%s)", scalar_type(dtype)),
-                        low, high);
+    return index_within(index, size) && (!e->code.listing->any_size || index_is_constant(index));
 }
 
-const char *emit_constant(Emitter *e, const void *owner, DType dtype, Scalar value)
+Ref emit_below(Emitter *e, const Index *index, Ref limit, int64_t size)
 {
-    const char *low = shader_parameter(e->shader, owner, value.i), *high = NULL;
-    if (dtype_is_64(dtype))
-        high = shader_parameter(e->shader, owner ? (const char *)owner + 1 : NULL, value.upper);
-    return emit_from_words(e->scope, dtype, low, high);
+    if (is_surely_within(e, index, size))
+        return 0;
+    Ref value = index_value(&e->code, index);
+    limit = limit
+                ? limit
+                : listing_size(e->code.listing, e->code.place, MAX_AXES + e->code.axis, (int)size);
+    return ADD(DO_BELOW, .in = {value, limit});
 }
 
-const char *emit_zero(DType dtype)
+Ref emit_lane_below(Emitter *e, const Index *index, Ref limit, int64_t size)
 {
-    return dtype_is_float(dtype) ? "0.0f" : "0";
+    return size % 4 ? emit_below(e, index, limit, size) : 0;
 }
 
-/* pick() and keep() are for float, and have a twin for each other type, such as pick_int(). */
-static const char *typed(Emitter *e, const char *name, DType dtype)
+Ref emit_nonzero(Emitter *e, Ref value)
 {
-    return DTYPES[dtype].held_as == DT_FLOAT32 ? name : PRINT("%s_%s", name, scalar_type(dtype));
+    return ADD(DO_NONZERO, .in = {value});
 }
 
-const char *emit_choice(Emitter *e, DType dtype, const char *condition, const char *value,
-                        const char *otherwise)
+Ref emit_both(Emitter *e, Ref a, Ref b)
 {
-    if (!condition)
-        return value;
-    return code_declare(
-        &e->code, scalar_type(dtype),
-        PRINT("%s(%s, %s, %s)", typed(e, "pick", dtype), condition, value, otherwise));
+    return a && b ? ADD(DO_BOTH, .in = {a, b}) : a ? a : b;
 }
 
-const char *emit_call(Emitter *e, Function function, DType operands, const char *a, const char *b)
+Ref emit_choice(Emitter *e, DType dtype, Ref condition, Ref value, Ref otherwise)
 {
-    const FunctionInfo *info = &FUNCTIONS[function_for(function, operands)];
-    e->shader->instructions += info->cost;
-    return PRINT("fn_%s(%s%s%s)",
-                 dtype_is_64(operands) ? typed(e, info->name, operands) : info->name, a,
-                 b ? ", " : "", b ? b : "");
+    return condition ? ADD(DO_PICK, dtype, .in = {condition, value, otherwise}) : value;
 }
 
-const char *emit_vector(Emitter *e, DType dtype, const char *const lanes[4])
+Ref emit_call(Emitter *e, Function function, DType operands, Ref a, Ref b)
 {
-    return PRINT("%s(%s, %s, %s, %s)", vector_type(dtype), lanes[0], lanes[1], lanes[2], lanes[3]);
+    function = function_for(function, operands);
+    return ADD(DO_CALL, function_result(function, operands), operands, .detail = function,
+               .in = {a, b});
 }
 
-/* An index of elements (shift 0) or of vectors (shift 2), clamped to the node's memory. */
-static const char *address(Emitter *e, const Node *node, const Index *index, int shift)
+Ref emit_statement(Emitter *e, const char *format, Ref a, Ref b)
+{
+    return ADD(DO_STATEMENT, .detail = listing_string(e->code.listing, format), .in = {a, b});
+}
+
+Ref emit_vector(Emitter *e, DType dtype, const Ref lanes[4])
+{
+    return listing_expression(
+        e->code.listing, dtype_is_float(dtype) ? "vec4($, $, $, $)" : "ivec4($, $, $, $)", lanes);
+}
+
+Ref emit_lane(Emitter *e, Ref vector, int lane)
+{
+    return listing_expression(e->code.listing, (char[]){'$', '.', "xyzw"[lane], 0},
+                              (Ref[4]){vector});
+}
+
+void emit_given_lanes(Emitter *e, const char *name, Ref lanes[4])
+{
+    Ref vector = emit_given(e, name, DT_FLOAT32);
+    for (int lane = 0; lane < 4; lane++)
+        lanes[lane] = emit_lane(e, vector, lane);
+}
+
+static Ref subscript(Emitter *e, const Node *node, const Index *index)
+{
+    e->code.place = node;
+    return (e->code.vectors ? index_subscript : index_value)(&e->code, index);
+}
+
+/* An index of elements, or of vectors, clamped to the node's memory. */
+static Ref address(Emitter *e, const Node *node, const Index *index, bool of_vector)
 {
     int words = ROUND_UP(node->size, 4);
-    if (e->shader->target->vectorises_loops || index_within(index, words >> shift))
-        return index_subscript(&e->code, index);
-    const char *text = index_text(&e->code, index);
-    const char *last = shader_parameter(e->shader, &node->size, words - 1);
-    return code_declare(&e->code, "int",
-                        PRINT("to_int(min(to_uint(%s), to_uint(%s) >> %d))", text, last, shift));
+    if (!e->code.vectors || is_surely_within(e, index, of_vector ? words / 4 : words))
+        return subscript(e, node, index);
+    e->code.place = node;
+    Ref value = index_value(&e->code, index);
+    return emit_statement(e,
+                          of_vector ? "int # = to_int(min(to_uint($), to_uint($) >> 2))"
+                                    : "int # = to_int(min(to_uint($), to_uint($)))",
+                          value, emit_parameter(e, &node->size, words - 1));
 }
 
-static const char *load(Emitter *e, const Node *node, const Index *position)
+static Ref load(Emitter *e, const Node *node, const Index *position)
 {
-    int lane = e->shader->target->vectorises_loops ? -1 : index_lane(position);
+    int lane = e->code.vectors ? index_lane(position) : -1;
     int slot = shader_operand(e->shader, node, false, lane >= 0);
     if (lane < 0)
-        return code_declare(&e->code, scalar_type(node->dtype),
-                            PRINT("read_%d(%s)", slot, address(e, node, position, 0)));
-    const Index *vector = index_divide(&e->code, position, 4).quotient;
+        return ADD(DO_LOAD, node->dtype, .detail = slot, .in = {address(e, node, position, false)});
+    const Index *vector = index_vector(&e->code, position);
     TableEntry *entry = remembered(&e->vectors, node, vector);
     if (!entry->value)
         entry->value =
-            (void *)code_declare(&e->code, vector_type(node->dtype),
-                                 PRINT("read4_%d(%s)", slot, address(e, node, vector, 2)));
-    return PRINT("%s.%c", (const char *)entry->value, "xyzw"[lane]);
+            as_kept(emit_statement(e, PRINT("%s # = read4_%d($)", vector_type(node->dtype), slot),
+                                   address(e, node, vector, true), 0));
+    return emit_lane(e, ref_of(entry->value), lane);
 }
 
 static bool is_in_memory(const Emitter *e, const Node *node)
@@ -152,28 +204,37 @@ static bool is_in_memory(const Emitter *e, const Node *node)
     return fusion_is_root(e->shader->fusion, node);
 }
 
-static const char *conjoin(Emitter *e, const char *a, const char *b)
-{
-    return a && b ? PRINT("both(%s, %s)", a, b) : a ? a : b;
-}
-
 /* Extends the condition that a point is in range by one axis, and returns that axis's index. */
 static const Index *bound_axis(Emitter *e, const Index *index, int divisor, int size, bool clamp,
-                               const char **inside)
+                               Ref *inside)
 {
     Code *code = &e->code;
     Division division = index_divide(code, index, divisor);
-    const char *below = emit_below(e, division.quotient, PRINT("%d", size), size);
-    *inside = conjoin(e, conjoin(e, *inside, emit_below(e, division.rest, "1", 1)), below);
+    Ref whole = divisor == 1
+                    ? 0
+                    : emit_below(e, division.rest, listing_number(code->listing, DT_INT32, 1), 1);
+    Ref below = emit_below(e, division.quotient, 0, size);
+    *inside = emit_both(e, emit_both(e, *inside, whole), below);
     if (!below || !clamp)
         return division.quotient;
     /* Clamping the axis, not the address, leaves the address linear along the other axes. */
-    const char *clamped = emit_choice(e, DT_INT32, below, index_text(code, division.quotient), "0");
+    Ref value = index_value(code, division.quotient);
+    Ref clamped = emit_choice(e, DT_INT32, below, value, emit_zero(e, DT_INT32));
     return index_variable(code, clamped, (Range){0, size - 1});
 }
 
-const char *emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const Index *const *point,
-                        Scalar fill, const void *owner)
+const Index *emit_source_index(Emitter *e, const IndexMap *map, int axis, const Index *const *point,
+                               int offset)
+{
+    const Index *index = index_constant(&e->code, offset);
+    for (int i = 0; i < map->loop.rank; i++)
+        if (map->step[axis][i])
+            index = index_add(&e->code, index, map->step[axis][i], point[i]);
+    return index;
+}
+
+Ref emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const Index *const *point,
+                Scalar fill, const void *owner)
 {
     Code *code = &e->code;
     const void *key[3 + MAX_AXES] = {x, map, owner};
@@ -182,13 +243,9 @@ const char *emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const In
     for (int j = 0; j < map->source.rank; j++) {
         bool safe = map_axis_in_range(map, j);
         offset = offset * map->source.dim[j] + (safe ? map->offset[j] : 0);
-        axes[j] = index_constant(code, safe ? 0 : map->offset[j]);
-        for (int i = 0; i < map->loop.rank; i++)
-            if (map->step[j][i])
-                axes[j] = index_add(code, axes[j], map->step[j][i], point[i]);
-        key[3 + j] = axes[j];
+        key[3 + j] = axes[j] = emit_source_index(e, map, j, point, safe ? 0 : map->offset[j]);
     }
-    const char *value = table_get(&e->mapped, key, sizeof key), *inside = NULL;
+    Ref value = ref_of(table_get(&e->mapped, key, sizeof key)), inside = 0;
     if (value)
         return value;
 
@@ -199,40 +256,36 @@ const char *emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const In
     for (int j = 0; j < map->source.rank; j++)
         conditional |=
             looped && stored && !map_axis_in_range(map, j) && index_follows_lane(code, axes[j]);
-    for (int j = 0; j < map->source.rank; j++)
+    code->place = x;
+    for (int j = 0; j < map->source.rank; j++) {
+        code->axis = j;
         if (!map_axis_in_range(map, j))
             axes[j] = bound_axis(e, axes[j], map->divisor[j], map->source.dim[j],
                                  looped && !conditional, &inside);
+    }
 
     /* A load takes the offset as a parameter, so that more kernels share their text. A view below
      * needs it as a constant, to simplify its divisions. */
     const Index *start = stored ? emit_offset(e, map, offset) : index_constant(code, offset);
     const Index *position = index_add(code, index_ravel(code, axes, &map->source), 1, start);
-    const char *outside =
-        inside && fill.bits ? emit_constant(e, owner, x->dtype, fill) : emit_zero(x->dtype);
+    Ref outside = !inside     ? 0
+                  : fill.bits ? emit_constant(e, owner, x->dtype, fill)
+                              : emit_zero(e, x->dtype);
     if (conditional && inside) {
         int slot = shader_operand(e->shader, source, false, false);
-        value = code_declare(
-            code, scalar_type(x->dtype),
-            PRINT("%s ? read_%d(%s) : %s", inside, slot, index_subscript(code, position), outside));
+        value = ADD(DO_LOAD, x->dtype, .detail = slot,
+                    .in = {subscript(e, source, position), inside, outside});
     } else {
         value = emit_choice(e, x->dtype, inside, emit_value(e, x, position), outside);
     }
-    table_entry(&e->mapped, key, sizeof key)->value = (void *)value;
+    table_entry(&e->mapped, key, sizeof key)->value = as_kept(value);
     return value;
-}
-
-/* Each result passes through keep(), so that fused nodes round as they would alone. */
-static const char *kept(Emitter *e, DType dtype, const char *value)
-{
-    return code_declare(&e->code, scalar_type(dtype),
-                        PRINT("%s(%s)", typed(e, "keep", dtype), value));
 }
 
 /* The row that a GATHER reads. Lanes that share an index share this, and so may share a load. */
 typedef struct {
     const Index *row;
-    const char *inside;
+    Ref inside;
 } Lookup;
 
 static const Lookup *look_up(Emitter *e, const Node *gather, const Index *position)
@@ -241,30 +294,30 @@ static const Lookup *look_up(Emitter *e, const Node *gather, const Index *positi
     if (known)
         return known;
     int length = gather->in[0]->shape.dim[1];
-    const char *index = emit_value(e, gather->in[1], position);
+    Ref index = emit_value(e, gather->in[1], position);
     Lookup *lookup = NEW(e->scope, Lookup, 1);
-    lookup->inside =
-        PRINT("to_uint(%s) < to_uint(%s)", index, shader_parameter(e->shader, gather, length));
-    lookup->row = index_variable(&e->code, emit_choice(e, DT_INT32, lookup->inside, index, "0"),
-                                 (Range){0, length - 1});
+    lookup->inside = ADD(DO_BELOW, .in = {index, emit_parameter(e, gather, length)});
+    lookup->row = index_variable(
+        &e->code, emit_choice(e, DT_INT32, lookup->inside, index, emit_zero(e, DT_INT32)),
+        (Range){0, length - 1});
     return remembered(&e->lookups, gather, position)->value = lookup;
 }
 
-static const char *gather(Emitter *e, const Node *node, const Index *position)
+static Ref gather(Emitter *e, const Node *node, const Index *position)
 {
     const Index *point[3];
+    e->code.place = node;
     index_unravel(&e->code, position, &node->shape, point);
     const Lookup *lookup =
         look_up(e, node, index_divide(&e->code, position, node->shape.dim[2]).quotient);
     point[1] = lookup->row;
-    const char *value =
-        emit_value(e, node->in[0], index_ravel(&e->code, point, &node->in[0]->shape));
-    return emit_choice(e, node->dtype, lookup->inside, value, emit_zero(node->dtype));
+    Ref value = emit_value(e, node->in[0], index_ravel(&e->code, point, &node->in[0]->shape));
+    return emit_choice(e, node->dtype, lookup->inside, value, emit_zero(e, node->dtype));
 }
 
-static const char *compute(Emitter *e, const Node *node, const Index *position)
+static Ref compute(Emitter *e, const Node *node, const Index *position)
 {
-    const char *in[3] = {0};
+    Ref in[3] = {0};
     if (node->kind != NODE_VIEW && node->kind != NODE_GATHER)
         for (int i = 0; i < node->inputs; i++)
             in[i] = emit_value(e, node->in[i], position);
@@ -274,31 +327,36 @@ static const char *compute(Emitter *e, const Node *node, const Index *position)
     case NODE_SPLAT:
         return emit_constant(e, node, node->dtype, node->value);
     case NODE_IOTA:
-        return code_declare(&e->code, "int", index_text(&e->code, position));
+        e->code.place = node;
+        return ADD(DO_NAME, .in = {index_value(&e->code, position)});
     case NODE_RESHAPE:
         return in[0];
-    case NODE_MAP:
-        return kept(e, node->dtype, emit_call(e, node->function, node->in[0]->dtype, in[0], in[1]));
+    case NODE_MAP: {
+        Ref value = emit_call(e, node->function, node->in[0]->dtype, in[0], in[1]);
+        e->code.listing->instructions.at[value].variant = true;
+        return value;
+    }
     case NODE_SELECT:
-        return emit_choice(e, node->dtype, PRINT("%s != 0", in[0]), in[1], in[2]);
+        return emit_choice(e, node->dtype, emit_nonzero(e, in[0]), in[1], in[2]);
     case NODE_GATHER:
         return gather(e, node, position);
     case NODE_VIEW: {
         const Index *point[MAX_AXES];
+        e->code.place = node;
         index_unravel(&e->code, position, &node->shape, point);
         return emit_mapped(e, node->in[0], node->map[0], point, node->value, node);
     }
     default:
         assert(!"an anchor's elements come from its skeleton");
-        return "";
+        return 0;
     }
 }
 
-const char *emit_value(Emitter *e, const Node *node, const Index *position)
+Ref emit_value(Emitter *e, const Node *node, const Index *position)
 {
-    const char *value = remembered(&e->values, node, position)->value;
-    value = value ? value : remembered(&e->values, node, NULL)->value;
-    e->shader->uses_64_bits |= dtype_is_64(node->dtype);
+    Ref value = ref_of(table_get(&e->values, (const void *[]){node, position}, 2 * sizeof(void *)));
+    value = value ? value
+                  : ref_of(table_get(&e->values, (const void *[]){node, NULL}, 2 * sizeof(void *)));
     if (!value) {
         value = is_in_memory(e, node) ? load(e, node, position) : compute(e, node, position);
         emit_bind(e, node, position, value);
@@ -306,9 +364,9 @@ const char *emit_value(Emitter *e, const Node *node, const Index *position)
     return value;
 }
 
-void emit_bind(Emitter *e, const Node *node, const Index *position, const char *value)
+void emit_bind(Emitter *e, const Node *node, const Index *position, Ref value)
 {
-    remembered(&e->values, node, position)->value = (void *)value;
+    remembered(&e->values, node, position)->value = as_kept(value);
 }
 
 Lanes emit_item(Emitter *e, const Index *item)
@@ -328,28 +386,24 @@ static bool is_whole_vector(Emitter *e, const Lanes *lanes)
     return index_lane(lanes->position[0]) == 0;
 }
 
-static void store(Emitter *e, const Node *node, const Lanes *lanes, const char *const values[4])
+static void store(Emitter *e, const Node *node, const Lanes *lanes, const Ref values[4])
 {
-    bool wide = is_whole_vector(e, lanes);
+    bool wide = e->code.vectors && is_whole_vector(e, lanes);
     int slot = shader_operand(e->shader, node, true, wide);
     if (wide) {
-        const char *at =
-            index_subscript(&e->code, index_divide(&e->code, lanes->position[0], 4).quotient);
-        text_printf(&e->code.text, "    write4_%d(%s, %s);\n", slot, at,
-                    emit_vector(e, node->dtype, values));
+        Ref at = subscript(e, node, index_vector(&e->code, lanes->position[0]));
+        emit_statement(e, PRINT("write4_%d($, $)", slot), at, emit_vector(e, node->dtype, values));
         return;
     }
-    for (int lane = 0; lane < 4 && lanes->position[lane]; lane++) {
-        const char *at = index_subscript(&e->code, lanes->position[lane]);
-        const char *guard = lanes->guard[lane] ? PRINT("if (%s) ", lanes->guard[lane]) : "";
-        text_printf(&e->code.text, "    %swrite_%d(%s, %s);\n", guard, slot, at, values[lane]);
-    }
+    for (int lane = 0; lane < 4 && lanes->position[lane]; lane++)
+        ADD(DO_STORE, node->dtype, .detail = slot,
+            .in = {subscript(e, node, lanes->position[lane]), lanes->guard[lane], values[lane]});
 }
 
 void emit_members(Emitter *e, NodeList members, const Lanes *lanes)
 {
     for (int i = 0; i < members.count; i++) {
-        const char *values[4] = {0};
+        Ref values[4] = {0};
         for (int lane = 0; lane < 4 && lanes->position[lane]; lane++)
             values[lane] = emit_value(e, members.at[i], lanes->position[lane]);
         if (fusion_is_stored(e->shader->fusion, members.at[i]))

@@ -1,4 +1,4 @@
-/* Writes the fused arithmetic of a kernel as straight-line functions.
+/* Writes the fused arithmetic of a kernel as straight-line routines.
  *
  * Code is scalar: a kernel asks for several elements, and loads that fall in one vector become one
  * load. Every read is clamped to its tensor unless it provably lies inside, so a kernel may
@@ -12,44 +12,61 @@
 typedef struct {
     Scope *scope;
     Shader *shader;
-    const char *name;
+    const char *signature;
     Code code;
-    Table values, vectors; /* variable names, by node and position */
+    Table values, vectors; /* by node and position */
     Table offsets, lookups, mapped;
 } Emitter;
 
 Emitter *emit_begin(Shader *shader, const char *signature);
-/* `result` is NULL in a void function. */
-void emit_end(Emitter *e, const char *result);
+/* `result` is 0 in a void routine. */
+void emit_end(Emitter *e, Ref result);
 
-/* An int argument of the function, in [0, count). */
+/* An argument of the routine, by its name in the signature. The first is an int in [0, count). */
 const Index *emit_argument(Emitter *e, const char *name, int64_t count);
+Ref emit_given(Emitter *e, const char *name, DType dtype);
+/* An index as a variable of its own, which is known to lie in [0, count). */
+const Index *emit_named(Emitter *e, const Index *index, int64_t count);
 /* A number that stays out of the shader's text, though its lane is known. */
 const Index *emit_offset(Emitter *e, const void *owner, int64_t value);
-/* The condition index < size, or NULL if it always holds. */
-const char *emit_below(Emitter *e, const Index *index, const char *size_text, int64_t size);
-const char *emit_constant(Emitter *e, const void *owner, DType dtype, Scalar value);
-/* In C, the element whose bits are these two expressions. The second is unused for 32 bits. */
-const char *emit_from_words(Scope *scope, DType dtype, const char *low, const char *high);
-const char *emit_zero(DType dtype);
-/* `value` if the condition holds or is NULL. */
-const char *emit_choice(Emitter *e, DType dtype, const char *condition, const char *value,
-                        const char *otherwise);
-const char *emit_call(Emitter *e, Function function, DType operands, const char *a, const char *b);
-const char *emit_vector(Emitter *e, DType dtype, const char *const lanes[4]);
+/* A value that stays out of the text. Those of one `owner` are the same, unless that is NULL. */
+Ref emit_constant(Emitter *e, const void *owner, DType dtype, Scalar value);
+Ref emit_parameter(Emitter *e, const void *owner, int value);
+Ref emit_zero(Emitter *e, DType dtype);
+
+/* Conditions. 0 stands for one that always holds. */
+
+/* index < size. `limit` holds the size, or if it is 0 is made here. */
+Ref emit_below(Emitter *e, const Index *index, Ref limit, int64_t size);
+/* The same for a lane of a vector that begins below the limit. */
+Ref emit_lane_below(Emitter *e, const Index *index, Ref limit, int64_t size);
+Ref emit_nonzero(Emitter *e, Ref value);
+Ref emit_both(Emitter *e, Ref a, Ref b);
+
+Ref emit_choice(Emitter *e, DType dtype, Ref condition, Ref value, Ref otherwise);
+Ref emit_call(Emitter *e, Function function, DType operands, Ref a, Ref b);
+/* These three write GLSL, as DO_STATEMENT and DO_EXPRESSION explain. */
+Ref emit_statement(Emitter *e, const char *format, Ref a, Ref b);
+Ref emit_vector(Emitter *e, DType dtype, const Ref lanes[4]);
+Ref emit_lane(Emitter *e, Ref vector, int lane);
+/* The lanes of an argument that is a vector. */
+void emit_given_lanes(Emitter *e, const char *name, Ref lanes[4]);
 
 /* The element of a node at a row-major position. */
-const char *emit_value(Emitter *e, const Node *node, const Index *position);
+Ref emit_value(Emitter *e, const Node *node, const Index *position);
+/* The index along a source axis of a map, before its division and with this offset. */
+const Index *emit_source_index(Emitter *e, const IndexMap *map, int axis, const Index *const *point,
+                               int offset);
 /* The element of x that `map` gives for a point of its loop space. */
-const char *emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const Index *const *point,
-                        Scalar fill, const void *owner);
+Ref emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const Index *const *point,
+                Scalar fill, const void *owner);
 /* Supplies an element that the skeleton computed. With no position, it is the only one read. */
-void emit_bind(Emitter *e, const Node *node, const Index *position, const char *value);
+void emit_bind(Emitter *e, const Node *node, const Index *position, Ref value);
 
 /* Up to four elements to store. A lane with a guard is stored only if that holds. */
 typedef struct {
     const Index *position[4];
-    const char *guard[4];
+    Ref guard[4];
 } Lanes;
 
 /* Elements 4 item to 4 item + 3. Tensors are padded to whole vectors, so they need no guards. */

@@ -5,9 +5,10 @@
 typedef struct Variable {
     int id;
     Range range;
-    const char *name; /* NULL for a quotient or rest that is not yet declared */
+    Ref value; /* 0 for a quotient or rest that is not yet computed */
     const Index *dividend;
-    int divisor;
+    int divisor, axis;
+    const void *place;
     const struct Variable *quotient; /* set in a rest */
 } Variable;
 
@@ -24,16 +25,11 @@ struct Index {
 
 static const Range ANY_INT = {INT32_MIN, INT32_MAX};
 
-Code code_create(Scope *scope)
-{
-    return (Code){scope, {.scope = scope}, {.scope = scope}, {.scope = scope}, 0, 0};
-}
+enum { ROLE_FACTOR = -1, ROLE_TERM = -2 }; /* a divisor's role is its axis */
 
-const char *code_declare(Code *code, const char *type, const char *value)
+Code code_create(Listing *listing)
 {
-    const char *name = scope_printf(code->scope, "v%d", code->names++);
-    text_printf(&code->text, "    %s %s = %s;\n", type, name, value);
-    return name;
+    return (Code){listing->scope, listing, {listing->scope}, {listing->scope}};
 }
 
 static Index *draft(Code *code, int64_t constant, int64_t room)
@@ -62,9 +58,9 @@ static const Index *new_variable(Code *code, Variable variable)
     return intern(code, index);
 }
 
-const Index *index_variable(Code *code, const char *name, Range range)
+const Index *index_variable(Code *code, Ref value, Range range)
 {
-    return new_variable(code, (Variable){.name = name, .range = range});
+    return new_variable(code, (Variable){.value = value, .range = range});
 }
 
 Range index_range(const Index *index)
@@ -86,6 +82,11 @@ bool index_within(const Index *index, int64_t size)
     return range.least >= 0 && range.greatest < size;
 }
 
+bool index_is_constant(const Index *index)
+{
+    return index->count == 0;
+}
+
 int index_lane(const Index *index)
 {
     for (int i = 0; i < index->count; i++)
@@ -94,12 +95,17 @@ int index_lane(const Index *index)
     return (int)(index->constant & 3);
 }
 
-bool index_follows_lane(const Code *code, const Index *index)
+static int64_t lane_factor(const Code *code, const Index *index)
 {
     for (int i = 0; i < index->count && code->lane; i++)
         if (index->terms[i].variable == code->lane->terms[0].variable)
-            return true;
-    return false;
+            return index->terms[i].factor;
+    return 0;
+}
+
+bool index_follows_lane(const Code *code, const Index *index)
+{
+    return lane_factor(code, index);
 }
 
 /* A bound on the index, on every partial sum of it, and on its factors. */
@@ -117,7 +123,7 @@ static double reach(const Index *index)
 /* d * (x / d) + x % d is x. */
 static const Index *undo_division(Code *code, Index *sum)
 {
-    for (int r = 0; r < sum->count; r++) {
+    for (int r = 0; r < sum->count && !code->listing->any_size; r++) {
         Term rest = sum->terms[r];
         for (int q = 0; q < r && rest.variable->quotient; q++) {
             if (sum->terms[q].variable != rest.variable->quotient ||
@@ -137,9 +143,13 @@ const Index *index_add(Code *code, const Index *a, int64_t factor, const Index *
 {
     /* Only reads far out of range get this large. They may wrap, as their values go unused. */
     if (reach(a) + (double)llabs(factor) * reach(b) > 2.0 * INT32_MAX) {
-        const char *left = index_text(code, a), *right = index_text(code, b);
-        const char *value = scope_printf(code->scope, "%s + %d * (%s)", left, (int)factor, right);
-        return index_variable(code, code_declare(code, "int", value), ANY_INT);
+        Instruction sum = {DO_TERM, .in = {index_value(code, a)}};
+        sum.in[1] =
+            listing_add(code->listing, (Instruction){DO_NAME, .in = {index_value(code, b)}});
+        sum.in[2] = listing_size(code->listing, code->place, ROLE_FACTOR, (int)factor);
+        Ref value = listing_add(code->listing, sum);
+        return index_variable(
+            code, listing_add(code->listing, (Instruction){DO_NAME, .in = {value}}), ANY_INT);
     }
     Index *sum = draft(code, a->constant + factor * b->constant, a->count + b->count);
     for (int i = 0, j = 0; i < a->count || j < b->count;) {
@@ -179,14 +189,16 @@ static Division split(Code *code, const Index *index, int64_t divisor)
 /* A division at run time, of the index read as unsigned. */
 static Division divide_plainly(Code *code, const Index *index, int divisor)
 {
-    int64_t key[] = {(intptr_t)index, divisor};
+    bool any_size = code->listing->any_size;
+    int64_t key[] = {(intptr_t)index, divisor, any_size ? (intptr_t)code->place : 0};
     Division *known = table_get(&code->quotients, key, sizeof key);
     if (known)
         return *known;
     Range range = index_within(index, UINT32_MAX) ? index_range(index) : (Range){0, UINT32_MAX};
     if (index_follows_lane(code, index) && (!code->lane_divisor || divisor < code->lane_divisor))
         code->lane_divisor = divisor;
-    Variable variable = {.dividend = index, .divisor = divisor};
+    Variable variable = {
+        .dividend = index, .divisor = divisor, .axis = code->axis, .place = code->place};
     variable.range = (Range){range.least / divisor, range.greatest / divisor};
     Division division = {.quotient = new_variable(code, variable)};
     variable.range = (Range){0, divisor - 1};
@@ -216,8 +228,43 @@ static Division divide_by_factors(Code *code, const Index *index, int divisor)
     return divide_plainly(code, index, divisor);
 }
 
+/* The lane goes whole into the quotient or into the rest, and the other terms are divided at run
+ * time. In GLSL, the place within a vector stands for the lane. */
+static Division divide_for_any_size(Code *code, const Index *index, int divisor)
+{
+    int64_t step = lane_factor(code, index);
+    if (step && step % divisor == 0) {
+        const Index *others = index_add(code, index, -step, code->lane);
+        if (!index_within(others, INT32_MAX) || !index_within(index, INT32_MAX))
+            return divide_plainly(code, index, divisor);
+        Division low = index_is_constant(others) ? split(code, others, divisor)
+                                                 : divide_plainly(code, others, divisor);
+        return (Division){index_add(code, low.quotient, step / divisor, code->lane), low.rest};
+    }
+    int64_t span = step ? llabs(step) * (index_range(code->lane).greatest + 1)
+                   : code->vectors && index_lane(index) >= 0 ? 4
+                                                             : 0;
+    if (span && divisor % span == 0) {
+        Division low = split(code, index, span);
+        if (index_within(low.rest, span) && index_within(low.quotient, INT32_MAX)) {
+            Division high = index_is_constant(low.quotient)
+                                ? split(code, low.quotient, divisor / span)
+                                : divide_plainly(code, low.quotient, (int)(divisor / span));
+            return (Division){high.quotient, index_add(code, low.rest, span, high.rest)};
+        }
+    }
+    return divide_plainly(code, index, divisor);
+}
+
+const Index *index_vector(Code *code, const Index *index)
+{
+    return split(code, index, 4).quotient;
+}
+
 Division index_divide(Code *code, const Index *index, int divisor)
 {
+    if (code->listing->any_size && divisor > 1 && !index_is_constant(index))
+        return divide_for_any_size(code, index, divisor);
     Division known = split(code, index, divisor);
     if (index_within(known.rest, divisor))
         return known;
@@ -227,49 +274,48 @@ Division index_divide(Code *code, const Index *index, int divisor)
     return (Division){index_add(code, known.quotient, 1, rest.quotient), rest.rest};
 }
 
-static const char *variable_name(Code *code, Variable *variable)
+static Ref variable_value(Code *code, Variable *variable)
 {
-    if (!variable->name) {
-        const char *value = scope_printf(code->scope, "to_int(to_uint(%s) %c %du)",
-                                         index_text(code, variable->dividend),
-                                         variable->quotient ? '%' : '/', variable->divisor);
-        variable->name = code_declare(code, "int", value);
+    if (!variable->value) {
+        const void *place = code->place;
+        code->place = variable->place;
+        Instruction division = {variable->quotient ? DO_REST : DO_QUOTIENT,
+                                .in = {index_value(code, variable->dividend)}};
+        division.in[1] =
+            listing_size(code->listing, code->place, variable->axis, variable->divisor);
+        variable->value = listing_add(code->listing, division);
+        code->place = place;
     }
-    return variable->name;
+    return variable->value;
 }
 
-/* `suffix` follows every number, and so sets the type of the arithmetic. */
-static const char *sum_text(Code *code, const Index *index, const char *suffix)
+Ref index_value(Code *code, const Index *index)
 {
-    Text text = {.scope = code->scope};
-    for (int i = 0; i < index->count; i++) {
-        text_printf(&text, i ? " + %s" : "%s", variable_name(code, index->terms[i].variable));
-        if (index->terms[i].factor != 1 || *suffix)
-            text_printf(&text, " * %d%s", (int)index->terms[i].factor, suffix);
+    Listing *listing = code->listing;
+    Ref sum = 0;
+    for (const Term *term = index->terms; term < index->terms + index->count; term++) {
+        Instruction next = {DO_TERM, .in = {sum, variable_value(code, term->variable)}};
+        if (term->factor != 1)
+            next.in[2] = term->factor == -1
+                             ? listing_number(listing, DT_INT32, -1)
+                             : listing_size(listing, code->place, ROLE_FACTOR, (int)term->factor);
+        sum = sum || next.in[2] ? listing_add(listing, next) : next.in[1];
     }
-    if (index->constant || !index->count)
-        text_printf(&text, index->count ? " + %d%s" : "%d%s", (int)index->constant, suffix);
-    return text_string(&text);
+    if (!index->constant)
+        return sum ? sum : listing_number(listing, DT_INT32, 0);
+    Ref constant = listing_size(listing, code->place, ROLE_TERM, (int)index->constant);
+    return sum ? listing_add(listing, (Instruction){DO_TERM, .in = {sum, constant}}) : constant;
 }
 
-const char *index_text(Code *code, const Index *index)
+/* NVIDIA's driver misreads t[2 - i], as if it moved the constant into the address and added -i as
+ * an unsigned offset. So a sum with a negative term is finished before it is used. */
+Ref index_subscript(Code *code, const Index *index)
 {
-    return sum_text(code, index, "");
-}
-
-const char *index_subscript(Code *code, const Index *index)
-{
-    /* A C compiler may reorder an unsigned sum of a pointer's width, to hoist most of it out of
-     * loops and to share one register among neighbouring addresses. */
-    if (code->wide_subscripts)
-        return sum_text(code, index, "UL");
-    /* NVIDIA's driver misreads t[2 - i], as if it moved the constant into the address and added -i
-     * as an unsigned offset. So a sum with a negative term is finished before it is used. */
-    const char *text = index_text(code, index);
+    Ref value = index_value(code, index);
     for (int i = 0; i < index->count; i++)
         if (index->terms[i].factor < 0 || index->terms[i].variable->range.least < 0)
-            return scope_printf(code->scope, "keep_int(%s)", text);
-    return text;
+            return listing_expression(code->listing, "keep_int($)", (Ref[4]){value});
+    return value;
 }
 
 void index_unravel(Code *code, const Index *position, const Shape *shape, const Index **axes)
@@ -278,6 +324,7 @@ void index_unravel(Code *code, const Index *position, const Shape *shape, const 
     for (; first < shape->rank && shape->dim[first] == 1; first++)
         axes[first] = index_constant(code, 0);
     for (int axis = shape->rank - 1; axis > first; axis--) {
+        code->axis = axis;
         Division division = index_divide(code, position, shape->dim[axis]);
         axes[axis] = division.rest;
         position = division.quotient;

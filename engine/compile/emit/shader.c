@@ -1,37 +1,21 @@
 #include "engine/compile/emit/shader.h"
 
-#include "engine/compile/emit/library.h"
-
 #include <assert.h>
 #include <string.h>
 
-const char *scalar_type(DType dtype)
+Shader *shader_create(Scope *scope, const Target *target, const Fusion *fusion, const Group *group,
+                      bool any_size)
 {
-    return dtype_is_64(dtype)      ? dtype_name(DTYPES[dtype].held_as)
-           : dtype_is_float(dtype) ? "float"
-                                   : "int";
-}
-
-const char *vector_type(DType dtype)
-{
-    return dtype_is_float(dtype) ? "vec4" : "ivec4";
-}
-
-Shader *shader_create(Scope *scope, const KernelWriter *writer, const Target *target,
-                      const Fusion *fusion, const Group *group)
-{
-    Shader *shader = NEW(scope, Shader, 1);
-    *shader = (Shader){
-        .scope = scope, .writer = writer, .target = target, .fusion = fusion, .group = group};
-    shader->named_parameters.scope = shader->definitions.scope = shader->functions.scope = scope;
-    shader_parameter(shader, NULL, 0); /* the zero behind keep() */
-    return shader;
+    return scope_copy(
+        scope,
+        &(Shader){scope, target, fusion, group, listing_create(scope, any_size), .macros = {scope}},
+        sizeof(Shader));
 }
 
 Shader *shader_for_trial(const Shader *shader)
 {
-    return shader_create(shader->scope, shader->writer, shader->target, shader->fusion,
-                         shader->group);
+    return shader_create(shader->scope, shader->target, shader->fusion, shader->group,
+                         shader->listing.any_size);
 }
 
 int shader_operand(Shader *shader, const Node *node, bool written, bool wide)
@@ -46,51 +30,75 @@ int shader_operand(Shader *shader, const Node *node, bool written, bool wide)
     return slot;
 }
 
-const char *shader_parameter(Shader *shader, const void *owner, int32_t value)
-{
-    TableEntry *entry = table_entry(&shader->named_parameters, &owner, sizeof owner);
-    if (!owner || !entry->value) {
-        int slot = shader->parameters.count;
-        PUSH(shader->scope, shader->parameters, value);
-        entry->value = scope_printf(shader->scope, "p[%d].%c", slot / 4, "xyzw"[slot % 4]);
-    }
-    return entry->value;
-}
-
 void shader_cover(Shader *shader, const Node *node)
 {
-    bool known = !node->origin || node->inputs == 0;
-    for (int i = 0; i < shader->origins.count && !known; i++)
-        known = !strcmp(shader->origins.at[i], node->origin);
-    if (!known)
-        PUSH(shader->scope, shader->origins, node->origin);
+    if (node->inputs)
+        PUSH(shader->scope, shader->covered, node);
 }
 
 void shader_define(Shader *shader, const char *name, int value)
 {
-    text_printf(&shader->definitions, "#define %s %d\n", name, value);
+    text_printf(&shader->macros, "#define %s %d\n", name, value);
+}
+
+const char *shader_constant(Shader *shader, DType dtype, Scalar value)
+{
+    return parameter_text(shader->scope, dtype,
+                          listing_parameter(&shader->listing, NULL, dtype, value));
 }
 
 void shader_define_parameter(Shader *shader, const char *name, int value)
 {
-    text_printf(&shader->definitions, "#define %s %s\n", name,
-                shader_parameter(shader, NULL, value));
+    text_printf(&shader->macros, "#define %s %s\n", name,
+                shader_constant(shader, DT_INT32, (Scalar){.i = value}));
+}
+
+void shader_define_size(Shader *shader, const char *name, int value)
+{
+    (shader->listing.any_size ? shader_define_parameter : shader_define)(shader, name, value);
+}
+
+void shader_declare(Shader *shader, const char *declaration)
+{
+    listing_add(&shader->listing, (Instruction){DO_STATEMENT, .detail = listing_string(
+                                                                  &shader->listing, declaration)});
 }
 
 void shader_finish(Shader *shader, int group_size, int64_t groups, const char *skeleton,
                    const char *entry)
 {
-    while (shader->parameters.count % 4)
-        shader_parameter(shader, NULL, 0);
-    shader_define(shader, "GROUP_SIZE", group_size);
-    shader_define(shader, "PARAMETER_VECTORS", shader->parameters.count / 4);
+    Listing *listing = &shader->listing;
+    while (listing->parameters.count % 4)
+        listing_parameter(listing, NULL, DT_INT32, (Scalar){0});
+    shader_define(shader, "PARAMETER_VECTORS", listing->parameters.count / 4);
+    if (shader->target->language == LANGUAGE_GLSL) {
+        shader_define(shader, "GROUP_SIZE", group_size);
+        shader_define(shader, "EXACT_DIVISION", shader->target->exact_division);
+    }
 
-    Text text = {.scope = shader->scope};
-    shader->writer->open(shader, &text);
-    library_add_functions(&text, text_string(&shader->functions));
-    text_add(&text, text_string(&shader->functions));
-    text_add(&text, skeleton ? library_file(skeleton) : "");
-    text_add(&text, library_file(entry));
-    shader->source = text_string(&text);
+    KernelDefinition head = {shader->target->language, shader->target->texel_reads,
+                             .operand_count = shader->operands.count,
+                             .instruction_count = listing->instructions.count};
+    head.macros = listing_string(listing, text_string(&shader->macros));
+    head.skeleton = listing_string(listing, skeleton);
+    head.entry = listing_string(listing, entry);
+    for (int slot = 0; slot < head.operand_count; slot++) {
+        const Operand *operand = &shader->operands.at[slot];
+        head.operands[slot].dtype = (uint8_t)kernel_dtype(operand->node->dtype);
+        head.operands[slot].written = operand->written;
+        head.operands[slot].wide = operand->wide;
+    }
+    size_t code_bytes = (size_t)head.instruction_count * sizeof(Instruction);
+    shader->definition_bytes = sizeof head + code_bytes + listing->strings.length;
+    KernelDefinition *definition = scope_reserve(shader->scope, shader->definition_bytes);
+    *definition = head;
+    memcpy(mempcpy(definition->instructions, listing->instructions.at, code_bytes),
+           listing->strings.bytes, listing->strings.length);
+    shader->definition = definition;
     shader->groups = (int)groups;
+    for (int i = 0; i < head.instruction_count; i++) {
+        const Instruction *x = &definition->instructions[i];
+        shader->instructions += (action_declares(x->action) || x->action == DO_STATEMENT) +
+                                (x->action == DO_CALL ? FUNCTIONS[x->detail].cost : 0);
+    }
 }

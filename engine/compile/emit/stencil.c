@@ -16,7 +16,7 @@ static void choose_tile(Stencil *s, const Shader *shader)
                                4 * (int64_t)shader->target->invocations)
             side /= 2;
         s->tiles.dim[axis] = CEIL_DIV(length, side);
-        s->tile.dim[axis] = CEIL_DIV(length, s->tiles.dim[axis]);
+        s->tile.dim[axis] = shader->listing.any_size ? side : CEIL_DIV(length, s->tiles.dim[axis]);
         budget /= s->tile.dim[axis];
     }
 }
@@ -30,29 +30,28 @@ static void find_corner(const Stencil *s, Emitter *e, const Index *tile_number,
     for (int axis = 0; axis < s->tile.rank; axis++) {
         int last = s->kept.dim[axis] - s->tile.dim[axis];
         corner[axis] = index_affine(&e->code, s->tile.dim[axis], corner[axis], 0);
-        if (last % s->tile.dim[axis]) {
-            const char *moved =
-                scope_printf(e->scope, "min(%s, %d)", index_text(&e->code, corner[axis]), last);
-            corner[axis] =
-                index_variable(&e->code, code_declare(&e->code, "int", moved), (Range){0, last});
+        if (e->code.listing->any_size ? s->tile.dim[axis] > 1 : last % s->tile.dim[axis]) {
+            Ref start = index_value(&e->code, corner[axis]);
+            Ref moved = emit_call(e, FN_minimum, DT_INT32, start,
+                                  listing_size(e->code.listing, s, axis, last));
+            corner[axis] = index_variable(&e->code, moved, (Range){0, last});
         }
     }
 }
 
 typedef struct {
     const Index *point[MAX_AXES];
-    const char *total;
+    Ref total;
 } Sum;
 
 static void add_term(const Stencil *s, Emitter *e, Sum *sum, int term)
 {
     const Node *node = s->node;
     index_unravel(&e->code, index_constant(&e->code, term), &s->depth, sum->point + s->kept.rank);
-    const char *a = emit_mapped(e, node->in[0], node->map[0], sum->point, (Scalar){0}, node);
-    const char *b = emit_mapped(e, node->in[1], node->map[1], sum->point, (Scalar){0}, node);
-    sum->total = code_declare(&e->code, scalar_type(node->dtype),
-                              sum->total ? scope_printf(e->scope, "%s + %s * %s", sum->total, a, b)
-                                         : scope_printf(e->scope, "%s * %s", a, b));
+    Ref a = emit_mapped(e, node->in[0], node->map[0], sum->point, (Scalar){0}, node);
+    Ref b = emit_mapped(e, node->in[1], node->map[1], sum->point, (Scalar){0}, node);
+    sum->total = listing_add(e->code.listing,
+                             (Instruction){DO_MULTIPLY_ADD, node->dtype, .in = {a, b, sum->total}});
 }
 
 /* All the sums advance together, so that a weight is dead before the next is loaded. */
@@ -83,7 +82,7 @@ void stencil_write_tile(const Stencil *s, Emitter *e, const Index *tile_number, 
         }
         emit_results(e, &lanes);
     }
-    emit_end(e, NULL);
+    emit_end(e, 0);
 }
 
 Stencil stencil_create(const Shader *shader)

@@ -1,9 +1,8 @@
-/* Kernels in GLSL. Each kind of group has a skeleton in shaders/, and this writes the functions
+/* Kernels in GLSL. Each kind of group has a skeleton in shaders/, and this writes the routines
  * that the skeleton calls. An invocation works on four elements at a time. */
 #include "engine/compile/glsl/kernels.h"
 
 #include "engine/compile/emit/anchors.h"
-#include "engine/compile/emit/library.h"
 #include "engine/compile/emit/stencil.h"
 #include "engine/compile/glsl/product.h"
 #include "engine/compile/glsl/rows.h"
@@ -26,8 +25,8 @@ static void write_map(Shader *shader)
     Emitter *e = emit_begin(shader, "void compute(int item)");
     Lanes lanes = emit_item(e, emit_argument(e, "item", items));
     emit_results(e, &lanes);
-    emit_end(e, NULL);
-    finish_items(shader, items, 1, NULL);
+    emit_end(e, 0);
+    finish_items(shader, items, 1, "");
 }
 
 static void write_piece(Shader *shader)
@@ -35,14 +34,14 @@ static void write_piece(Shader *shader)
     int size = shader->group->anchor->in[shader->group->piece]->size, items = CEIL_DIV(size, 4);
     Emitter *e = emit_begin(shader, "void compute(int item)");
     Lanes from = emit_item(e, emit_argument(e, "item", items)), to;
-    const char *size_text = shader_parameter(shader, NULL, size);
+    Ref limit = emit_parameter(e, NULL, size);
     for (int lane = 0; lane < 4; lane++) {
         to.position[lane] = place_piece(e, from.position[lane]);
-        to.guard[lane] = emit_below(e, from.position[lane], size_text, size);
+        to.guard[lane] = emit_lane_below(e, from.position[lane], limit, size);
     }
     emit_results(e, &to);
-    emit_end(e, NULL);
-    finish_items(shader, items, 1, NULL);
+    emit_end(e, 0);
+    finish_items(shader, items, 1, "");
 }
 
 static const char *const ACCUMULATE = "VECTOR accumulate(VECTOR total, int item, int term)";
@@ -54,13 +53,14 @@ static void finish_fold(Shader *shader, int lines, int terms, Scalar start, bool
     Emitter *e = emit_begin(shader, "void finish(int item, VECTOR total)");
     Lanes lanes = emit_item(e, emit_argument(e, "item", CEIL_DIV(lines, 4)));
     for (int lane = 0; lane < 4; lane++)
-        emit_bind(e, node, lanes.position[lane], scope_printf(e->scope, "total.%c", "xyzw"[lane]));
+        emit_bind(e, node, lanes.position[lane],
+                  emit_lane(e, emit_given(e, "total", node->dtype), lane));
     if (stores)
         emit_results(e, &lanes);
-    emit_end(e, NULL);
+    emit_end(e, 0);
 
-    text_printf(&shader->definitions, "#define VECTOR %s\n#define IDENTITY %s\n",
-                vector_type(node->dtype), emit_constant(e, NULL, node->dtype, start));
+    text_printf(&shader->macros, "#define VECTOR %s\n#define IDENTITY %s\n",
+                vector_type(node->dtype), shader_constant(shader, node->dtype, start));
     shader_define_parameter(shader, "TERMS", terms);
 
     finish_items(shader, CEIL_DIV(lines, 4), terms, "fold.glsl");
@@ -78,7 +78,8 @@ static void write_reduce(Shader *shader)
     Emitter *e = emit_begin(shader, ACCUMULATE);
     Lanes lines = emit_item(e, emit_argument(e, "item", CEIL_DIV(node->size, 4)));
     const Index *term = emit_argument(e, "term", length / unroll);
-    const char *totals[] = {"total.x", "total.y", "total.z", "total.w"};
+    Ref totals[4];
+    emit_given_lanes(e, "total", totals);
     for (int lane = 0; lane < MIN(node->size, 4); lane++) {
         for (int i = 0; i < unroll; i++) {
             const Index *position =
@@ -100,12 +101,13 @@ static void write_scan(Shader *shader)
     Emitter *e = emit_begin(shader, ACCUMULATE);
     Lanes lines = emit_item(e, emit_argument(e, "item", CEIL_DIV(count, 4))), steps = {0};
     const Index *term = emit_argument(e, "term", length);
-    const char *totals[] = {"total.x", "total.y", "total.z", "total.w"};
-    const char *line_count = shader_parameter(shader, NULL, count);
+    Ref totals[4];
+    emit_given_lanes(e, "total", totals);
+    Ref line_count = emit_parameter(e, NULL, count);
     for (int lane = 0; lane < MIN(count, 4); lane++) {
         steps.position[lane] = term_of_line(e, b, lines.position[lane], term);
-        steps.guard[lane] = emit_below(e, lines.position[lane], line_count, count);
-        totals[lane] = scan_step(e, node, steps.position[lane], totals[lane]);
+        steps.guard[lane] = emit_lane_below(e, lines.position[lane], line_count, count);
+        totals[lane] = scan_step(e, node, steps.position[lane], term, totals[lane]);
         emit_bind(e, node, steps.position[lane], totals[lane]);
     }
     if (node->kind == NODE_SCAN)
@@ -128,10 +130,10 @@ static void write_stencil(Shader *shader)
     Division item =
         index_divide(&e->code, emit_argument(e, "item", tiles * (int64_t)vectors), vectors);
     stencil_write_tile(&s, e, item.quotient, index_affine(&e->code, 4, item.rest, 0), 4);
-    finish_items(shader, tiles * vectors, (int)shape_size(&s.tile), NULL);
+    finish_items(shader, tiles * vectors, (int)shape_size(&s.tile), "");
 }
 
-static void write_kernel(Shader *shader)
+void glsl_kernel_write(Shader *shader)
 {
     static void (*const writers[])(Shader *) = {
         [NODE_MAP] = write_map,         [NODE_CONCAT] = write_piece,
@@ -141,43 +143,3 @@ static void write_kernel(Shader *shader)
     };
     (shader->group->phases.count ? glsl_rows_write : writers[group_kind(shader->group)])(shader);
 }
-
-static void declare_operand(const Shader *shader, Text *text, int slot)
-{
-    const Operand *operand = &shader->operands.at[slot];
-    DType dtype = operand->node->dtype;
-    const char *element;
-    if (!operand->written && shader->target->texel_reads) {
-        text_printf(text, "layout(binding = %d) uniform highp %ssamplerBuffer t%d;\n", slot,
-                    dtype_is_float(dtype) ? "" : "i", slot);
-        element =
-            scope_printf(shader->scope, "texelFetch(t%d, i)%s", slot, operand->wide ? "" : ".x");
-    } else {
-        text_printf(text, "layout(std430, binding = %d) restrict %s buffer T%d { %s t%d[]; };\n",
-                    slot, operand->written ? "writeonly" : "readonly", slot,
-                    operand->wide ? vector_type(dtype) : scalar_type(dtype), slot);
-        element = scope_printf(shader->scope, "t%d[i]", slot);
-    }
-    const char *width = operand->wide ? "4" : "";
-    if (operand->written)
-        text_printf(text, "#define write%s_%d(i, x) %s = (x)\n", width, slot, element);
-    else
-        text_printf(text, "#define read%s_%d(i) %s\n", width, slot, element);
-    if (operand->wide && !operand->written)
-        text_printf(text, "#define read_%d(i) read4_%d((i) >> 2)[(i) & 3]\n", slot, slot);
-}
-
-static void open_glsl(Shader *shader, Text *text)
-{
-    shader_define(shader, "EXACT_DIVISION", shader->target->exact_division);
-    text_add(text, "#version 310 es\n");
-    if (shader->target->texel_reads)
-        text_add(text, "#extension GL_EXT_texture_buffer : require\n");
-    text_add(text, text_string(&shader->definitions));
-    text_add(text, "layout(local_size_x = GROUP_SIZE) in;\n");
-    text_add(text, library_file("dialect.glsl"));
-    for (int slot = 0; slot < shader->operands.count; slot++)
-        declare_operand(shader, text, slot);
-}
-
-const KernelWriter GLSL_WRITER = {write_kernel, open_glsl};

@@ -3,4 +3,4 @@
 
 #include "engine/compile/emit/shader.h"
 
-extern const KernelWriter GLSL_WRITER;
+void glsl_kernel_write(Shader *shader);

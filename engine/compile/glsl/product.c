@@ -43,6 +43,10 @@ static Tiling choose_tiling(const Product *p)
         return (Tiling){side, side, SHARED_GROUP_SIDE,
                         SHARED_SLAB_BLOCKS / (SHARED_GROUP_SIDE * side)};
     }
+    if (p->shader->listing.any_size) { /* the rows are what most often differs */
+        int side = p->shape.columns.size * p->shape.depth.size >= 1 << 12 ? 2 : 1;
+        return (Tiling){side, side, 1, 1};
+    }
     double work = (double)blocks * (double)p->shape.depth.size / p->parts;
     int side = work >= 1 << 21 && target->texel_reads ? 4 : work >= 1 << 13 ? 2 : 1;
     Tiling tiling = {side, side, 1, 1};
@@ -67,24 +71,23 @@ static void write_block(const Product *p, int operand)
     int64_t across_blocks =
         p->tiling.group_side * (operand ? p->tiles_n * p->tiling.n : p->tiles_m * p->tiling.m);
     const Index *across = emit_argument(e, operand ? "n" : "m", across_blocks);
-    const char *depth = shader_parameter(p->shader, &node->kept_axes, (int)p->shape.depth.size);
-    const char *zero = emit_zero(node->dtype), *rows[4];
+    Ref depth = emit_parameter(e, &node->kept_axes, (int)p->shape.depth.size);
+    Ref zero = emit_zero(e, node->dtype), rows[4];
     for (int row = 0; row < 4; row++) {
-        const char *lanes[4];
+        Ref lanes[4];
         for (int lane = 0; lane < 4; lane++) {
             const Index *term = index_affine(code, 4, k, operand ? row : lane);
             product_spread(e, p->loop, p->shape.depth, term, point);
             product_spread(e, p->loop, operand ? p->shape.columns : p->shape.rows,
                            index_affine(code, 4, across, operand ? lane : row), point);
-            const char *value =
+            Ref value =
                 emit_mapped(e, node->in[operand], node->map[operand], point, (Scalar){0}, node);
             lanes[lane] = emit_choice(e, node->dtype,
                                       emit_below(e, term, depth, p->shape.depth.size), value, zero);
         }
         rows[row] = emit_vector(e, node->dtype, lanes);
     }
-    emit_end(e, scope_printf(e->scope, "Block(VECTOR[4](%s, %s, %s, %s))", rows[0], rows[1],
-                             rows[2], rows[3]));
+    emit_end(e, listing_expression(code->listing, "Block(VECTOR[4]($, $, $, $))", rows));
 }
 
 static void write_finish(const Product *p)
@@ -100,14 +103,14 @@ static void write_finish(const Product *p)
     for (int lane = 0; lane < 4; lane++) {
         const Index *column = lanes.position[lane];
         product_spread(e, p->loop, p->shape.columns, column, point);
-        lanes.guard[lane] = emit_below(e, column, scope_printf(e->scope, "%d", columns), columns);
+        lanes.guard[lane] = emit_lane_below(e, column, 0, columns);
         lanes.position[lane] =
             index_add(code, index_ravel(code, point, &kept), shape_size(&kept), part);
         emit_bind(e, p->node, lanes.position[lane],
-                  scope_printf(e->scope, "sums.%c", "xyzw"[lane]));
+                  emit_lane(e, emit_given(e, "sums", p->node->dtype), lane));
     }
     emit_results(e, &lanes);
-    emit_end(e, NULL);
+    emit_end(e, 0);
 }
 
 void glsl_product_write(Shader *shader)
@@ -123,16 +126,16 @@ void glsl_product_write(Shader *shader)
     p.tiles_n = CEIL_DIV(p.shape.columns.size, 4 * (int64_t)p.tiling.n * p.tiling.group_side);
     int64_t batches = p.parts * p.shape.batch.size, items = batches * p.tiles_m * p.tiles_n;
 
-    text_printf(&shader->definitions, "#define VECTOR %s\n", vector_type(node->dtype));
-    text_add(&shader->functions, "struct Block { VECTOR row[4]; };\n");
+    text_printf(&shader->macros, "#define VECTOR %s\n", vector_type(node->dtype));
+    shader_declare(shader, "struct Block { VECTOR row[4]; }");
     write_block(&p, 0);
     write_block(&p, 1);
     write_finish(&p);
 
     shader_define(shader, "BLOCKS_M", p.tiling.m);
     shader_define(shader, "BLOCKS_N", p.tiling.n);
-    shader_define(shader, "TILES_N", (int)p.tiles_n);
-    shader_define(shader, "COLUMN_BLOCKS", (int)CEIL_DIV(p.shape.columns.size, 4));
+    shader_define_size(shader, "TILES_N", (int)p.tiles_n);
+    shader_define_size(shader, "COLUMN_BLOCKS", (int)CEIL_DIV(p.shape.columns.size, 4));
     shader_define(shader, "BATCHED", batches > 1);
     shader_define(shader, "LONG_EPILOGUE", shader->group->epilogue_cost > SHORT_EPILOGUE);
     shader_define_parameter(shader, "ROWS", (int)p.shape.rows.size);

@@ -23,7 +23,8 @@ static Emitter *begin(const Phases *p, const char *name, int phase, const char *
         emit_begin(p->shader, scope_printf(p->shader->scope, "%s%d(%s)", name, phase, arguments));
     *row = emit_argument(e, "row", p->rows);
     for (int i = 0; i < p->held.count; i++)
-        emit_bind(e, p->held.at[i], NULL, variable(p, i));
+        emit_bind(e, p->held.at[i], NULL,
+                  listing_expression(e->code.listing, variable(p, i), (Ref[4]){0}));
     return e;
 }
 
@@ -39,28 +40,33 @@ static void write_fold(Phases *p, const Group *phase, int number)
     const Index *row;
     Emitter *e = begin(p, "vec4 accumulate", number, "vec4 total, int row, int vector", &row);
     Lanes lanes = lanes_in(p, e, row);
-    const char *totals[] = {"total.x", "total.y", "total.z", "total.w"};
+    Ref totals[4];
+    emit_given_lanes(e, "total", totals);
     for (int lane = 0; lane < 4; lane++)
         totals[lane] = emit_call(e, node->function, node->dtype, totals[lane],
                                  emit_value(e, node->in[0], lanes.position[lane]));
     emit_end(e, emit_vector(e, DT_FLOAT32, totals));
 
+    for (int i = 0; i < phase->members.count; i++)
+        shader_declare(p->shader,
+                       scope_printf(e->scope, "%s %s", scalar_type(phase->members.at[i]->dtype),
+                                    variable(p, p->held.count + i)));
     e = begin(p, "void finish", number, "int row, float total", &row);
-    emit_bind(e, node, row, "total");
+    emit_bind(e, node, row, emit_given(e, "total", DT_FLOAT32));
     emit_members(e, phase->members, &(Lanes){{row}});
     for (int i = 0; i < phase->members.count; i++) {
         Node *member = phase->members.at[i];
-        const char *name = variable(p, p->held.count);
-        text_printf(&p->shader->functions, "%s %s;\n", scalar_type(member->dtype), name);
-        text_printf(&e->code.text, "    %s = %s;\n", name, emit_value(e, member, row));
+        emit_statement(e, scope_printf(e->scope, "%s = $", variable(p, p->held.count)),
+                       emit_value(e, member, row), 0);
         PUSH(e->scope, p->held, member);
     }
-    emit_end(e, NULL);
+    emit_end(e, 0);
 
     shader_cover(p->shader, node);
-    text_printf(&p->list, " FOLD(accumulate%d, fn_%s, finish%d, %s)", number,
-                FUNCTIONS[node->function].name, number,
-                emit_constant(e, NULL, DT_FLOAT32, function_identity(node->function, DT_FLOAT32)));
+    text_printf(
+        &p->list, " FOLD(accumulate%d, fn_%s, finish%d, %s)", number,
+        FUNCTIONS[node->function].name, number,
+        shader_constant(p->shader, DT_FLOAT32, function_identity(node->function, DT_FLOAT32)));
 }
 
 static void write_sweep(Phases *p, const Group *phase, int number)
@@ -74,7 +80,7 @@ static void write_sweep(Phases *p, const Group *phase, int number)
     Emitter *e = begin(p, "void compute", number, "int row, int vector", &row);
     Lanes lanes = lanes_in(p, e, row);
     emit_members(e, phase->members, &lanes);
-    emit_end(e, NULL);
+    emit_end(e, 0);
     text_printf(&p->list, " SWEEP(compute%d)", number);
 }
 
@@ -91,10 +97,10 @@ void glsl_rows_write(Shader *shader)
     int team = 1;
     while (target->shared_tiles && 2 * team <= MIN(p.length / 4, target->group_size))
         team *= 2;
-    text_printf(&shader->definitions, "#define PHASES%s\n", text_string(&p.list));
+    text_printf(&shader->macros, "#define PHASES%s\n", text_string(&p.list));
     shader_define(shader, "TEAM", team);
-    shader_define(shader, "VECTORS", p.length / 4);
+    shader_define_size(shader, "VECTORS", p.length / 4);
     shader_define_parameter(shader, "ROWS", p.rows);
-    shader_finish(shader, target->group_size, CEIL_DIV(p.rows, target->group_size / team), NULL,
+    shader_finish(shader, target->group_size, CEIL_DIV(p.rows, target->group_size / team), "",
                   "rows.comp");
 }

@@ -1,10 +1,9 @@
-/* Kernels in C. The generated functions handle one element, and the C compiler vectorises the
+/* Kernels for the host. The routines handle one element, and the C compiler vectorises the
  * skeleton's loop over `lane`. It can if addresses are linear in the lane, so the elements are cut
  * into the longest runs for which they are. */
 #include "engine/compile/native/kernels.h"
 
 #include "engine/compile/emit/anchors.h"
-#include "engine/compile/emit/library.h"
 #include "engine/compile/emit/stencil.h"
 #include "engine/compile/native/product.h"
 
@@ -29,7 +28,7 @@ static const Index *enter(Emitter *e, const Sweep *loop)
                      emit_argument(e, "row", loop->size / loop->run));
 }
 
-static void leave(Emitter *e, Sweep *loop, const char *result)
+static void leave(Emitter *e, Sweep *loop, Ref result)
 {
     if (e->code.lane_divisor)
         loop->divisor =
@@ -51,20 +50,17 @@ static void write_compute(Sweep *loop)
     if (anchor && anchor->kind == NODE_CONCAT) {
         position = place_piece(e, position);
     } else if (anchor) {
-        const char *total = NULL;
+        Ref total = 0;
         for (int term = 0; term < anchor->in[0]->shape.dim[1]; term++) {
-            const char *value = emit_value(
+            Ref value = emit_value(
                 e, anchor->in[0],
                 term_of_line(e, anchor->in[0], position, index_constant(&e->code, term)));
-            total = total
-                        ? code_declare(&e->code, scalar_type(anchor->dtype),
-                                       emit_call(e, anchor->function, anchor->dtype, total, value))
-                        : value;
+            total = total ? emit_call(e, anchor->function, anchor->dtype, total, value) : value;
         }
         emit_bind(e, anchor, position, total);
     }
     store(e, position);
-    leave(e, loop, NULL);
+    leave(e, loop, 0);
 }
 
 static void write_fold(Sweep *loop)
@@ -72,11 +68,12 @@ static void write_fold(Sweep *loop)
     const Node *node = loop->shader->group->anchor, *x = node->in[0];
     Emitter *e =
         emit_begin(loop->shader, "SCALAR accumulate(SCALAR total, int row, int lane, int term)");
-    const Index *line = enter(e, loop),
-                *position = term_of_line(e, x, line, emit_argument(e, "term", x->shape.dim[1]));
-    const char *total = node->kind == NODE_REDUCE ? emit_call(e, node->function, node->dtype,
-                                                              "total", emit_value(e, x, position))
-                                                  : scan_step(e, node, position, "total");
+    const Index *line = enter(e, loop), *term = emit_argument(e, "term", x->shape.dim[1]),
+                *position = term_of_line(e, x, line, term);
+    Ref total = emit_given(e, "total", node->dtype);
+    total = node->kind == NODE_REDUCE
+                ? emit_call(e, node->function, node->dtype, total, emit_value(e, x, position))
+                : scan_step(e, node, position, term, total);
     if (node->kind == NODE_SCAN) {
         emit_bind(e, node, position, total);
         store(e, position);
@@ -85,10 +82,10 @@ static void write_fold(Sweep *loop)
 
     e = emit_begin(loop->shader, "void finish(int row, int lane, SCALAR total)");
     line = enter(e, loop);
-    emit_bind(e, node, line, "total");
+    emit_bind(e, node, line, emit_given(e, "total", node->dtype));
     if (node->kind != NODE_SCAN)
         store(e, line);
-    leave(e, loop, NULL);
+    leave(e, loop, 0);
 }
 
 /* Finds the longest run in which no address needs a division of the lane, by writing the functions
@@ -109,11 +106,14 @@ static int longest_run(const Shader *shader, int size, void (*write)(Sweep *))
 static void finish_stretches(Shader *shader, int rows, int run, int stretch, bool open,
                              const char *skeleton)
 {
+    open |= shader->listing.any_size;
     stretch = open ? stretch : MIN(stretch, run);
     (open ? shader_define_parameter : shader_define)(shader, "RUN", run);
     (open ? shader_define_parameter : shader_define)(shader, "STRETCHES", CEIL_DIV(run, stretch));
     shader_define(shader, "STRETCH", stretch);
-    shader_finish(shader, 1, (int64_t)rows * CEIL_DIV(run, stretch), NULL, skeleton);
+    shader->layout.sweep.run = run;
+    shader->layout.sweep.stretch = stretch;
+    shader_finish(shader, 1, (int64_t)rows * CEIL_DIV(run, stretch), "", skeleton);
 }
 
 /* One long row is the usual elementwise kernel, which then serves every size. */
@@ -122,38 +122,45 @@ static void finish_rows(Shader *shader, int rows, int run)
     finish_stretches(shader, rows, run, LONGEST_STRETCH, rows == 1, "native/map.inc");
 }
 
-static void define_start(Shader *shader, const Node *node)
+static void define_start(Shader *shader, const Node *node, bool along_rows)
 {
     Scalar identity =
         node->kind == NODE_REDUCE ? function_identity(node->function, node->dtype) : (Scalar){0};
+    shader->layout =
+        (Layout){along_rows ? SKELETON_ROW : SKELETON_FOLD, kernel_dtype(node->dtype),
+                 .sweep = {.terms = node->in[0]->shape.dim[1], node->function, identity}};
     Scope *scope = shader->scope;
-    text_printf(&shader->definitions, "#define SCALAR %s\n#define IDENTITY %s\n",
+    text_printf(&shader->macros, "#define SCALAR %s\n#define IDENTITY %s\n",
                 scalar_type(node->dtype),
-                emit_from_words(scope, node->dtype, scope_printf(scope, "%d", identity.i),
+                text_from_words(scope, node->dtype, scope_printf(scope, "%d", identity.i),
                                 scope_printf(scope, "%d", identity.upper)));
 }
 
 static void write_rows(Shader *shader)
 {
     const Node *node = shader->group->anchor, *x = node->in[0];
-    int length = x->shape.dim[1], width = 1;
-    while (2 * width <= MIN(length, 4 * shader->target->vector_lanes))
+    int length = x->shape.dim[1], width = 1, lanes = shader->target->vector_lanes;
+    bool any_size = shader->listing.any_size;
+    while (2 * width <= (any_size ? lanes : MIN(length, 4 * lanes)))
         width *= 2;
     Emitter *e = emit_begin(shader, "SCALAR term_at(int line, int term)");
     const Index *line = emit_argument(e, "line", node->size);
-    emit_end(e, emit_value(e, x, term_of_line(e, x, line, emit_argument(e, "term", length))));
+    const Index *term = emit_argument(e, "term", length);
+    e->code.lane = any_size ? term : NULL;
+    emit_end(e, emit_value(e, x, term_of_line(e, x, line, term)));
     e = emit_begin(shader, "SCALAR combine(SCALAR a, SCALAR b)");
-    emit_end(e, emit_call(e, node->function, node->dtype, "a", "b"));
+    Ref a = emit_given(e, "a", node->dtype), b = emit_given(e, "b", node->dtype);
+    emit_end(e, emit_call(e, node->function, node->dtype, a, b));
     e = emit_begin(shader, "void finish(int line, SCALAR total)");
     line = emit_argument(e, "line", node->size);
-    emit_bind(e, node, line, "total");
+    emit_bind(e, node, line, emit_given(e, "total", node->dtype));
     store(e, line);
-    emit_end(e, NULL);
+    emit_end(e, 0);
 
-    define_start(shader, node);
+    define_start(shader, node, true);
     shader_define(shader, "WIDTH", width);
-    (node->size > 1 ? shader_define : shader_define_parameter)(shader, "TERMS", length);
-    shader_finish(shader, 1, node->size, NULL, "native/row.inc");
+    (node->size > 1 ? shader_define_size : shader_define_parameter)(shader, "TERMS", length);
+    shader_finish(shader, 1, node->size, "", "native/row.inc");
 }
 
 static void write_loop(Shader *shader)
@@ -162,7 +169,8 @@ static void write_loop(Shader *shader)
     const Node *anchor = group->anchor;
     const int *size = anchor ? anchor->in[0]->shape.dim : NULL;
     bool reduces = anchor && anchor->kind == NODE_REDUCE;
-    bool unrolled = reduces && size[1] <= (size[2] > 1 ? UNROLLED_TERMS : SHORTEST_RUN) &&
+    bool unrolled = reduces && !shader->listing.any_size &&
+                    size[1] <= (size[2] > 1 ? UNROLLED_TERMS : SHORTEST_RUN) &&
                     size[1] * fusion_cost(shader->fusion, anchor) <= UNROLLED_COST;
     if (!anchor || anchor->kind == NODE_CONCAT || unrolled) {
         int count =
@@ -175,7 +183,7 @@ static void write_loop(Shader *shader)
         write_rows(shader);
     } else {
         int lines = size[0] * size[2];
-        define_start(shader, anchor);
+        define_start(shader, anchor, false);
         shader_define_parameter(shader, "TERMS", size[1]);
         int run = longest_run(shader, lines, write_fold);
         write_fold(&(Sweep){shader, lines, run, 0});
@@ -189,11 +197,13 @@ static void write_stencil(Shader *shader)
     Stencil s = stencil_create(shader);
     int width = s.kept.dim[s.kept.rank - 1], tiles = (int)shape_size(&s.tiles);
     Emitter *e = emit_begin(shader, "void compute(int row, int lane)");
-    stencil_write_tile(&s, e, emit_argument(e, "row", tiles), emit_argument(e, "lane", width), 1);
+    const Index *tile = emit_argument(e, "row", tiles), *lane = emit_argument(e, "lane", width);
+    e->code.lane = shader->listing.any_size ? lane : NULL;
+    stencil_write_tile(&s, e, tile, lane, 1);
     finish_rows(shader, tiles, width);
 }
 
-static void write_kernel(Shader *shader)
+void native_kernel_write(Shader *shader)
 {
     switch (group_kind(shader->group)) {
     case NODE_PRODUCT:
@@ -210,22 +220,3 @@ static void write_kernel(Shader *shader)
         write_loop(shader);
     }
 }
-
-static void open_native(Shader *shader, Text *text)
-{
-    shader_define(shader, "OPERAND_COUNT", shader->operands.count);
-    text_add(text, text_string(&shader->definitions));
-    text_add(text, library_file("native/dialect.h"));
-    text_add(text, shader->uses_64_bits ? library_file("native/scalar64.h") : "");
-    text_add(text, library_file("native/kernel.inc"));
-    for (int slot = 0; slot < shader->operands.count; slot++) {
-        const Operand *operand = &shader->operands.at[slot];
-        text_printf(text,
-                    operand->written ? "#define write_%d(i, x) ((%s *)operands.t[%d])[i] = (x)\n"
-                                     : "#define read_%d(i) ((const %s *)operands.t[%d])[i]\n",
-                    slot, scalar_type(operand->node->dtype), slot);
-    }
-}
-
-const KernelWriter NATIVE_WRITER = {write_kernel, open_native, .passes_operands = true,
-                                    .wide_subscripts = true};

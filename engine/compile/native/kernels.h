@@ -3,4 +3,4 @@
 
 #include "engine/compile/emit/shader.h"
 
-extern const KernelWriter NATIVE_WRITER;
+void native_kernel_write(Shader *shader);

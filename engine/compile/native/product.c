@@ -32,7 +32,7 @@ typedef struct {
     const Node *node;
     const Shape *loop;
     ProductShape shape;
-    int width, panels, part_depth;
+    int width, panels, part_depth, b_slot;
 } Product;
 
 /* The loop with each axis of a class folded into the next, where a step along it goes as far in
@@ -52,26 +52,50 @@ static Shape fold_axes(const IndexMap *map, AxisClass role)
     return loop;
 }
 
-/* Returns the least divisor of the lane, or 0. */
-static int write_a(const Product *p, Shader *shader, int run)
+/* Sets the point of a that a routine's arguments name. */
+static void enter_a(const Product *p, Emitter *e, int run, const Index *lane, const Index **point)
 {
-    Emitter *e = emit_begin(shader, "SCALAR a_at(int batch, int row, int run, int lane)");
     Code *code = &e->code;
-    const Index *point[MAX_AXES], *part = product_enter_batch(e, p->node, &p->shape, point);
-    code->lane = emit_argument(e, "lane", run);
-    const Index *k = index_add(code, code->lane, p->part_depth, part);
+    const Index *k =
+        index_add(code, lane, p->part_depth, product_enter_batch(e, p->node, &p->shape, point));
     if (run < p->part_depth)
         k = index_add(code, k, run, emit_argument(e, "run", p->part_depth / run));
     Shape folded = fold_axes(p->node->map[0], p->shape.depth);
     product_spread(e, &folded, p->shape.depth, k, point);
-    product_spread(e, p->loop, p->shape.rows, emit_argument(e, "row", p->shape.rows.size), point);
-    const char *value =
-        emit_mapped(e, p->node->in[0], p->node->map[0], point, (Scalar){0}, p->node);
-    emit_end(e, value);
-    return code->lane_divisor;
+    Shape rows = fold_axes(p->node->map[0], p->shape.rows);
+    product_spread(e, code->listing->any_size ? &rows : p->loop, p->shape.rows,
+                   emit_argument(e, "row", p->shape.rows.size), point);
 }
 
-static void write_panel_start(const Product *p)
+/* Returns the least divisor of the lane, or 0. */
+static int write_a(const Product *p, Shader *shader, int run)
+{
+    Emitter *e = emit_begin(shader, "SCALAR a_at(int batch, int row, int run, int lane)");
+    const Index *point[MAX_AXES];
+    enter_a(p, e, run, e->code.lane = emit_argument(e, "lane", run), point);
+    emit_end(e, emit_mapped(e, p->node->in[0], p->node->map[0], point, (Scalar){0}, p->node));
+    return e->code.lane_divisor;
+}
+
+static const Node *stored_a(const Product *p)
+{
+    return storage_of(p->node->in[0]);
+}
+
+/* Returns a's binding number. */
+static int write_a_start(const Product *p, int run)
+{
+    Emitter *e = emit_begin(p->shader, "int a_start(int batch, int row, int run)");
+    const IndexMap *map = p->node->map[0];
+    const Index *point[MAX_AXES], *axes[MAX_AXES];
+    enter_a(p, e, run, index_constant(&e->code, 0), point);
+    for (int j = 0; j < map->source.rank; j++)
+        axes[j] = emit_source_index(e, map, j, point, map->offset[j]);
+    emit_end(e, index_value(&e->code, index_ravel(&e->code, axes, &map->source)));
+    return shader_operand(p->shader, stored_a(p), false, false);
+}
+
+static void write_panel_start(Product *p)
 {
     Emitter *e = emit_begin(p->shader, "int panel_start(int batch, int panel)");
     const Node *packed = p->node->in[1];
@@ -81,8 +105,9 @@ static void write_panel_start(const Product *p)
     const Index *point[] = {axes[1], emit_argument(e, "panel", p->panels),
                             index_affine(&e->code, p->part_depth, axes[0], 0),
                             index_constant(&e->code, 0)};
-    emit_end(e, index_text(&e->code, index_ravel(&e->code, point, &packed->shape)));
-    shader_define(p->shader, "B_SLOT", shader_operand(p->shader, packed, false, false));
+    emit_end(e, index_value(&e->code, index_ravel(&e->code, point, &packed->shape)));
+    p->b_slot = shader_operand(p->shader, packed, false, false);
+    shader_define(p->shader, "B_SLOT", p->b_slot);
 }
 
 static void write_finish(const Product *p)
@@ -92,29 +117,35 @@ static void write_finish(const Product *p)
     Code *code = &e->code;
     Shape kept = shape_without(*p->loop, p->shape.depth.axes);
     const Index *point[MAX_AXES], *part = product_enter_batch(e, p->node, &p->shape, point);
-    product_spread(e, p->loop, p->shape.rows, emit_argument(e, "row", p->shape.rows.size), point);
-    const Index *column;
-    if (p->shape.columns.size % p->width)
-        column = code->lane = emit_argument(e, "(panel * (TILE_VECTORS * VECTOR_LANES) + lane)",
-                                            p->shape.columns.size);
-    else
-        column = index_add(code, code->lane = emit_argument(e, "lane", p->width), p->width,
-                           emit_argument(e, "panel", p->panels));
+    IndexMap result = map_aligned(kept, kept);
+    Shape rows = fold_axes(&result, p->shape.rows);
+    product_spread(e, code->listing->any_size ? &rows : p->loop, p->shape.rows,
+                   emit_argument(e, "row", p->shape.rows.size), point);
+    code->lane = emit_argument(e, "lane", p->width);
+    const Index *column =
+        index_add(code, code->lane, p->width, emit_argument(e, "panel", p->panels));
+    if (p->shape.columns.size % p->width || code->listing->any_size)
+        column = code->lane = emit_named(e, column, p->shape.columns.size);
     product_spread(e, p->loop, p->shape.columns, column, point);
     Lanes lanes = {{index_add(code, index_ravel(code, point, &kept), shape_size(&kept), part)}};
-    emit_bind(e, p->node, lanes.position[0], "sum");
+    emit_bind(e, p->node, lanes.position[0], emit_given(e, "sum", p->node->dtype));
     emit_results(e, &lanes);
-    emit_end(e, NULL);
+    emit_end(e, 0);
 }
 
 /* The longest run along the depth in which a's address is linear. */
-static int longest_run(const Product *p)
+static int longest_run(const Product *p, bool *linear)
 {
+    Shape folded = fold_axes(p->node->map[0], p->shape.depth);
+    *linear = shape_span(&folded, p->node->kept_axes, folded.rank - 1) == 1;
+    if (*linear && fusion_is_root(p->shader->fusion, stored_a(p)) && map_in_range(p->node->map[0]))
+        return p->part_depth;
     for (int run = p->part_depth;;) {
         int divisor = write_a(p, shader_for_trial(p->shader), run);
         int shorter = divisor ? greatest_common_divisor(greatest_common_divisor(run, divisor),
                                                         p->shape.depth.size)
                               : run;
+        *linear = !divisor;
         if (shorter == run)
             return run;
         run = shorter;
@@ -125,11 +156,10 @@ static int longest_run(const Product *p)
  * worth a copy if several panels will read it. */
 static bool reads_a_in_place(const Product *p)
 {
-    const Node *a = p->node->in[0];
     const IndexMap *map = p->node->map[0];
-    return fusion_is_root(p->shader->fusion, a->kind == NODE_RESHAPE ? a->in[0] : a) &&
-           map_in_range(map) &&
-           (llabs(map_stride(map, p->loop->rank - 1)) < FAR_STRIDE || p->panels == 1);
+    int64_t stride = llabs(map_stride(map, p->loop->rank - 1));
+    return fusion_is_root(p->shader->fusion, stored_a(p)) && map_in_range(map) &&
+           (stride < FAR_STRIDE || p->panels == 1);
 }
 
 /* Whether a's rows lie side by side in memory, and its depth does not. */
@@ -147,7 +177,9 @@ void native_product_write(Shader *shader)
     const Node *node = shader->group->anchor;
     Product p = {shader, node, &node->map[0]->loop,
                  product_shape(node->map[0], node->map[1], node->kept_axes)};
-    RegisterTile tile = product_tile(&p.shape, shader->target, node->dtype);
+    bool any_size = shader->listing.any_size;
+    RegisterTile tile = product_tile_of_width(&p.shape, shader->target, node->dtype,
+                                              node->in[1]->shape.dim[3], any_size);
     int parts = node->shape.dim[0], depth = (int)p.shape.depth.size;
     p.width = node->in[1]->shape.dim[3];
     p.panels = node->in[1]->shape.dim[1];
@@ -155,39 +187,50 @@ void native_product_write(Shader *shader)
     int last = p.loop->dim[p.loop->rank - 1];
     p.part_depth = ROUND_UP(CEIL_DIV(depth, parts), last <= depth / parts / 4 ? last : 1);
 
-    int run = longest_run(&p);
+    bool linear;
+    int run = longest_run(&p, &linear);
     write_a(&p, shader, run);
     write_panel_start(&p);
     write_finish(&p);
 
-    bool direct = reads_a_in_place(&p) && (depth % ALIASING_STRIDE || tile.rows <= 6);
+    bool in_runs =
+        reads_a_in_place(&p) && linear && map_stride(node->map[0], p.loop->rank - 1) == 1;
+    int a_slot = in_runs ? write_a_start(&p, run) : -1;
+    bool direct =
+        (any_size ? in_runs : reads_a_in_place(&p)) && (depth % ALIASING_STRIDE || tile.rows <= 6);
     int64_t panel_bytes =
         (int64_t)(dtype_words(node->dtype) * sizeof(Word)) * p.width * p.part_depth;
     /* Each block copies a again, so that must serve more panels. */
     int blocks = (int)CEIL_DIV(p.panels, MAX(BLOCK_BYTES / panel_bytes, direct ? 2 : 8));
     int tiles = (int)CEIL_DIV(p.shape.rows.size, tile.rows);
-    text_printf(&shader->definitions, "#define SCALAR %s\n",
+    text_printf(&shader->macros, "#define SCALAR %s\n",
                 dtype_is_float(node->dtype) ? scalar_type(node->dtype)
                 : dtype_is_64(node->dtype)  ? "uint64"
                                             : "unsigned"); /* which wraps */
+    shader->layout = (Layout){SKELETON_PRODUCT, kernel_dtype(node->dtype),
+                              .product = {(int)p.shape.batch.size, (int)p.shape.rows.size,
+                                          (int)p.shape.columns.size, depth, p.part_depth, run,
+                                          tile.rows, tiles, p.width, p.panels, blocks,
+                                          CEIL_DIV(p.panels, blocks), a_slot, p.b_slot}};
+    shader_define(shader, "A_SLOT", a_slot);
+    shader_define(shader, "ANY_SIZE", any_size);
     shader_define(shader, "VECTOR_LANES", tile.lanes);
     shader_define(shader, "COPIES_A", !direct);
     shader_define(shader, "A_IS_TRANSPOSED", is_transposed(&p));
     shader_define(shader, "SCATTERS_COLUMNS",
-                  p.panels == 1 &&
+                  !any_size && p.panels == 1 &&
                       p.loop->dim[MAX(node->kept_axes - 1, 0)] < MIN(p.shape.columns.size, 8));
-    shader_define(shader, "A_RUN", run);
+    shader_define_size(shader, "A_RUN", run);
     shader_define(shader, "TILE_ROWS", tile.rows);
     shader_define(shader, "TILE_VECTORS", tile.vectors);
-    shader_define(shader, "COLUMNS", (int)p.shape.columns.size);
-    shader_define(shader, "PANELS", p.panels);
-    shader_define(shader, "BLOCKS", blocks);
-    shader_define(shader, "BLOCK_PANELS", CEIL_DIV(p.panels, blocks));
-    shader_define(shader, "DEPTH", depth);
-    shader_define(shader, "PART_DEPTH", p.part_depth);
+    shader_define_size(shader, "COLUMNS", (int)p.shape.columns.size);
+    shader_define_size(shader, "PANELS", p.panels);
+    shader_define_size(shader, "BLOCKS", blocks);
+    shader_define_size(shader, "BLOCK_PANELS", CEIL_DIV(p.panels, blocks));
+    shader_define_size(shader, "DEPTH", depth);
+    shader_define_size(shader, "PART_DEPTH", p.part_depth);
     shader_define_parameter(shader, "BATCHES", (int)p.shape.batch.size);
     shader_define_parameter(shader, "ROWS", (int)p.shape.rows.size);
     shader_define_parameter(shader, "TILES_M", tiles);
-    shader_finish(shader, 1, parts * p.shape.batch.size * blocks * tiles, NULL,
-                  "native/product.inc");
+    shader_finish(shader, 1, parts * p.shape.batch.size * blocks * tiles, "", "native/product.inc");
 }

@@ -11,6 +11,8 @@ typedef struct {
     int64_t basis; /* elements of the constants under it */
     Digest key;    /* names its value within the model */
     Node *rewritten;
+    const Node *joined; /* a node that needs the same setup, or NULL if it stands for them all */
+    int setup;          /* from 1 */
 } Facts;
 
 typedef struct {
@@ -18,7 +20,7 @@ typedef struct {
     Facts *facts;
     Program *program;
     Scope *home;
-    NodeList derived;
+    NodeList derived; /* by resident, or NULL for a weight */
 } Hoister;
 
 static Digest key_of(const Hoister *h, const Node *node)
@@ -67,10 +69,9 @@ static Node *keep(Hoister *h, Node *node)
         PUSH(h->g->scope, views, node);
     Facts *facts = &h->facts[node->id];
     if (!facts->rewritten && facts->basis) {
-        Resident resident = {facts->key, node_bytes(node), node->data, h->derived.count};
-        if (!node->data)
-            PUSH(h->g->scope, h->derived, node);
-        else if (!node->weight_number)
+        Resident resident = {facts->key, node_bytes(node), node->data};
+        PUSH(h->g->scope, h->derived, node->data ? NULL : node);
+        if (node->data && !node->weight_number)
             resident.data = scope_copy(h->home, node->data, resident.bytes);
         Node leaf = {.kind = NODE_RESIDENT,
                      .dtype = node->dtype,
@@ -94,7 +95,45 @@ static Node *keep_in_own_memory(Hoister *h, Node *node)
     return resident ? apply(h->g, FN_copy, keep(h, node)) : keep(h, node);
 }
 
-NodeList hoist(Graph *g, Node **results, int count, Program *program, Scope *home)
+static const Node *setup_leader(Facts *facts, const Node *node)
+{
+    const Node *leader = node;
+    while (facts[leader->id].joined)
+        leader = facts[leader->id].joined;
+    for (const Node *next; node != leader; node = next) {
+        next = facts[node->id].joined;
+        facts[node->id].joined = leader;
+    }
+    return leader;
+}
+
+static NodeLists split_into_setups(Hoister *h, NodeList order)
+{
+    for (int n = 0; n < order.count; n++) {
+        const Node *node = order.at[n];
+        for (int i = 0; !h->facts[node->id].varies && i < node->inputs; i++) {
+            const Node *other = setup_leader(h->facts, node->in[i]);
+            if (node->in[i]->inputs && other != node)
+                h->facts[other->id].joined = node;
+        }
+    }
+    NodeLists setups = {0};
+    for (int i = 0; i < h->derived.count; i++) {
+        if (!h->derived.at[i])
+            continue;
+        int *setup = &h->facts[setup_leader(h->facts, h->derived.at[i])->id].setup;
+        if (!*setup) {
+            PUSH(h->g->scope, setups, (NodeList){0});
+            *setup = setups.count;
+        }
+        h->program->residents.at[i].setup = *setup - 1;
+        h->program->residents.at[i].result = setups.at[*setup - 1].count;
+        PUSH(h->g->scope, setups.at[*setup - 1], h->derived.at[i]);
+    }
+    return setups;
+}
+
+NodeLists hoist(Graph *g, Node **results, int count, Program *program, Scope *home)
 {
     Hoister h = {g, NEW(g->scope, Facts, g->nodes.count), program, home, {0}};
     NodeList order = graph_reachable(g, results, count);
@@ -111,5 +150,5 @@ NodeList hoist(Graph *g, Node **results, int count, Program *program, Scope *hom
     }
     for (int i = 0; i < count; i++)
         results[i] = keep_in_own_memory(&h, results[i]);
-    return h.derived;
+    return split_into_setups(&h, order);
 }

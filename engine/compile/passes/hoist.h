@@ -5,6 +5,9 @@
 #include "engine/compile/program.h"
 #include "engine/graph/graph.h"
 
+typedef LIST(NodeList) NodeLists;
+
 /* Rewrites the results over RESIDENT nodes, which it adds to the program. Returns the nodes that
- * the setup program must compute. */
-NodeList hoist(Graph *g, Node **results, int count, Program *program, Scope *home);
+ * each of its setups must compute. Those that share no work have separate setups, so that little
+ * memory is needed at once, and a missing one is made alone. */
+NodeLists hoist(Graph *g, Node **results, int count, Program *program, Scope *home);

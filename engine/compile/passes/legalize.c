@@ -140,7 +140,10 @@ static int depth_parts(const ProductShape *shape, int64_t results, const Target 
     int64_t depth = shape->depth.size;
     int64_t to_fill_device =
         MIN(16 * (int64_t)target->invocations / results, depth / (4 * SHORTEST_PART));
-    int64_t wanted = MAX(depth / ACCURATE_DEPTH / (results > 4096 ? 8 : 1), to_fill_device);
+    int64_t wanted =
+        MAX(depth / ACCURATE_DEPTH /
+                (results > 4096 || (target->any_size && depth < 8 * ACCURATE_DEPTH) ? 8 : 1),
+            to_fill_device);
     return (int)MAX(MIN(wanted, PARTIAL_SUMS / results), CEIL_DIV(depth, LONGEST_DEPTH));
 }
 
@@ -217,8 +220,8 @@ static Node *multiply_in_tiles(Graph *g, Contraction *c, const Target *target)
     int parts = depth_parts(&c->shape, shape_span(&c->map[0].loop, 0, c->kept), target);
     if (target->packs_products) {
         c->in[0] = product_pad(g, c->in[0], &c->map[0]);
-        RegisterTile tile = product_tile(&c->shape, target, c->in[1]->dtype);
-        c->in[1] = product_pack(g, c->in[1], &c->map[1], &c->shape, tile.vectors * tile.lanes);
+        c->in[1] = product_pack(g, c->in[1], &c->map[1], &c->shape,
+                                product_width(&c->shape, target, c->in[1]->dtype, c->fixed[1]));
     }
     Node *sums = solved_node(g, NODE_PRODUCT, c->in, c->map, c->kept, parts);
     return reduce_in_rounds(g, FN_add, around(g, sums, 0, 1), target);

@@ -38,20 +38,23 @@ void product_order_depth(IndexMap *map_a, IndexMap *map_b, int kept)
     }
 }
 
-/* A step along the depth takes as long as its multiplications, its loads or their latency. */
-RegisterTile product_tile(const ProductShape *shape, const Target *target, DType dtype)
+enum { MOST_ROWS = 8, MOST_VECTORS = 4, MANY_ROWS = 840 }; /* which every tile divides */
+
+/* A step along the depth takes as long as its multiplications, its loads or their latency. Of equal
+ * tiles the wider is taken, which is the faster for a single row. */
+static RegisterTile best_tile(int64_t all_rows, int64_t columns, const Target *target, DType dtype,
+                              int width)
 {
-    enum { MOST_ROWS = 8, MOST_VECTORS = 4, IN_FLIGHT = 9 };
+    enum { IN_FLIGHT = 9 };
     int lanes = target->vector_lanes / (int)dtype_words(dtype);
     RegisterTile best = {1, 1, lanes};
-    double least = 1e300;
-    for (int vectors = 1; vectors <= MOST_VECTORS; vectors++) {
-        for (int rows = 1; rows <= MOST_ROWS && (rows + 1) * vectors < target->vector_registers;
+    int64_t least = INT64_MAX;
+    for (int vectors = MOST_VECTORS; vectors >= 1; vectors--) {
+        for (int rows = 1; rows <= MOST_ROWS && (rows + 1) * vectors < target->vector_registers &&
+                           (!width || width == vectors * lanes);
              rows++) {
-            int64_t tiles = CEIL_DIV(shape->rows.size, rows) *
-                            CEIL_DIV(shape->columns.size, (int64_t)vectors * lanes);
-            double time =
-                (double)tiles * (MAX(rows * vectors, IN_FLIGHT) + 0.15 * rows + 0.3 * vectors);
+            int64_t tiles = CEIL_DIV(all_rows, rows) * CEIL_DIV(columns, (int64_t)vectors * lanes);
+            int64_t time = tiles * (20 * MAX(rows * vectors, IN_FLIGHT) + 3 * rows + 6 * vectors);
             if (time < least) {
                 least = time;
                 best = (RegisterTile){rows, vectors, lanes};
@@ -61,13 +64,43 @@ RegisterTile product_tile(const ProductShape *shape, const Target *target, DType
     return best;
 }
 
+int product_width(const ProductShape *shape, const Target *target, DType dtype, bool fixed)
+{
+    RegisterTile tile =
+        best_tile(fixed ? MANY_ROWS : shape->rows.size, shape->columns.size, target, dtype, 0);
+    return (target->any_size && !fixed ? 2 : tile.vectors) * tile.lanes;
+}
+
+RegisterTile product_tile_of_width(const ProductShape *shape, const Target *target, DType dtype,
+                                   int width, bool any_size)
+{
+    int64_t rows = any_size && shape->rows.size > 1 ? MANY_ROWS : shape->rows.size;
+    return best_tile(rows, width, target, dtype, width);
+}
+
+/* With a single axis of columns the panels are one view of b, which a kernel copies fastest. */
+static Node *in_panels(Graph *g, Node *x, int first_depth_axis, int width)
+{
+    int last = x->shape.rank - 1;
+    Shape loop =
+        shape_inserting(g, x->shape, first_depth_axis, CEIL_DIV(x->shape.dim[last], width));
+    loop.dim[last + 1] = width;
+    IndexMap panels = map_constant(loop, x->shape);
+    for (int j = 0; j <= last; j++)
+        panels.step[j][j + (j >= first_depth_axis)] = 1;
+    panels.step[last][first_depth_axis] = width;
+    return view(g, x, &panels);
+}
+
 Node *product_pack(Graph *g, Node *b, const IndexMap *map, const ProductShape *shape, int width)
 {
     IndexMap ordered = map_constant(SCALAR, map->loop);
     const AxisClass *roles[] = {&shape->batch, &shape->depth, &shape->columns};
+    int counts[COUNT_OF(roles)] = {0};
     for (int role = 0; role < COUNT_OF(roles); role++) {
         for (int i = 0; i < map->loop.rank; i++) {
-            if (roles[role]->axes & AXIS(i)) {
+            if ((roles[role]->axes & AXIS(i)) && map->loop.dim[i] > 1) {
+                counts[role]++;
                 ordered.step[i][ordered.loop.rank] = 1;
                 shape_push(g, &ordered.loop, map->loop.dim[i]);
             }
@@ -76,11 +109,14 @@ Node *product_pack(Graph *g, Node *b, const IndexMap *map, const ProductShape *s
     ordered = map_compose(&ordered, map);
     Shape matrices =
         SHAPE((int)shape->batch.size, (int)shape->depth.size, (int)shape->columns.size);
-    IndexMap panels = map_constant(
-        SHAPE(matrices.dim[0], CEIL_DIV(matrices.dim[2], width), matrices.dim[1], width), matrices);
-    panels.step[0][0] = panels.step[1][2] = panels.step[2][3] = 1;
-    panels.step[2][1] = width;
-    return apply(g, FN_copy, view(g, reshape(g, view(g, b, &ordered), matrices), &panels));
+    Node *x = view(g, b, &ordered);
+    x = counts[2] == 1 && x->shape.rank < MAX_AXES
+            ? in_panels(g, x, counts[0], width)
+            : in_panels(g, reshape(g, x, matrices), 1, width);
+    return apply(
+        g, FN_copy,
+        reshape(g, x,
+                SHAPE(matrices.dim[0], CEIL_DIV(matrices.dim[2], width), matrices.dim[1], width)));
 }
 
 /* Short axes after the last padded one are merged into it, which gives the copy long rows. */

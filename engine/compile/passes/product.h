@@ -25,7 +25,10 @@ typedef struct {
     int rows, vectors, lanes;
 } RegisterTile;
 
-RegisterTile product_tile(const ProductShape *shape, const Target *target, DType dtype);
+/* That of the panels of b. A `fixed` b is packed once for all numbers of rows. */
+int product_width(const ProductShape *shape, const Target *target, DType dtype, bool fixed);
+RegisterTile product_tile_of_width(const ProductShape *shape, const Target *target, DType dtype,
+                                   int width, bool any_size);
 /* Operand b as [batch, panels, depth, width], so that a tile reads it in order. */
 Node *product_pack(Graph *g, Node *b, const IndexMap *map, const ProductShape *shape, int width);
 /* A padded copy of operand a, within which the changed map stays, so that it needs no checks. */

@@ -146,6 +146,19 @@ static bool run_program(const Device *device, Context *context, Run *run)
     return gles_run(context->gles, run);
 }
 
+static int build(const Device *device, Context *context, Compiled *const *kernels, int count,
+                 const Deadline *deadline, Error *error)
+{
+    (void)device;
+    int built = 0;
+    for (;
+         built < count && deadline_holds(deadline, system_seconds(), error) &&
+         renew(context, error) && gles_precompile(context->gles, kernels[built]->definition, error);
+         built++)
+        kernels[built]->entry = kernels[built];
+    return built;
+}
+
 static bool collect(Context *context, Run *run)
 {
     return context->gles && enter(context) && gles_collect(context->gles, run);
@@ -192,6 +205,7 @@ static bool open_device(Device *device, Group *group, EGLDisplay display, const 
                        .open = open_context,
                        .renew = renew,
                        .run = run_program,
+                       .build = build,
                        .collect = collect,
                        .keep = keep,
                        .discard = discard,

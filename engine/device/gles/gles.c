@@ -5,6 +5,7 @@
 
 #include "engine/base/budget.h"
 #include "engine/base/system.h"
+#include "engine/compile/source.h"
 
 #include <EGL/egl.h>
 #include <GLES3/gl31.h>
@@ -23,7 +24,7 @@ enum {
 typedef struct {
     GLuint program;
     GLint parameters;
-} Compiled;
+} Shader;
 
 typedef struct {
     GLuint name;
@@ -58,7 +59,7 @@ struct Gles {
 
 static void drop_shader(void *value)
 {
-    glDeleteProgram(((Compiled *)value)->program);
+    glDeleteProgram(((Shader *)value)->program);
     free(value);
 }
 
@@ -72,30 +73,57 @@ static size_t places_for(const Device *device, const Kernel *kernel)
     return device->software && place ? CEIL_DIV(bytes, place) : 1;
 }
 
-static const Compiled *shader_for(Gles *gles, const Kernel *kernel, Run *run)
+typedef struct {
+    Scope scope;
+    const KernelDefinition *definition;
+    const char *source;
+} Printing;
+
+static void print_source(void *argument)
 {
-    Compiled *compiled = lru_get(gles->shaders, kernel->source);
-    if (compiled)
-        return compiled;
-    const char *source = kernel->source.bytes;
-    GLuint program = glCreateShaderProgramv(GL_COMPUTE_SHADER, 1, &source);
+    Printing *p = argument;
+    p->source = source_in_glsl(&p->scope, p->definition);
+}
+
+/* Returns 0 with an error if it fails. */
+static GLuint link_program(const KernelDefinition *definition, Error *error)
+{
+    Printing printing = {.definition = definition};
+    GLuint program = scope_try(&printing.scope, print_source, &printing)
+                         ? glCreateShaderProgramv(GL_COMPUTE_SHADER, 1, &printing.source)
+                         : 0;
+    scope_free(&printing.scope);
+    if (printing.scope.error.code) {
+        *error = printing.scope.error;
+        return 0;
+    }
     GLint linked = GL_FALSE;
     glGetProgramiv(program, GL_LINK_STATUS, &linked);
-    compiled = linked ? malloc(sizeof *compiled) : NULL;
-    if (compiled &&
-        lru_put(gles->shaders, kernel->source, compiled, places_for(gles->device, kernel))) {
-        *compiled = (Compiled){program, glGetUniformLocation(program, "p")};
-        run->counts.compiled++;
-        return compiled;
-    }
+    if (linked)
+        return program;
     char log[300] = "";
     glGetProgramInfoLog(program, sizeof log, NULL, log);
-    if (linked)
-        error_set(&run->error, ERR_UNAVAILABLE, "the server is out of memory");
-    else
-        error_set(&run->error, ERR_DEVICE, "the driver could not compile a kernel: %s", log);
+    error_set(error, ERR_DEVICE, "the driver could not compile a kernel: %s", log);
     glDeleteProgram(program);
-    free(compiled);
+    return 0;
+}
+
+static const Shader *shader_for(Gles *gles, const Kernel *kernel, Run *run)
+{
+    LruKey key = run->program->definitions.at[kernel->number].key;
+    Shader *shader = lru_get(gles->shaders, key);
+    GLuint program = shader ? 0 : link_program(kernel->definition, &run->error);
+    if (!program)
+        return shader;
+    shader = malloc(sizeof *shader);
+    if (shader && lru_put(gles->shaders, key, shader, places_for(gles->device, kernel))) {
+        *shader = (Shader){program, glGetUniformLocation(program, "p")};
+        run->counts.compiled++;
+        return shader;
+    }
+    error_set(&run->error, ERR_UNAVAILABLE, "the server is out of memory");
+    glDeleteProgram(program);
+    free(shader);
     return NULL;
 }
 
@@ -169,7 +197,7 @@ static bool dispatch(void *self, int index)
     const Kernel *kernel = &run->program->kernels.at[index];
     uint64_t known = run->counts.compiled;
     double start = system_seconds();
-    const Compiled *compiled = gles->lost ? NULL : shader_for(gles, kernel, run);
+    const Shader *compiled = gles->lost ? NULL : shader_for(gles, kernel, run);
     if (!compiled)
         return false;
     glUseProgram(compiled->program);
@@ -318,6 +346,30 @@ bool gles_run(Gles *gles, Run *run)
     bool worked = fit_memory(gles, run) && run_in_memory(gles, run);
     if (gles->counted > gles->device->options.idle_bytes)
         free_memory(gles);
+    return worked;
+}
+
+/* The program is not kept. What stays is in the driver's own cache, where other contexts find it.
+ */
+bool gles_precompile(Gles *gles, const KernelDefinition *definition, Error *error)
+{
+    Run run = {.program = &(Program){.bytes = 0}};
+    GLuint program = fit_memory(gles, &run) ? link_program(definition, &run.error) : 0;
+    if (program) {
+        glUseProgram(program);
+        for (int slot = 0; slot < definition->operand_count; slot++)
+            bind(gles, slot,
+                 &(Binding){{0, 4 * sizeof(Word)},
+                            definition->operands[slot].dtype,
+                            .written = definition->operands[slot].written,
+                            .wide = definition->operands[slot].wide},
+                 &gles->memory);
+        glDispatchCompute(1, 1, 1);
+        glFinish();
+        glDeleteProgram(program);
+    }
+    bool worked = check(gles, &run, program);
+    *error = run.error;
     return worked;
 }
 

@@ -13,6 +13,7 @@ void gles_describe(Device *device);
 Gles *gles_create(const Device *device, bool robust, uint64_t era);
 bool gles_is_lost(Gles *gles);
 bool gles_run(Gles *gles, Run *run);
+bool gles_precompile(Gles *gles, const KernelDefinition *definition, Error *error);
 bool gles_collect(Gles *gles, Run *run);
 size_t gles_working_bytes(const Gles *gles);
 void gles_free_working_memory(Gles *gles);

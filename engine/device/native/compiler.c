@@ -6,7 +6,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <math.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
@@ -18,18 +18,15 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-enum {
-    SECONDS_OF_GRACE = 2,
-    MOST_PROCESSES = 64,
-    POLL_MICROSECONDS = 500,
-};
+enum { POLL_MICROSECONDS = 1000 };
 
 /* -O2 with these two vectorises as -O3 does, in two thirds of the time. Without -fno-math-errno a
- * square root keeps its loop scalar. */
+ * square root keeps its loop scalar. GCC's search for longer combinations of instructions takes
+ * most of its time on masks in AVX-512, and finds next to nothing. */
 #define FLAGS                                                                                      \
     "-O2", "-ftree-vectorize", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=fast",      \
         "-fno-stack-protector", "-fno-asynchronous-unwind-tables", "-w", "-pipe", "-fPIC",         \
-        "-shared", "-nostdlib", "-s", HOST_FLAGS
+        "--param=max-combine-insns=2", "-shared", "-nostdlib", "-s", HOST_FLAGS
 #ifdef __x86_64__
 #define HOST_FLAGS "-march=native", "-mprefer-vector-width=512"
 #else
@@ -37,18 +34,7 @@ enum {
 #endif
 
 typedef struct {
-    pid_t pid;
-    int index;
-    const char *draft, *path;
-    double deadline;
-} Process;
-
-typedef struct {
-    const char *const *sources;
-    int count;
-    void **libraries;
-    char *const *environment;
-    LIST(Process) waiting;
+    const Order *order;
     int messages;       /* a file in memory, with all that the compilers print */
     int problem;        /* the errno of a failure of our own */
     const char *folder; /* of the latest attempt; NULL if there has been none */
@@ -102,13 +88,14 @@ static pid_t spawn(const char *const *arguments, char *const *environment, const
     return pid;
 }
 
-/* Returns false while it is still running. A late compiler is stopped. */
-static bool has_ended(const Process *process, int *status)
+/* Returns its status. A late compiler is stopped. */
+static int await_end(pid_t pid, const Deadline *deadline)
 {
-    bool late = system_seconds() > process->deadline;
-    if (late)
-        kill(-process->pid, SIGKILL);
-    return waitpid(process->pid, status, late ? 0 : WNOHANG) != 0;
+    int status = -1;
+    for (Error why; pid && !waitpid(pid, &status, WNOHANG); usleep(POLL_MICROSECONDS))
+        if (!deadline_holds(deadline, system_seconds(), &why))
+            kill(-pid, SIGKILL);
+    return status;
 }
 
 static const char *hash_text(Scope *scope, const char *text)
@@ -124,11 +111,9 @@ static void identify(Compiler *compiler, Scope *scope)
     const char *arguments[] = {compiler->command, FLAGS, "-dM", "-E", "-x", "c", "-", NULL};
     enum { ROOM = 1 << 17 };
     char *macros = scope_alloc(scope, ROOM);
-    int output = memfd_create("macros", MFD_CLOEXEC), status = -1;
-    Process process = {.pid = output < 0 ? 0 : spawn(arguments, environ, "", output),
-                       .deadline = system_seconds() + COMPILER_START_SECONDS};
-    while (process.pid && !has_ended(&process, &status))
-        usleep(POLL_MICROSECONDS);
+    int output = memfd_create("macros", MFD_CLOEXEC);
+    int status = await_end(output < 0 ? 0 : spawn(arguments, environ, "", output),
+                           &(Deadline){.at = system_seconds() + COMPILER_START_SECONDS});
     bool worked = status == 0 && pread(output, macros, ROOM - 1, 0) > 0;
     if (output >= 0)
         close(output);
@@ -149,8 +134,7 @@ static void identify(Compiler *compiler, Scope *scope)
 void compiler_open(Compiler *compiler, Scope *scope, int most_files)
 {
     const char *command = getenv("GRADSERVE_CC");
-    *compiler =
-        (Compiler){.cores = system_cores(), .command = command && *command ? command : "cc"};
+    *compiler = (Compiler){.command = command && *command ? command : "cc"};
     kernel_cache_init(&compiler->cache, most_files);
     identify(compiler, scope);
 }
@@ -160,56 +144,38 @@ void compiler_close(Compiler *compiler)
     kernel_cache_close(&compiler->cache);
 }
 
-/* Returns false while it is still running. */
-static bool collect(Build *build, const Process *process)
+const char *compiler_name(const Compiler *compiler, Scope *scope, const char *source)
 {
-    int status = -1;
-    if (!has_ended(process, &status))
-        return false;
-    void **library = &build->libraries[process->index];
-    errno = 0;
-    *library = status == 0 ? dlopen(process->draft, RTLD_NOW | RTLD_LOCAL) : NULL;
-    build->problem = status == 0 && !*library ? errno : build->problem;
-    if (!*library || !kernel_cache_put(process->draft, process->path))
-        unlink(process->draft);
-    return true;
+    return hash_text(scope, scope_printf(scope, "%s%s", compiler->identity, source));
 }
 
-/* Each caller may run one compiler, and more while there are fewer than cores in all. Those that
- * have started get a moment beyond the request's deadline, since their kernels serve the next.
- * Returns how many it started. Nothing may fail a scope meanwhile. */
-static int run_compilers(const Compiler *compiler, Build *build, const Deadline *deadline)
+/* The one library goes into the cache under each of its names. */
+static void run_compiler(const Compiler *compiler, Scope *scope, Build *build,
+                         const char *const *paths, const Deadline *deadline)
 {
-    static atomic_int everywhere;
-    Process *running[MOST_PROCESSES];
-    int active = 0, started = 0;
-    for (Error why;;) {
-        double now = system_seconds();
-        bool in_time = deadline_holds(deadline, now, &why),
-             more = in_time && started < build->waiting.count;
-        if (!more && active == 0)
-            return started;
-        if (more && (active == 0 || (active < MOST_PROCESSES && everywhere < compiler->cores))) {
-            Process *process = running[active] = &build->waiting.at[started++];
-            process->pid =
-                spawn((const char *[]){compiler->command, FLAGS, "-x", "c", "-", "-o",
-                                       process->draft, NULL},
-                      build->environment, build->sources[process->index], build->messages);
-            build->problem = process->pid ? build->problem : errno;
-            active += process->pid != 0;
-            everywhere += process->pid != 0;
+    static atomic_uint drafts_made;
+    const Order *order = build->order;
+    /* Containers that share the folder may have equal pids, and forks have equal hashes. */
+    const char *draft =
+        scope_printf(scope, "%s/draft.%llx.%d.%u", build->folder,
+                     (unsigned long long)hash_bytes("", 0), getpid(), drafts_made++);
+    char *const *environment = environment_for(scope, build->folder);
+    pid_t pid = spawn((const char *[]){compiler->command, FLAGS, "-x", "c", "-", "-o", draft, NULL},
+                      environment, order->source(scope, order), build->messages);
+    build->problem = pid ? build->problem : errno;
+    if (pid && deadline->in_spare_time)
+        sched_setscheduler(pid, SCHED_IDLE, &(struct sched_param){0});
+    bool built = await_end(pid, deadline) == 0, sealed = built && kernel_cache_seal(draft);
+    for (int i = 0; built && i < order->count; i++) {
+        if (order->libraries[i])
             continue;
-        }
-        usleep(POLL_MICROSECONDS);
-        for (int i = 0; i < active; i++) {
-            if (!in_time)
-                running[i]->deadline = MIN(running[i]->deadline, now + SECONDS_OF_GRACE);
-            if (collect(build, running[i])) {
-                running[i--] = running[--active];
-                everywhere--;
-            }
-        }
+        errno = 0;
+        built = (order->libraries[i] = dlopen(draft, RTLD_NOW | RTLD_LOCAL));
+        build->problem = built ? build->problem : errno;
+        if (built && sealed)
+            kernel_cache_put(draft, paths[i]);
     }
+    unlink(draft);
 }
 
 static _Noreturn void explain_failure(Scope *scope, const Build *build, const Deadline *deadline)
@@ -238,64 +204,45 @@ static void close_messages(void *build)
     close(((Build *)build)->messages);
 }
 
-/* Loads the missing kernels that the folder has, and lists the others as waiting. */
-static void look_in(const Compiler *compiler, Scope *scope, Build *build, const char *folder)
+static int count_missing(const Order *order)
 {
-    static atomic_uint drafts_made;
-    build->waiting.count = 0;
-    for (int i = 0; i < build->count; i++) {
-        if (build->libraries[i])
-            continue;
-        const char *path = scope_printf(
-            scope, "%s/%s.so", folder,
-            hash_text(scope, scope_printf(scope, "%s%s", compiler->identity, build->sources[i])));
-        build->libraries[i] = kernel_cache_get(path);
-        /* Containers that share the folder may have equal pids, and forks have equal hashes. */
-        if (!build->libraries[i])
-            PUSH(scope, build->waiting,
-                 (Process){0, i,
-                           scope_printf(scope, "%s.%llx.%d.%u", path,
-                                        (unsigned long long)hash_bytes("", 0), getpid(),
-                                        drafts_made++),
-                           path, INFINITY});
-    }
-}
-
-static bool is_complete(const Build *build)
-{
-    for (int i = 0; i < build->count; i++)
-        if (!build->libraries[i])
-            return false;
-    return true;
+    int missing = 0;
+    for (int i = 0; i < order->count; i++)
+        missing += !order->libraries[i];
+    return missing;
 }
 
 /* A folder can go or fill up while a compiler works in it, so what fails is tried in the next. */
-int compiler_load(Compiler *compiler, Scope *scope, const char *const *sources, int count,
-                  Deadline deadline, void **libraries)
+int compiler_load(Compiler *compiler, Scope *scope, const Order *order, const Deadline *deadline)
 {
     Build *build = NEW(scope, Build, 1);
-    *build = (Build){sources, count, libraries, .messages = memfd_create("messages", MFD_CLOEXEC)};
+    *build = (Build){order, memfd_create("messages", MFD_CLOEXEC)};
     if (build->messages < 0)
         scope_fail(scope, ERR_UNAVAILABLE, "cannot compile a kernel now: %s", strerror(errno));
     scope_defer(scope, close_messages, build);
-    deadline.compiling_since = system_seconds();
+    const char **paths = NEW(scope, const char *, order->count);
     int compiled = 0;
-    for (int choice = 0; choice < KERNEL_FOLDERS && !is_complete(build); choice++) {
+    Error late;
+    for (int choice = 0; choice < KERNEL_FOLDERS && count_missing(order) &&
+                         deadline_holds(deadline, system_seconds(), &late);
+         choice++) {
         const char *folder = kernel_cache_folder(&compiler->cache, scope, choice);
-        if (!folder)
-            continue;
-        look_in(compiler, scope, build, folder);
-        int problem = build->waiting.count ? kernel_cache_lacks_room(scope, folder) : 0;
+        for (int i = 0; folder && i < order->count; i++) {
+            paths[i] = scope_printf(scope, "%s/%s.so", folder, order->names[i]);
+            if (!order->libraries[i])
+                order->libraries[i] = kernel_cache_get(paths[i]);
+        }
+        int missing = folder ? count_missing(order) : 0,
+            problem = missing ? kernel_cache_lacks_room(scope, folder) : 0;
         build->problem = system_is_short(problem) ? problem : build->problem;
-        if (problem || !build->waiting.count)
+        if (problem || !missing)
             continue;
         build->folder = folder;
-        build->environment = environment_for(scope, folder);
-        int started = run_compilers(compiler, build, &deadline);
-        kernel_cache_note_added(&compiler->cache, scope, folder, started);
-        compiled = MAX(compiled, started);
+        run_compiler(compiler, scope, build, paths, deadline);
+        kernel_cache_note_added(&compiler->cache, scope, folder, missing);
+        compiled = MAX(compiled, missing);
     }
-    if (!is_complete(build))
-        explain_failure(scope, build, &deadline);
+    if (count_missing(order))
+        explain_failure(scope, build, deadline);
     return compiled;
 }

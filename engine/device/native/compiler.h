@@ -8,7 +8,6 @@ enum { COMPILER_START_SECONDS = 60 }; /* for it to show that it works */
 
 typedef struct {
     KernelCache cache;
-    int cores;
     const char *command;
     char identity[128]; /* of the compiler and the processor, as hexadecimal */
     char version[96];
@@ -18,8 +17,19 @@ typedef struct {
 void compiler_open(Compiler *compiler, Scope *scope, int most_files);
 void compiler_close(Compiler *compiler);
 
-/* Sets libraries[i], which starts as NULL, to a dlopen() handle for sources[i], compiling those
- * that the cache lacks in parallel. Returns how many it compiled. Even if it fails the scope, the
- * caller owns the handles that it has set. */
-int compiler_load(Compiler *compiler, Scope *scope, const char *const *sources, int count,
-                  Deadline deadline, void **libraries);
+/* The name under which what this source gives is cached. */
+const char *compiler_name(const Compiler *compiler, Scope *scope, const char *source);
+
+/* Some named things, such as kernels, to be had from libraries. */
+typedef struct Order {
+    const char *const *names;
+    void **libraries; /* from dlopen(), for each name. They start as NULL. */
+    int count;
+    /* The source of one library for all that have none yet. */
+    const char *(*source)(Scope *scope, const struct Order *order);
+    const void *context;
+} Order;
+
+/* Loads what the cache has, and compiles the rest in one run. Returns how many that was. Even if it
+ * fails the scope, the caller owns the handles that it has set. */
+int compiler_load(Compiler *compiler, Scope *scope, const Order *order, const Deadline *deadline);

@@ -118,9 +118,16 @@ void *kernel_cache_get(const char *path)
     return checksum(path, false) ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
 }
 
+bool kernel_cache_seal(const char *draft)
+{
+    return checksum(draft, true);
+}
+
+/* What is there already is damaged, or as good. */
 bool kernel_cache_put(const char *draft, const char *path)
 {
-    return checksum(draft, true) && !rename(draft, path);
+    unlink(path);
+    return !link(draft, path);
 }
 
 typedef struct {

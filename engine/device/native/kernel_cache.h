@@ -27,7 +27,9 @@ int kernel_cache_lacks_room(Scope *scope, const char *folder);
 
 /* A handle from dlopen(), or NULL if the file is absent or damaged. */
 void *kernel_cache_get(const char *path);
-/* Moves a library that has been loaded into its place. */
+/* Appends the checksum to a new library. */
+bool kernel_cache_seal(const char *draft);
+/* Gives a sealed library that loads one more name in the cache. */
 bool kernel_cache_put(const char *draft, const char *path);
 /* Now and then this removes the files that were used longest ago. */
 void kernel_cache_note_added(KernelCache *cache, Scope *scope, const char *folder, int files);

@@ -1,14 +1,12 @@
-/* Runs programs as C on the host's cores. A lone request shares its large kernels with the idle
- * cores; under load each keeps to its own. */
+/* Runs programs on the host's cores, each kernel as compiled C or else interpreted. A lone request
+ * shares its large kernels with the idle cores; under load each keeps to its own. */
 #include "engine/base/budget.h"
 #include "engine/base/system.h"
 #include "engine/base/weight_memory.h"
-#include "engine/device/device.h"
-#include "engine/device/native/compiler.h"
+#include "engine/device/interpreter/interpreter.h"
+#include "engine/device/native/libraries.h"
 #include "engine/device/native/parallel_for.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,16 +17,8 @@ enum { ALIGNMENT = WEIGHT_ALIGNMENT };
 typedef void Entry(void *const *tensors, const int32_t *parameters, int begin, int end);
 
 typedef struct {
-    atomic_int holders; /* the cache and the runs that use it */
-    void *library;
-    Entry *entry;
-} Loaded;
-
-typedef struct {
     Compiler compiler;
-    pthread_mutex_t lock; /* for the cache */
-
-    Lru *loaded;
+    const Blocks *blocks;
     ThreadPool *threads;
     int cores;
     atomic_int running;
@@ -44,10 +34,9 @@ typedef struct {
     Native *native;
     Run *run;
     char *memory;
-    Loaded **kernels;
     /* Of the kernel under way: */
-    Entry *entry;
-    const int32_t *parameters;
+    const Kernel *kernel;
+    Entry *entry; /* NULL if it is interpreted */
     void *tensors[MAX_BINDINGS];
 } NativeRun;
 
@@ -77,106 +66,13 @@ static void prepare_helper(void)
     flush_subnormals();
 }
 
-static void release(void *value)
-{
-    Loaded *loaded = value;
-    if (loaded && atomic_fetch_sub(&loaded->holders, 1) == 1) {
-        if (loaded->library)
-            dlclose(loaded->library);
-        free(loaded);
-    }
-}
-
-/* Holds the kernels that are loaded. Returns whether all are. */
-static bool hold(NativeRun *n)
-{
-    const Program *program = n->run->program;
-    bool all = true;
-    pthread_mutex_lock(&n->native->lock);
-    for (int i = 0; i < program->kernels.count; i++) {
-        if (!n->kernels[i] &&
-            (n->kernels[i] = lru_get(n->native->loaded, program->kernels.at[i].source)))
-            n->kernels[i]->holders++;
-        all &= n->kernels[i] != NULL;
-    }
-    pthread_mutex_unlock(&n->native->lock);
-    return all;
-}
-
-static bool has_kernels(const Device *device, const Program *program)
-{
-    Native *native = device->handle;
-    bool all = true;
-    pthread_mutex_lock(&native->lock);
-    for (int i = 0; all && i < program->kernels.count; i++)
-        all = lru_get(native->loaded, program->kernels.at[i].source);
-    pthread_mutex_unlock(&native->lock);
-    return all;
-}
-
-typedef struct {
-    int count;
-    void *at[];
-} Libraries;
-
-static void close_libraries(void *argument)
-{
-    Libraries *libraries = argument;
-    for (int i = 0; i < libraries->count; i++)
-        if (libraries->at[i])
-            dlclose(libraries->at[i]);
-}
-
-/* Empty places for handles. Those that are left in them are closed with the scope. */
-static Libraries *libraries_in(Scope *scope, int count)
-{
-    Libraries *libraries = scope_alloc(scope, sizeof *libraries + (size_t)count * sizeof(void *));
-    libraries->count = count;
-    scope_defer(scope, close_libraries, libraries);
-    return libraries;
-}
-
-static void load_missing(void *argument)
-{
-    NativeRun *n = argument;
-    const Program *program = n->run->program;
-    Table firsts = {.scope = n->scope}; /* equal sources are one string */
-    LIST(const char *) sources = {0};
-    for (int i = 0; i < program->kernels.count; i++) {
-        const void *source = program->kernels.at[i].source.bytes;
-        if (!n->kernels[i] && !table_get(&firsts, &source, sizeof source)) {
-            table_entry(&firsts, &source, sizeof source)->value = &n->kernels[i];
-            PUSH(n->scope, sources, source);
-        }
-    }
-    void **libraries = libraries_in(n->scope, sources.count)->at;
-    n->run->counts.compiled += (uint64_t)compiler_load(&n->native->compiler, n->scope, sources.at,
-                                                       sources.count, n->run->deadline, libraries);
-
-    for (int i = 0, next = 0; i < program->kernels.count; i++) {
-        LruKey source = program->kernels.at[i].source;
-        if (n->kernels[i])
-            continue;
-        Loaded **first = table_get(&firsts, &source.bytes, sizeof source.bytes);
-        if (*first) {
-            (n->kernels[i] = *first)->holders++;
-            continue;
-        }
-        Loaded *loaded = n->kernels[i] = malloc(sizeof *loaded);
-        require(n, loaded, ERR_UNAVAILABLE, "the server is out of memory");
-        *loaded = (Loaded){1, libraries[next], (Entry *)dlsym(libraries[next], "kernel")};
-        libraries[next++] = NULL;
-        pthread_mutex_lock(&n->native->lock);
-        loaded->holders +=
-            !lru_get(n->native->loaded, source) && lru_put(n->native->loaded, source, loaded, 1);
-        pthread_mutex_unlock(&n->native->lock);
-    }
-}
-
 static void run_items(void *argument, int begin, int end)
 {
     const NativeRun *n = argument;
-    n->entry(n->tensors, n->parameters, begin, end);
+    if (n->entry)
+        n->entry(n->tensors, n->kernel->parameters, begin, end);
+    else
+        interpret(n->native->blocks, n->kernel, n->tensors, begin, end);
 }
 
 static bool dispatch(void *self, int index)
@@ -189,8 +85,12 @@ static bool dispatch(void *self, int index)
         n->tensors[slot] = binding->resident ? n->run->residents[binding->resident - 1]
                                              : n->memory + binding->span.offset;
     }
-    n->entry = n->kernels[index]->entry;
-    n->parameters = kernel->parameters;
+    const Compiled *compiled = n->run->compiled ? n->run->compiled[kernel->number] : NULL;
+    n->kernel = kernel;
+    n->entry = compiled ? (Entry *)compiled->entry : NULL;
+    n->run->counts.interpreted += !n->entry;
+    if (n->run->kernel_times)
+        n->run->kernel_times[index].interpreted |= !n->entry;
     double threads = MIN((kernel->flops + kernel->traffic) / worth_a_thread, n->native->cores);
     int idle = n->native->cores - MAX(n->native->running, n->run->busy ? *n->run->busy : 0);
     parallel_for(n->native->threads, MIN((int)threads - 1, idle), kernel->groups, run_items, n);
@@ -249,14 +149,7 @@ typedef struct {
 static void get_ready(void *argument)
 {
     NativeRun *n = ((Start *)argument)->native_run;
-    n->kernels = NEW(n->scope, Loaded *, n->run->program->kernels.count);
-    if (!hold(n)) {
-        double start = system_seconds();
-        load_missing(n);
-        n->run->compile_seconds += system_seconds() - start;
-    }
-    if (!n->run->only_compile)
-        n->memory = memory_for(n, ((Start *)argument)->context);
+    n->memory = memory_for(n, ((Start *)argument)->context);
 }
 
 static void execute(NativeRun *n)
@@ -277,14 +170,14 @@ static void execute(NativeRun *n)
 
 static bool run_program(const Device *device, Context *context, Run *run)
 {
+    if (run->only_compile)
+        return true;
     Scope scope = {0};
     NativeRun n = {&scope, device->handle, run};
     if (!scope_try(&scope, get_ready, &(Start){&n, context}))
         run->error = scope.error;
-    else if (!run->only_compile)
+    else
         execute(&n);
-    for (int i = 0; n.kernels && i < run->program->kernels.count; i++)
-        release(n.kernels[i]);
     if (context && context->bytes > device->options.idle_bytes)
         free_memory(context);
     scope_free(&scope);
@@ -328,87 +221,66 @@ static void shut_down(Device *device)
 {
     Native *native = device->handle;
     thread_pool_destroy(native->threads);
-    lru_destroy(native->loaded);
     compiler_close(&native->compiler);
     free(native);
     *device = (Device){0};
 }
 
-/* The compiler says how wide the vectors are, which also shows that it works. */
-static const char PROBE[] = "#if defined __AVX512F__\n"
-                            "const int shape[] = {16, 32};\n"
-                            "#elif defined __AVX__\n"
-                            "const int shape[] = {8, 16};\n"
-                            "#elif defined __aarch64__\n"
-                            "const int shape[] = {4, 32};\n"
-                            "#else\n"
-                            "const int shape[] = {4, 16};\n"
-                            "#endif\n";
-
-typedef struct {
-    Scope *scope;
-    Device *device;
-} Search;
-
-static void describe(void *argument)
+static int build(const Device *device, Context *context, Compiled *const *kernels, int count,
+                 const Deadline *deadline, Error *error)
 {
-    Search *search = argument;
-    Device *device = search->device;
-    Native *native = device->handle;
-    require(search, native->loaded && native->threads, ERR_UNAVAILABLE, "out of memory");
-    compiler_open(&native->compiler, search->scope, device->options.files);
-    Libraries *probe = libraries_in(search->scope, 1);
-    compiler_load(&native->compiler, search->scope, (const char *[]){PROBE}, 1,
-                  (Deadline){.at = system_seconds() + COMPILER_START_SECONDS}, probe->at);
-    const int *shape = dlsym(probe->at[0], "shape");
-    require(search, shape, ERR_DEVICE, "the C compiler builds libraries that export nothing");
-    device->target = (Target){.language = LANGUAGE_C,
-                              .vectorises_loops = true,
-                              .packs_products = true,
-                              .packs_masks = true,
-                              .vector_lanes = shape[0],
-                              .vector_registers = shape[1],
-                              .bindings = MAX_BINDINGS,
-                              .alignment = ALIGNMENT,
-                              .tensor_bytes = (int64_t)MAX_ELEMENTS * (int64_t)sizeof(Word),
-                              .invocations = 1,
-                              .has_64_bits = true,
-                              .exact_division = true};
-    snprintf(device->name, sizeof device->name, "cpu (%d cores, %d-bit vectors)", native->cores,
-             32 * shape[0]);
-    snprintf(device->driver, sizeof device->driver, "%s", native->compiler.version);
+    (void)context;
+    return libraries_build(&((Native *)device->handle)->compiler, kernels, count, deadline, error);
 }
 
 bool native_find_device(Device *device, const DeviceOptions *options, Error *error)
 {
-    Native *native = malloc(sizeof *native);
-    error_set(error, ERR_UNAVAILABLE, "out of memory");
-    if (!native)
-        return false;
     int cores = system_cores();
-    *native = (Native){.lock = PTHREAD_MUTEX_INITIALIZER,
-                       .loaded = lru_create((size_t)options->kernels, release),
-                       .threads = thread_pool_create(cores - 1, prepare_helper),
-                       .cores = cores};
+    Native *native = calloc(1, sizeof *native);
+    if (!native || !(native->threads = thread_pool_create(cores - 1, prepare_helper))) {
+        error_set(error, ERR_UNAVAILABLE, "out of memory");
+        free(native);
+        return false;
+    }
+    native->cores = cores;
+    *error = (Error){0};
     *device = (Device){.software = true,
                        .contextless = true,
                        .reads_in_place = true,
                        .options = *options,
+                       .target = {.language = LANGUAGE_C,
+                                  .vectorises_loops = true,
+                                  .packs_products = true,
+                                  .packs_masks = true,
+                                  .bindings = MAX_BINDINGS,
+                                  .alignment = ALIGNMENT,
+                                  .tensor_bytes = (int64_t)MAX_ELEMENTS * (int64_t)sizeof(Word),
+                                  .invocations = 1,
+                                  .has_64_bits = true,
+                                  .exact_division = true},
                        .handle = native,
                        .open = open_context,
                        .run = run_program,
-                       .has_kernels = has_kernels,
+                       .unload = libraries_unload,
                        .keep = keep,
                        .discard = discard,
                        .working_bytes = working_bytes,
                        .free_working_memory = free_memory,
                        .close = close_context,
                        .shut_down = shut_down};
-    Scope scope = {0};
-    bool found = scope_try(&scope, describe, &(Search){&scope, device});
-    *error = scope.error;
-    scope_free(&scope);
-    if (!found)
-        shut_down(device);
-    return found;
+    Target *target = &device->target;
+    if (options->compile != COMPILE_NEVER &&
+        libraries_find_compiler(&native->compiler, options->files, target, error))
+        device->build = build;
+    else
+        interpreter_describe(interpreter_blocks(INT32_MAX), target);
+    native->blocks = interpreter_blocks(target->vector_lanes);
+    snprintf(device->name, sizeof device->name, "cpu (%d cores, %d-bit vectors)", cores,
+             32 * target->vector_lanes);
+    snprintf(device->driver, sizeof device->driver, "%s",
+             device->build ? native->compiler.version : "interpreter");
+    if (device->build || options->compile != COMPILE_WAIT)
+        return true;
+    shut_down(device);
+    return false;
 }

@@ -1,0 +1,76 @@
+/* A convolution in a model with its channels first is transposed on both sides, and no epilogue
+ * fuses through a VIEW. With T the transposition and T' its inverse,
+ *
+ *     conv(T'(relu(T(y) + b)))    becomes    conv(T'(T(relu(y + T'(b)))))
+ *
+ * in which T' T is no view at all, and T' only changes how b is broadcast. A whole network is then
+ * transposed once at each end, and so is its gradient. */
+#include "engine/compile/passes/layouts.h"
+
+#include "engine/graph/build.h"
+
+/* If the map only reorders axes, sets the order that undoes it, as transpose() takes that. */
+static bool find_inverse(const IndexMap *map, int *inverse)
+{
+    int rank = map->loop.rank;
+    if (map->source.rank != rank || shape_size(&map->loop) != shape_size(&map->source))
+        return false;
+    Axes taken = 0;
+    for (int j = 0; j < rank; j++) {
+        inverse[j] = -1;
+        for (int i = 0; i < rank && inverse[j] < 0; i++) {
+            bool pairs =
+                map->loop.dim[i] == map->source.dim[j] && map->step[j][i] == (map->loop.dim[i] > 1);
+            inverse[j] = pairs && !(taken & AXIS(i)) ? i : -1;
+        }
+        if (inverse[j] < 0 || map->offset[j])
+            return false;
+        taken |= AXIS(inverse[j]);
+    }
+    return map_in_range(map);
+}
+
+/* Each input that is transposed in the same way gains, and each that is neither a view nor a splat
+ * loses. */
+static bool gains_by(const IndexMap *map, Node *const *in, int count)
+{
+    int gain = 0;
+    for (int i = 0; i < count; i++)
+        gain += in[i]->kind == NODE_VIEW ? in[i]->map[0] == map : -(in[i]->kind != NODE_SPLAT);
+    return gain >= 0;
+}
+
+static Node *rewritten(Graph *g, const Node *node, Node **in)
+{
+    int inverse[MAX_AXES];
+    if (node->kind == NODE_MARK || node->kind == NODE_DETACH || node->kind == NODE_STAND_IN)
+        return node->size ? in[0] : like(g, node, 0);
+    if (node->kind == NODE_UNVIEW && find_inverse(node->map[0], inverse))
+        return transpose(g, in[0], inverse);
+    for (int i = 0; (node->kind == NODE_MAP || node->kind == NODE_SELECT) && i < node->inputs;
+         i++) {
+        const IndexMap *map = in[i]->kind == NODE_VIEW ? in[i]->map[0] : NULL;
+        if (!map || !find_inverse(map, inverse) || !gains_by(map, in, node->inputs))
+            continue;
+        for (int k = 0; k < node->inputs; k++)
+            in[k] = transpose(g, in[k], inverse);
+        return view(g, graph_rebuild(g, node, in), map);
+    }
+    return graph_rebuild(g, node, in);
+}
+
+void sink_transposes(Graph *g, Node **results, int count)
+{
+    NodeList order = graph_reachable(g, results, count), in = {NEW(g->scope, Node *, 1), 0, 1};
+    Node **sunk = NEW(g->scope, Node *, g->nodes.count);
+    for (int n = 0; n < order.count; n++) {
+        const Node *node = order.at[n];
+        g->origin = node->origin;
+        in.count = 0;
+        for (int i = 0; i < node->inputs; i++)
+            PUSH(g->scope, in, sunk[node->in[i]->id]);
+        sunk[node->id] = rewritten(g, node, in.at);
+    }
+    for (int i = 0; i < count; i++)
+        results[i] = sunk[results[i]->id];
+}

@@ -1,0 +1,37 @@
+/* The interpreter's loops over blocks of elements. blocks.inc is built once for each width of
+ * vector. */
+#pragma once
+
+#include "engine/compile/program.h"
+
+/* Elementwise loops go on to a multiple of this many elements, so blocks have that much to spare.
+ */
+enum { CHUNK = 16 };
+
+typedef struct {
+    const void *at;
+    int step; /* from one chunk to the next, in elements: CHUNK, or 0 to repeat the first */
+} Stream;
+
+typedef void Elementwise(void *out, const Stream *in, int count);
+/* Folds each row of x [rows, length] into its total. */
+typedef void Fold(void *totals, const void *x, int rows, int length);
+/* sums [rows, width] = a [rows, depth] times panel [depth, width], where a is given by its rows. */
+typedef void Multiply(void *sums, const void *const *a, int rows, const void *panel, int depth,
+                      int width);
+
+/* Tables are by the dtype of the operands. */
+typedef struct Blocks {
+    int lanes, registers;
+    Elementwise *calls[FUNCTION_COUNT][DTYPE_COUNT];
+    Elementwise *others[DO_LOAD][DTYPE_COUNT]; /* by action */
+    Fold *folds[FUNCTION_COUNT][DTYPE_COUNT];
+    Multiply *multiply[DTYPE_COUNT];
+    /* Row r of out [rows, lanes] counts from starts[r] in steps. It may write a chunk too much. */
+    void (*count_up)(uint32_t *out, const uint32_t *starts, int rows, int lanes, uint32_t step);
+    /* Row r of out [rows, lanes] is the words of x from starts[r] on. */
+    void (*copy_rows)(uint32_t *out, const uint32_t *x, const uint32_t *starts, int rows,
+                      int lanes);
+} Blocks;
+
+extern const Blocks BLOCKS_128, BLOCKS_256, BLOCKS_512;
