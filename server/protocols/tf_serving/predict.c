@@ -20,20 +20,20 @@ static Tensor read_value(Scanner *s, const Path *path, const TensorSpec *spec)
 /* Whether {"b64": "..."} comes next, which is how a client sends the bytes of a file. */
 static bool at_picture(Scanner s)
 {
-    return scan_starts_with(&s, '{') && scan_open(&s) && !strcmp(scan_key(&s), "b64") &&
+    return scan_peek(&s) == '{' && scan_open(&s) && !strcmp(scan_key(&s), "b64") &&
            *s.at == '"';
 }
 
 static bool at_pictures(Scanner s)
 {
-    return at_picture(s) || (scan_starts_with(&s, '[') && scan_open(&s) && at_picture(s));
+    return at_picture(s) || (scan_peek(&s) == '[' && scan_open(&s) && at_picture(s));
 }
 
 /* Adds one picture to the batch, or with `many` perhaps a list of them. */
 static void read_pictures(Invocation *call, Scanner *s, const Path *path, const Input *batch,
                           bool many)
 {
-    if (many && scan_starts_with(s, '[')) {
+    if (many && scan_peek(s) == '[') {
         long index = 0;
         for (bool more = scan_open(s); more; more = scan_next(s, ']'))
             read_pictures(call, s, path_index(call->scope, path, index++), batch, false);
