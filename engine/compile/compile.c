@@ -8,7 +8,8 @@
 #include "engine/compile/passes/trim.h"
 
 /* Scheduling takes time for every node of a graph, so a setup gets a small graph of its own. */
-static Program setup_for(Graph *g, NodeList results, CompileOptions options, Scope *home)
+static Program setup_for(Graph *g, NodeList results, CompileOptions options, KernelMemo *memo,
+                         Scope *home)
 {
     Graph *small = graph_create(scope_child(g->scope), INT32_MAX);
     Table copies = {small->scope};
@@ -25,7 +26,7 @@ static Program setup_for(Graph *g, NodeList results, CompileOptions options, Sco
     Program setup = {0};
     Target target = *options.target;
     target.any_size = true; /* it runs once */
-    schedule(&setup, small, results, (CompileOptions){&target, options.unfused}, home);
+    schedule(&setup, small, results, (CompileOptions){&target, options.unfused}, memo, home);
     scope_free(small->scope);
     return setup;
 }
@@ -44,8 +45,10 @@ Program compile(Graph *g, Node *const *results, int count, CompileOptions option
         masks_pack(g, wanted, count);
     Node **legal = legalize(g, wanted, count, options.target);
     NodeLists setups = options.model ? hoist(g, legal, count, &program, home) : (NodeLists){0};
-    schedule(&program, g, (NodeList){legal, count}, options, home);
+    schedule(&program, g, (NodeList){legal, count}, options, &(KernelMemo){{g->scope}, {g->scope}},
+             home);
+    KernelMemo of_setups = {{g->scope}, {g->scope}};
     for (int i = 0; i < setups.count; i++)
-        PUSH(home, program.setups, setup_for(g, setups.at[i], options, home));
+        PUSH(home, program.setups, setup_for(g, setups.at[i], options, &of_setups, home));
     return program;
 }

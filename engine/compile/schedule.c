@@ -26,7 +26,8 @@ typedef struct {
     Scope *home, *scratch;
     Fusion fusion;
     Memory *memory;
-    Table definitions, written; /* the second by outline */
+    KernelMemo *memo;
+    Table numbers; /* of definitions */
     Outline outline;
     Level *level;
     int time;
@@ -41,25 +42,31 @@ static void use(Scheduler *s, const Node *node, Span *span)
         PUSH(s->g->scope, level->lasting, (Node *)node);
 }
 
-static int keep_definition(Scheduler *s, const Shader *shader)
+/* The program's number for a definition, which lives in the home already. */
+static int number_of(Scheduler *s, LruKey definition)
 {
-    TableEntry *entry = table_entry(&s->definitions, shader->definition, shader->definition_bytes);
+    TableEntry *entry = table_entry(&s->numbers, &definition.bytes, sizeof definition.bytes);
     if (!entry->value) {
         entry->value = scope_copy(s->g->scope, &s->program->definitions.count, sizeof(int));
-        PUSH(s->home, s->program->definitions,
-             (DistinctKernel){
-                 {scope_copy(s->home, entry->key, entry->length), entry->length, entry->hash}});
+        PUSH(s->home, s->program->definitions, (DistinctKernel){definition});
     }
     return *(int *)entry->value;
 }
 
-/* Moves a finished shader into the program. */
-static Kernel keep_kernel(Scheduler *s, const Shader *shader)
+static LruKey keep_definition(Scheduler *s, const Shader *shader)
 {
-    int number = keep_definition(s, shader);
+    TableEntry *entry =
+        table_entry(&s->memo->definitions, shader->definition, shader->definition_bytes);
+    if (!entry->value)
+        entry->value = scope_copy(s->home, entry->key, entry->length);
+    return (LruKey){entry->value, entry->length, entry->hash};
+}
+
+/* Moves a finished shader into the program. */
+static Kernel keep_kernel(Scheduler *s, const Shader *shader, LruKey definition)
+{
     Kernel kernel = {
-        .definition = s->program->definitions.at[number].key.bytes,
-        .number = number,
+        .definition = definition.bytes,
         .layout = shader->layout,
         .parameter_vectors = shader->listing.parameters.count / 4,
         .binding_count = shader->operands.count,
@@ -75,6 +82,7 @@ static Kernel keep_kernel(Scheduler *s, const Shader *shader)
 
 /* A kernel for any group with some outline, whose nodes it names by their places in that. */
 typedef struct {
+    LruKey definition;
     Kernel kernel;
     struct {
         int place;
@@ -85,14 +93,16 @@ typedef struct {
 
 static const Written *written_for(Scheduler *s, const Group *group)
 {
-    Scope *scope = s->g->scope;
+    Scope *scope = s->memo->kernels.scope;
     outline_draw(&s->outline, &s->fusion, group);
-    TableEntry *entry = table_entry(&s->written, s->outline.bytes.bytes, s->outline.bytes.length);
+    TableEntry *entry =
+        table_entry(&s->memo->kernels, s->outline.bytes.bytes, s->outline.bytes.length);
     if (entry->value)
         return entry->value;
     const Shader *shader = kernel_write(s->scratch, s->options.target, &s->fusion, group);
     Written *written = NEW(scope, Written, 1);
-    written->kernel = keep_kernel(s, shader);
+    written->definition = keep_definition(s, shader);
+    written->kernel = keep_kernel(s, shader, written->definition);
     for (int i = 0; i < shader->operands.count; i++) {
         const Operand *operand = &shader->operands.at[i];
         written->operands[i].place = s->outline.places[operand->node->id];
@@ -119,6 +129,7 @@ static void add_kernel(Scheduler *s, const Group *group)
     const Written *written = written_for(s, group);
     const Node *const *nodes = s->outline.nodes.at;
     Kernel kernel = written->kernel;
+    kernel.number = number_of(s, written->definition);
     kernel.repeats = s->level->repeats;
     for (int i = 0; i < written->covered.count; i++)
         if (nodes[written->covered.at[i]]->origin)
@@ -222,7 +233,8 @@ static void end_loop(Scheduler *s, const Group *group)
     s->program->loops++;
 }
 
-void schedule(Program *program, Graph *g, NodeList results, CompileOptions options, Scope *home)
+void schedule(Program *program, Graph *g, NodeList results, CompileOptions options,
+              KernelMemo *memo, Scope *home)
 {
     Scheduler s = {g,
                    program,
@@ -230,8 +242,8 @@ void schedule(Program *program, Graph *g, NodeList results, CompileOptions optio
                    home,
                    scope_child(g->scope),
                    fuse(g, results.at, results.count, options.target, !options.unfused),
-                   .definitions = {g->scope},
-                   .written = {g->scope},
+                   .memo = memo,
+                   .numbers = {g->scope},
                    .outline = outline_create(g),
                    .level =
                        &(Level){.steps = &program->steps, .repeats = 1, .surely = 1, .likely = 1}};

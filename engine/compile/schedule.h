@@ -4,6 +4,13 @@
 #include "engine/compile/program.h"
 #include "engine/graph/graph.h"
 
+/* The kernels that have been written. Programs with one target and one home may share it, if their
+ * graphs share their index maps. Give both tables a scope. */
+typedef struct {
+    Table kernels; /* by outline */
+    Table definitions;
+} KernelMemo;
+
 typedef struct {
     const Target *target;
     bool unfused;   /* each node gets a kernel of its own, which tests compare against */
@@ -12,4 +19,5 @@ typedef struct {
 } CompileOptions;
 
 /* Fills in the program, which is allocated in `home`. */
-void schedule(Program *program, Graph *g, NodeList results, CompileOptions options, Scope *home);
+void schedule(Program *program, Graph *g, NodeList results, CompileOptions options,
+              KernelMemo *memo, Scope *home);

@@ -16,9 +16,15 @@ typedef struct {
 typedef void Elementwise(void *out, const Stream *in, int count);
 /* Folds each row of x [rows, length] into its total. */
 typedef void Fold(void *totals, const void *x, int rows, int length);
-/* sums [rows, width] = a [rows, depth] times panel [depth, width], where a is given by its rows. */
-typedef void Multiply(void *sums, const void *const *a, int rows, const void *panel, int depth,
-                      int width);
+/* The first operand of a product. Each row is some runs of equal length, which may lie anywhere. */
+enum { MOST_ROWS = 120, MOST_RUNS = 9 };
+typedef struct {
+    int count, runs, length;
+    const void *starts[MOST_RUNS][MOST_ROWS];
+} Rows;
+
+/* sums [rows, width] = a [rows, depth] times panel [depth, width] */
+typedef void Multiply(void *sums, const Rows *a, const void *panel, int width);
 
 /* Tables are by the dtype of the operands. */
 typedef struct Blocks {

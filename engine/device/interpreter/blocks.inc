@@ -92,35 +92,35 @@ REDUCTIONS(FOLD)
  * row rather than be shorter. Both sizes are constants wherever this is inlined. */
 #define MULTIPLY(T)                                                                                \
     typedef T Vector_##T __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));        \
-    FN void tiles_##T(T *sums, const void *const *a, int rows, const T *panel, int depth,          \
-                      int width, int height, int vectors)                                          \
+    FN void tiles_##T(T *sums, const Rows *a, int top, int end, const T *panel, int width,         \
+                      int height, int vectors)                                                     \
     {                                                                                              \
-        for (int top = 0; top < rows; top += height) {                                             \
+        for (long length = a->length; top < end; top += height) {                                  \
             const T *row[8], *b = panel;                                                           \
             Vector_##T tile[8][4];                                                                 \
-            UNROLLED for (int r = 0; r < height; r++) {                                            \
-                row[r] = a[MIN(top + r, rows - 1)];                                                \
+            UNROLLED for (int r = 0; r < height; r++)                                              \
                 UNROLLED for (int j = 0; j < vectors; j++) tile[r][j] = (Vector_##T){0};           \
-            }                                                                                      \
-            for (long k = 0; k < depth; k++, b += width)                                           \
+            for (int run = 0; run < a->runs; run++) {                                              \
                 UNROLLED for (int r = 0; r < height; r++)                                          \
-                    UNROLLED for (int j = 0; j < vectors; j++)                                     \
-                        tile[r][j] += row[r][k] * ((const Vector_##T *)b)[j];                      \
+                    row[r] = a->starts[run][MIN(top + r, end - 1)];                                \
+                for (long k = 0; k < length; k++, b += width)                                      \
+                    UNROLLED for (int r = 0; r < height; r++)                                      \
+                        UNROLLED for (int j = 0; j < vectors; j++)                                 \
+                            tile[r][j] += row[r][k] * ((const Vector_##T *)b)[j];                  \
+            }                                                                                      \
             UNROLLED for (int r = 0; r < height; r++)                                              \
                 UNROLLED for (int j = 0; j < vectors; j++)                                         \
-                    ((Vector_##T *)(sums + (long)MIN(top + r, rows - 1) * width))[j] = tile[r][j]; \
+                    ((Vector_##T *)(sums + (long)MIN(top + r, end - 1) * width))[j] = tile[r][j];  \
         }                                                                                          \
     }                                                                                              \
-    FN void strip_##T(T *sums, const void *const *a, int rows, const T *panel, int depth,          \
-                      int width, int vectors)                                                      \
+    FN void strip_##T(T *sums, const Rows *a, const T *panel, int width, int vectors)              \
     {                                                                                              \
-        int height = MIN((REGISTERS - 1) / vectors - 1, 8);                                        \
+        int height = MIN((REGISTERS - 1) / vectors - 1, 8), rows = a->count;                       \
         int tall = rows % height > 2 ? rows : rows - rows % height;                                \
-        tiles_##T(sums, a, tall, panel, depth, width, height, vectors);                            \
-        tiles_##T(sums + (long)tall * width, a + tall, rows - tall, panel, depth, width, 1, vectors); \
+        tiles_##T(sums, a, 0, tall, panel, width, height, vectors);                                \
+        tiles_##T(sums, a, tall, rows, panel, width, 1, vectors);                                  \
     }                                                                                              \
-    static void multiply_##T(void *sums, const void *const *a, int rows, const void *panel,        \
-                             int depth, int width)                                                 \
+    static void multiply_##T(void *sums, const Rows *a, const void *panel, int width)              \
     {                                                                                              \
         const int lanes = VECTOR_BYTES / sizeof(T);                                                \
         for (int column = 0, vectors; column < width; column += vectors * lanes) {                 \
@@ -128,13 +128,13 @@ REDUCTIONS(FOLD)
             const T *b = (const T *)panel + column;                                                \
             vectors = MIN((width - column) / lanes, REGISTERS == 32 ? 4 : 3);                      \
             if (vectors == 4)                                                                      \
-                strip_##T(to, a, rows, b, depth, width, 4);                                        \
+                strip_##T(to, a, b, width, 4);                                                     \
             else if (vectors == 3)                                                                 \
-                strip_##T(to, a, rows, b, depth, width, 3);                                        \
+                strip_##T(to, a, b, width, 3);                                                     \
             else if (vectors == 2)                                                                 \
-                strip_##T(to, a, rows, b, depth, width, 2);                                        \
+                strip_##T(to, a, b, width, 2);                                                     \
             else                                                                                   \
-                strip_##T(to, a, rows, b, depth, width, 1);                                        \
+                strip_##T(to, a, b, width, 1);                                                     \
         }                                                                                          \
     }
 

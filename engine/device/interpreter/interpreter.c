@@ -104,14 +104,14 @@ static void fold_rows(Machine *m, const Layout *layout, int begin, int end)
     }
 }
 
-enum { A_AT, PANEL_START, FINISH_SUM, A_START, MOST_ROWS = 24, WIDEST_PANEL = 64 };
+enum { A_AT, PANEL_START, FINISH_SUM, A_START, ROW_UNIT = 24 };
 
 /* Some rows of one product, whose sums are made together. */
 typedef struct {
     Machine *m;
     const Layout *layout;
     int batch, top, rows, depth;
-    const void *a[MOST_ROWS];
+    Rows a;
 } Strip;
 
 /* Returns false unless the run lies in memory as it is needed. */
@@ -150,13 +150,21 @@ static void copy_run(const Strip *s, int run, int length, char *copy)
 static void find_rows(Strip *s, char *copy)
 {
     bool whole = s->layout->product.a_run == s->layout->product.part_depth;
-    int length = whole ? s->depth : s->layout->product.a_run;
-    if (whole && locate_run(s, 0, s->a))
+    Rows *a = &s->a;
+    a->count = s->rows;
+    a->length = whole ? s->depth : s->layout->product.a_run;
+    a->runs = whole ? 1 : s->depth / a->length;
+    bool in_place = a->runs <= MOST_RUNS;
+    for (int run = 0; in_place && run < a->runs; run++)
+        in_place = locate_run(s, run, a->starts[run]);
+    if (in_place)
         return;
-    for (int run = 0; run * length < s->depth; run++)
-        copy_run(s, run, length, copy + bytes_of(s->layout, (int64_t)run * length));
+    for (int run = 0; run < a->runs; run++)
+        copy_run(s, run, a->length, copy + bytes_of(s->layout, (int64_t)run * a->length));
+    a->runs = 1;
+    a->length = s->depth;
     for (int r = 0; r < s->rows; r++)
-        s->a[r] = copy + bytes_of(s->layout, (int64_t)r * s->depth);
+        a->starts[0][r] = copy + bytes_of(s->layout, (int64_t)r * s->depth);
 }
 
 static void multiply_panel(const Strip *s, int panel)
@@ -165,12 +173,11 @@ static void multiply_panel(const Strip *s, int panel)
     const Layout *layout = s->layout;
     int width = layout->product.width,
         columns = MIN(width, layout->product.columns - panel * width);
-    _Alignas(64) char sums[sizeof(Word) * (MOST_ROWS * WIDEST_PANEL + 2 * CHUNK)];
+    _Alignas(64) char sums[sizeof(Word) * 2 * (LARGEST_BLOCK + CHUNK)];
     const int *start = machine_call(m, PANEL_START, (Cell[]){SAME(s->batch), SAME(panel)}, 1, 1);
-    m->blocks->multiply[layout->dtype](sums, s->a, s->rows,
-                                       (const char *)m->tensors[layout->product.b_slot] +
-                                           bytes_of(layout, *start),
-                                       s->depth, width);
+    m->blocks->multiply[layout->dtype](
+        sums, &s->a, (const char *)m->tensors[layout->product.b_slot] + bytes_of(layout, *start),
+        width);
     for (int r = 1; columns < width && r < s->rows; r++)
         memmove(sums + bytes_of(layout, (int64_t)r * columns),
                 sums + bytes_of(layout, (int64_t)r * width), bytes_of(layout, columns));
@@ -183,19 +190,28 @@ static void multiply_panel(const Strip *s, int panel)
     }
 }
 
+/* Every height of tile divides ROW_UNIT. Short rows go more at a time, to fill a block. */
+static int strip_rows(const Layout *layout)
+{
+    enum { CACHED_BYTES = 24 << 10, COPIED_BYTES = 192 << 10 };
+    size_t bytes = bytes_of(layout, (int64_t)ROW_UNIT * MAX(layout->product.part_depth, 1));
+    int units = MIN((int)(CACHED_BYTES / bytes), LARGEST_BLOCK / ROW_UNIT / layout->product.width);
+    return bytes > COPIED_BYTES ? ROW_UNIT / 4 : MIN(MAX(units, 1) * ROW_UNIT, MOST_ROWS);
+}
+
 static void multiply(Machine *m, const Layout *layout, int begin, int end)
 {
-    enum { COPIED_BYTES = 192 << 10 };
     const __typeof__(layout->product) *p = &layout->product;
-    int most = bytes_of(layout, (int64_t)MOST_ROWS * p->part_depth) <= COPIED_BYTES ? MOST_ROWS
-                                                                                    : MOST_ROWS / 4;
+    int most = MIN(strip_rows(layout), m->block);
     _Alignas(64) char copy[bytes_of(layout, (int64_t)most * p->part_depth)];
+    Strip s = {m, layout};
     for (int item = begin, tiles; item < end; item += tiles) {
         int strip = item / p->tiles, tile = item % p->tiles;
         int first_panel = strip % p->blocks * p->block_panels;
         tiles = MIN(p->tiles - tile, end - item);
         int bottom = (int)MIN((int64_t)(tile + tiles) * p->tile_rows, p->rows);
-        Strip s = {m, layout, strip / p->blocks, tile * p->tile_rows};
+        s.batch = strip / p->blocks;
+        s.top = tile * p->tile_rows;
         s.depth = MAX(MIN(p->part_depth, p->depth - s.batch / p->batches * p->part_depth), 0);
         for (; s.top < bottom; s.top += s.rows) {
             s.rows = MIN(bottom - s.top, most);

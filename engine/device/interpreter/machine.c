@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-enum { SMALLEST_BLOCK = 256, CACHED_BYTES = 40 << 10, MOST_STACK_BYTES = 512 << 10 };
+enum { MOST_STACK_BYTES = 1 << 20 };
 
 /* How much of a block a value may differ over. */
 typedef enum { NOWHERE, OVER_ROWS, OVER_ELEMENTS } Variation;
@@ -181,6 +181,23 @@ static bool always_holds(const Machine *m, const Cell *condition)
     return all;
 }
 
+/* Padding replaces a few whole rows by one value. Returns false if this pick is not of that kind.
+ */
+static bool pick_rows(Machine *m, Ref ref, const Instruction *x, const Cell *const in[3])
+{
+    if (in[0]->reach != DATA_BY_ROW || in[1]->reach != DATA_BY_ELEMENT || !is_only_data(in[1]) ||
+        !in[1]->buffer || variation(in[2]) != NOWHERE || width_of(x->dtype) != 4)
+        return false;
+    const int *holds = in[0]->data;
+    Cell *y = &m->cells[ref];
+    pass_on(m, ref, y, x->in[1]);
+    uint32_t *out = y->buffer;
+    for (int r = 0; r < m->rows; r++, out += m->lanes)
+        for (int l = 0; !holds[r] && l < m->lanes; l++)
+            out[l] = (uint32_t)in[2]->base.i;
+    return true;
+}
+
 static void compute(Machine *m, Ref ref, const Instruction *x)
 {
     Cell *y = &m->cells[ref];
@@ -198,6 +215,8 @@ static void compute(Machine *m, Ref ref, const Instruction *x)
         *y = SAME(1);
     } else if (x->action == DO_PICK && always_holds(m, in[0])) {
         pass_on(m, ref, y, x->in[1]);
+    } else if (x->action == DO_PICK && pick_rows(m, ref, x, in)) {
+        return;
     } else if ((x->action != DO_QUOTIENT && x->action != DO_REST) || !divide_quickly(m, ref, x)) {
         if (x->action == DO_CALL)
             loop = m->blocks->calls[x->detail][x->operands];
@@ -387,11 +406,8 @@ void machine_use(const Blocks *blocks, const Kernel *kernel, void *const *tensor
     Ref last_use[definition->instruction_count];
     Machine m = {blocks, definition, tensors, .cells = cells, .last_use = last_use};
     size_t widest = 4, buffers = (size_t)prepare(&m, kernel->parameters, &widest) + SCRATCH_BUFFERS;
-    size_t cached =
-        MIN(MAX(CACHED_BYTES / (buffers - SCRATCH_BUFFERS + 1) / widest, SMALLEST_BLOCK),
-            LARGEST_BLOCK);
-    m.block =
-        (int)MAX(MIN(cached, MOST_STACK_BYTES / buffers / widest) / (4 * CHUNK), 1) * 4 * CHUNK;
+    m.block = (int)MAX(MIN(LARGEST_BLOCK, MOST_STACK_BYTES / buffers / widest) / (4 * CHUNK), 1) *
+              4 * CHUNK;
 
     size_t bytes = (size_t)(m.block + CHUNK) * widest;
     _Alignas(64) char memory[buffers * bytes];

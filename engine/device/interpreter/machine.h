@@ -24,7 +24,7 @@ typedef struct {
 /* A chunk past their end must be readable. */
 #define ELEMENTS(array) ((Cell){.reach = DATA_BY_ELEMENT, .data = (array)})
 
-enum { MOST_ROUTINES = 4, LARGEST_BLOCK = 1024, SCRATCH_BUFFERS = 4 };
+enum { MOST_ROUTINES = 4, LARGEST_BLOCK = 2048, SCRATCH_BUFFERS = 4 };
 
 typedef struct {
     const Blocks *blocks;

@@ -20,8 +20,7 @@ static Tensor read_value(Scanner *s, const Path *path, const TensorSpec *spec)
 /* Whether {"b64": "..."} comes next, which is how a client sends the bytes of a file. */
 static bool at_picture(Scanner s)
 {
-    return scan_peek(&s) == '{' && scan_open(&s) && !strcmp(scan_key(&s), "b64") &&
-           *s.at == '"';
+    return scan_peek(&s) == '{' && scan_open(&s) && !strcmp(scan_key(&s), "b64") && *s.at == '"';
 }
 
 static bool at_pictures(Scanner s)
