@@ -7,6 +7,8 @@
 
 /* Between steps of so many shaders, a worker can serve requests and other models. */
 enum { SHADERS_PER_STEP = 4 };
+/* Where the host can answer meanwhile, the shaders are only ordered, as if for so many runs. */
+enum { LIKELY_RUNS = 1000000 };
 
 typedef struct {
     Scope *scope;
@@ -109,7 +111,10 @@ static void plan_and_compile(void *argument)
                        &(Request){inputs, info->inputs.count, w->model, &EMPTY_QUERY}, &deadline);
     plan_check_cost(w->plan, w->scope, &engine->config);
     plan_check_kernels(w->plan, w->scope, &engine->config);
-    compile_everywhere(w, engine);
+    if (w->group->stand_in)
+        compile_service_ask(w->group->pool.compiler, &w->plan->program, LIKELY_RUNS);
+    else
+        compile_everywhere(w, engine);
 }
 
 /* Whatever fails here fails again in a request, which has someone to tell. */

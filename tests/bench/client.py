@@ -40,10 +40,10 @@ def fetch(url: str, body: Json | None = None) -> Json:
     return dict(json.loads(send(url, serialise(body) if body else b"")))
 
 
-def await_compiler(url: str) -> bool:
-    """Wait until a gradserve compiles nothing. Return whether it had been."""
-    waited = False
-    while any(device.get("compiling") for device in fetch(url + "/v1/devices")["devices"]):
+def await_compiler(url: str) -> int:
+    """Wait until a gradserve compiles nothing. Return how many kernels it has compiled."""
+    while True:
+        devices = fetch(url + "/v1/devices")["devices"]
+        if not any(device.get("compiling") for device in devices):
+            return sum(int(device["shadersCompiled"]) for device in devices)
         time.sleep(0.05)
-        waited = True
-    return waited

@@ -125,18 +125,14 @@ FAMILIES = [
 ]
 
 
-def shaders_compiled(url: str) -> int:
-    return sum(device["shadersCompiled"] for device in fetch(url + "/v1/devices")["devices"])
-
-
 def best_ms(url: str, body: Json) -> float:
     """Each worker compiles its own shaders, so any run may be cold. Those do not count."""
     warm: list[float] = []
     while len(warm) < WARM_RUNS:
-        compiled, start = shaders_compiled(url), time.perf_counter()
+        compiled, start = await_compiler(url), time.perf_counter()
         fetch(url + "/v1/run", body)
         seconds = time.perf_counter() - start
-        if not await_compiler(url) and shaders_compiled(url) == compiled:
+        if await_compiler(url) == compiled:
             warm.append(seconds)
     return 1000 * min(warm)
 

@@ -17,6 +17,7 @@ from tests.bench.servers import PEERS, Server, Setup
 
 LEAST_WAVES = 3  # requests on each connection, however short the run is meant to be
 WARM_SECONDS = 0.2
+SETTLING_WAVES, MOST_SETTLING_TURNS = 8, 8
 QUICK_SECONDS = 0.002  # Below this for a request, a JIT needs more of them than Python can send.
 
 
@@ -73,6 +74,16 @@ def load(url: str, job: Job, connections: int, seconds: int) -> tuple[float, flo
     return summary["requests"] / summary["seconds"], summary["p50_ms"], summary["p99_ms"]
 
 
+def settle(url: str, root: str, job: Job, connections: int, wave: float) -> None:
+    """Load a gradserve until that makes it compile nothing. Slow jobs get exact sizes late."""
+    seconds = max(1 if wave / connections < QUICK_SECONDS / 2 else 3, math.ceil(SETTLING_WAVES * wave))
+    for _ in range(MOST_SETTLING_TURNS):
+        before = await_compiler(root)
+        load(url, job, connections, seconds)
+        if await_compiler(root) == before:
+            return
+
+
 def measure(job: Job, server: Server, setup: Setup, referee: Referee, seconds: int) -> Result:
     result = Result(job.name, server.name, setup.label)
     try:
@@ -86,11 +97,11 @@ def measure(job: Job, server: Server, setup: Setup, referee: Referee, seconds: i
             if not job.starts:
                 count = 1 if job.alone else max(job.connections, 2 * len(CORES))
                 wave = warm(url, job, count)
-                if wave / count < QUICK_SECONDS and not job.brief:
-                    load(url, job, count, 1)
-                while server.name not in PEERS and await_compiler(running.url):
-                    load(url, job, count, max(1, math.ceil(LEAST_WAVES * wave)))
+                if server.name not in PEERS:
+                    settle(url, running.url, job, count, wave)
                     wave = warm(url, job, count)
+                elif wave / count < QUICK_SECONDS and not job.brief:
+                    load(url, job, count, 1)
                 seconds = max(seconds // 2 if job.brief else seconds, math.ceil(LEAST_WAVES * wave))
                 result.rate, result.p50_ms, result.p99_ms = load(url, job, count, seconds)
                 result.connections = count

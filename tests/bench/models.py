@@ -48,13 +48,14 @@ def mobilenet_jobs(model: Json) -> list[Job]:
                               "dy": first_class}}
     forward = Job("mobilenet-forward", partial(case, model=model, fields={}), model=MOBILENET,
                   peers=("onnxruntime", "pytorch", "jax", "tfjs-wasm"), program="forward")
+    salient = Job("mobilenet-saliency", partial(case, model=model, fields=saliency), model=MOBILENET,
+                  peers=("pytorch", "jax"), program="saliency", baseline=forward.name)
     return [
         forward,
-        Job("mobilenet-saliency", partial(case, model=model, fields=saliency), model=MOBILENET,
-            peers=("pytorch", "jax"), program="saliency", baseline=forward.name),
+        salient,
         Job("mobilenet-batch", partial(case, model=model, fields={}, batch=BATCH), model=MOBILENET,
             peers=("onnxruntime", "pytorch", "jax"), program="forward", settings={"batch": BATCH}),
-        replace(forward, name="mobilenet-start", peers=(), starts=True),
+        replace(salient, name="mobilenet-start", peers=(), baseline="", starts=True),
     ]
 
 

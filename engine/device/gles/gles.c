@@ -19,6 +19,7 @@
 enum {
     GROUPS_PER_AXIS = 65535,
     SMALLEST_BUFFER = 1 << 20,
+    TEXTURE_SLACK = 256,
 };
 
 typedef struct {
@@ -127,12 +128,26 @@ static const Shader *shader_for(Gles *gles, const Kernel *kernel, Run *run)
     return NULL;
 }
 
+/* llvmpipe generates a shader's code anew, unannounced, if a texture's buffer has a size that is a
+ * power of two, or if the second byte of the texture's size is zero. These two rule both out. */
+static size_t buffer_bytes(size_t wanted)
+{
+    size_t bytes = wanted + TEXTURE_SLACK;
+    return bytes & (bytes - 1) ? bytes : bytes + 4 * sizeof(Word);
+}
+
+static size_t texture_bytes(size_t wanted)
+{
+    return wanted & 0xff00 ? wanted : wanted + TEXTURE_SLACK;
+}
+
 /* The size that a buffer should have. A large one is kept only while requests need it. */
 static size_t size_for(const Gles *gles, const Buffer *buffer, size_t bytes)
 {
-    bool fits = buffer->bytes && buffer->bytes >= bytes &&
-                buffer->bytes <= MAX(4 * bytes + SMALLEST_BUFFER, gles->device->options.idle_bytes);
-    return fits ? buffer->bytes : ROUND_UP(bytes + bytes / 8 + 1, SMALLEST_BUFFER);
+    bool fits =
+        buffer->bytes && buffer->bytes >= bytes + TEXTURE_SLACK &&
+        buffer->bytes <= MAX(4 * bytes + 2 * SMALLEST_BUFFER, gles->device->options.idle_bytes);
+    return fits ? buffer->bytes : buffer_bytes(ROUND_UP(bytes + bytes / 8 + 1, SMALLEST_BUFFER));
 }
 
 /* Leaves the buffer bound to `target`. */
@@ -183,7 +198,7 @@ static void bind(Gles *gles, int slot, const Binding *binding, const Buffer *buf
     if (texture) {
         glActiveTexture(GL_TEXTURE0 + (GLenum)slot);
         gles->texture_buffer_range(GL_TEXTURE_BUFFER_EXT, (GLenum)wanted.format, buffer->name,
-                                   (GLintptr)span.offset, (GLsizeiptr)span.bytes);
+                                   (GLintptr)span.offset, (GLsizeiptr)texture_bytes(span.bytes));
     } else {
         glBindBufferRange(GL_SHADER_STORAGE_BUFFER, (GLuint)slot, buffer->name,
                           (GLintptr)span.offset, (GLsizeiptr)span.bytes);
@@ -400,8 +415,9 @@ void *gles_keep(Gles *gles, const Word *data, size_t bytes)
     Buffer *buffer = malloc(sizeof *buffer);
     if (!buffer)
         return NULL;
-    *buffer = (Buffer){
-        .bytes = ROUND_UP(bytes, 4 * sizeof(Word)), .identity = ++buffers_made, .era = gles->era};
+    *buffer = (Buffer){.bytes = buffer_bytes(ROUND_UP(bytes, 4 * sizeof(Word))),
+                       .identity = ++buffers_made,
+                       .era = gles->era};
     glGenBuffers(1, &buffer->name);
     glBindBuffer(GL_COPY_WRITE_BUFFER, buffer->name);
     glBufferData(GL_COPY_WRITE_BUFFER, (GLsizeiptr)buffer->bytes, NULL, GL_STATIC_DRAW);
