@@ -9,8 +9,8 @@ static uint64_t process_seed;
 /* The kernel gives every process sixteen random bytes. */
 __attribute__((constructor)) static void take_seed(void)
 {
-    memcpy(&process_seed, (const void *)getauxval(AT_RANDOM),
-           sizeof process_seed); // NOLINT(*-int-to-ptr)
+    const void *random = (const void *)getauxval(AT_RANDOM); // NOLINT(*-int-to-ptr)
+    memcpy(&process_seed, random, sizeof process_seed);
 }
 
 uint64_t hash_bytes(const void *bytes, size_t length)

@@ -9,6 +9,8 @@
  *     sim/u = sim:0    sim/trace/u = sim:1    sim/steps = sim:2 */
 #include "engine/ops/network.h"
 
+#include <assert.h>
+
 enum { DEEPEST = 16 };
 
 typedef struct {
@@ -156,6 +158,7 @@ static void push_parts(Scope *scope, NodeList *nodes, Value value)
 
 static void output_like(Call *c, Value like_this, NodeList *nodes)
 {
+    assert(nodes->at);
     Node *real = *nodes->at++;
     output_value(c, (Value){real, like_this.imag ? *nodes->at++ : NULL});
 }

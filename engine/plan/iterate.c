@@ -1,5 +1,7 @@
 #include "engine/plan/iterate.h"
 
+#include <assert.h>
+
 void iterate_begin(Planner *p)
 {
     const Iterate *loop = p->query->iterate;
@@ -90,6 +92,7 @@ static Total find_total_gradients(Planner *p)
             result++;
             if ((source && source->carried) || !of || !acts_earlier(p, of, argument.value.real))
                 continue;
+            assert(argument.value.real);
             require(p, !argument.value.real->open, ERR_INVALID_REQUEST,
                     "\"%.80s\" differs between the loop's steps and acts through them all; for the "
                     "derivative within the last step, use a Grad node",
@@ -147,11 +150,13 @@ Node *iterate_end(Planner *p)
     p->scope->at = path_key(p->scope, loop->path, "trace");
     Node *steps = host_end_loop(&p->host, &p->loop, lasts,
                                 (NodeList){p->nodes.at + untraced, p->nodes.count - untraced});
-    for (int i = 0; i < untraced; i++)
-        p->nodes.at[i] = *lasts.at++;
+    assert(lasts.at || !(untraced || total.arguments.count));
+    int taken = 0;
+    for (; taken < untraced; taken++)
+        p->nodes.at[taken] = lasts.at[taken];
     for (int i = 0; i < total.arguments.count; i++)
         if (total.arguments.at[i].value.real)
-            total.arguments.at[i].value.real = *lasts.at++;
+            total.arguments.at[i].value.real = lasts.at[taken++];
     if (total.results.count) {
         ValueList gradients =
             op_call(p->g, &p->host, p->query->gradients, total.arguments.at, total.arguments.count);

@@ -76,7 +76,8 @@ def load(url: str, job: Job, connections: int, seconds: int) -> tuple[float, flo
 
 def settle(url: str, root: str, job: Job, connections: int, wave: float) -> None:
     """Load a gradserve until that makes it compile nothing. Slow jobs get exact sizes late."""
-    seconds = max(1 if wave / connections < QUICK_SECONDS / 2 else 3, math.ceil(SETTLING_WAVES * wave))
+    least = 1 if wave / connections < QUICK_SECONDS / 2 else 3
+    seconds = max(least, math.ceil(SETTLING_WAVES * wave))
     for _ in range(MOST_SETTLING_TURNS):
         before = await_compiler(root)
         load(url, job, connections, seconds)

@@ -48,8 +48,9 @@ def mobilenet_jobs(model: Json) -> list[Job]:
                               "dy": first_class}}
     forward = Job("mobilenet-forward", partial(case, model=model, fields={}), model=MOBILENET,
                   peers=("onnxruntime", "pytorch", "jax", "tfjs-wasm"), program="forward")
-    salient = Job("mobilenet-saliency", partial(case, model=model, fields=saliency), model=MOBILENET,
-                  peers=("pytorch", "jax"), program="saliency", baseline=forward.name)
+    salient = Job("mobilenet-saliency", partial(case, model=model, fields=saliency),
+                  model=MOBILENET, peers=("pytorch", "jax"), program="saliency",
+                  baseline=forward.name)
     return [
         forward,
         salient,

@@ -3,6 +3,8 @@
 #include "engine/base/text.h"
 #include "engine/graph/build.h"
 
+#include <assert.h>
+
 /* Arithmetic on a broadcast weight is not worth keeping at the size of an activation. */
 enum { MOST_GROWTH = 4, ALWAYS_SMALL = 1 << 12 };
 
@@ -126,6 +128,7 @@ static NodeLists split_into_setups(Hoister *h, NodeList order)
             PUSH(h->g->scope, setups, (NodeList){0});
             *setup = setups.count;
         }
+        assert(setups.at);
         h->program->residents.at[i].setup = *setup - 1;
         h->program->residents.at[i].result = setups.at[*setup - 1].count;
         PUSH(h->g->scope, setups.at[*setup - 1], h->derived.at[i]);

@@ -16,6 +16,8 @@
 #endif
 #define UNROLLED _Pragma("GCC unroll 8")
 
+// NOLINTBEGIN(bugprone-macro-parentheses): these macros take types
+
 /* `formula` is over a[i], b[i] and c[i], of which the last two have one type. */
 #define ELEMENTWISE(name, A, B, formula)                                                           \
     static void name(void *out, const Stream *in, int count)                                       \
@@ -137,6 +139,8 @@ REDUCTIONS(FOLD)
                 strip_##T(to, a, b, width, 1);                                                     \
         }                                                                                          \
     }
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Integers are unsigned, so that they wrap. */
 MULTIPLY(float)

@@ -85,15 +85,15 @@ static Stream stream_of(const Machine *m, const Cell *x, size_t width, Variation
     return (Stream){room, 0};
 }
 
-/* `widths` are those of the inputs, and `in` may end early with NULL. */
-static void apply(Machine *m, Elementwise *loop, Cell *y, size_t width, const Cell *const in[3],
-                  const size_t widths[3])
+/* `widths` are those of the inputs. */
+static void apply(Machine *m, Elementwise *loop, Cell *y, size_t width, int inputs,
+                  const Cell *const in[3], const size_t widths[3])
 {
     Variation over = NOWHERE;
-    for (int i = 0; i < 3 && in[i]; i++)
+    for (int i = 0; i < inputs; i++)
         over = MAX(over, variation(in[i]));
     Stream streams[3] = {{m}, {m}, {m}};
-    for (int i = 0; i < 3 && in[i]; i++)
+    for (int i = 0; i < inputs; i++)
         streams[i] = stream_of(m, in[i], widths[i], over, m->scratch[i]);
     *y = (Cell){0};
     if (over == NOWHERE) {
@@ -130,7 +130,7 @@ static void add_term(Machine *m, Ref ref, const Instruction *x)
         Cell parts[] = {{.reach = a->reach, .data = a->data},
                         {.reach = b->reach, .data = b->data},
                         SAME((int32_t)factor)};
-        apply(m, m->blocks->others[DO_TERM][DT_INT32], y, 4,
+        apply(m, m->blocks->others[DO_TERM][DT_INT32], y, 4, 3,
               (const Cell *[]){&parts[0], &parts[1], &parts[2]}, WORDS);
     } else if (a->reach) {
         pass_on(m, ref, y, x->in[0]);
@@ -203,13 +203,12 @@ static void compute(Machine *m, Ref ref, const Instruction *x)
     Cell *y = &m->cells[ref];
     const Cell *in[3];
     for (int i = 0; i < 3; i++)
-        in[i] = x->in[i] ? &m->cells[x->in[i]] : NULL;
+        in[i] = &m->cells[x->in[i]]; /* a missing one is zero */
     size_t width = width_of(x->dtype),
            operand = x->action == DO_CALL ? width_of(x->operands) : width;
     Elementwise *loop = m->blocks->others[x->action][x->dtype];
-    if (x->action == DO_CALL && variation(in[0]) == NOWHERE && (!in[1] || !variation(in[1]))) {
-        *y =
-            (Cell){function_evaluate(x->detail, x->operands, in[0]->base, in[in[1] != NULL]->base)};
+    if (x->action == DO_CALL && variation(in[0]) == NOWHERE && variation(in[1]) == NOWHERE) {
+        *y = (Cell){function_evaluate(x->detail, x->operands, in[0]->base, in[1]->base)};
     } else if (x->action == DO_BELOW && !variation(in[1]) &&
                stays_within(m, in[0], 0, in[1]->base.i)) {
         *y = SAME(1);
@@ -220,10 +219,13 @@ static void compute(Machine *m, Ref ref, const Instruction *x)
     } else if ((x->action != DO_QUOTIENT && x->action != DO_REST) || !divide_quickly(m, ref, x)) {
         if (x->action == DO_CALL)
             loop = m->blocks->calls[x->detail][x->operands];
-        if (x->action == DO_MULTIPLY_ADD && !in[2])
+        if (x->action == DO_MULTIPLY_ADD && !x->in[2])
             loop = m->blocks->calls[FN_multiply][x->dtype];
-        apply(m, loop, y, width, in,
-              (size_t[]){x->action == DO_PICK ? 4 : operand, operand, operand});
+        apply(m, loop, y, width,
+              x->in[2]   ? 3
+              : x->in[1] ? 2
+                         : 1,
+              in, (size_t[]){x->action == DO_PICK ? 4 : operand, operand, operand});
     }
 }
 

@@ -23,8 +23,8 @@ ROW = "{:<22} {:>12} {:>12} {:>8}  {}"
 
 
 def report(name: str, ours: float, other: float, what: str) -> None:
-    print(ROW.format(name, f"{1e3 * ours:,.2f}", f"{1e3 * other:,.2f}", f"{ours / other:.3g}", what),
-          flush=True)
+    figures = f"{1e3 * ours:,.2f}", f"{1e3 * other:,.2f}", f"{ours / other:.3g}"
+    print(ROW.format(name, *figures, what), flush=True)
 
 
 @contextmanager

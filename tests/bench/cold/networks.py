@@ -49,7 +49,8 @@ def forward_trial(model: bytes, inputs: list[Inputs]) -> Trial:
     import onnxruntime
 
     session = onnxruntime.InferenceSession(model)
-    return Trial(model, inputs, {}, "y", "ONNX Runtime", lambda given: session.run(None, given)[0])
+    return Trial(model, inputs, {}, "y", "ONNX Runtime",
+                 lambda given: np.asarray(session.run(None, given)[0]))
 
 
 def text(gradient: bool) -> Trial:
@@ -63,7 +64,8 @@ def text(gradient: bool) -> Trial:
     rng, numbers = random.Random(0), np.random.default_rng(0)
     sizes: dict[tuple[int, int], None] = {}
     while len(sizes) < 150:
-        sizes[rng.choice((1, 1, 1, 2, 2, 3, 4, 8)), min(3 + int(rng.lognormvariate(3.3, 0.7)), 256)] = None
+        batch = rng.choice((1, 1, 1, 2, 2, 3, 4, 8))
+        sizes[batch, min(3 + int(rng.lognormvariate(3.3, 0.7)), 256)] = None
     inputs: list[Inputs] = [{"input_ids": numbers.integers(0, 30000, size),
                              "attention_mask": np.ones(size, np.int64)} for size in sizes]
     example = {"input_ids": np.ones((2, 9), np.int64), "attention_mask": np.tri(2, 9, 6, np.int64)}
@@ -78,7 +80,8 @@ def text(gradient: bool) -> Trial:
         return np.asarray(torch.autograd.grad(scores.sum(), vectors)[0])
 
     name = "/inner/embeddings/word_embeddings/Gather_output_0"
-    return Trial(model, inputs, {"gradients": {"of": "y", "wrt": name}}, name, "PyTorch", with_torch)
+    fields = {"gradients": {"of": "y", "wrt": name}}
+    return Trial(model, inputs, fields, name, "PyTorch", with_torch)
 
 
 def pictures() -> Trial:
