@@ -37,6 +37,6 @@ ENV GRADSERVE_HOST=0.0.0.0 \
 USER 10001:10001
 VOLUME ["/models", "/var/cache/gradserve"]
 EXPOSE 8080
-# The server is ready only when the models that it found at its start are compiled.
+# The server is ready only when the models that it found at its start are loaded.
 HEALTHCHECK --interval=10s --timeout=30s --start-period=5m CMD ["healthcheck"]
 ENTRYPOINT ["gradserve"]

@@ -126,7 +126,8 @@ class ProxyTest(unittest.TestCase):
 
     def test_what_an_overloaded_replica_refuses_goes_to_another(self) -> None:
         with self.no_request_lost(0):
-            self.start(THIRD, "--max-queue=1", "--workers=1")
+            # With GLES even the smallest request waits for the worker.
+            self.start(THIRD, "--max-queue=1", "--workers=1", "--device=gl", "--compile=wait")
             wait_until("it has refused some", lambda: int(self.statistics(THIRD)["wredis"]) > 50)
 
     def test_new_replicas_take_over_from_old_ones(self) -> None:

@@ -1,4 +1,8 @@
 /* Defines BLOCKS, for vectors of VECTOR_BYTES. The C compiler vectorises each loop over a chunk. */
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed" /* sanitizers keep loops scalar */
+#endif
+
 #include "engine/device/interpreter/blocks.h"
 
 #include "engine/graph/scalar_functions.h"
