@@ -27,7 +27,8 @@ onnx-test:
 pytorch-test:
 	+$(call install_and_build,scripts frameworks)
 	@$(call onnx_install,onnxruntime onnxscript timm torch torchvision transformers)
-	tools/serve.py $(BUILD)/gradserve $(ONNX_PYTHON) -m tests.onnx.against_runtime
+	GRADSERVE_COMPILE=wait tools/serve.py $(BUILD)/gradserve $(ONNX_PYTHON) \
+		-m tests.onnx.against_runtime
 	$(ONNX_PYTHON) -m tests.onnx.export $(BUILD)/onnx/cases $(ARCHITECTURES)
 	$(ONNX_PYTHON) -m tests.onnx.compare $(BUILD)/onnx/cases $(ARCHITECTURES) \
 		--binary $(BUILD)/gradserve $(ARGS)
