@@ -65,6 +65,19 @@ TEST(keras_3_passes_tensors_as_arguments_and_keywords)
     expect_outputs(load_written(), "'x': [[[1], [2]]], 'h': [[100]]", "'rnn': [[[102], [106]]]");
 }
 
+/* Written out, these steps would be far more primitives than a request may have. */
+TEST(a_recurrent_layer_takes_a_long_sequence)
+{
+    load_on(NATIVE);
+    write_model(FUNCTIONAL("2.15.0", GRAPH(
+        INPUT("x", "[null, 1]") ", " CALLED("RepeatVector", "long", "'n': 200000", "[['x', 0, 0]]") ", "
+        CALLED("SimpleRNN", "rnn", NO_BIAS ", 'activation': 'linear'", "[['long', 0, 0]]"),
+        "[['x', 0, 0]]", "[['rnn', 0, 0]]")), SUMMING_WEIGHTS);
+    Model *model = load_written();
+    expect_outputs(model, "'x': [[2]]", "'rnn': [[400000]]");
+    expect_gradients(model, "'x': [[2]]", "rnn", "'x': [[200000]]");
+}
+
 TEST(masks_pass_through_merges)
 {
     write_model(FUNCTIONAL("2.15.0", GRAPH(

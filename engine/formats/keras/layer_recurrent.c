@@ -1,96 +1,58 @@
-/* Recurrent layers, unrolled over time. What the input adds to the gates does not depend on the
- * state, so it is one product for all steps, and a stack of cells runs one cell after the other. */
+/* Recurrent layers. Each cell is a loop over time, so a stack runs one cell after the other. */
 #include "engine/formats/keras/layers.h"
 
 enum { KERNEL, RECURRENT_KERNEL, BIAS };
 
 typedef struct {
-    Node *h, *c; /* only an LSTM has c */
-} State;
-
-typedef struct {
     LayerCall call; /* with the cell's options and weights */
-    int gates, units;
-    bool reset_after, channels_first;
-    bool feeds_cell;             /* it is not the last of its stack, whose output alone is masked */
-    Node *bias, *recurrent_bias; /* only a GRU that resets after its product has these */
+    RecurrentCell cell;
+    bool channels_first;
+    Node *bias; /* of the input's product, if a GRU has one for each product */
 } Stepper;
 
-static Node *gates_of(Graph *g, const Stepper *s, Node *all, int first, int count)
+static Node *multiply(Graph *g, const RecurrentCell *cell, Node *h, Node *kernel)
 {
-    return slice_axis(g, all, all->shape.rank - 1, first * s->units, count * s->units);
+    LayerCall *c = cell->context;
+    return (c->rank ? convolve_in_place : times_kernel)(g, c, h, kernel);
 }
 
-static Node *from_state(Graph *g, Stepper *s, Node *h, int first_gate, int count)
+static Node *activate_as_configured(Graph *g, const RecurrentCell *cell, Node *x,
+                                    CellActivation role)
 {
-    Node *kernel = gates_of(g, s, s->call.weights[RECURRENT_KERNEL], first_gate, count);
-    Node *y = s->call.rank ? convolve_in_place(g, &s->call, h, kernel)
-                           : times_kernel(g, &s->call, h, kernel);
-    return s->recurrent_bias ? add(g, y, s->recurrent_bias) : y;
+    return role == OF_GATE ? activate(g, cell->context, x, "recurrent_activation", "hard_sigmoid")
+                           : activate(g, cell->context, x, "activation", "tanh");
 }
 
-static Node *squash(Graph *g, Stepper *s, Node *x)
+static Stepper *stepper_for(Graph *g, const LayerCall *layer, const Cell *cell, Node **weights)
 {
-    return activate(g, &s->call, x, "activation", "tanh");
-}
-
-static Node *gate(Graph *g, Stepper *s, Node *sums, int which)
-{
-    return activate(g, &s->call, gates_of(g, s, sums, which, 1), "recurrent_activation",
-                    "hard_sigmoid");
-}
-
-static State lstm_step(Graph *g, Stepper *s, Node *x, State state)
-{
-    enum { INPUT, FORGET, CANDIDATE, OUTPUT };
-    Node *sums = add(g, x, from_state(g, s, state.h, 0, CELL_LSTM));
-    Node *c =
-        add(g, mul(g, gate(g, s, sums, FORGET), state.c),
-            mul(g, gate(g, s, sums, INPUT), squash(g, s, gates_of(g, s, sums, CANDIDATE, 1))));
-    return (State){mul(g, gate(g, s, sums, OUTPUT), squash(g, s, c)), c};
-}
-
-static State gru_step(Graph *g, Stepper *s, Node *x, State state)
-{
-    enum { UPDATE, RESET, CANDIDATE };
-    Node *recalled = from_state(g, s, state.h, 0, s->reset_after ? CELL_GRU : CANDIDATE);
-    Node *sums = add(g, gates_of(g, s, x, 0, CANDIDATE), gates_of(g, s, recalled, 0, CANDIDATE));
-    Node *update = gate(g, s, sums, UPDATE), *reset = gate(g, s, sums, RESET);
-    Node *past = s->reset_after ? mul(g, reset, gates_of(g, s, recalled, CANDIDATE, 1))
-                                : from_state(g, s, mul(g, reset, state.h), CANDIDATE, 1);
-    Node *candidate = squash(g, s, add(g, gates_of(g, s, x, CANDIDATE, 1), past));
-    return (State){add(g, candidate, mul(g, update, sub(g, state.h, candidate)))};
-}
-
-static State step(Graph *g, Stepper *s, Node *x, State state)
-{
-    if (s->gates == CELL_SIMPLE)
-        return (State){squash(g, s, add(g, x, from_state(g, s, state.h, 0, 1)))};
-    return (s->gates == CELL_GRU ? gru_step : lstm_step)(g, s, x, state);
-}
-
-static Stepper stepper_for(Graph *g, const LayerCall *layer, const Cell *cell, Node **weights)
-{
-    Stepper s = {*layer, cell->row->variant};
-    LayerCall *c = &s.call;
+    Stepper *s = scope_copy(g->scope, &(Stepper){*layer}, sizeof *s);
+    LayerCall *c = &s->call;
     c->config = cell->config;
     c->weights = weights;
     c->rank = cell->row->rank;
-    s.channels_first = c->rank && channels_come_first(c);
+    s->channels_first = c->rank && channels_come_first(c);
     const Shape *kernel = &weight_with_rank(c, KERNEL, c->rank + 2)->shape,
                 *recurrent = &weight_with_rank(c, RECURRENT_KERNEL, c->rank + 2)->shape;
-    s.units = recurrent->dim[c->rank];
-    s.reset_after = s.gates == CELL_GRU && option_flag(c->config, "reset_after", false);
-    int width = recurrent->dim[c->rank + 1];
-    require(c, width == (int64_t)s.gates * s.units && kernel->dim[c->rank + 1] == width,
+    int gates = cell->row->variant, units = recurrent->dim[c->rank],
+        width = recurrent->dim[c->rank + 1];
+    require(c, width == (int64_t)gates * units && kernel->dim[c->rank + 1] == width,
             ERR_INVALID_MODEL, "kernels of shapes %s and %s do not make %d gates",
-            shape_text(c->scope, kernel), shape_text(c->scope, recurrent), s.gates);
-    if (s.reset_after && weights[BIAS]) {
+            shape_text(c->scope, kernel), shape_text(c->scope, recurrent), gates);
+    s->cell = (RecurrentCell){gates,
+                              units,
+                              multiply,
+                              activate_as_configured,
+                              c,
+                              weights[RECURRENT_KERNEL],
+                              .places = {.input = 0, .forget = 1, .candidate = 2, .output = 3},
+                              .reset_after = gates == CELL_GRU &&
+                                             option_flag(c->config, "reset_after", false)};
+    if (s->cell.reset_after && weights[BIAS]) {
         require(c, weights[BIAS]->size == 2LL * width, ERR_INVALID_MODEL,
                 "with reset_after, the bias must have the shape [2, %d]", width);
         Node *both = reshape(g, weights[BIAS], SHAPE(2 * width));
-        s.bias = slice_axis(g, both, 0, 0, width);
-        s.recurrent_bias = slice_axis(g, both, 0, width, width);
+        s->bias = slice_axis(g, both, 0, 0, width);
+        s->cell.bias = slice_axis(g, both, 0, width, width);
     }
     return s;
 }
@@ -107,7 +69,7 @@ static Node *outward(Graph *g, const Stepper *s, Node *y, int axis)
     return s->channels_first ? move_axis(g, y, y->shape.rank - 1, axis) : y;
 }
 
-/* [batch, time, ..., gates * units] */
+/* [time, batch, ..., gates * units] */
 static Node *from_input(Graph *g, Stepper *s, Node *x)
 {
     LayerCall *c = &s->call;
@@ -117,6 +79,8 @@ static Node *from_input(Graph *g, Stepper *s, Node *x)
             x->shape.rank == c->rank + 3 && x->shape.dim[c->rank + 2] == kernel->shape.dim[c->rank],
             ERR_SHAPE_MISMATCH, "the input must have %d axes and %d channels, but its shape is %s",
             c->rank + 3, kernel->shape.dim[c->rank], shape_text(c->scope, &x->shape));
+    require(c, x->shape.dim[1] > 0, ERR_SHAPE_MISMATCH, "a sequence cannot have 0 steps");
+    x = move_axis(g, x, 1, 0);
     if (c->rank) {
         Shape frames = shape_inserting(g, shape_without(x->shape, AXIS(0) | AXIS(1)), 0,
                                        shape_span(&x->shape, 0, 2));
@@ -128,11 +92,6 @@ static Node *from_input(Graph *g, Stepper *s, Node *x)
         y = times_kernel(g, c, x, kernel);
     }
     return s->bias ? add(g, y, s->bias) : add_bias(g, c, y, BIAS);
-}
-
-static Node *at_time(Graph *g, Node *sequence, int t)
-{
-    return squeeze(g, slice_axis(g, sequence, 1, t, 1), AXIS(1));
 }
 
 /* Which steps count, as [batch, time], or NULL for all. Further axes pick parts of the state, such
@@ -156,36 +115,35 @@ static Node *initial(Graph *g, Stepper *s, Node *given, Shape shape)
     return inward(g, s, given ? given : zeros, 1);
 }
 
-/* Returns the outputs in the order of the steps taken, or only the last. `states` holds the initial
- * ones or NULLs, and then the final ones. A masked step leaves the state as it is, and repeats the
- * output before it. Before the first step, that is zero in Keras and the state in TensorFlow.js. */
-static Node *run_cell(Graph *g, Stepper *s, Node *x, Node *mask, Node **states, bool all)
+/* The mask with time first, and the axes of a state of this shape after that. */
+static Node *mask_for_state(Graph *g, Stepper *s, Node *mask, Node *state)
 {
-    Node *fed = from_input(g, s, x);
-    int steps = fed->shape.dim[1];
-    require(&s->call, steps > 0 && steps < g->max_nodes, ERR_SHAPE_MISMATCH,
-            "a sequence cannot have %d steps", steps);
-    Shape shape = shape_without(fed->shape, AXIS(1));
-    shape.dim[shape.rank - 1] = s->units;
+    Shape shape = mask->shape,
+          whole = shape_inserting(g, outward(g, s, state, 1)->shape, 1, shape.dim[1]);
+    while (shape.rank < whole.rank)
+        shape_push(g, &shape, 1);
+    Shape joint = broadcast_shapes(g, shape, whole);
+    require(&s->call, shape_equal(&joint, &whole), ERR_SHAPE_MISMATCH,
+            "a mask of shape %s does not fit the state", shape_text(g->scope, &mask->shape));
+    return move_axis(g, inward(g, s, reshape(g, cast(g, mask, DT_BOOL), shape), 2), 1, 0);
+}
 
-    State state = {initial(g, s, states[0], shape),
-                   s->gates == CELL_LSTM ? initial(g, s, states[1], shape) : NULL};
-    Node **outputs = NEW(g->scope, Node *, steps);
-    Node *y = s->call.layer->writer == BY_TFJS ? state.h : like(g, state.h, 0);
-    for (int t = 0; t < steps; t++) {
-        State next = step(g, s, at_time(g, fed, t), state);
-        Node *counts =
-            mask ? inward(g, s, mask_over(g, at_time(g, mask, t), outward(g, s, next.h, 1)), 1)
-                 : fill(g, DT_BOOL, SCALAR, 1);
-        y = s->feeds_cell ? next.h : where(g, counts, next.h, y);
-        state.h = where(g, counts, next.h, state.h);
-        state.c = next.c ? where(g, counts, next.c, state.c) : NULL;
-        outputs[t] = reshape(g, y, shape_inserting(g, shape, 1, 1));
-    }
+/* Returns the outputs in the order of the steps taken, or only the last. `states` holds the initial
+ * ones or NULLs, and then the final ones. `how` lacks what is fed, and has its mask's batch first.
+ */
+static Node *run_cell(Graph *g, Stepper *s, Node *x, Recurrence how, Node **states)
+{
+    how.fed = from_input(g, s, x);
+    Shape shape = shape_without(how.fed->shape, AXIS(0));
+    shape.dim[shape.rank - 1] = s->cell.units;
+    CellState state = {initial(g, s, states[0], shape),
+                       s->cell.kind == CELL_LSTM ? initial(g, s, states[1], shape) : NULL};
+    how.mask = how.mask ? mask_for_state(g, s, how.mask, state.h) : NULL;
+    Node *y = recurrence_run(g, &s->cell, how, &state);
     states[0] = outward(g, s, state.h, 1);
     if (state.c)
         states[1] = outward(g, s, state.c, 1);
-    return all ? outward(g, s, concat(g, outputs, steps, 1), 2) : outward(g, s, y, 1);
+    return how.traced ? outward(g, s, move_axis(g, y, 0, 1), 2) : outward(g, s, y, 1);
 }
 
 /* `mask` is in the order of the steps taken. But when Keras unrolls a backward pass, it lays the
@@ -193,7 +151,7 @@ static Node *run_cell(Graph *g, Stepper *s, Node *x, Node *mask, Node **states, 
 static Node *zeroed(Graph *g, const Pass *pass, Node *y, Node *mask)
 {
     if (!option_flag(pass->config, "return_sequences", false))
-        mask = at_time(g, mask, mask->shape.dim[1] - 1);
+        mask = squeeze(g, slice_axis(g, mask, 1, mask->shape.dim[1] - 1, 1), AXIS(1));
     else if (pass->backwards && option_flag(pass->config, "unroll", false))
         mask = reverse(g, mask, AXIS(1));
     return only_if(g, mask_over(g, mask, y), y);
@@ -207,13 +165,18 @@ static Node *run_pass(Graph *g, LayerCall *c, const Pass *pass, Node **weights, 
         mask = mask ? reverse(g, mask, AXIS(1)) : NULL;
     }
     for (int i = 0, before = 0; i < pass->cells.count; i++, weights += WEIGHTS_PER_CELL) {
-        Stepper s = stepper_for(g, c, &pass->cells.at[i], weights);
-        int own = s.gates == CELL_LSTM ? 2 : 1;
+        Stepper *s = stepper_for(g, c, &pass->cells.at[i], weights);
+        int own = s->cell.kind == CELL_LSTM ? 2 : 1;
         /* TensorFlow.js lists the states of the last cell first. */
         int first = c->layer->writer == BY_TFJS ? pass->states - before - own : before;
-        s.feeds_cell = i + 1 < pass->cells.count;
-        bool all = s.feeds_cell || option_flag(pass->config, "return_sequences", false);
-        x = run_cell(g, &s, x, mask, states + first, all);
+        /* Only the last cell's output is masked. At a masked step it repeats the one before, which
+         * at the start is zero in Keras and the state in TensorFlow.js. */
+        Recurrence how = {.mask = mask, MASKED_IS_COMPUTED, .traced = true};
+        if (i + 1 == pass->cells.count) {
+            how.masked = c->layer->writer == BY_TFJS ? MASKED_IS_STATE : MASKED_REPEATS;
+            how.traced = option_flag(pass->config, "return_sequences", false);
+        }
+        x = run_cell(g, s, x, how, states + first);
         before += own;
     }
     return mask && pass->zeroes_masked ? zeroed(g, pass, x, mask) : x;

@@ -6,6 +6,7 @@
 #include "engine/formats/json/values.h"
 #include "engine/formats/keras/writer.h"
 #include "engine/model/lowering.h"
+#include "engine/ops/recurrent.h"
 
 typedef struct LayerCall LayerCall;
 /* Returns the output, or NULL after adding several with lowering_output(). */
@@ -59,8 +60,7 @@ typedef struct {
 
 enum { POOL_MAX, POOL_AVERAGE };
 enum { MERGE_ADD, MERGE_SUBTRACT, MERGE_MULTIPLY, MERGE_AVERAGE, MERGE_MAXIMUM, MERGE_MINIMUM };
-/* A kind of cell is also its number of gates. */
-enum { CELL_SIMPLE = 1, CELL_GRU = 3, CELL_LSTM = 4, WEIGHTS_PER_CELL = 3 };
+enum { WEIGHTS_PER_CELL = 3 };
 /* The inputs of a layer that ATTENDS. The last has only a mask. */
 enum { QUERY, VALUE, KEY, ALLOWED, ATTENTION_INPUTS };
 
