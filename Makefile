@@ -98,7 +98,7 @@ clean:
 	rm -rf $(BUILD)
 
 # The targets below install first and build in a second make, which keeps that order under -j.
-DEPS := tools/deps build drivers
+DEPS := tools/deps build drivers lapack
 PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 install_and_build = @$(DEPS) $(1) && $(MAKE) $(PARALLEL) all
 

@@ -15,7 +15,7 @@ RUN make -j"$(nproc)" CFLAGS='-O2 -fstack-protector-strong' LDFLAGS='-s -Wl,-z,n
 FROM ${BASE}
 COPY tools/deps tools/packages /tmp/tools/
 # Any user may make its private folder in the cache, so that --user works with a read-only root.
-RUN /tmp/tools/deps libraries drivers compiler container \
+RUN /tmp/tools/deps libraries drivers compiler lapack container \
     && apt-get clean \
     && rm -rf /tmp/tools /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --no-log-init --shell /usr/sbin/nologin gradserve \

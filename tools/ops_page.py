@@ -23,6 +23,7 @@ HEADINGS = {
     "Cumsum": "Scans and sorting",
     "GatherV2": "Gathering and scattering",
     "BatchMatMul": "Products",
+    "Cholesky": "Factorisations",
     "Conv2D": "Convolutions",
     "MaxPool": "Pooling",
     "FusedBatchNorm": "Normalisation",

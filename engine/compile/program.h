@@ -4,6 +4,7 @@
 #include "engine/base/lru.h"
 #include "engine/base/table.h"
 #include "engine/compile/definition.h"
+#include "engine/graph/routine.h"
 
 /* All that the compiler knows about a device. A pass asks for the capability that it needs. */
 typedef struct {
@@ -27,6 +28,7 @@ typedef struct {
     bool shared_tiles;   /* products should go through shared memory */
     bool discrete;       /* each run has a fixed cost and leaves the host waiting */
     bool has_64_bits;    /* float64, int64 and uint64 */
+    bool has_routines;   /* it runs those of routine.h */
     bool exact_division; /* division and square roots are correctly rounded */
 
     /* A wish, not a capability: kernels take their sizes as parameters, and are chosen so that
@@ -48,8 +50,9 @@ typedef struct {
 } Binding;
 
 typedef struct {
-    const KernelDefinition *definition;
-    int number; /* of that, among the program's */
+    const KernelDefinition *definition; /* or, if NULL, it makes the `call` */
+    int number;                         /* of that, among the program's */
+    RoutineCall call;
     Layout layout;
     const int32_t *parameters;
     int parameter_vectors;

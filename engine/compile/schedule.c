@@ -3,6 +3,7 @@
 #include "engine/compile/kernel.h"
 #include "engine/compile/outline.h"
 #include "engine/compile/passes/memory.h"
+#include "engine/compile/passes/routines.h"
 #include "engine/graph/loop.h"
 
 #include <string.h>
@@ -91,6 +92,20 @@ typedef struct {
     LIST(int) covered;
 } Written;
 
+static Written *written_call(Scheduler *s, const Node *node)
+{
+    Scope *scope = s->memo->kernels.scope;
+    Written *written = NEW(scope, Written, 1);
+    written->kernel = routine_kernel(node);
+    for (int i = 0; i < node->inputs; i++)
+        written->operands[i].place = s->outline.places[storage_of(node->in[i])->id];
+    written->operands[node->inputs].place = s->outline.places[node->id];
+    written->operands[node->inputs].written = true;
+    if (s->options.named)
+        PUSH(scope, written->covered, s->outline.places[node->id]);
+    return written;
+}
+
 static const Written *written_for(Scheduler *s, const Group *group)
 {
     Scope *scope = s->memo->kernels.scope;
@@ -99,6 +114,8 @@ static const Written *written_for(Scheduler *s, const Group *group)
         table_entry(&s->memo->kernels, s->outline.bytes.bytes, s->outline.bytes.length);
     if (entry->value)
         return entry->value;
+    if (group_kind(group) == NODE_LINALG)
+        return entry->value = written_call(s, group->anchor);
     const Shader *shader = kernel_write(s->scratch, s->options.target, &s->fusion, group);
     Written *written = NEW(scope, Written, 1);
     written->definition = keep_definition(s, shader);
@@ -129,7 +146,7 @@ static void add_kernel(Scheduler *s, const Group *group)
     const Written *written = written_for(s, group);
     const Node *const *nodes = s->outline.nodes.at;
     Kernel kernel = written->kernel;
-    kernel.number = number_of(s, written->definition);
+    kernel.number = kernel.definition ? number_of(s, written->definition) : 0;
     kernel.repeats = s->level->repeats;
     for (int i = 0; i < written->covered.count; i++)
         if (nodes[written->covered.at[i]]->origin)
@@ -149,16 +166,18 @@ static void add_kernel(Scheduler *s, const Group *group)
     kernel.bindings = bindings;
     PUSH(s->home, *s->level->steps, (Step){program->kernels.count});
     PUSH(s->home, program->kernels, kernel);
+    program->dispatches += kernel.repeats;
+    program->flops += kernel.repeats * kernel.flops;
+    program->traffic += kernel.repeats * kernel.traffic;
+    program->least_flops += s->level->surely * kernel.flops;
+    if (!kernel.definition)
+        return;
     DistinctKernel *distinct = &program->definitions.at[kernel.number];
     double seconds = s->level->likely * (kernel.flops / 5e10 + kernel.traffic / 2e10 + 2e-7);
     distinct->seconds += seconds;
     /* The interpreter has a product's innermost loop as compiled code. */
     distinct->lost_seconds +=
         group_kind(group) == NODE_PRODUCT ? seconds / 32 + s->level->likely * 1e-6 : seconds;
-    program->dispatches += kernel.repeats;
-    program->flops += kernel.repeats * kernel.flops;
-    program->traffic += kernel.repeats * kernel.traffic;
-    program->least_flops += s->level->surely * kernel.flops;
 }
 
 /* The list has its room already, since the memory plan fills in the spans where they lie. */

@@ -87,6 +87,14 @@ static Cotangent through_scan(Graph *g, Node *y, int operand, Cotangent dy)
     return (Cotangent){scan_rule(g, y, factors, operand, settled), mask, false};
 }
 
+/* A matrix counts as a whole, if any element of its result does. */
+static Cotangent through_routine(Graph *g, Node *y, int operand, Cotangent dy)
+{
+    Node *any = reduce(g, FN_maximum, cotangent_mask(g, dy), AXIS(1) | AXIS(2));
+    return with_selections(g, rule_apply(g, y, operand, cotangent_settled(g, dy)),
+                           broadcast(g, any, y->in[operand]->shape));
+}
+
 Cotangent careful_pull_back(Graph *g, Node *y, int operand, Cotangent dy)
 {
     switch (y->kind) {
@@ -105,6 +113,8 @@ Cotangent careful_pull_back(Graph *g, Node *y, int operand, Cotangent dy)
         return through_contract(g, y, operand, dy);
     case NODE_SCAN:
         return through_scan(g, y, operand, dy);
+    case NODE_LINALG:
+        return through_routine(g, y, operand, dy);
     default: { /* it only moves and adds elements, so its rule can count them */
         Node *uses = rule_apply(g, y, operand, cast(g, cotangent_mask(g, dy), DT_INT32));
         return (Cotangent){rule_apply(g, y, operand, cotangent_settled(g, dy)),

@@ -206,8 +206,8 @@ static const Word *evaluate_within(Graph *g, const Node *node, int depth)
 {
     const Word *data = table_get(&g->evaluated, &node->id, sizeof node->id);
     int64_t cost = evaluate_cost(node);
-    if (data || node->kind == NODE_INPUT || node->loop_id || node->size > LARGEST_EVALUATED ||
-        cost > MOST_PASSES || depth > DEEPEST)
+    if (data || node->kind == NODE_INPUT || node->kind == NODE_LINALG || node->loop_id ||
+        node->size > LARGEST_EVALUATED || cost > MOST_PASSES || depth > DEEPEST)
         return data ? data : UNKNOWN;
     const Word **in = NEW(g->scope, const Word *, node->inputs);
     /* The result of an earlier stage is always evaluated, even past the budget for folding. */

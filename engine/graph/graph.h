@@ -11,6 +11,7 @@
 #include "engine/base/table.h"
 #include "engine/graph/function.h"
 #include "engine/graph/index_map.h"
+#include "engine/graph/routine.h"
 
 typedef enum {
     NODE_INPUT,    /* the request's tensor number `input_index` */
@@ -29,6 +30,7 @@ typedef enum {
     NODE_SCATTER,  /* its transpose: rows add up at their indices */
     NODE_SCAN,     /* along the middle axis, y[i] = a[i] y[i - 1] + b[i], from y[0] = b[0] */
     NODE_ARGSORT, /* where the least int32 or int64 keys of each row stand; ties keep their order */
+    NODE_LINALG,  /* a `routine` with the options in `value`, which linalg.h makes */
     NODE_MARK,    /* x under a `mark_id` of its own, to differentiate with respect to */
     NODE_DETACH,  /* x, with no gradient */
     NODE_STAND_IN, /* in[0], with the gradient going to in[1] */
@@ -65,6 +67,7 @@ struct Node {
     Function function;
     union { /* by kind, as above */
         int input_index, weight_number, mark_id, kept_axes, resident_index, run_length, carry_count;
+        Routine routine;
     };
     int loop_id;
     int inputs;

@@ -1,5 +1,6 @@
 #include "engine/graph/rules.h"
 
+#include "engine/graph/linalg.h"
 #include "engine/graph/sequence.h"
 
 #include <assert.h>
@@ -106,6 +107,8 @@ Node *rule_apply(Graph *g, Node *y, int operand, Node *dy)
         return gather_rows(g, dy, y->in[1]);
     case NODE_SCAN:
         return scan_rule(g, y, y->in[0], operand, dy);
+    case NODE_LINALG:
+        return linalg_rule(g, y, operand, dy);
     case NODE_STAND_IN:
     case NODE_MARK:
         return dy;

@@ -1,5 +1,6 @@
 #include "engine/graph/vmap.h"
 
+#include "engine/graph/linalg.h"
 #include "engine/graph/loop.h"
 
 typedef struct {
@@ -44,6 +45,19 @@ static Node *batch_contract(const Batcher *b, const Node *node)
     return contract(b->g, in[0], &map[0], in[1], &map[1], &result);
 }
 
+/* The examples join the last of three axes. */
+static Node *folded_inside(const Batcher *b, const Node *node)
+{
+    return around(b->g, move_axis(b->g, batched_of(b, node), 0, 2), 1, 2);
+}
+
+/* Undoes that for the result of `node`. */
+static Node *unfolded_inside(const Batcher *b, const Node *node, Node *result)
+{
+    Shape shape = shape_inserting(b->g, node->shape, 2, b->batch_size);
+    return move_axis(b->g, reshape(b->g, result, shape), 2, 0);
+}
+
 /* With the same indices for every example, the examples go inside the rows, and are sorted only
  * once. */
 static Node *batch_scatter(const Batcher *b, const Node *node)
@@ -52,9 +66,16 @@ static Node *batch_scatter(const Batcher *b, const Node *node)
     int length = node->shape.dim[1];
     if (batched_of(b, node->in[1]))
         return scatter_rows(g, folded(b, node->in[0]), folded(b, node->in[1]), length);
-    Node *rows = around(g, move_axis(g, batched_of(b, node->in[0]), 0, 2), 1, 2);
-    Node *sums = scatter_rows(g, rows, node->in[1], length);
-    return move_axis(g, reshape(g, sums, shape_inserting(g, node->shape, 2, b->batch_size)), 2, 0);
+    return unfolded_inside(b, node,
+                           scatter_rows(g, folded_inside(b, node->in[0]), node->in[1], length));
+}
+
+/* With the same matrix for every example, the examples are further columns of one solve. */
+static Node *batch_right_sides(const Batcher *b, const Node *node)
+{
+    Node *in[] = {node->in[0], folded_inside(b, node->in[1])}, wider = *node;
+    wider.shape = in[1]->shape;
+    return unfolded_inside(b, node, graph_rebuild(b->g, &wider, in));
 }
 
 /* The loop goes on until every example is done. The carries of one that is done stay as they
@@ -116,6 +137,10 @@ static Node *batch_node(const Batcher *b, const Node *node)
         return batch_contract(b, node);
     case NODE_SCATTER:
         return batch_scatter(b, node);
+    case NODE_LINALG:
+        if (linalg_is_solve(node) && !batched_of(b, in[0]))
+            return batch_right_sides(b, node);
+        break;
     case NODE_CARRY: {
         Node carry = *node;
         carry.shape = with_batch_axis(b, node->shape);

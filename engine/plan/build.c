@@ -122,6 +122,28 @@ static void note_derived(Planner *p)
     p->plan->derived = derived;
 }
 
+/* Notes what the target lacks for this node, and returns false. */
+static bool lacks(Planner *p, ErrorCode code, const Node *node, const char *need)
+{
+    const char *name = node->origin ? node->origin : "an input";
+    p->plan->lack = (Lack){code, scope_printf(&p->plan->scope, "\"%.80s\" %s", name, need)};
+    return false;
+}
+
+/* Returns false if the graph calls a routine. */
+static bool do_without_routines(Planner *p)
+{
+    bool any = false;
+    for (int id = 0; id < p->g->nodes.count && !any; id++)
+        any = p->g->nodes.at[id]->kind == NODE_LINALG;
+    NodeList needed = graph_reachable(p->g, p->nodes.at, any ? p->nodes.count : 0);
+    for (int i = 0; i < needed.count; i++)
+        if (needed.at[i]->kind == NODE_LINALG)
+            return lacks(p, ERR_INVALID_REQUEST, needed.at[i],
+                         "factorises or solves with a matrix, and GLES has no LAPACK");
+    return true;
+}
+
 /* Returns false if the graph needs 64 bits. */
 static bool fit_in_32_bits(Planner *p)
 {
@@ -129,12 +151,10 @@ static bool fit_in_32_bits(Planner *p)
     trim_loops(p->g, p->nodes.at, p->nodes.count);
     Demotion demotion = demote(p->g, p->nodes.at, p->nodes.count);
     const Node *obstacle = demotion.obstacle;
-    if (obstacle) {
-        p->plan->needs_64_bits = scope_printf(
-            &p->plan->scope, "\"%.80s\" %s", obstacle->origin ? obstacle->origin : "an input",
-            obstacle->dtype == DT_FLOAT64 ? "needs float64" : "holds an integer beyond int32");
-        return false;
-    }
+    if (obstacle)
+        return lacks(p, ERR_DTYPE_MISMATCH, obstacle,
+                     obstacle->dtype == DT_FLOAT64 ? "needs float64" LACKS_64_BITS
+                                                   : "holds an integer beyond int32" LACKS_64_BITS);
     if (demotion.overflow) {
         PUSH(p->scope, p->nodes, offset(p->g, cast(p->g, demotion.overflow, DT_INT32), INT32_MIN));
         p->plan->demoted = true;
@@ -223,7 +243,8 @@ void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineCo
     add_checks(p);
     if (steps)
         PUSH(scope, p->nodes, steps);
-    if (!target->has_64_bits && !fit_in_32_bits(p))
+    if ((!target->has_routines && !do_without_routines(p)) ||
+        (!target->has_64_bits && !fit_in_32_bits(p)))
         return;
     if (request->batch_size > 1)
         add_batch_axis(p);

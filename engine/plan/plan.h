@@ -20,6 +20,14 @@ typedef struct {
 /* How far a plan has come toward kernels for its exact sizes. */
 enum { TIER_FINAL, TIER_ANY_SIZE, TIER_PLANNING, TIER_COMPILING, TIER_ON_TRIAL, TIER_REPLACED };
 
+/* Why a target cannot run a request, and the error if no other can. */
+typedef struct {
+    ErrorCode code;
+    const char *reason;
+} Lack;
+
+#define LACKS_64_BITS ", and GLES computes in 32 bits"
+
 typedef struct Plan {
     Scope scope;
     atomic_int references;
@@ -31,8 +39,7 @@ typedef struct Plan {
     Reply reply;
     LIST(Check) checks;
     const Stage *stage; /* if set, the results are its inputs */
-    /* If set, the plan is empty: the target lacks the 64 bits that it needs, as this says. */
-    const char *needs_64_bits;
+    Lack lack;          /* if it has a reason, the plan is empty */
     bool demoted; /* a last word follows those, to check that all int64 values fitted in int32 */
     const bool *derived; /* by result, whether it depends on a derivative; NULL if none does */
     bool profiled;

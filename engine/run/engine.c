@@ -63,7 +63,7 @@ static void add_host(Engine *engine, DeviceOptions options, bool automatic)
     if (!(automatic || stands_in) || !native_find_device(host->devices, &options, &(Error){0}))
         return;
     host->device_count = 1;
-    host->devices[0].target.has_64_bits = automatic;
+    host->devices[0].target.has_64_bits = host->devices[0].target.has_routines = automatic;
     chosen->fallback = automatic ? host : NULL;
     chosen->stand_in = stands_in ? host : NULL;
 }

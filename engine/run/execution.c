@@ -190,7 +190,9 @@ static void after_run(void *argument)
     if (e->plan->runs < INT16_MAX) /* the cap spares busy plans a contended write */
         e->plan->runs++;
     if (e->plan->demoted && check_value(e, e->plan->checks.count + (e->job.reply.steps > 0)).bits) {
-        placement_fall_back(&e->group, e->scope, "an integer of 64 bits is beyond int32");
+        placement_fall_back(
+            &e->group, e->scope,
+            (Lack){ERR_DTYPE_MISMATCH, "an integer of 64 bits is beyond int32" LACKS_64_BITS});
         e->replanning = REPLANS_FOR_GROUP;
         return;
     }

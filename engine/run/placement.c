@@ -2,11 +2,11 @@
 
 #include "engine/run/specialise.h"
 
-void placement_fall_back(DeviceGroup **group, Scope *scope, const char *reason)
+void placement_fall_back(DeviceGroup **group, Scope *scope, Lack lack)
 {
     scope->at = NULL;
-    require_in(scope, (*group)->fallback, ERR_DTYPE_MISMATCH,
-               "%s, and GLES computes in 32 bits; --device auto or cpu runs it", reason);
+    require_in(scope, (*group)->fallback, lack.code, "%s; --device auto or cpu runs it",
+               lack.reason);
     *group = (*group)->fallback;
 }
 
@@ -17,9 +17,9 @@ Plan *placement_plan(DeviceGroup **group, Scope *scope, const Request *request,
         PlanCache *cache = &(*group)->plans;
         Plan *plan = deadline ? plan_cache_get(cache, scope, request, *deadline)
                               : plan_cache_find(cache, scope, request);
-        if (!plan || !plan->needs_64_bits)
+        if (!plan || !plan->lack.reason)
             return plan;
-        placement_fall_back(group, scope, plan->needs_64_bits);
+        placement_fall_back(group, scope, plan->lack);
     }
 }
 

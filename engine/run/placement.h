@@ -3,8 +3,8 @@
 
 #include "engine/run/state.h"
 
-/* Moves to the group that has 64 bits, or fails the scope with this reason if there is none. */
-void placement_fall_back(DeviceGroup **group, Scope *scope, const char *reason);
+/* Moves to the group that lacks nothing, or fails the scope if there is none. */
+void placement_fall_back(DeviceGroup **group, Scope *scope, Lack lack);
 /* The request's plan for the group, or else for its fallback, which *group then becomes. Without a
  * deadline it only looks in the caches, and may return NULL. */
 Plan *placement_plan(DeviceGroup **group, Scope *scope, const Request *request,

@@ -21,6 +21,7 @@ static const Target DEVICES[FUZZ_ENGINES] = {
      .tensor_bytes = 4LL * MAX_ELEMENTS,
      .invocations = 1,
      .has_64_bits = true,
+     .has_routines = true,
      .exact_division = true},
     {.bindings = MAX_BINDINGS,
      .alignment = 64,

@@ -49,7 +49,9 @@ static void check_case(const Case *c, const char *label, Variant variant)
 
 static void check_family(int family, Variant variant)
 {
-    use_engine(variant);
+    /* GLES leaves factorisations to a cpu beside it. */
+    bool on_gles = variant == DEFAULT_ENGINE || variant == MINIMUM_LIMITS;
+    use_engine(family == FAMILY_FACTORISE && on_gles ? GPU_AND_CPU : variant);
     for (const Case *c = FAMILIES[family].rows; c->op; c++)
         if (variant >= ANY_SIZE_INTERPRETER ||
             in_sample(c - FAMILIES[family].rows + variant, DEVICES_AND_LIMITS))

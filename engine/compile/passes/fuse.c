@@ -122,6 +122,7 @@ static void pick_roots(Fuser *f, bool fused)
                 source->users += facts->root ? 1 : MIN(facts->users, 2);
             source->last_user = node;
             source->packed |= node->kind == NODE_PRODUCT && i == 1 && f->packs_products;
+            f->facts[storage_of(node->in[i])->id].result |= node->kind == NODE_LINALG;
             source->repeated |= reads_repeatedly(node, i) || (facts->repeated && !facts->root) ||
                                 source->loop != facts->loop;
         }
@@ -211,7 +212,7 @@ static bool takes_epilogue(const Fuser *f, const Node *anchor)
     if (anchor->kind == NODE_PRODUCT && f->packs_products)
         return anchor->kept_axes == 0 || anchor->map[0]->loop.dim[anchor->kept_axes - 1] >= 8 ||
                anchor->size <= 1024;
-    return anchor->kind != NODE_CONCAT;
+    return anchor->kind != NODE_CONCAT && anchor->kind != NODE_LINALG;
 }
 
 static bool can_join(const Fuser *f, const Draft *draft, const Node *root, const Tree *tree)

@@ -23,6 +23,7 @@
 #include "engine/compile/passes/fuse_rows.h"
 #include "engine/compile/passes/ordered.h"
 #include "engine/compile/passes/product.h"
+#include "engine/compile/passes/routines.h"
 #include "engine/compile/passes/solve.h"
 #include "engine/graph/loop.h"
 #include "engine/graph/sequence.h"
@@ -316,6 +317,8 @@ static Node *legalize_node(Graph *g, const Node *node, Node *const *in, const Ba
         return scan_in_chunks(g, in[0], in[1]);
     case NODE_ARGSORT:
         return sort_by_merging(g, in[0], node->shape.dim[1]);
+    case NODE_LINALG:
+        return routine_legalize(g, node, in);
     case NODE_SCATTER:
         return gather_scatter(g, in[0], in[1], node->shape.dim[1], target);
     case NODE_UNVIEW:

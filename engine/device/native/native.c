@@ -4,6 +4,7 @@
 #include "engine/base/system.h"
 #include "engine/base/weight_memory.h"
 #include "engine/device/interpreter/interpreter.h"
+#include "engine/device/lapack/routines.h"
 #include "engine/device/native/libraries.h"
 #include "engine/device/native/parallel_for.h"
 
@@ -36,7 +37,8 @@ typedef struct {
     char *memory;
     /* Of the kernel under way: */
     const Kernel *kernel;
-    Entry *entry; /* NULL if it is interpreted */
+    Entry *entry;             /* NULL if it is interpreted */
+    const OpenBlas *openblas; /* for one that calls a routine */
     void *tensors[MAX_BINDINGS];
 } NativeRun;
 
@@ -75,6 +77,24 @@ static void run_items(void *argument, int begin, int end)
         interpret(n->native->blocks, n->kernel, n->tensors, begin, end);
 }
 
+static void run_routine(void *argument, int begin, int end)
+{
+    const NativeRun *n = argument;
+    if (n->kernel->bindings->dtype == DT_FLOAT64)
+        routine_run_float64(&n->openblas->float64, n->kernel, n->tensors, begin, end);
+    else
+        routine_run_float32(&n->openblas->float32, n->kernel, n->tensors, begin, end);
+}
+
+static void choose_entry(NativeRun *n, int index)
+{
+    const Compiled *compiled = n->run->compiled ? n->run->compiled[n->kernel->number] : NULL;
+    n->entry = compiled ? (Entry *)compiled->entry : NULL;
+    n->run->counts.interpreted += !n->entry;
+    if (n->run->kernel_times)
+        n->run->kernel_times[index].interpreted |= !n->entry;
+}
+
 static bool dispatch(void *self, int index)
 {
     const double worth_a_thread = 4e5; /* operations and bytes: some ten microseconds */
@@ -85,15 +105,15 @@ static bool dispatch(void *self, int index)
         n->tensors[slot] = binding->resident ? n->run->residents[binding->resident - 1]
                                              : n->memory + binding->span.offset;
     }
-    const Compiled *compiled = n->run->compiled ? n->run->compiled[kernel->number] : NULL;
     n->kernel = kernel;
-    n->entry = compiled ? (Entry *)compiled->entry : NULL;
-    n->run->counts.interpreted += !n->entry;
-    if (n->run->kernel_times)
-        n->run->kernel_times[index].interpreted |= !n->entry;
+    if (kernel->definition)
+        choose_entry(n, index);
+    else if (!(n->openblas = openblas_load(&n->run->error)))
+        return false;
     double threads = MIN((kernel->flops + kernel->traffic) / worth_a_thread, n->native->cores);
     int idle = n->native->cores - MAX(n->native->running, n->run->busy ? *n->run->busy : 0);
-    parallel_for(n->native->threads, MIN((int)threads - 1, idle), kernel->groups, run_items, n);
+    parallel_for(n->native->threads, MIN((int)threads - 1, idle), kernel->groups,
+                 kernel->definition ? run_items : run_routine, n);
     return true;
 }
 
@@ -257,6 +277,7 @@ bool native_find_device(Device *device, const DeviceOptions *options, Error *err
                                   .tensor_bytes = (int64_t)MAX_ELEMENTS * (int64_t)sizeof(Word),
                                   .invocations = 1,
                                   .has_64_bits = true,
+                                  .has_routines = true,
                                   .exact_division = true},
                        .handle = native,
                        .open = open_context,
