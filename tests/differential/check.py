@@ -27,7 +27,7 @@ class Outcome(Enum):
     AGREED = "agreed"
     REFUSED = "refused"
     WRONG = "wrong"
-    TOO_WIDE = "left to cpu"  # by --device gl, which lacks 64 bits
+    TOO_WIDE = "left to cpu"  # by --device gl, which lacks 64 bits and LAPACK
 
 
 @dataclass
@@ -72,7 +72,7 @@ def judge(url: str, device: str, case: Json) -> Verdict:
         (entry,) = call(f"{url}/v1/models")[1]["models"]
         if entry["state"] == "failed":
             return Verdict(Outcome.REFUSED, entry["reason"])
-        if device == "gl" and reply["code"] == "dtype_mismatch":
+        if device == "gl" and "--device auto or cpu runs it" in reply["error"]:
             return Verdict(Outcome.TOO_WIDE, reply["error"])
         return Verdict(Outcome.REFUSED if status == 400 else Outcome.WRONG,
                        f"status {status}: {reply['error']}")

@@ -200,6 +200,25 @@ def einsums(d: Draw) -> Iterator[Output]:
     yield tf.tensordot(d.tensor([2, 3, 2]), d.weight([2, 3]), [[1], [1]])
 
 
+def factorisations(d: Draw) -> Iterator[Output]:
+    """The matrices are not symmetric, which shows what each op reads."""
+    side, batch, dtype = d.pick(1, 2, 3, 5, 10), d.shape()[1:], d.float_dtype()
+    x = d.input(d.values([*batch, side, side], dtype, -0.2, 0.2) + np.diag(np.arange(side) + 1.5),
+                dtype)
+    shuffled, rhs = x[..., ::-1, :], d.operand([*batch, side, d.integer(1, 3)], dtype)
+    yield ops.Cholesky(input=x)
+    yield ops.MatrixInverse(input=shuffled, adjoint=d.flag())
+    yield ops.MatrixSolve(matrix=shuffled, rhs=rhs, adjoint=d.flag())
+    yield ops.MatrixTriangularSolve(matrix=x, rhs=rhs, lower=d.flag(), adjoint=d.flag())
+    sign, log = ops.LogMatrixDeterminant(input=shuffled)
+    yield log * tf.stop_gradient(sign)
+    yield ops.MatrixDeterminant(input=shuffled / 4)
+    values, vectors = ops.SelfAdjointEigV2(input=x)
+    yield values
+    yield vectors * vectors[..., :1, :]  # whatever their signs
+    yield ops.SelfAdjointEigV2(input=x, compute_v=False)[0]
+
+
 def complex_numbers(d: Draw) -> Iterator[Output]:
     shape = d.shape(2, least=2, greatest=5)
     z = ops.Complex(real=d.tensor(shape, least=0.25), imag=d.tensor(shape))
@@ -234,4 +253,4 @@ def quantisation(d: Draw) -> Iterator[Output]:
 RECIPES: list[Recipe] = [
     smooth, kinks, special_values, arithmetic, powers, division, integer_overflow, bits, casts,
     half_precision, logic, reductions, norms, losses, scans, products, einsums, complex_numbers,
-    real_spectra, quantisation]
+    real_spectra, quantisation, factorisations]

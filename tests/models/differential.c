@@ -36,13 +36,14 @@ static const char *member_text(const char *object, const char *key)
     ck_abort_msg("the case has no \"%s\"", key);
 }
 
-static bool needs_64_bits(const char *folder)
+static bool needs_cpu(const char *folder)
 {
-    static const char *const wide[] = {"DT_DOUBLE", "DT_INT64", "DT_UINT32", "\"float64\""};
+    static const char *const marks[] = {"DT_DOUBLE", "DT_INT64", "DT_UINT32", "\"float64\"",
+                                        "\"Cholesky\""};
     size_t length;
     const char *source = files_read(test_scope, folder, "model/model.json", &length);
-    for (int i = 0; i < COUNT_OF(wide); i++)
-        if (strstr(source, wide[i]))
+    for (int i = 0; i < COUNT_OF(marks); i++)
+        if (strstr(source, marks[i]))
             return true;
     return false;
 }
@@ -56,7 +57,7 @@ static void replay(const char *name, Variant variant)
     Model *model = try_load(FORMAT("%s/model", folder), &error);
     if (!EXPECT(model, "%s: %s", name, error.message))
         return;
-    if (variant != NATIVE && needs_64_bits(folder))
+    if (variant != NATIVE && needs_cpu(folder))
         return;
     Job *job = prepare_job(model, member_text(text, "request"));
     if (!job->complete)

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-static const GraphOp *const FAMILIES[] = {GRAPH_CONTROL_OPS, GRAPH_NETWORK_OPS, GRAPH_MATH_OPS,
-                                          GRAPH_ARRAY_OPS,   GRAPH_REDUCE_OPS,  GRAPH_INDEX_OPS,
-                                          GRAPH_RESIZE_OPS,  GRAPH_IMAGE_OPS,   GRAPH_SIGNAL_OPS};
+static const GraphOp *const FAMILIES[] = {
+    GRAPH_CONTROL_OPS, GRAPH_NETWORK_OPS, GRAPH_MATH_OPS,  GRAPH_ARRAY_OPS,  GRAPH_REDUCE_OPS,
+    GRAPH_INDEX_OPS,   GRAPH_RESIZE_OPS,  GRAPH_IMAGE_OPS, GRAPH_SIGNAL_OPS, GRAPH_LINALG_OPS};
 
 const GraphOp *graph_op_named(const char *name)
 {

@@ -62,7 +62,7 @@ typedef struct GraphOp {
 /* Each family's rows end with an empty one. */
 extern const GraphOp GRAPH_MATH_OPS[], GRAPH_REDUCE_OPS[], GRAPH_ARRAY_OPS[], GRAPH_INDEX_OPS[],
     GRAPH_NETWORK_OPS[], GRAPH_RESIZE_OPS[], GRAPH_IMAGE_OPS[], GRAPH_SIGNAL_OPS[],
-    GRAPH_CONTROL_OPS[];
+    GRAPH_LINALG_OPS[], GRAPH_CONTROL_OPS[];
 
 /* For the rows' functions. Where a stage is pending, those that apply an op give no outputs. */
 
