@@ -19,6 +19,7 @@ from tools.serve import serving
 
 # Each is a file beside this one, whose `cases(seeds)` yields its cases.
 FAMILIES = [
+    "factorisations",
     "loops",
     "simulations",
 ]

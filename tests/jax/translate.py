@@ -9,6 +9,14 @@ import jax.numpy as jnp
 from tests.jax.case import Case
 from tests.onnx.client import Array, Arrays, Json
 
+
+def triangular_solve(a: Array, b: Array, lower: bool = True, transpose: bool = False) -> Array:
+    """With the broadcasting of jnp.linalg.solve."""
+    return jnp.vectorize(
+        lambda m, x: jax.scipy.linalg.solve_triangular(m, x, int(transpose), lower),
+        signature="(n,n),(n)->(n)" if b.ndim == 1 else "(n,n),(n,k)->(n,k)")(a, b)
+
+
 OPS: dict[str, Callable[..., Array]] = {
     "Add": jnp.add, "Sub": jnp.subtract, "Mul": jnp.multiply, "Div": jnp.divide,
     "Maximum": jnp.maximum, "Greater": jnp.greater, "Select": jnp.where, "Mod": jnp.mod,
@@ -18,6 +26,9 @@ OPS: dict[str, Callable[..., Array]] = {
     "Sum": jnp.sum, "Mean": jnp.mean, "Cumsum": jnp.cumsum, "MatMul": jnp.matmul,
     "Reshape": jnp.reshape, "Transpose": jnp.transpose, "BroadcastTo": jnp.broadcast_to,
     "Reverse": jnp.flip, "Unpack": jnp.unstack,
+    "Cholesky": jnp.linalg.cholesky, "Inverse": jnp.linalg.inv, "Solve": jnp.linalg.solve,
+    "TriangularSolve": triangular_solve, "Eigh": jnp.linalg.eigh,
+    "LogDet": lambda x: jnp.linalg.slogdet(x)[::-1],
     "Einsum": lambda *tensors, equation: jnp.einsum(equation, *tensors),
     "Pack": lambda *tensors: jnp.stack(tensors),
     "Concat": lambda *tensors, axis: jnp.concatenate(tensors, axis),
