@@ -86,6 +86,22 @@ static void run_routine(void *argument, int begin, int end)
         routine_run_float32(&n->openblas->float32, n->kernel, n->tensors, begin, end);
 }
 
+/* A call cannot be interrupted, so one that would end too late at any speed is not begun. */
+static bool prepare_routine(NativeRun *n)
+{
+    const double peak = 4e11, brief = 1e-3; /* operations a second on one core, and seconds */
+    Run *run = n->run;
+    double seconds = n->kernel->flops / peak / MIN(n->kernel->groups, n->native->cores);
+    if (seconds > brief && run->deadline.at > 0 && system_seconds() + seconds > run->deadline.at) {
+        error_set(&run->error, ERR_DEADLINE,
+                  "matrices of %d rows would take the request past its deadline (timeoutMs or "
+                  "--timeout)",
+                  n->kernel->call.side);
+        return false;
+    }
+    return (n->openblas = openblas_load(&run->error));
+}
+
 static void choose_entry(NativeRun *n, int index)
 {
     const Compiled *compiled = n->run->compiled ? n->run->compiled[n->kernel->number] : NULL;
@@ -108,7 +124,7 @@ static bool dispatch(void *self, int index)
     n->kernel = kernel;
     if (kernel->definition)
         choose_entry(n, index);
-    else if (!(n->openblas = openblas_load(&n->run->error)))
+    else if (!prepare_routine(n))
         return false;
     double threads = MIN((kernel->flops + kernel->traffic) / worth_a_thread, n->native->cores);
     int idle = n->native->cores - MAX(n->native->running, n->run->busy ? *n->run->busy : 0);
