@@ -94,6 +94,9 @@ extern const Op *const IDENTITY_OP;
 typedef struct {
     Node *real, *imag;
     const NodeList *items; /* if set, it is a model's sequence of these, and `real` their count */
+    const struct TensorArray *array; /* a sequence that has its items here instead */
+    /* In a loop whose steps compute both sides of a branch: whether its side is the one taken. */
+    Node *taken;
 } Value;
 
 typedef LIST(Value) ValueList;

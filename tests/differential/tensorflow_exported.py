@@ -83,7 +83,7 @@ def attention(d: Draw, layers: Layers, x: Tensor) -> Tensor:
 
 
 def recurrence(d: Draw, layers: Layers, x: Tensor) -> Tensor:
-    """Unrolled, since a loop is refused."""
+    """Unrolled. tensorflow_recurrent.py has them as loops."""
     layer = d.pick(layers.SimpleRNN, layers.GRU, layers.LSTM)(
         2, return_sequences=True, unroll=True, go_backwards=d.flag())
     return layer(layers.AveragePooling1D(3, padding="same")(x))

@@ -36,6 +36,9 @@ def with_sources(last: Json, items: list[Json], sources: Callable[[Json], list[s
 
 
 def graph_pieces(topology: Json) -> Iterator[Json]:
+    if any(node["op"] in ("Enter", "While", "StatelessWhile") for node in topology["node"]):
+        yield topology  # no part of a loop runs by itself
+        return
     for node in topology["node"]:
         if node["op"] not in ("Const", "Placeholder"):
             yield {"node": with_sources(

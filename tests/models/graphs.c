@@ -106,12 +106,9 @@ TEST(a_shape_may_come_from_the_request)
     expect_outputs(model, "'x': [1, 2], 's': " INT([1, -1]), "'y': [[1, 2]]");
 }
 
-TEST(loops_and_unknown_ops_are_refused_by_name)
+TEST(unknown_ops_and_broken_calls_are_refused_by_name)
 {
     static const char *const rows[][2] = {
-        {NODE("y", "While", "'x'"), "loop op While"},
-        {NODE("y", "Enter", "'x'"), "loop op Enter"},
-        {NODE("y", "TensorListFromTensor", "'x'"), "loop op TensorListFromTensor"},
         {NODE("y", "StringSplit", "'x'"), "the op StringSplit"},
         {NODE_WITH("y", "PartitionedCall", "'x'", CALLEE("f", "forever")), "call each other"},
         {NODE_WITH("y", "If", "'x', 'x'", CALLEE("then_branch", "same") ", " CALLEE("else_branch", "best")), "have 1 and 2 results"},

@@ -55,6 +55,21 @@ FORMS = {
         count("most", 3) + "overlap = Constant<value = float {0.1}>() "
         "least = Constant<value = float {0.5}>() b = Cast<to = 1>(x) c = Cast<to = 1>(s) "
         "kept = NonMaxSuppression(b, c, most, overlap, least) y = GatherND(s, kept)"),
+    "suppression_mapped_over_the_batch": (
+        "T[3,1,9,4] x, T[3,1,1,9] s",
+        count("n", 3) + "most = Constant<value = int64[1] {5}>() "
+        "none = Constant<value = int64[1] {0}>() overlap = Constant<value = float {0.1}>() "
+        "least = Constant<value = float {0.2}>() "
+        "y = Loop<body = f(int64 i, bool go) => (bool on, T[?] out) {boxes = Gather(x, i) "
+        "scores = Gather(s, i) b = Cast<to = 1>(boxes) c = Cast<to = 1>(scores) "
+        "kept = NonMaxSuppression(b, c, most, overlap, least) best = GatherND(scores, kept) "
+        "size = Shape(best) lacking = Sub(most, size) pads = Concat<axis = 0>(none, lacking) "
+        'out = Pad(best, pads) on = Identity(go)}>(n, "")'),
+    "loop_that_counts_for_itself": (
+        ROWS, START + count("n", 5) + count("two", 2) + "enter = Less(zero, n) "
+        "end, last, y = Loop<body = f(int64 j, bool go, int64 i, T[?,?] s) => "
+        f"(bool on, int64 k, T[?,?] next, T[?,?] out) {{{STEP} k = Add(i, two) on = Less(k, n) "
+        'out = Identity(q)}>("", enter, zero, first)'),
     "rnn_activations": recurrent(
         "RNN", 1, 'activations = ["LeakyRelu", "ScaledTanh"], activation_alpha = [0.3, 0.7], '
         "activation_beta = [1.5], clip = 1.5"),

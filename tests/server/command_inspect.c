@@ -128,9 +128,9 @@ TEST(every_unsupported_op_is_named_once_with_its_nodes)
     // clang-format on
     const char *report = EXPECT_REPORT(
         1, "Format: tfjs-graph", " text ?\n", " e Exp float32 [3]\n", " \\u001b[2J Neg ?\n",
-        "DT_STRING is not supported (in text)\n", "the op Enter is", "the op NextIteration is",
+        "DT_STRING is not supported (in text)\n", "the Enter \"in\" names no frame (in in, back)\n",
         "the op Odd is not supported (in o1, o2, o3 and 1 more)\n");
-    ck_assert_int_eq(count_problems(report), 4);
+    ck_assert_int_eq(count_problems(report), 3);
     ck_assert_ptr_null(strchr(report, '\x1b'));
 }
 

@@ -32,6 +32,7 @@ typedef struct {
     int opset, inputs, outputs;
     LIST(const Wire__Attribute *) attributes;
     const struct Subgraph *body; /* if it has that attribute */
+    const Wire__Graph *body_wire;
 } OnnxNode;
 
 enum { MOST_NAMED_INPUTS = 12 };

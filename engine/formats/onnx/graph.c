@@ -11,9 +11,9 @@
 
 #include "engine/formats/json/values.h"
 #include "engine/formats/onnx/rewire.h"
-#include "engine/formats/onnx/subgraph.h"
 #include "engine/formats/onnx/table.h"
 #include "engine/model/problems.h"
+#include "engine/model/subgraph.h"
 
 #include <string.h>
 
@@ -98,6 +98,8 @@ static void add_node(Body *b, ForeignNode node)
         PUSH(r->scope, inputs, b->guard);
     node.inputs = inputs.at;
     node.input_count = inputs.count;
+    if (b->subgraph && !strcmp(node.kind, "Identity") && node.input_count == 1)
+        subgraph_note_copy(r->scope, b->subgraph, node.name, node.inputs[0]);
     if (b->subgraph)
         subgraph_add_node(r->scope, b->subgraph, node);
     else
@@ -237,7 +239,7 @@ static void read_if(Body *b, const OnnxNode *node, Names inputs, Names outputs, 
 }
 
 /* Adds the outer values that it reads to the op's inputs. */
-static const Subgraph *read_body(Body *b, const OnnxNode *node, Names *inputs, const char *first)
+static void read_body(Body *b, OnnxNode *node, Names *inputs, const char *first)
 {
     Reader *r = b->r;
     const Wire__Attribute *attribute = onnx_attribute(node, "body");
@@ -245,17 +247,21 @@ static const Subgraph *read_body(Body *b, const OnnxNode *node, Names *inputs, c
     Body inner = inner_body(b, scope_printf(r->scope, "%s/body", first));
     Subgraph *body = inner.subgraph = NEW(r->scope, Subgraph, 1);
     inner.guard = NULL;
-    body->wire = wire_graph(r->scope, attribute->g);
-    r->edges += (int64_t)(body->wire->n_input + body->wire->n_output);
-    for (size_t i = 0; i < body->wire->n_input; i++)
-        PUSH(r->scope, body->inputs, define(&inner, body->wire->input[i]->name));
-    read_graph(&inner, body->wire);
-    for (size_t i = 0; i < body->wire->n_output; i++)
-        PUSH(r->scope, body->outputs, name_of(&inner, body->wire->output[i]->name));
+    const Wire__Graph *wire = node->body_wire = wire_graph(r->scope, attribute->g);
+    r->edges += (int64_t)(wire->n_input + wire->n_output);
+    for (size_t i = 0; i < wire->n_input; i++)
+        PUSH(r->scope, body->inputs, define(&inner, wire->input[i]->name));
+    read_graph(&inner, wire);
+    for (size_t i = 0; i < wire->n_output; i++) {
+        const char *name = name_of(&inner, wire->output[i]->name);
+        require(r, name && table_named(&r->taken, name), ERR_INVALID_MODEL,
+                "its body lacks output %zu", i);
+        PUSH(r->scope, body->outputs, name);
+    }
     subgraph_finish(r->scope, body, &r->taken);
     for (int i = 0; i < body->captured.count; i++)
         PUSH(r->scope, *inputs, body->captured.at[i]);
-    return body;
+    node->body = body;
 }
 
 static bool is_default_domain(const char *domain)
@@ -339,7 +345,7 @@ static void add_op(Body *b, OnnxNode *node, const char *kind, Names inputs, Name
         require(r, !inputs.at[i] || !table_named(&r->nibbles, inputs.at[i]), ERR_UNSUPPORTED_MODEL,
                 "integers of 4 bits are supported only in DequantizeLinear");
     if (is_one_of("body", node->op->attributes))
-        node->body = read_body(b, node, &inputs, first);
+        read_body(b, node, &inputs, first);
     bool alone = outputs.count == 1;
     const char *name = alone ? first : fresh_name(r, scope_printf(r->scope, "%s/all", first));
     ForeignNode op = {name, kind, inputs.at, inputs.count, onnx_lower, node};

@@ -9,7 +9,7 @@ typedef struct {
     bool lenient;   /* see graph_model.c */
 } GraphContext;
 
-/* ForeignNode.data. Control inputs come after the others. */
+/* ForeignNode.data. Control inputs come after the others, and last what a body captures. */
 typedef struct {
     const struct GraphOp *op;
     const cJSON *attrs;
@@ -17,6 +17,7 @@ typedef struct {
     int branches;        /* of a node that stands for a part of an If or a Case */
     const char *refusal; /* if set, why the node cannot be computed */
     const GraphContext *context;
+    const struct Subgraph *body; /* of a While; see ops_loop.c */
 } GraphNode;
 
 /* The node that is being lowered. */

@@ -8,10 +8,6 @@
  * the edge is drawn from there. */
 #include "engine/formats/tensorflow/graph_gates.h"
 
-#include "engine/formats/tensorflow/graph_attrs.h"
-
-#include <string.h>
-
 typedef struct Gate {
     const char *reference;
     const struct Gate *outer;
@@ -19,8 +15,7 @@ typedef struct Gate {
 } Gate;
 
 typedef struct {
-    const cJSON *next_input;
-    bool switches, merges, reached;
+    bool switches, merges;
     int inputs_seen;
     const Gate *gate;
 } Visit;
@@ -30,13 +25,8 @@ static int depth_of(const Gate *gate)
     return gate ? gate->depth : 0;
 }
 
-static Visit *source_of(const Gates *gates, const char *reference)
-{
-    reference += *reference == '^';
-    return table_get(&gates->by_node, reference, strcspn(reference, ":"));
-}
-
-/* A Merge leaves the branch that its inputs lie on. Any other node lies on the innermost. */
+/* A Merge or an Exit leaves the branch that its inputs lie on. Any other node lies on the
+ * innermost. */
 static void take_input(Scope *scope, Visit *node, const Visit *source, const char *reference)
 {
     const Gate *gate = source ? source->gate : NULL;
@@ -51,51 +41,26 @@ static void take_input(Scope *scope, Visit *node, const Visit *source, const cha
     }
 }
 
-/* Depth first, on a stack of our own, since a chain of nodes may be deeper than the C stack. */
-static void trace(Scope *scope, const Gates *gates, Visit *start)
+/* A loop's Merge is no end of a branch: it takes a variable's first value or its next. */
+static bool leaves_branch(const SortedNodes *sorted, const cJSON *node)
 {
-    LIST(Visit *) stack = {0};
-    start->reached = true;
-    PUSH(scope, stack, start);
-    while (stack.count) {
-        Visit *top = stack.at[stack.count - 1];
-        if (!top->next_input) {
-            stack.count--;
-            continue;
-        }
-        const char *reference = cJSON_GetStringValue(top->next_input);
-        Visit *source = reference ? source_of(gates, reference) : NULL;
-        if (source && !source->reached) {
-            source->reached = true;
-            PUSH(scope, stack, source);
-            continue;
-        }
-        if (reference)
-            take_input(scope, top, source, reference);
-        top->next_input = top->next_input->next;
-    }
+    return node_is(node, "Exit")
+               ? input_that_is(sorted, node, "Switch") != NULL
+               : node_is(node, "Merge") && !input_that_is(sorted, node, "NextIteration");
 }
 
-Gates gates_find(Scope *scope, const cJSON *nodes)
+Gates gates_find(Scope *scope, const SortedNodes *sorted)
 {
     Gates gates = {{.scope = scope}};
-    const cJSON *node;
-    bool any = false;
-    cJSON_ArrayForEach (node, nodes)
-        any |= is_one_of(json_text(node, "op", ""), "Switch _SwitchN");
-    if (!any)
-        return gates;
-    cJSON_ArrayForEach (node, nodes) {
-        const char *op = json_text(node, "op", "");
-        Visit visit = {cJSON_GetArrayItem(json_get(node, "input"), 0),
-                       is_one_of(op, "Switch _SwitchN"), !strcmp(op, "Merge")};
+    for (int i = 0; i < sorted->nodes.count; i++) {
+        const cJSON *node = sorted->nodes.at[i], *input;
+        Visit visit = {node_is(node, "Switch _SwitchN"), leaves_branch(sorted, node)};
+        cJSON_ArrayForEach (input, json_get(node, "input"))
+            if (cJSON_IsString(input))
+                take_input(scope, &visit, table_referred(&gates.by_node, input->valuestring),
+                           input->valuestring);
         table_put(&gates.by_node, json_text(node, "name", ""),
                   scope_copy(scope, &visit, sizeof visit));
-    }
-    cJSON_ArrayForEach (node, nodes) {
-        Visit *visit = table_named(&gates.by_node, json_text(node, "name", ""));
-        if (!visit->reached)
-            trace(scope, &gates, visit);
     }
     return gates;
 }

@@ -10,7 +10,7 @@ static const struct {
 } HARMLESS[] = {
     /* They repeat the dtypes or the number of the inputs, or what follows from those. */
     {NULL, "N T Ta Tb TI Taxis Tblock_shape Tcomplex Tcond Tcrops Tdim Tidx Tin Tindex Tindices Tk Tlabels Tlen Tmultiples "
-           "Tnumsegments Tpaddings Tparams Tperm Treal Tsegmentids Tshape Tshift Tvalues T_threshold TArgs Index SrcT U"},
+           "Tnumsegments Tpaddings Tparams Tperm Treal Tsegmentids Tshape Tshift Tvalues T_threshold TArgs Index SrcT U shape_type"},
     {"Complex ComplexAbs Real Imag Angle If Case PartitionedCall", "Tout"},
     {"Fill", "index_type"},
     {"ImageProjectiveTransformV2 ImageProjectiveTransformV3 PlaceholderWithDefault", "dtype"},
@@ -18,7 +18,8 @@ static const struct {
     {"RaggedGather", "PARAMS_RAGGED_RANK"},
     {"RaggedTensorToTensor", "num_row_partition_tensors"},
     /* They describe results. */
-    {"If Case", "output_shapes"},
+    {"If Case While", "output_shapes"},
+    {"TensorArrayReadV3 TensorArrayGatherV3 TensorArrayConcatV3", "dtype"},
     {"PlaceholderWithDefault", "shape"},
     {"Unpack", "num"},
     /* The elements are in the manifest. */
@@ -28,6 +29,9 @@ static const struct {
     {"PartitionedCall", "config config_proto executor_type"},
     /* Whatever they say, invalid indices and shapes that do not broadcast fail the request. */
     {NULL, "validate_indices bad_indices_policy incompatible_shape_error"},
+    {"While Enter", "parallel_iterations"},
+    /* They name an array, or make it an error to read an item twice or to write another shape. */
+    {"TensorArrayV3", "tensor_array_name clear_after_read identical_element_shapes"},
     /* Without it any order is right. */
     {"TopKV2", "sorted"},
     /* TensorFlow's generator moves on with each call, so a seed does not fix an answer. */
@@ -65,6 +69,14 @@ static bool is_harmless(const GraphOp *row, const char *attr)
     return false;
 }
 
+/* Early converters wrote the numbers of these types. */
+static bool is_array_type(AttrValue type)
+{
+    enum { RESOURCE = 20, VARIANT = 21 };
+    return type.string ? is_one_of(type.string, "DT_RESOURCE DT_VARIANT")
+                       : type.number == RESOURCE || type.number == VARIANT;
+}
+
 static const char *attr_leftover(Scope *scope, const GraphNode *node, const cJSON *attr)
 {
     const char *name = attr->string;
@@ -77,7 +89,8 @@ static const char *attr_leftover(Scope *scope, const GraphNode *node, const cJSO
         return scope_printf(scope, "the attr \"%.60s\" is left open, which is not supported", name);
     if (json_get(attr, "type")) {
         AttrValue type = graph_attr(scope, node->attrs, name);
-        if (graph_dtype_if_any(type) == DTYPE_COUNT)
+        bool passes_array = node->op->takes_arrays && !strcmp(name, "T") && is_array_type(type);
+        if (graph_dtype_if_any(type) == DTYPE_COUNT && !passes_array)
             return scope_printf(scope, "the type %.40s is not supported",
                                 type.string ? type.string : "with that number");
     }

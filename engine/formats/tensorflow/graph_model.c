@@ -5,6 +5,7 @@
  * must go on opening. */
 #include "engine/formats/tensorflow/graph_model.h"
 
+#include "engine/formats/tensorflow/graph_ops.h"
 #include "engine/formats/tensorflow/graph_reader.h"
 #include "engine/model/problems.h"
 
@@ -70,15 +71,8 @@ static void check_support(GraphReader *r)
         if (!node || table_named(&seen, node->name))
             continue;
         table_put(&seen, node->name, node);
-        const GraphNode *data = node->data;
-        bool loop =
-            is_one_of(node->kind, "While StatelessWhile Enter Exit NextIteration LoopCond") ||
-            !strncmp(node->kind, "TensorArray", 11) || !strncmp(node->kind, "TensorList", 10);
-        require(r, data->op, ERR_UNSUPPORTED_MODEL,
-                "the %sop %.60s, in the node \"%.120s\", is not supported", loop ? "loop " : "",
-                node->kind, node->name);
-        require(r, !data->refusal, ERR_UNSUPPORTED_MODEL, "in the model's %s \"%.120s\": %s",
-                node->kind, node->name, data->refusal);
+        const char *problem = graph_node_problem(r->scope, node);
+        require(r, !problem, ERR_UNSUPPORTED_MODEL, "%s", problem);
         for (int i = 0; i < node->input_count; i++)
             PUSH(r->scope, waiting, node->inputs[i]);
     }

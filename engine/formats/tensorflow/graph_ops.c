@@ -2,9 +2,10 @@
 
 #include <string.h>
 
-static const GraphOp *const FAMILIES[] = {
-    GRAPH_CONTROL_OPS, GRAPH_NETWORK_OPS, GRAPH_MATH_OPS,  GRAPH_ARRAY_OPS,  GRAPH_REDUCE_OPS,
-    GRAPH_INDEX_OPS,   GRAPH_RESIZE_OPS,  GRAPH_IMAGE_OPS, GRAPH_SIGNAL_OPS, GRAPH_LINALG_OPS};
+static const GraphOp *const FAMILIES[] = {GRAPH_CONTROL_OPS, GRAPH_NETWORK_OPS, GRAPH_MATH_OPS,
+                                          GRAPH_ARRAY_OPS,   GRAPH_REDUCE_OPS,  GRAPH_INDEX_OPS,
+                                          GRAPH_RESIZE_OPS,  GRAPH_IMAGE_OPS,   GRAPH_SIGNAL_OPS,
+                                          GRAPH_LINALG_OPS,  GRAPH_LOOP_OPS,    GRAPH_LIST_OPS};
 
 const GraphOp *graph_op_named(const char *name)
 {
@@ -22,6 +23,18 @@ const GraphOp *graph_op_at(int index)
             if (index-- == 0)
                 return row;
     return NULL;
+}
+
+const char *graph_node_problem(Scope *scope, const ForeignNode *node)
+{
+    const GraphNode *data = node->data;
+    if (!data->op)
+        return scope_printf(scope, "the op %.60s, in the node \"%.120s\", is not supported",
+                            node->kind, node->name);
+    if (!data->refusal)
+        return NULL;
+    return scope_printf(scope, "in the model's %s \"%.120s\": %s", node->kind, node->name,
+                        data->refusal);
 }
 
 /* The converter stores int64 constants as int32, and those of any float type as float32. A stored
@@ -67,16 +80,33 @@ static void refuse_floats_for_integers(Lowering *l)
          dtype_name(declared));
 }
 
+/* A node on a branch that a loop's step does not take is computed anyway, and must not fail. */
+static void confine_to_branch(Graph *g, Lowering *l, int first_check)
+{
+    Node *taken = l->node->joins ? NULL : inputs_taken(l);
+    for (int i = 0; taken && i < l->outputs.count; i++)
+        l->outputs.at[i].taken = both_taken(g, l->outputs.at[i].taken, taken);
+    for (int i = first_check; taken && i < l->host->checks.count; i++) {
+        Node **greatest = &l->host->checks.at[i].greatest;
+        *greatest = where(g, taken, *greatest, like(g, *greatest, INT32_MIN));
+    }
+}
+
 Node *graph_op_lower(Graph *g, Lowering *l)
 {
     const GraphNode *node = graph_node_of(l);
     require(l, node->op, ERR_UNSUPPORTED_MODEL, "the op %.60s is not supported", l->node->kind);
     require(l, !node->refusal, ERR_UNSUPPORTED_MODEL, "%s", node->refusal);
+    for (int i = 0; i < node->data_inputs; i++)
+        require(l, !l->in[i].array || node->op->takes_arrays, ERR_UNSUPPORTED_MODEL,
+                "%s of a tensor array or list is not supported", node->op->name);
     l->in = inputs_as_declared(g, l);
+    int checks = l->host->checks.count;
     Node *y = (node->op->lower ? node->op->lower : as_written)(g, l);
     if (y)
         lowering_output(l, y);
     set_result_types(g, l);
     refuse_floats_for_integers(l);
+    confine_to_branch(g, l, checks);
     return NULL;
 }

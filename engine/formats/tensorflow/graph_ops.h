@@ -7,4 +7,6 @@
 const GraphOp *graph_op_named(const char *name);
 /* NULL past the last row. */
 const GraphOp *graph_op_at(int index);
+/* Why the node cannot be computed, with its name, or NULL. */
+const char *graph_node_problem(Scope *scope, const ForeignNode *node);
 Node *graph_op_lower(Graph *g, Lowering *l);

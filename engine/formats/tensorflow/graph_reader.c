@@ -1,9 +1,11 @@
 #include "engine/formats/tensorflow/graph_reader.h"
 
+#include "engine/formats/tensorflow/graph_frames.h"
 #include "engine/formats/tensorflow/graph_gates.h"
 #include "engine/formats/tensorflow/graph_leftovers.h"
 #include "engine/formats/tensorflow/graph_ops.h"
 #include "engine/model/problems.h"
+#include "engine/model/subgraph.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +20,7 @@ typedef struct {
     Table names; /* that mean something outside: arguments and constants */
     Table nodes; /* as JSON */
     Gates gates;
+    LoopFrames loops;
 } Frame;
 
 /* A node as it is about to be added. */
@@ -100,10 +103,20 @@ static void add_node(GraphReader *r, Draft draft)
             "the graph has more than %d nodes", MOST_NODES);
     draft.data.op = graph_op_named(draft.kind);
     draft.data.context = r->context;
-    model_add_node(r->model, (ForeignNode){draft.name, draft.kind, draft.inputs.at,
-                                           draft.inputs.count, graph_op_lower,
-                                           scope_copy(r->scope, &draft.data, sizeof draft.data),
-                                           is_one_of(draft.kind, "Merge If Case")});
+    ForeignNode node = {draft.name,
+                        draft.kind,
+                        draft.inputs.at,
+                        draft.inputs.count,
+                        graph_op_lower,
+                        scope_copy(r->scope, &draft.data, sizeof draft.data),
+                        is_one_of(draft.kind, "Merge If Case")};
+    if (r->body) {
+        subgraph_add_node(r->scope, r->body, node);
+        if (is_one_of(draft.kind, "Identity NextIteration") && draft.inputs.at)
+            subgraph_note_copy(r->scope, r->body, draft.name, draft.inputs.at[0]);
+        return;
+    }
+    model_add_node(r->model, node);
     table_put(&r->by_name, draft.name, r->model->nodes.at[r->model->nodes.count - 1]);
 }
 
@@ -209,6 +222,96 @@ static void inline_choice(GraphReader *r, const Frame *frame, Draft draft)
     add_in_place_of(r, draft, results);
 }
 
+/* The While cannot be computed unless all that it needs of its body can. */
+static void add_loop(GraphReader *r, Draft draft, Subgraph *body)
+{
+    subgraph_finish(r->scope, body, &(Table){0});
+    for (int i = 0; i < body->nodes.count && !draft.data.refusal; i++)
+        draft.data.refusal = graph_node_problem(r->scope, body->nodes.at[i]);
+    count_items(r, body->captured.count);
+    for (int i = 0; i < body->captured.count; i++)
+        PUSH(r->scope, draft.inputs, body->captured.at[i]);
+    draft.data.body = body;
+    add_node(r, draft);
+}
+
+/* Each result gets a node, since a constant has its declared dtype only once a node reads it. */
+static void inline_in_body(GraphReader *r, const Frame *frame, const Draft *loop, const char *attr,
+                           int wanted)
+{
+    Names results = {0};
+    inline_call(r, frame, scope_printf(r->scope, "%s/%s/", loop->name, attr),
+                json_get(json_get(loop->data.attrs, attr), "func"),
+                (Names){r->body->inputs.at + 1, r->body->inputs.count - 1}, &results);
+    require(r, results.count == wanted, ERR_INVALID_MODEL,
+            "the %s of \"%.120s\" has %d results, not %d", attr, loop->name, results.count, wanted);
+    for (int i = 0; i < results.count; i++) {
+        const char *name = scope_printf(r->scope, "%s/%s_result_%d", loop->name, attr, i);
+        add_node(r, (Draft){name, "Identity", {&results.at[i], 1}, {.data_inputs = 1}});
+        PUSH(r->scope, r->body->outputs, name);
+    }
+}
+
+static void read_while(GraphReader *r, const Frame *frame, Draft draft)
+{
+    Subgraph *outer = r->body, *body = r->body = NEW(r->scope, Subgraph, 1);
+    for (int i = 0; i <= draft.data.data_inputs; i++)
+        PUSH(r->scope, body->inputs, scope_printf(r->scope, "%s/input_%d", draft.name, i));
+    inline_in_body(r, frame, &draft, "cond", 1);
+    inline_in_body(r, frame, &draft, "body", draft.data.data_inputs);
+    r->body = outer;
+    add_loop(r, draft, body);
+}
+
+/* The While that stands for a frame is named after its LoopCond. */
+static const char *frame_name(GraphReader *r, const Frame *frame, const LoopFrame *loop,
+                              const char *suffix)
+{
+    return scope_printf(r->scope, "%s%s%s", frame->prefix, loop->condition, suffix);
+}
+
+/* The Merges are the body's inputs, and the NextIterations its outputs. The LoopCond is true while
+ * the body runs, so each Switch passes its variable on. */
+static void add_frame(GraphReader *r, const Frame *frame, LoopFrame *loop)
+{
+    Subgraph *body = &loop->body;
+    Draft draft = {frame_name(r, frame, loop, "/loop"), "While",
+                   .data.data_inputs = loop->variables.count};
+    PUSH(r->scope, body->inputs, frame_name(r, frame, loop, ""));
+    PUSH(r->scope, body->outputs, frame_name(r, frame, loop, "/holds"));
+    for (int i = 0; i < loop->variables.count; i++) {
+        const LoopVariable *variable = &loop->variables.at[i];
+        PUSH(r->scope, draft.inputs, tensor_name(r, frame, variable->enter));
+        PUSH(r->scope, body->inputs, tensor_name(r, frame, variable->merge));
+        PUSH(r->scope, body->outputs, tensor_name(r, frame, variable->next));
+    }
+    table_put(&r->consumed, draft.name, draft.name);
+    add_loop(r, draft, body);
+}
+
+/* Fits a node to the While that stands for its frame. Returns whether the node is still needed. */
+static bool fit_to_frame(GraphReader *r, const Frame *frame, const FrameMember *member,
+                         Draft *draft)
+{
+    if (is_one_of(draft->kind, "Enter Exit NextIteration LoopCond") && frame->loops.fault)
+        draft->data.refusal = frame->loops.fault;
+    if (!strcmp(draft->kind, "Enter"))
+        table_put(&r->consumed, draft->name, draft->name);
+    if (member->role == FRAME_CONDITION) {
+        draft->name = frame_name(r, frame, member->frame, "/holds");
+    } else if (member->role == FRAME_SWITCH && draft->inputs.at) {
+        subgraph_note_copy(r->scope, r->body, scope_printf(r->scope, "%s:1", draft->name),
+                           draft->inputs.at[0]);
+    } else if (member->role == FRAME_EXIT) {
+        const char *output =
+            member->variable ? scope_printf(r->scope, "/loop:%d", member->variable) : "/loop";
+        draft->inputs = (Names){0};
+        PUSH(r->scope, draft->inputs, frame_name(r, frame, member->frame, output));
+        draft->data.data_inputs = 1;
+    }
+    return member->role != FRAME_MERGE;
+}
+
 typedef struct {
     GraphReader *reader;
     const Draft *draft;
@@ -260,6 +363,7 @@ static const char *kind_of(const cJSON *node)
 {
     static const char *const twins[][2] = {{"StatelessIf", "If"},
                                            {"StatelessCase", "Case"},
+                                           {"StatelessWhile", "While"},
                                            {"StatefulPartitionedCall", "PartitionedCall"}};
     const char *op = json_text(node, "op", "");
     for (int i = 0; i < COUNT_OF(twins); i++)
@@ -293,22 +397,28 @@ static Draft draft_node(GraphReader *r, const Frame *frame, const cJSON *node)
     return draft;
 }
 
-static void read_node(GraphReader *r, const Frame *frame, const cJSON *node)
+static void read_node(GraphReader *r, const Frame *frame, const cJSON *node,
+                      const FrameMember *member)
 {
     Draft draft = draft_node(r, frame, node);
+    if (!fit_to_frame(r, frame, member, &draft))
+        return;
     if (!strcmp(draft.kind, "Placeholder")) {
         model_add_input(r->model, declare_source(r, &draft, draft.name, "input"));
     } else if (!strcmp(draft.kind, "Const")) {
         read_constant(r, frame, draft, json_text(node, "name", ""));
     } else if (is_one_of(draft.kind, "If Case")) {
         inline_choice(r, frame, draft);
+    } else if (!strcmp(draft.kind, "While")) {
+        read_while(r, frame, draft);
     } else if (!strcmp(draft.kind, "PartitionedCall")) {
         Names results = {0};
         inline_call(r, frame, scope_printf(r->scope, "%s/", draft.name),
                     json_get(json_get(draft.data.attrs, "f"), "func"),
                     (Names){draft.inputs.at, draft.data.data_inputs}, &results);
         add_in_place_of(r, draft, results);
-    } else if (!is_one_of(draft.kind, "NoOp Assert")) { /* which have no outputs */
+    } else if (!is_one_of(draft.kind,
+                          "NoOp Assert TensorArrayCloseV3")) { /* which have no outputs */
         add_node(r, draft);
     }
 }
@@ -335,10 +445,23 @@ static void read_nodes(GraphReader *r, Frame *frame, const cJSON *nodes)
     cJSON_ArrayForEach (node, nodes)
         count_items(r, 1 + cJSON_GetArraySize(json_get(node, "input")) +
                            cJSON_GetArraySize(json_get(node, "attr")) / 8);
-    frame->gates = gates_find(r->scope, nodes);
+    SortedNodes sorted = nodes_sorted(r->scope, nodes);
+    frame->gates = gates_find(r->scope, &sorted);
+    frame->loops = frames_find(r->scope, &sorted);
     name_nodes(r, frame, nodes);
-    cJSON_ArrayForEach (node, nodes)
-        read_node(r, frame, node);
+    Subgraph *around = r->body;
+    cJSON_ArrayForEach (node, nodes) {
+        const FrameMember *member = frame_member(&frame->loops, node);
+        r->body = frame_body(member->home, around);
+        read_node(r, frame, node, member);
+    }
+    for (int i = frame->loops.frames.count - 1; i >= 0; i--) {
+        LoopFrame *loop = frame->loops.frames.at[i];
+        r->body = frame_body(loop->outer, around);
+        if (loop->variables.count)
+            add_frame(r, frame, loop);
+    }
+    r->body = around;
 }
 
 GraphReader graph_read_nodes(Model *model, const cJSON *topology, GraphContext *context)

@@ -1,5 +1,5 @@
 /* Adds the nodes of a GraphDef to a model. Calls to functions are inlined, under the name of the
- * calling node. */
+ * calling node. A loop becomes one While node, which has the nodes of its body. */
 #pragma once
 
 #include "engine/formats/tensorflow/graph_attrs.h"
@@ -11,7 +11,8 @@ typedef struct {
     Table functions;
     Table by_name;  /* ForeignNodes */
     Table consumed; /* names of the constants, and of whatever is read or waited for on a branch */
-    int64_t items;  /* nodes and references read, those of a function once for each call */
+    struct Subgraph *body; /* of the loop that is being read, which gets the nodes; or NULL */
+    int64_t items;         /* nodes and references read, those of a function once for each call */
 } GraphReader;
 
 GraphReader graph_read_nodes(Model *model, const cJSON *topology, GraphContext *context);

@@ -98,10 +98,31 @@ Node *first_of(ValueList outputs)
     return outputs.count ? outputs.at[0].real : NULL;
 }
 
+Node *both_taken(Graph *g, Node *a, Node *b)
+{
+    return a && b && a != b ? logical_and(g, a, b) : a ? a : b;
+}
+
+Node *inputs_taken(Lowering *l)
+{
+    Node *taken = NULL;
+    for (int i = 0; i < l->node->input_count; i++)
+        taken = both_taken(l->g, taken, l->in[i].taken);
+    return taken;
+}
+
 Node *as_written(Graph *g, Lowering *l)
 {
     (void)g;
     l->outputs = row_apply(l, row_operands(l), NO_ATTRS);
+    return NULL;
+}
+
+Node *pass_on(Graph *g, Lowering *l)
+{
+    (void)g;
+    for (int i = 0; i < graph_node_of(l)->data_inputs; i++)
+        PUSH(l->scope, l->outputs, l->in[i]);
     return NULL;
 }
 

@@ -54,6 +54,7 @@ typedef struct GraphOp {
     int variant;                           /* for `lower`, or else added to the op's */
     const char *reads;                     /* the attrs that `lower` reads, with spaces between */
     const char *outputs; /* their names, by which functions refer to them, if there are several */
+    bool takes_arrays;   /* as well as tensors */
     ResultType results[MAX_TYPED_RESULTS];
     /* Why a node with these attrs and inputs cannot be computed, or NULL. */
     const char *(*refusal)(Scope *scope, const GraphNode *node);
@@ -62,7 +63,7 @@ typedef struct GraphOp {
 /* Each family's rows end with an empty one. */
 extern const GraphOp GRAPH_MATH_OPS[], GRAPH_REDUCE_OPS[], GRAPH_ARRAY_OPS[], GRAPH_INDEX_OPS[],
     GRAPH_NETWORK_OPS[], GRAPH_RESIZE_OPS[], GRAPH_IMAGE_OPS[], GRAPH_SIGNAL_OPS[],
-    GRAPH_LINALG_OPS[], GRAPH_CONTROL_OPS[];
+    GRAPH_LINALG_OPS[], GRAPH_CONTROL_OPS[], GRAPH_LOOP_OPS[], GRAPH_LIST_OPS[];
 
 /* For the rows' functions. Where a stage is pending, those that apply an op give no outputs. */
 
@@ -74,9 +75,15 @@ ValueList row_apply(Lowering *l, ValueList operands, Attrs more);
 /* The same, where `length` operands are the entries of an input of the op that is a list. */
 ValueList row_apply_with_list(Lowering *l, ValueList operands, int length, Attrs more);
 Node *first_of(ValueList outputs);
+/* Both of two values of Value.taken, either of which may be NULL for always. */
+Node *both_taken(Graph *g, Node *a, Node *b);
+/* Whether all inputs lie on branches that are taken, or NULL. */
+Node *inputs_taken(Lowering *l);
 
 /* Functions that serve rows of several families. */
 Node *as_written(Graph *g, Lowering *l);
+/* Gives its inputs as they are. */
+Node *pass_on(Graph *g, Lowering *l);
 /* For the ops of ours that know only channels last. */
 Node *channels_last(Graph *g, Lowering *l);
 

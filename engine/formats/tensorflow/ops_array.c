@@ -258,6 +258,40 @@ static Node *diag_part(Graph *g, Call *c)
     return reshape(g, diagonal_of(g, c, reshape(g, x, SHAPE(size, size)), 0), shape);
 }
 
+/* Whether a StridedSlice takes one index or all along each axis that it lists, as x[:, i] does. */
+static bool only_indexes(Lowering *l, int axes)
+{
+    int shrunk = node_int(l, "shrink_axis_mask", 0),
+        whole = node_int(l, "begin_mask", 0) & node_int(l, "end_mask", 0);
+    return axes <= lowering_input(l, 0)->shape.rank && !l->in[0].imag &&
+           !node_int(l, "ellipsis_mask", 0) && !node_int(l, "new_axis_mask", 0) &&
+           (~(unsigned)(shrunk | whole) & (AXIS(axes) - 1)) == 0;
+}
+
+/* Indices that differ between a loop's steps are looked up, so that the loop need not be unrolled.
+ * What is left is the same slice with every index 0. */
+static Node *strided_slice(Graph *g, Lowering *l)
+{
+    enum { SLICED, BEGIN, END, INPUTS = 4 };
+    Node *begin = graph_node_of(l)->data_inputs == INPUTS ? lowering_input(l, BEGIN) : NULL;
+    if (!begin || !begin->open || begin->shape.rank != 1 || !only_indexes(l, begin->size))
+        return as_written(g, l);
+    Value *in = scope_copy(l->scope, l->in, (size_t)l->node->input_count * sizeof *in);
+    Node **x = &in[SLICED].real;
+    for (int axis = 0; axis < begin->size; axis++) {
+        if (!((unsigned)node_int(l, "shrink_axis_mask", 0) & AXIS(axis)))
+            continue;
+        Node *index = cast(g, slice_axis(g, begin, 0, axis, 1), DT_INT32);
+        index = where(g, less(g, index, like(g, index, 0)), offset(g, index, (*x)->shape.dim[axis]),
+                      index);
+        *x = OP(l, "GatherV2", IN(*x, index), WITH({"axis", a_number(axis)}));
+    }
+    in[BEGIN].real = like(g, begin, 0);
+    in[END].real = like(g, begin, 1);
+    l->in = in;
+    return as_written(g, l);
+}
+
 // clang-format off
 #define SHAPE_FROM(i) {{"shape", FROM_INPUT(i)}}
 #define DIAGONAL {"k", ATTR_INTS}
@@ -295,7 +329,7 @@ const GraphOp GRAPH_ARRAY_OPS[] = {
     {"StridedSlice", 4, {{"begin", FROM_INPUT(1)}, {"end", FROM_INPUT(2)}, {"strides", FROM_INPUT(3)},
         {"beginMask", FROM_ATTR("begin_mask")}, {"endMask", FROM_ATTR("end_mask")},
         {"ellipsisMask", FROM_ATTR("ellipsis_mask")}, {"newAxisMask", FROM_ATTR("new_axis_mask")},
-        {"shrinkAxisMask", FROM_ATTR("shrink_axis_mask")}}},
+        {"shrinkAxisMask", FROM_ATTR("shrink_axis_mask")}}, .lower = strided_slice},
     {"ConcatV2", ANY_INPUTS, {{"axis", FROM_INPUT(-1)}}, "Concat"},
     {"Concat", ANY_INPUTS, {{"axis", FROM_INPUT(0)}}},
     {"Pack", ANY_INPUTS, {{"axis", FROM_ATTR("axis")}}},
