@@ -109,7 +109,22 @@ static void read_equation(Equation *e, Call *c)
     find_sizes(e);
 }
 
-/* Two axes of one label become their diagonal: every (n + 1)th element of the two merged. */
+/* Of two neighbouring axes of one size n: every (n + 1)th element of the two merged. The gradient
+ * is that of a masked sum, which finds the diagonal without dividing each position by n + 1. */
+static Node *diagonal(Graph *g, Node *x, int axis)
+{
+    int n = x->shape.dim[axis];
+    Node *merged = around(g, x, axis, axis + 2);
+    IndexMap map = map_aligned(SHAPE(merged->shape.dim[0], n, merged->shape.dim[2]), merged->shape);
+    map.step[1][1] = n + 1;
+    Node *value = reshape(g, view(g, merged, &map), shape_without(x->shape, AXIS(axis)));
+    if (!dtype_is_float(x->dtype))
+        return value;
+    Node *masked = only_if(g, equal(g, iota(g, x->shape, axis), iota(g, x->shape, axis + 1)), x);
+    return stand_in(g, value, squeeze(g, sum(g, masked, AXIS(axis + 1)), AXIS(axis + 1)));
+}
+
+/* Two axes of one label become their diagonal. */
 static void take_diagonals(Equation *e, Term *term)
 {
     Graph *g = e->g;
@@ -123,11 +138,7 @@ static void take_diagonals(Equation *e, Term *term)
         int n = x->shape.dim[axis];
         require(e, x->shape.dim[axis + 1] == n, ERR_SHAPE_MISMATCH,
                 "the label %c has the sizes %d and %d", *twin, n, x->shape.dim[axis + 1]);
-        Shape shape = shape_without(x->shape, AXIS(axis));
-        x = around(g, x, axis, axis + 2);
-        IndexMap map = map_aligned(SHAPE(x->shape.dim[0], n, x->shape.dim[2]), x->shape);
-        map.step[1][1] = n + 1;
-        term->node = reshape(g, view(g, x, &map), shape);
+        term->node = diagonal(g, x, axis);
         memmove(twin, twin + 1, strlen(twin));
     }
 }
