@@ -26,9 +26,11 @@ FN float64 from_bits64(uint64 u)
     return (DoubleBits){.bits = u}.value;
 }
 
+/* The mask is made in 32 bits and widened. Otherwise GCC 12 takes the condition of a Select for a
+ * bit, and does not vectorise the loop. */
 FN uint64 pick_uint64(flag condition, uint64 a, uint64 b)
 {
-    uint64 mask = 0ULL - (uint64)condition;
+    uint64 mask = (uint64)(int64)(int)(0U - (uint)condition);
     return (a & mask) | (b & ~mask);
 }
 
@@ -105,9 +107,25 @@ OF_TWO(uint64, uint64, power_int,        wrapping_power(a, b))
 #define FLOAT_TWO(name, formula) OF_TWO(float64, float64, name, formula)
 #define LIBM(name) FLOAT_ONE(name, __builtin_##name(a))
 
-LIBM(floor) LIBM(ceil) LIBM(sqrt) LIBM(exp) LIBM(expm1) LIBM(log) LIBM(log1p)
+LIBM(floor) LIBM(ceil) LIBM(sqrt) LIBM(expm1) LIBM(log) LIBM(log1p)
 LIBM(sinh) LIBM(cosh) LIBM(tanh) LIBM(asinh) LIBM(acosh) LIBM(atanh) LIBM(erf) LIBM(erfc)
 LIBM(sin) LIBM(cos) LIBM(tan) LIBM(asin) LIBM(acos) LIBM(atan)
+
+/* A call of libm would keep a kernel from vectorising. With a = k ln 2 + r, this is 2^k times the
+ * series of exp(r), to within 1 ULP. 2^k comes as two factors, so that neither leaves the range. */
+FN float64 fn_exp_float64(float64 a)
+{
+    const float64 rounder = 0x1.8p52; /* a sum with it has a whole number in its low bits */
+    float64 x = a > 710 ? 710 : a < -746 ? -746 : a;
+    float64 rounded = x * 0x1.71547652b82fep0 + rounder, k = rounded - rounder;
+    float64 high = x - k * 0x1.62e42feep-1, low = k * 0x1.a39ef35793c76p-33;
+    float64 r = high - low, s = r * r;
+    float64 even = 1. / 2 + s * (1. / 24 + s * (1. / 720 + s * (1. / 40320 + s * (1. / 3628800 + s * (1. / 479001600)))));
+    float64 odd = 1. / 6 + s * (1. / 120 + s * (1. / 5040 + s * (1. / 362880 + s * (1. / 39916800 + s * (1. / 6227020800)))));
+    float64 series = 1 + (high + (s * (even + r * odd) - low));
+    uint64 biased = (DoubleBits){.value = rounded}.bits - (DoubleBits){.value = rounder}.bits + 2046;
+    return series * from_bits64(biased / 2 << 52) * from_bits64((biased - biased / 2) << 52);
+}
 
 FN float64 floored_quotient(float64 a, float64 b)
 {

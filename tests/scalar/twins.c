@@ -39,6 +39,18 @@ TEST(float64_functions_have_the_digits_of_their_references)
     }
 }
 
+TEST(exp_in_float64_is_within_one_ulp_from_underflow_to_overflow)
+{
+    for (int i = 0; i < 1 << 20; i++) {
+        double a = i % 2 ? random_real(-750, 712) : random_real(-2, 2), nearest = (double)expl(a);
+        double got = function_evaluate(FN_exp, DT_FLOAT64, (Scalar){.d = a}, (Scalar){0}).d;
+        bool close =
+            got == nearest || fabsl(got - expl(a)) < nextafter(nearest, INFINITY) - nearest;
+        if (!EXPECT(close, "exp(%.17g) is %.17g, not %.17g", a, got, nearest))
+            break;
+    }
+}
+
 __extension__ typedef __int128 Exact;
 
 static Exact floored(Exact a, Exact b)
