@@ -6,13 +6,14 @@ from tests.bench.tensors import Json
 class Graph:
     """Nodes with made-up names. Operands can be made on the device, to keep them off HTTP."""
 
-    def __init__(self) -> None:
+    def __init__(self, prefix: str = "n") -> None:
+        self.prefix = prefix
         self.nodes: list[Json] = []
         self.outputs: list[str] = []
         self.fields: Json = {}
 
     def op(self, op: str, *inputs: str | float, name: str = "", **attrs: object) -> str:
-        name = name or f"n{len(self.nodes)}"
+        name = name or f"{self.prefix}{len(self.nodes)}"
         self.nodes.append({"name": name, "op": op, "inputs": inputs, "attrs": attrs})
         return name
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tests.bench import protocols, workloads
+from tests.bench import protocols, science, workloads
 from tests.bench.job import Case, Job
 from tests.bench.workloads import chain
 
@@ -37,5 +37,13 @@ JOBS = [
         settings={"heads": workloads.HEADS, "epsilon": workloads.EPSILON}),
     Job("product-512", partial(workloads.posted_product, size=512), flops=2 * 512**3),
     CORE_PRODUCT,
+    Job("ode", science.epidemic, connections=8, bodies=4, peers=("jax",), program="epidemic",
+        settings={"steps": science.ODE_STEPS, "step": science.ODE_STEP, "doubles": True}),
+    *(Job(f"wave-{side}", partial(science.wave, side=side), peers=("jax",), program="wave",
+          settings={"steps": science.WAVE_STEPS}) for side in (64, 512)),
+    *(Job(f"lstm-{steps}", partial(science.lstm, steps=steps), model="bench-lstm",
+          define=science.lstm_model, peers=("pytorch",), program="lstm") for steps in (256, 1000)),
+    Job("per-example", science.per_example, model="bench-small", define=science.small_model,
+        peers=("pytorch",), program="per_example"),
     *protocols.JOBS,
 ]

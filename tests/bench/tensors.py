@@ -9,7 +9,7 @@ from typing import Any
 
 Json = dict[str, Any]
 Values = Sequence[float]
-TYPECODES = {"float32": "f", "int32": "i", "bool": "B"}
+TYPECODES = {"float32": "f", "float64": "d", "int32": "i", "bool": "B"}
 
 
 def pack(values: Values) -> bytes:

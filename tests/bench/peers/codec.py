@@ -23,15 +23,17 @@ Program = Callable[..., Sequence[Array]]
 
 
 def read_tensor(tensor: Json) -> Array:
+    dtype = tensor.get("dtype", "float32")
     if "b64" not in tensor:
-        return np.array(tensor["data"], np.float32).reshape(tensor["shape"])
+        return np.array(tensor["data"], dtype).reshape(tensor["shape"])
     # Validation is pybase64's fast path, and the standard library's slow one.
     raw = b64.b64decode(tensor["b64"], validate=b64 is not base64)
-    return np.frombuffer(raw, np.float32).reshape(tensor["shape"])
+    return np.frombuffer(raw, dtype).reshape(tensor["shape"])
 
 
 def write_tensor(array: Array, packed: bool) -> list[bytes]:
-    head, flat = b'{"dtype":"float32","shape":%a,' % list(array.shape), array.ravel()
+    head = b'{"dtype":"float%d","shape":%a,' % (8 * array.itemsize, list(array.shape))
+    flat = array.ravel()
     if packed:
         return [head, b'"b64":"', b64.b64encode(flat.data.cast("B")), b'"}']
     if orjson:

@@ -65,6 +65,38 @@ def transformer(spec: Json) -> Program:
     return program
 
 
+def epidemic(spec: Json) -> Program:
+    step = spec["step"]
+
+    def misfit(rates: Array, start: Array) -> Array:
+        def slope(u: Array) -> Array:
+            flows = [rates[0] * u[0] * u[2], *(rates[i] * u[i] for i in (1, 2, 3))]
+            return jnp.stack([flows[i - 1] - flows[i] for i in range(4)])
+
+        def advance(u: Array, _: None) -> tuple[Array, Array]:
+            k = [slope(u)]
+            for share in (0.5, 0.5, 1):
+                k.append(slope(u + k[-1] * (share * step)))
+            return u + (k[0] + 2 * (k[1] + k[2]) + k[3]) * (step / 6), u
+
+        return jnp.sum((jax.lax.scan(advance, start, length=spec["steps"])[1] - 0.25) ** 2)
+    return lambda rates, start: list(jax.value_and_grad(misfit)(rates, start))
+
+
+def wave(spec: Json) -> Program:
+    def energy(speed: Array) -> Array:
+        def advance(state: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], None]:
+            u, before = state
+            p = jnp.pad(u, 1)
+            laplacian = p[:-2, 1:-1] + p[2:, 1:-1] + p[1:-1, :-2] + p[1:-1, 2:] - 4 * u
+            return (2 * u - before + speed**2 * laplacian, u), None
+
+        bump = jnp.exp(-jnp.linspace(-8, 8, len(speed)) ** 2)
+        start = bump[:, None] * bump
+        return jnp.sum(jax.lax.scan(advance, (start, start), length=spec["steps"])[0][0] ** 2)
+    return lambda speed: list(jax.value_and_grad(energy)(speed))
+
+
 def depthwise_by_slices(step: Step, x: Array) -> Array:
     """On a CPU, XLA fuses this into a loop that is several times faster than its own kernel."""
     x = jnp.pad(x, [(0, 0), step.padding, step.padding, (0, 0)])
@@ -108,6 +140,7 @@ def build(spec: Json) -> Program:
     jax.config.update("jax_platforms", "cuda,cpu" if spec["gpu"] else "cpu")
     jax.config.update("jax_default_matmul_precision", "highest")
     jax.config.update("jax_cpu_enable_async_dispatch", False)
+    jax.config.update("jax_enable_x64", spec.get("doubles", False))
     program = jax.jit(globals()[spec["program"]](spec))
     if spec["gpu"]:
         jax.devices("cuda")  # Fails rather than let the CPU stand in.

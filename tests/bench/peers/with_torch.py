@@ -92,6 +92,27 @@ def transformer(spec: Json) -> Program:
     return inference(compiled(spec, block))
 
 
+def lstm(spec: Json) -> Program:
+    w = weights_of(spec)
+    layer = torch.nn.LSTM(len(w["input_w"]), len(w["recurrent_w"]), device=device(spec))
+    layer.requires_grad_(False).load_state_dict({
+        "weight_ih_l0": w["input_w"].T, "weight_hh_l0": w["recurrent_w"].T,
+        "bias_ih_l0": w["input_b"], "bias_hh_l0": 0 * w["input_b"]})
+    return with_input_gradient(lambda x: layer(x)[0].mean(0))
+
+
+def per_example(spec: Json) -> Program:
+    w = weights_of(spec)
+
+    def loss(weights: dict[str, Array], x: Array, target: Array) -> Array:
+        for i in range(3):
+            x = torch.tanh(x @ weights[f"layer{i}_w"] + weights[f"layer{i}_b"])
+        return ((x - target) ** 2).mean()
+
+    each = compiled(spec, torch.func.vmap(torch.func.grad(loss), in_dims=(None, 0, 0)))
+    return lambda x, target: list(each(w, x, target).values())
+
+
 def products(spec: Json) -> Program:
     size = spec["size"]
     first, b = torch.rand(2, size, size, device=device(spec))
