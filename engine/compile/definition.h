@@ -14,7 +14,9 @@
 
 #include "engine/graph/function.h"
 
-enum { MAX_BINDINGS = 16 };
+/* Of any kernel, and of one that loops over its elements and so keeps their addresses in registers.
+ */
+enum { MAX_BINDINGS = 48, MAX_LOOP_BINDINGS = 16 };
 
 typedef enum { LANGUAGE_GLSL, LANGUAGE_C } Language;
 

@@ -46,10 +46,13 @@ Shader *kernel_write(Scope *scope, const Target *target, const Fusion *fusion, c
     };
     /* A piece that is merely copied gains nothing from its sizes, and there may be hundreds. */
     bool copies = group_kind(group) == NODE_CONCAT && group->anchor->inputs > 4;
-    Shader *shader = write_shader(scope, target, fusion, group, target->any_size || copies);
+    Shader *shader = write_shader(scope, target, fusion, group,
+                                  (target->any_size || copies) && !group->unrolled);
     if (target->language == LANGUAGE_GLSL && shader->listing.parameters.count > MOST_UNIFORMS)
         shader = write_shader(scope, target, fusion, group, false);
-    shader->kind = group->phases.count > 1 ? "rows" : kinds[group_kind(group)];
+    shader->kind = group->unrolled           ? "unrolled"
+                   : group->phases.count > 1 ? "rows"
+                                             : kinds[group_kind(group)];
     assert(shader->kind && "legalising leaves no other anchor");
     for (int i = 0; i < group->members.count; i++)
         shader->flops += member_flops(fusion, group->members.at[i]);

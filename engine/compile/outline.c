@@ -49,8 +49,8 @@ static void note_input(Outline *o, const Fusion *fusion, const Node *node)
 
 static void note_group(Outline *o, const Group *group)
 {
-    NOTE(o, !group->anchor, group->begin, group->epilogue_cost, group->members.count,
-         group->phases.count);
+    NOTE(o, !group->anchor, group->unrolled, group->begin, group->epilogue_cost,
+         group->members.count, group->phases.count);
     for (int i = 0; i < group->members.count; i++)
         note_place(o, group->members.at[i]);
     for (int i = 0; i < group->phases.count; i++)
@@ -64,7 +64,10 @@ void outline_draw(Outline *outline, const Fusion *fusion, const Group *group)
     note_group(outline, group);
     for (int i = 0; i < group->members.count; i++) {
         NOTE(outline, fusion_is_stored(fusion, group->members.at[i]));
-        note_computed(outline, fusion, group->members.at[i]);
+        const Node *member = group->members.at[i];
+        note_computed(outline, fusion, member);
+        for (int k = 0; group->unrolled && member->kind == NODE_CONCAT && k < member->inputs; k++)
+            note_input(outline, fusion, member->in[k]);
     }
     if (group_kind(group) == NODE_CONCAT)
         note_input(outline, fusion, group->anchor->in[group->piece]);

@@ -36,13 +36,34 @@ typedef struct {
     bool any_size;
 } Target;
 
+/* Whether a kernel can take one of many adjacent rows of this size as a tensor. */
+static inline bool target_addresses_rows(const Target *target, size_t bytes)
+{
+    return target->vectorises_loops || bytes % (size_t)target->alignment == 0;
+}
+
 typedef struct {
     size_t offset, bytes;
 } Span;
 
-/* A kernel's binding number i is element i of its list. */
+/* Moves tensors with the steps of a loop. In step t they lie further on by
+ *
+ *     (first + direction * t) % rows * stride        bytes, plus those of the cursor `outer`
+ *
+ * A program's cursors are numbered from 1, and number 0 never moves. */
+typedef struct {
+    size_t stride;
+    int rows, first, direction, outer;
+} LoopCursor;
+
 typedef struct {
     Span span;
+    int cursor;
+} Place;
+
+/* A kernel's binding number i is element i of its list. */
+typedef struct {
+    Place place;
     DType dtype;
     int resident; /* 0 for the program's own memory, or 1 + an index in its residents */
     bool written;
@@ -74,7 +95,7 @@ typedef struct {
 } Upload;
 
 typedef struct {
-    Span from, to;
+    Place from, to;
     size_t bytes;
 } Copy;
 
@@ -91,11 +112,11 @@ typedef LIST(Step) Steps;
 typedef struct LoopStep {
     int steps;
     bool may_stop; /* after a step that leaves the word at `until` other than zero */
-    Span until;
+    Place until;
     Steps body;
-    /* These are copied before the first step, between steps, and after the last. */
-    Copies starts, carries, lasts;
-    Copies traces; /* after each step, to that step's row */
+    int first_cursor, cursors;
+    /* These are copied before the first step, at the end of each, and after the last. */
+    Copies starts, updates, lasts;
 } LoopStep;
 
 /* One that some of a program's kernels have. */
@@ -122,6 +143,7 @@ typedef struct Program {
     LIST(Kernel) kernels;
     LIST(Span) results;
     Steps steps;
+    LIST(LoopCursor) cursors;
     int loops;
     size_t bytes;
     /* Estimates, as if no loop stopped early. The traffic is in bytes. */

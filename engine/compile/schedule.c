@@ -2,7 +2,7 @@
 
 #include "engine/compile/kernel.h"
 #include "engine/compile/outline.h"
-#include "engine/compile/passes/memory.h"
+#include "engine/compile/passes/rings.h"
 #include "engine/compile/passes/routines.h"
 #include "engine/graph/loop.h"
 
@@ -16,7 +16,8 @@ typedef struct Level {
     const Node *node; /* the LOOP, or NULL */
     LoopStep *loop;
     Steps *steps;
-    NodeList lasting;               /* what its steps use of the levels around it */
+    Updates updates;
+    NodeList lasting;               /* the hosts of what must last through all its steps */
     double repeats, surely, likely; /* how often a step runs: at most, at least, and as a guess */
 } Level;
 
@@ -27,6 +28,7 @@ typedef struct {
     Scope *home, *scratch;
     Fusion fusion;
     Memory *memory;
+    Rings rings;
     KernelMemo *memo;
     Table numbers; /* of definitions */
     Outline outline;
@@ -35,12 +37,20 @@ typedef struct {
 } Scheduler;
 
 /* A tensor from outside a loop must last through all its steps. */
-static void use(Scheduler *s, const Node *node, Span *span)
+static void use_lodging(Scheduler *s, Lodging lodging, size_t bytes, Place *place)
 {
-    memory_use(s->memory, node, s->time, span);
-    const Node *own = fusion_loop_of(&s->fusion, node);
+    if (place)
+        *place = (Place){{lodging.offset, ROUND_UP(bytes, 4 * sizeof(Word))}, lodging.cursor};
+    memory_use(s->memory, lodging.host, s->time, place ? &place->span : NULL);
+    const Node *own = fusion_loop_of(&s->fusion, lodging.owner);
     for (Level *level = s->level; level->node && level->node != own; level = level->outer)
-        PUSH(s->g->scope, level->lasting, (Node *)node);
+        PUSH(s->g->scope, level->lasting, (Node *)lodging.host);
+}
+
+/* `place`, which may be NULL, is finished by the memory plan. */
+static void use(Scheduler *s, const Node *node, Place *place)
+{
+    use_lodging(s, rings_lodging(&s->rings, node), node_bytes(node), place);
 }
 
 /* The program's number for a definition, which lives in the home already. */
@@ -160,7 +170,7 @@ static void add_kernel(Scheduler *s, const Group *group)
                       .written = written->operands[i].written,
                       .wide = written->operands[i].wide};
         memory_check_size(s->memory, node);
-        use(s, node, &bindings[i].span);
+        use(s, node, &bindings[i].place);
         kernel.traffic += (double)node_bytes(node);
     }
     kernel.bindings = bindings;
@@ -178,15 +188,17 @@ static void add_kernel(Scheduler *s, const Group *group)
     /* The interpreter has a product's innermost loop as compiled code. */
     distinct->lost_seconds +=
         group_kind(group) == NODE_PRODUCT ? seconds / 32 + s->level->likely * 1e-6 : seconds;
+    if (group->unrolled)
+        distinct->lost_seconds += s->level->likely * kernel.instructions * 1e-8;
 }
 
 /* The list has its room already, since the memory plan fills in the spans where they lie. */
-static void add_copy(Scheduler *s, Copies *copies, Node *from, const Node *to)
+static void add_copy(Scheduler *s, Copies *copies, Node *from, Lodging to)
 {
     Copy *copy = &copies->at[copies->count++];
     copy->bytes = node_bytes(from);
     use(s, storage_of(from), &copy->from);
-    use(s, to, &copy->to);
+    use_lodging(s, to, copy->bytes, &copy->to);
 }
 
 static Copies room_for(Scheduler *s, int count)
@@ -198,9 +210,13 @@ static void begin_loop(Scheduler *s, const Group *group)
 {
     Loop loop = loop_of(s->g, group->anchor);
     LoopStep *step = NEW(s->home, LoopStep, 1);
-    *step = (LoopStep){loop.steps, .starts = room_for(s, loop.carries.count),
-                       .carries = room_for(s, loop.carries.count),
-                       .traces = room_for(s, group->members.count),
+    int cursors = s->program->cursors.count;
+    Updates updates = rings_lay_out(&s->rings, group);
+    *step = (LoopStep){loop.steps,
+                       .first_cursor = cursors + 1,
+                       .cursors = s->program->cursors.count - cursors,
+                       .starts = room_for(s, loop.carries.count),
+                       .updates = room_for(s, updates.count),
                        .lasts = room_for(s, group->members.count)};
     PUSH(s->home, *s->level->steps, (Step){.loop = step});
     Level *outer = s->level;
@@ -209,6 +225,7 @@ static void begin_loop(Scheduler *s, const Group *group)
                         group->anchor,
                         step,
                         &step->body,
+                        updates,
                         .repeats = outer->repeats * loop.steps,
                         .surely = outer->surely * (loop.until ? 1 : loop.steps),
                         .likely = outer->likely *
@@ -224,7 +241,7 @@ static void begin_loop(Scheduler *s, const Group *group)
     }
     for (int i = 0; i < group->members.count; i++)
         if (group->members.at[i]->kind == NODE_TRACE)
-            use(s, group->members.at[i], NEW(s->g->scope, Span, 1));
+            use(s, group->members.at[i], NULL);
 }
 
 static void end_loop(Scheduler *s, const Group *group)
@@ -232,21 +249,19 @@ static void end_loop(Scheduler *s, const Group *group)
     Loop loop = loop_of(s->g, group->anchor);
     Level *level = s->level;
     LoopStep *step = level->loop;
-    for (int i = 0; i < loop.carries.count; i++) {
-        add_copy(s, &step->carries, loop.nexts.at[i], loop.carries.at[i]);
-        if (storage_of(loop.nexts.at[i]) == loop.carries.at[i])
-            step->carries.at[i].bytes = 0;
-    }
+    for (int i = 0; i < loop.carries.count; i++)
+        use(s, loop.carries.at[i], NULL);
+    for (int i = 0; i < level->updates.count; i++)
+        add_copy(s, &step->updates, level->updates.at[i].from, level->updates.at[i].to);
     for (int i = 0; i < group->members.count; i++) {
         const Node *result = group->members.at[i];
-        add_copy(s, result->kind == NODE_TRACE ? &step->traces : &step->lasts, result->in[1],
-                 result);
+        if (result->kind == NODE_LAST)
+            add_copy(s, &step->lasts, result->in[1], rings_lodging(&s->rings, result));
     }
     if ((step->may_stop = loop.until))
         use(s, storage_of(loop.until), &step->until);
-    Span *unread = NEW(s->g->scope, Span, 1);
     for (int i = 0; i < level->lasting.count; i++)
-        memory_use(s->memory, level->lasting.at[i], s->time, unread);
+        memory_use(s->memory, level->lasting.at[i], s->time, NULL);
     s->level = level->outer;
     s->program->dispatches += level->repeats;
     s->program->loops++;
@@ -267,6 +282,13 @@ void schedule(Program *program, Graph *g, NodeList results, CompileOptions optio
                    .level =
                        &(Level){.steps = &program->steps, .repeats = 1, .surely = 1, .likely = 1}};
     s.memory = memory_create(g, options.target);
+    s.rings = (Rings){g,
+                      &s.fusion,
+                      options.target,
+                      s.memory,
+                      program,
+                      home,
+                      NEW(g->scope, Lodging, g->nodes.count)};
     for (; s.time < s.fusion.groups.count; s.time++) {
         const Group *group = s.fusion.groups.at[s.time];
         if (group_kind(group) != NODE_LOOP)
@@ -274,12 +296,11 @@ void schedule(Program *program, Graph *g, NodeList results, CompileOptions optio
         else
             (group->anchor == s.level->node ? end_loop : begin_loop)(&s, group);
     }
-    program->results.at = NEW(home, Span, results.count);
-    program->results.count = results.count;
+    Place *places = NEW(g->scope, Place, results.count);
     for (int i = 0; i < results.count; i++)
         if (results.at[i]->size)
-            use(&s, storage_of(results.at[i]), &program->results.at[i]);
+            use(&s, storage_of(results.at[i]), &places[i]);
     memory_place(s.memory, program, home);
     for (int i = 0; i < results.count; i++)
-        program->results.at[i].bytes = node_bytes(results.at[i]);
+        PUSH(home, program->results, (Span){places[i].span.offset, node_bytes(results.at[i])});
 }

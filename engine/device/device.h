@@ -100,7 +100,8 @@ struct Device {
 
 /* What a device does for run_steps(). */
 typedef struct {
-    bool (*dispatch)(void *self, int kernel);
+    /* `shifts` has the bytes that each cursor adds. */
+    bool (*dispatch)(void *self, int kernel, const size_t *shifts);
     void (*copy)(void *self, Span from, size_t to);
     bool (*read)(void *self, const Span *spans, int count, Word *const *destinations);
     void (*wait)(void *self); /* for all that was dispatched */

@@ -1,6 +1,8 @@
 #include "engine/base/system.h"
 #include "engine/device/device.h"
 
+#include <stdlib.h>
+
 enum { STEPS_AHEAD = 256 }; /* of a GPU, whose queue would otherwise outlive any deadline */
 
 typedef struct {
@@ -9,6 +11,8 @@ typedef struct {
     void *self;
     unsigned loop_steps; /* so far, of all loops */
     double flops;
+    double untimed; /* operations and bytes since the clock was last read */
+    size_t *shifts; /* by cursor */
 } Runner;
 
 static bool in_time(Run *run, double now)
@@ -20,13 +24,14 @@ static bool in_time(Run *run, double now)
 /* Reading the clock takes as long as a tiny kernel does. */
 static bool run_kernel(Runner *r, int index)
 {
-    const double tiny = 1e4; /* operations and bytes */
+    const double between_readings = 2e5, of_starting = 1e3; /* operations and bytes */
     Run *run = r->run;
     const Kernel *kernel = &run->program->kernels.at[index];
-    bool timed =
-        run->kernel_times || kernel->repeats == 1 || kernel->flops + kernel->traffic > tiny;
+    r->untimed += of_starting + kernel->flops + kernel->traffic;
+    bool timed = run->kernel_times || kernel->repeats == 1 || r->untimed > between_readings;
     double start = timed ? system_seconds() : 0, compiling = run->compile_seconds;
-    if ((timed && !in_time(run, start)) || !r->backend->dispatch(r->self, index))
+    r->untimed = timed ? 0 : r->untimed;
+    if ((timed && !in_time(run, start)) || !r->backend->dispatch(r->self, index, r->shifts))
         return false;
     run->counts.dispatched += !run->only_compile;
     r->flops += kernel->flops;
@@ -39,12 +44,27 @@ static bool run_kernel(Runner *r, int index)
     return true;
 }
 
-static void copy_all(const Runner *r, Copies copies, size_t row)
+static size_t offset_of(const Runner *r, Place place)
+{
+    return place.span.offset + r->shifts[place.cursor];
+}
+
+static void copy_all(const Runner *r, Copies copies)
 {
     for (int i = 0; i < copies.count; i++) {
         const Copy *copy = &copies.at[i];
-        r->backend->copy(r->self, (Span){copy->from.offset, copy->bytes},
-                         copy->to.offset + row * copy->bytes);
+        r->backend->copy(r->self, (Span){offset_of(r, copy->from), copy->bytes},
+                         offset_of(r, copy->to));
+    }
+}
+
+static void move_cursors(const Runner *r, const LoopStep *loop, int step)
+{
+    for (int i = loop->first_cursor; i < loop->first_cursor + loop->cursors; i++) {
+        const LoopCursor *cursor = &r->run->program->cursors.at[i - 1];
+        unsigned row =
+            (unsigned)(cursor->first + cursor->direction * step) % (unsigned)cursor->rows;
+        r->shifts[i] = row * cursor->stride + r->shifts[cursor->outer];
     }
 }
 
@@ -58,28 +78,30 @@ static bool may_go_on(Runner *r)
                   run->max_flops);
         return false;
     }
-    if (++r->loop_steps % STEPS_AHEAD == 0)
-        r->backend->wait(r->self);
-    return r->loop_steps % (STEPS_AHEAD / 16) || in_time(run, system_seconds());
+    if (++r->loop_steps % STEPS_AHEAD)
+        return true;
+    r->backend->wait(r->self);
+    return in_time(run, system_seconds());
 }
 
 static bool run_list(Runner *r, Steps steps);
 
 static bool run_loop(Runner *r, const LoopStep *loop)
 {
-    copy_all(r, loop->starts, 0);
-    for (int step = 0;; step++) {
+    move_cursors(r, loop, 0);
+    copy_all(r, loop->starts);
+    for (int step = 1;; step++) {
         Word done = {0};
+        Span until = {offset_of(r, loop->until), sizeof done};
         if (!run_list(r, loop->body) || !may_go_on(r) ||
-            (loop->may_stop && !r->backend->read(r->self, &(Span){loop->until.offset, sizeof done},
-                                                 1, &(Word *){&done})))
+            (loop->may_stop && !r->backend->read(r->self, &until, 1, &(Word *){&done})))
             return false;
-        copy_all(r, loop->traces, (size_t)step);
-        if (done.i || step + 1 == loop->steps)
+        copy_all(r, loop->updates);
+        if (done.i || step == loop->steps)
             break;
-        copy_all(r, loop->carries, 0);
+        move_cursors(r, loop, step);
     }
-    copy_all(r, loop->lasts, 0);
+    copy_all(r, loop->lasts);
     return true;
 }
 
@@ -91,14 +113,25 @@ static bool run_list(Runner *r, Steps steps)
     return true;
 }
 
-bool run_steps(Run *run, const Backend *backend, void *self)
+static bool run_program(Runner *r)
 {
+    Run *run = r->run;
     const Program *program = run->program;
-    Runner r = {run, backend, self};
     for (int n = 0; run->only_compile && n < run->compile_count; n++)
-        if (!run_kernel(&r, (run->compile_from + n) % program->kernels.count))
+        if (!run_kernel(r, (run->compile_from + n) % program->kernels.count))
             return false;
     return run->only_compile ||
-           (run_list(&r, program->steps) &&
-            backend->read(self, program->results.at, program->results.count, run->results));
+           (run_list(r, program->steps) &&
+            r->backend->read(r->self, program->results.at, program->results.count, run->results));
+}
+
+bool run_steps(Run *run, const Backend *backend, void *self)
+{
+    Runner r = {run, backend, self,
+                .shifts = calloc((size_t)run->program->cursors.count + 1, sizeof(size_t))};
+    if (!r.shifts)
+        error_set(&run->error, ERR_UNAVAILABLE, "the server is out of memory");
+    bool worked = r.shifts && run_program(&r);
+    free(r.shifts);
+    return worked;
 }

@@ -388,6 +388,12 @@ Node *gather_rows(Graph *g, Node *x, Node *indices)
     Shape shape = SHAPE(x->shape.dim[0], indices->shape.dim[1], x->shape.dim[2]);
     if (x->size == 0)
         return splat(g, x->dtype, shape, (Scalar){0});
+    if (indices->kind == NODE_SPLAT && (uint32_t)indices->value.i < (uint32_t)x->shape.dim[1]) {
+        IndexMap row = map_aligned(shape, x->shape);
+        row.step[1][1] = 0;
+        row.offset[1] = indices->value.i;
+        return view(g, x, &row);
+    }
     return graph_node(g, (Node){.kind = NODE_GATHER, .dtype = x->dtype, .shape = shape},
                       (Node *[]){x, indices}, 2);
 }

@@ -219,6 +219,45 @@ NodeList loop_body(Graph *g, NodeList roots, int loop_id)
     return graph_walk(g, roots, is_in_body, &loop_id);
 }
 
+static const Node *unshaped(const Node *node)
+{
+    return node->kind == NODE_RESHAPE ? node->in[0] : node;
+}
+
+static bool is_map_of(const Node *node, Function function, int splat_at)
+{
+    return node->kind == NODE_MAP && node->function == function &&
+           node->in[splat_at]->kind == NODE_SPLAT;
+}
+
+/* Whether it is a carry of the loop that counts 0, 1, 2 and so on. */
+static bool counts_steps(const Node *loop, const Node *node)
+{
+    for (int i = 0; i < loop->carry_count; i++) {
+        const Node *start = loop->in[loop->carry_count + i],
+                   *next = loop->in[2 * loop->carry_count + i];
+        if (loop->in[i] == node)
+            return start->kind == NODE_SPLAT && !start->value.i && is_map_of(next, FN_add_int, 1) &&
+                   next->in[0] == node && next->in[1]->value.i == 1;
+    }
+    return false;
+}
+
+RowWalk loop_row_walk(const Node *loop, const Node *gather)
+{
+    const Node *x = gather->in[0], *index = unshaped(gather->in[1]);
+    RowWalk walk = {0, 1};
+    if (is_map_of(index, FN_subtract_int, 0)) {
+        walk = (RowWalk){index->in[0]->value.i, -1};
+        index = unshaped(index->in[1]);
+    }
+    int64_t last = walk.first + (int64_t)walk.direction * (loop->value.i - 1);
+    bool walks = gather->in[1]->size == 1 && !node_varies_with(x, loop->loop_id) &&
+                 MIN(walk.first, last) >= 0 && MAX(walk.first, last) < x->shape.dim[1] &&
+                 counts_steps(loop, index);
+    return walks ? walk : (RowWalk){0};
+}
+
 static bool add_dependent(Table *found, const Node *node, bool smoothly)
 {
     bool blocks =

@@ -56,6 +56,15 @@ void loop_recount(Loop *loop);
 /* The nodes under the roots that vary with the loop's steps, inputs first. */
 NodeList loop_body(Graph *g, NodeList roots, int loop_id);
 
+/* In step t, row first + direction * t. */
+typedef struct {
+    int first, direction;
+} RowWalk;
+
+/* How a GATHER of the body goes through the rows of a tensor outside. The direction is 0 unless it
+ * takes one row in each step, the next one up or down, and stays in range. */
+RowWalk loop_row_walk(const Node *loop, const Node *gather);
+
 /* Adds to `found`, which is keyed by node id, the nodes of `order` that depend on those in it, also
  * by way of a loop's earlier steps. With `smoothly`, only on paths that a derivative can take. */
 void find_dependents(Graph *g, NodeList order, Table *found, bool smoothly);

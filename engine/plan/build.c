@@ -188,7 +188,7 @@ static size_t largest_tensor(const Program *program)
     }
     for (int k = 0; k < program->kernels.count; k++)
         for (int i = 0; i < program->kernels.at[k].binding_count; i++)
-            largest = MAX(largest, program->kernels.at[k].bindings[i].span.bytes);
+            largest = MAX(largest, program->kernels.at[k].bindings[i].place.span.bytes);
     for (int i = 0; i < program->results.count; i++)
         largest = MAX(largest, program->results.at[i].bytes);
     return largest;

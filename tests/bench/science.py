@@ -101,7 +101,7 @@ def small_model(rng: random.Random) -> Json:
 
 
 def per_example(rng: random.Random) -> Case:
-    g = Graph()
+    g = Graph("e")
     losses = g.op("Mean", g.op("SquaredDifference", "y", "target"), axis=1)
     weights = [f"layer{i}_{part}" for i in range(3) for part in "wb"]
     g.nodes.append({"name": "each", "op": "Jacobian", "inputs": {"of": losses, "wrt": weights}})

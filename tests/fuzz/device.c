@@ -23,7 +23,7 @@ static const Target DEVICES[FUZZ_ENGINES] = {
      .has_64_bits = true,
      .has_routines = true,
      .exact_division = true},
-    {.bindings = MAX_BINDINGS,
+    {.bindings = MAX_LOOP_BINDINGS,
      .alignment = 64,
      .tensor_bytes = 128 << 20,
      .row_kernel = true,
@@ -32,7 +32,7 @@ static const Target DEVICES[FUZZ_ENGINES] = {
      .invocations = 8,
      .texel_reads = true,
      .exact_division = true},
-    {.bindings = MAX_BINDINGS,
+    {.bindings = MAX_LOOP_BINDINGS,
      .alignment = 64,
      .tensor_bytes = INT32_MAX,
      .row_kernel = true,
@@ -61,7 +61,7 @@ typedef struct {
     char *memory;
 } Pretence;
 
-static bool dispatch(void *self, int index)
+static bool dispatch(void *self, int index, const size_t *shifts)
 {
     const Pretence *p = self;
     const Kernel *kernel = &p->program->kernels.at[index];
@@ -70,10 +70,12 @@ static bool dispatch(void *self, int index)
                   kernel->groups);
     for (int i = 0; i < kernel->binding_count; i++) {
         const Binding *binding = &kernel->bindings[i];
-        if (!binding->resident && binding->span.offset + binding->span.bytes > p->program->bytes)
+        Span span = {binding->place.span.offset + shifts[binding->place.cursor],
+                     binding->place.span.bytes};
+        if (!binding->resident && span.offset + span.bytes > p->program->bytes)
             fuzz_fail("a %s kernel reaches past its program's memory", kernel->kind);
         if (binding->written)
-            memset(p->memory + binding->span.offset, 0, binding->span.bytes);
+            memset(p->memory + span.offset, 0, span.bytes);
     }
     return true;
 }

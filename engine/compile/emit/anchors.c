@@ -23,6 +23,47 @@ const Index *term_of_line(Emitter *e, const Node *x, const Index *line, const In
     return index_ravel(&e->code, (const Index *[]){kept[0], term, kept[1]}, &x->shape);
 }
 
+void reduce_unrolled(Emitter *e, const Node *node, const Index *line)
+{
+    const Node *x = node->in[0];
+    Ref total = 0;
+    for (int term = 0; term < x->shape.dim[1]; term++) {
+        Ref value = emit_value(e, x, term_of_line(e, x, line, index_constant(&e->code, term)));
+        total = total ? emit_call(e, node->function, node->dtype, total, value) : value;
+    }
+    emit_bind(e, node, line, total);
+}
+
+static void concat_unrolled(Emitter *e, const Node *whole)
+{
+    for (int outer = 0, to = 0; outer < whole->shape.dim[0]; outer++) {
+        for (int piece = 0; piece < whole->inputs; piece++) {
+            int length = whole->in[piece]->size / whole->shape.dim[0];
+            for (int from = outer * length; from < (outer + 1) * length; from++)
+                emit_bind(e, whole, index_constant(&e->code, to++),
+                          emit_value(e, whole->in[piece], index_constant(&e->code, from)));
+        }
+    }
+}
+
+void write_unrolled(Shader *shader, const char *signature)
+{
+    Emitter *e = emit_begin(shader, signature);
+    NodeList members = shader->group->members;
+    for (Node **member = members.at; member < members.at + members.count; member++) {
+        shader_cover(shader, *member);
+        if ((*member)->kind == NODE_CONCAT)
+            concat_unrolled(e, *member);
+        for (int i = 0; i < (*member)->size; i++) {
+            Lanes lanes = {{index_constant(&e->code, i)}};
+            if ((*member)->kind == NODE_REDUCE)
+                reduce_unrolled(e, *member, lanes.position[0]);
+            emit_members(e, (NodeList){member, 1}, &lanes);
+        }
+    }
+    emit_end(e, 0);
+}
+
 Ref scan_step(Emitter *e, const Node *node, const Index *position, const Index *term, Ref total)
 {
     Ref a = emit_value(e, node->in[0], position), b = emit_value(e, node->in[1], position);

@@ -6,10 +6,15 @@
 
 /* The position in x [outer, n, inner] of a term of one of its outer * inner lines. */
 const Index *term_of_line(Emitter *e, const Node *x, const Index *line, const Index *term);
+/* Computes an element of a REDUCE with all its terms written out. */
+void reduce_unrolled(Emitter *e, const Node *node, const Index *line);
 /* The value of a scan at step `term`, given the one before. */
 Ref scan_step(Emitter *e, const Node *node, const Index *position, const Index *term, Ref total);
 /* Computes an element of the group's piece of a CONCAT, and returns its position in the whole. */
 const Index *place_piece(Emitter *e, const Index *position);
+
+/* The one routine of an unrolled group. It ignores its arguments. */
+void write_unrolled(Shader *shader, const char *signature);
 
 /* A round of merging is cut into items, each of which places up to `length` keys. */
 typedef struct {

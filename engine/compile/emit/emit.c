@@ -233,6 +233,18 @@ const Index *emit_source_index(Emitter *e, const IndexMap *map, int axis, const 
     return index;
 }
 
+static bool is_surely_outside(const Emitter *e, const Index *index, const IndexMap *map, int axis)
+{
+    int64_t at = index_range(index).least, divisor = map->divisor[axis];
+    return index_is_constant(index) && !e->code.listing->any_size &&
+           (at < 0 || at % divisor || at / divisor >= map->source.dim[axis]);
+}
+
+static Ref emit_fill(Emitter *e, const void *owner, DType dtype, Scalar fill)
+{
+    return fill.bits ? emit_constant(e, owner, dtype, fill) : emit_zero(e, dtype);
+}
+
 Ref emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const Index *const *point,
                 Scalar fill, const void *owner)
 {
@@ -248,6 +260,9 @@ Ref emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const Index *con
     Ref value = ref_of(table_get(&e->mapped, key, sizeof key)), inside = 0;
     if (value)
         return value;
+    for (int j = 0; j < map->source.rank; j++)
+        if (!map_axis_in_range(map, j) && is_surely_outside(e, axes[j], map, j))
+            return emit_fill(e, owner, x->dtype, fill);
 
     /* Where only some lanes of a loop are in range, a conditional load vectorises. */
     const Node *source = x->kind == NODE_RESHAPE ? x->in[0] : x;
@@ -268,9 +283,7 @@ Ref emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const Index *con
      * needs it as a constant, to simplify its divisions. */
     const Index *start = stored ? emit_offset(e, map, offset) : index_constant(code, offset);
     const Index *position = index_add(code, index_ravel(code, axes, &map->source), 1, start);
-    Ref outside = !inside     ? 0
-                  : fill.bits ? emit_constant(e, owner, x->dtype, fill)
-                              : emit_zero(e, x->dtype);
+    Ref outside = inside ? emit_fill(e, owner, x->dtype, fill) : 0;
     if (conditional && inside) {
         int slot = shader_operand(e->shader, source, false, false);
         value = ADD(DO_LOAD, x->dtype, .detail = slot,

@@ -29,6 +29,12 @@ static void write_map(Shader *shader)
     finish_items(shader, items, 1, "");
 }
 
+static void write_tiny(Shader *shader)
+{
+    write_unrolled(shader, "void compute(int item)");
+    finish_items(shader, 1, 1, "");
+}
+
 static void write_piece(Shader *shader)
 {
     int size = shader->group->anchor->in[shader->group->piece]->size, items = CEIL_DIV(size, 4);
@@ -141,5 +147,8 @@ void glsl_kernel_write(Shader *shader)
         [NODE_SCAN_END] = write_scan,   [NODE_MERGE] = write_merge,
         [NODE_STENCIL] = write_stencil, [NODE_PRODUCT] = glsl_product_write,
     };
-    (shader->group->phases.count ? glsl_rows_write : writers[group_kind(shader->group)])(shader);
+    const Group *group = shader->group;
+    (group->unrolled       ? write_tiny
+     : group->phases.count ? glsl_rows_write
+                           : writers[group_kind(group)])(shader);
 }

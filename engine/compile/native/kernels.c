@@ -50,14 +50,7 @@ static void write_compute(Sweep *loop)
     if (anchor && anchor->kind == NODE_CONCAT) {
         position = place_piece(e, position);
     } else if (anchor) {
-        Ref total = 0;
-        for (int term = 0; term < anchor->in[0]->shape.dim[1]; term++) {
-            Ref value = emit_value(
-                e, anchor->in[0],
-                term_of_line(e, anchor->in[0], position, index_constant(&e->code, term)));
-            total = total ? emit_call(e, anchor->function, anchor->dtype, total, value) : value;
-        }
-        emit_bind(e, anchor, position, total);
+        reduce_unrolled(e, anchor, position);
     }
     store(e, position);
     leave(e, loop, 0);
@@ -205,6 +198,11 @@ static void write_stencil(Shader *shader)
 
 void native_kernel_write(Shader *shader)
 {
+    if (shader->group->unrolled) {
+        write_unrolled(shader, "void compute(int row, int lane)");
+        finish_stretches(shader, 1, 1, 1, false, "native/map.inc");
+        return;
+    }
     switch (group_kind(shader->group)) {
     case NODE_PRODUCT:
         native_product_write(shader);

@@ -19,21 +19,16 @@
  *
  *    Nothing outside its group reads p, so it stays in registers.
  * 4. Order the groups, with each loop's together, and join those that work along the same rows
- *    (fuse_rows.c). */
+ *    (fuse_rows.c) or on a loop's tiny tensors (fuse_tiny.c). */
 #include "engine/compile/passes/fuse.h"
 
 #include "engine/compile/passes/fuse_rows.h"
+#include "engine/compile/passes/fuse_tiny.h"
+#include "engine/graph/loop.h"
 
 #include <stdlib.h>
 
 enum { LIGHT_COST = 24 }; /* of arithmetic on positions and scalars that is redone, not stored */
-
-/* No kernel writes it. */
-static bool is_given(const Node *node)
-{
-    return node->kind == NODE_INPUT || node->kind == NODE_CONSTANT || node->kind == NODE_RESIDENT ||
-           node->loop_id;
-}
 
 static int own_cost(const Node *node)
 {
@@ -94,14 +89,37 @@ static void find_loops(Fuser *f, int loops)
     }
 }
 
+/* Whether it is a row that a loop can read where it lies, in a tensor that is stored anyway. */
+static bool is_row_in_place(const Fuser *f, const Node *node)
+{
+    const Node *loop = f->facts[node->id].loop;
+    if (node->kind != NODE_GATHER || !loop || !target_addresses_rows(f->target, node_bytes(node)))
+        return false;
+    const Node *x = storage_of(node->in[0]);
+    return x->kind != NODE_VIEW && x->kind != NODE_SPLAT && x->kind != NODE_IOTA &&
+           x->kind != NODE_RESIDENT && loop_row_walk(loop, node).direction;
+}
+
+static void find_given_nodes(Fuser *f)
+{
+    for (int n = 0; n < f->order.count; n++) {
+        const Node *node = f->order.at[n];
+        bool is_row = is_row_in_place(f, node);
+        if (is_row)
+            f->facts[storage_of(node->in[0])->id].result = true;
+        f->facts[node->id].given = is_row || node->kind == NODE_INPUT || node->loop_id ||
+                                   node->kind == NODE_CONSTANT || node->kind == NODE_RESIDENT;
+    }
+}
+
 static void find_light_nodes(Fuser *f)
 {
     for (int n = 0; n < f->order.count; n++) {
         const Node *node = f->order.at[n];
         Facts *facts = &f->facts[node->id];
-        facts->light = !node_is_anchor(node) && (!is_given(node) || node->size == 1);
+        facts->light = !node_is_anchor(node) && (!facts->given || node->size == 1);
         facts->tree.cost = own_cost(node);
-        for (int i = 0; i < node->inputs && facts->light && !node->loop_id; i++) {
+        for (int i = 0; i < node->inputs && facts->light && !facts->given; i++) {
             facts->tree.cost += f->facts[node->in[i]->id].tree.cost;
             facts->light = f->facts[node->in[i]->id].light && facts->tree.cost <= LIGHT_COST;
         }
@@ -114,14 +132,14 @@ static void pick_roots(Fuser *f, bool fused)
         const Node *node = f->order.at[n];
         Facts *facts = &f->facts[node->id];
         bool shared = facts->users > 1 || facts->repeated;
-        facts->root = facts->result || facts->packed || is_given(node) || node_is_anchor(node) ||
+        facts->root = facts->result || facts->packed || facts->given || node_is_anchor(node) ||
                       (node_is_arithmetic(node) && (!fused || (shared && !facts->light)));
         for (int i = 0; i < node->inputs; i++) {
             Facts *source = &f->facts[node->in[i]->id];
             if (source->last_user != node || node->kind == NODE_CONCAT)
                 source->users += facts->root ? 1 : MIN(facts->users, 2);
             source->last_user = node;
-            source->packed |= node->kind == NODE_PRODUCT && i == 1 && f->packs_products;
+            source->packed |= node->kind == NODE_PRODUCT && i == 1 && f->target->packs_products;
             f->facts[storage_of(node->in[i])->id].result |= node->kind == NODE_LINALG;
             source->repeated |= reads_repeatedly(node, i) || (facts->repeated && !facts->root) ||
                                 source->loop != facts->loop;
@@ -132,19 +150,19 @@ static void pick_roots(Fuser *f, bool fused)
 /* The tree of a node that reads only these inputs. */
 static Tree grow_tree(Fuser *f, const Node *node, Node *const *in, int inputs)
 {
-    Leaf leaves[3 * MAX_BINDINGS];
+    Leaf leaves[3 * MAX_LOOP_BINDINGS];
     Tree tree = {leaves, 0, 1, own_cost(node)};
     for (int i = 0; i < inputs; i++) {
-        bool aligned = reads_aligned(node, i);
+        bool aligned = reads_aligned(node, i), looked_up = node->kind == NODE_GATHER && i == 0;
         int spread = aligned || node->kind == NODE_REDUCE ? 1 : spread_of(node);
         const Facts *source = &f->facts[in[i]->id];
         if (source->root) {
-            tree_add_leaf(&tree, (Leaf){in[i], aligned, spread});
+            tree_add_leaf(&tree, (Leaf){in[i], aligned, looked_up, spread});
         } else if (i == 0 || in[i] != in[i - 1]) {
             for (int k = 0; k < source->tree.leaf_count; k++) {
                 Leaf leaf = source->tree.leaves[k];
-                tree_add_leaf(&tree,
-                              (Leaf){leaf.node, leaf.aligned && aligned, leaf.spread * spread});
+                tree_add_leaf(&tree, (Leaf){leaf.node, leaf.aligned && aligned,
+                                            leaf.looked_up || looked_up, leaf.spread * spread});
             }
             tree.nodes += source->tree.nodes;
             tree.cost += source->tree.cost;
@@ -181,7 +199,7 @@ static bool cut_trees(Fuser *f)
     for (int n = 0; n < f->order.count; n++) {
         const Node *node = f->order.at[n];
         Tree *tree = &f->facts[node->id].tree;
-        while (node->kind != NODE_CONCAT && !node->loop_id) {
+        while (node->kind != NODE_CONCAT && !f->facts[node->id].given) {
             *tree = grow_tree(f, node, node->in, node->inputs);
             Facts *cut = input_to_cut(f, node, tree);
             if (!cut)
@@ -195,7 +213,7 @@ static bool cut_trees(Fuser *f)
 /* A CONCAT has a tree for each piece. */
 static int tree_count(const Fuser *f, const Node *node)
 {
-    if (!f->facts[node->id].root || is_given(node))
+    if (!f->facts[node->id].root || f->facts[node->id].given)
         return 0;
     return node->kind == NODE_CONCAT ? node->inputs : 1;
 }
@@ -209,7 +227,7 @@ static Tree tree_of(Fuser *f, const Node *node, int piece)
 /* A packed product's epilogue runs along its innermost axis, and is scalar if that is short. */
 static bool takes_epilogue(const Fuser *f, const Node *anchor)
 {
-    if (anchor->kind == NODE_PRODUCT && f->packs_products)
+    if (anchor->kind == NODE_PRODUCT && f->target->packs_products)
         return anchor->kept_axes == 0 || anchor->map[0]->loop.dim[anchor->kept_axes - 1] >= 8 ||
                anchor->size <= 1024;
     return anchor->kind != NODE_CONCAT && anchor->kind != NODE_LINALG;
@@ -278,14 +296,18 @@ static void join(Fuser *f, Draft *draft, Node *root, const Tree *tree)
     f->facts[root->id].writer = draft;
 }
 
-static void add_loop(Fuser *f, Node *loop)
+static void mark_inputs_read(Fuser *f, const Node *node)
 {
-    for (int i = 0; i < loop->inputs; i++) {
-        Draft *writer = f->facts[storage_of(loop->in[i])->id].writer;
+    for (int i = 0; i < node->inputs; i++) {
+        Draft *writer = f->facts[storage_of(node->in[i])->id].writer;
         if (writer)
             writer->read = true;
     }
-    PUSH(f->scope, f->drafts, f->facts[loop->id].writer = fuser_draft(f, loop));
+}
+
+static bool is_row(const Fuser *f, const Node *node)
+{
+    return node->kind == NODE_GATHER && f->facts[node->id].given;
 }
 
 static void form_groups(Fuser *f, bool fused)
@@ -299,8 +321,10 @@ static void form_groups(Fuser *f, bool fused)
     }
     for (int n = 0; n < f->order.count; n++) {
         Node *root = f->order.at[n];
+        if (root->kind == NODE_LOOP || is_row(f, root))
+            mark_inputs_read(f, root);
         if (root->kind == NODE_LOOP)
-            add_loop(f, root);
+            PUSH(f->scope, f->drafts, f->facts[root->id].writer = fuser_draft(f, root));
         if (node_is_loop_result(root)) {
             Draft *loop = f->facts[root->id].writer = f->facts[root->in[0]->id].writer;
             PUSH(f->scope, loop->group.members, root);
@@ -368,6 +392,11 @@ static void add_with_bodies(Fuser *f, const Draft *outer)
 
 static void gather_bodies(Fuser *f)
 {
+    for (int n = 0; n < f->order.count; n++) {
+        Node *node = f->order.at[n];
+        if (is_row(f, node))
+            PUSH(f->scope, f->facts[f->facts[node->id].loop->id].writer->group.rows, node);
+    }
     Draft outermost = {0};
     for (int i = 0; i < f->drafts.count; i++) {
         Draft *draft = f->drafts.at[i],
@@ -380,9 +409,8 @@ static void gather_bodies(Fuser *f)
 
 Fusion fuse(Graph *g, Node *const *results, int count, const Target *target, bool fused)
 {
-    Fuser f = {.scope = g->scope,
-               .bindings = MIN(target->bindings, MAX_BINDINGS),
-               .packs_products = target->packs_products};
+    Fuser f = {
+        .scope = g->scope, .target = target, .bindings = MIN(target->bindings, MAX_LOOP_BINDINGS)};
     f.facts = NEW(g->scope, Facts, g->nodes.count);
     NodeList stored = {0};
     for (int i = 0; i < count; i++) {
@@ -393,6 +421,7 @@ Fusion fuse(Graph *g, Node *const *results, int count, const Target *target, boo
     }
     f.order = graph_reachable(g, stored.at, stored.count);
     find_loops(&f, g->loops);
+    find_given_nodes(&f);
     find_light_nodes(&f);
     pick_roots(&f, fused);
     while (cut_trees(&f))
@@ -403,6 +432,8 @@ Fusion fuse(Graph *g, Node *const *results, int count, const Target *target, boo
     sort_drafts(&f);
     gather_bodies(&f);
     fuse_rows(&f, target, fused);
+    if (fused && g->loops)
+        fuse_tiny(&f);
 
     Fusion fusion = {.facts = f.facts};
     for (int i = 0; i < f.drafts.count; i++)
@@ -413,6 +444,11 @@ Fusion fuse(Graph *g, Node *const *results, int count, const Target *target, boo
 bool fusion_is_root(const Fusion *fusion, const Node *node)
 {
     return fusion->facts[node->id].root;
+}
+
+bool fusion_is_written(const Fusion *fusion, const Node *node)
+{
+    return fusion->facts[node->id].root && !fusion->facts[node->id].given;
 }
 
 bool fusion_is_stored(const Fusion *fusion, const Node *member)

@@ -13,6 +13,8 @@ Fusion fuse(Graph *g, Node *const *results, int count, const Target *target, boo
 
 /* Whether a kernel that uses the node, and does not have it as a member, reads it from memory. */
 bool fusion_is_root(const Fusion *fusion, const Node *node);
+/* Whether it is a member of some kernel. */
+bool fusion_is_written(const Fusion *fusion, const Node *node);
 bool fusion_is_stored(const Fusion *fusion, const Node *member);
 /* The LOOP in whose body the node is computed, or NULL. */
 const Node *fusion_loop_of(const Fusion *fusion, const Node *node);

@@ -21,6 +21,7 @@ void tree_add_leaf(Tree *tree, Leaf leaf)
     for (int i = 0; i < tree->leaf_count; i++) {
         if (tree->leaves[i].node == leaf.node) {
             tree->leaves[i].aligned &= leaf.aligned;
+            tree->leaves[i].looked_up |= leaf.looked_up;
             tree->leaves[i].spread *= tree->leaves[i].spread == leaf.spread;
             return;
         }

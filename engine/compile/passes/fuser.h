@@ -12,9 +12,10 @@ enum {
 /* A root that a tree reads. */
 typedef struct {
     Node *node;
-    bool aligned; /* element i is read only for element i */
-    int spread;   /* if not 0, element i / spread is read for element i, or for a reduction's term i
-                   */
+    bool aligned;   /* element i is read only for element i */
+    bool looked_up; /* some element is read at a place that the data gives */
+    int spread; /* if not 0, element i / spread is read for element i, or for a reduction's term i
+                 */
 } Leaf;
 
 typedef struct {
@@ -35,6 +36,7 @@ typedef struct Draft {
 
 typedef struct Facts {
     bool root, result, light, repeated;
+    bool given;       /* no kernel writes it */
     bool packed;      /* a packed product reads it by address, so it must be stored */
     const Node *loop; /* the innermost that it varies with, or NULL */
     int users;
@@ -48,8 +50,8 @@ typedef struct {
     Scope *scope;
     NodeList order;
     Facts *facts;
+    const Target *target;
     int bindings;
-    bool packs_products;
     LIST(Draft *) drafts;
     int sequence;
 } Fuser;

@@ -13,6 +13,10 @@ typedef struct Group {
     NodeList members; /* inputs first */
     int piece, begin; /* under a CONCAT anchor: which input this kernel places, and where */
     int epilogue_cost;
+    NodeList rows; /* under a LOOP anchor: GATHERs of its body that are read where they lie */
+    /* Its members are tiny, of any sizes and kinds, and the kernel computes each of their elements
+     * in turn. It has no anchor. */
+    bool unrolled;
     /* If there are any, the kernel runs these groups in turn on each row, and has all their
      * members. */
     LIST(const struct Group *) phases;

@@ -19,13 +19,12 @@
  * UNVIEW is solved as CONTRACT is. SCAN, ARGSORT and SCATTER are rewritten in ordered.c. */
 #include "engine/compile/passes/legalize.h"
 
-#include "engine/compile/passes/fuse.h"
 #include "engine/compile/passes/fuse_rows.h"
+#include "engine/compile/passes/fuse_tiny.h"
 #include "engine/compile/passes/ordered.h"
 #include "engine/compile/passes/product.h"
 #include "engine/compile/passes/routines.h"
 #include "engine/compile/passes/solve.h"
-#include "engine/graph/loop.h"
 #include "engine/graph/sequence.h"
 
 enum {
@@ -244,13 +243,14 @@ static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const 
     if (innermost(&c, c.shape.rows))
         swap_operands(&c);
 
-    if (suits_stencil(&c, target)) {
+    bool tiny = node->open && shape_size(&c.map[0].loop) <= TINY_ELEMENTS;
+    if (!tiny && suits_stencil(&c, target)) {
         if (target->vectorises_loops &&
             slides(&c)) /* a loop vectorises only with no bounds along it */
             c.in[1] = product_pad(g, c.in[1], &c.map[1]);
         return place(g, solved_node(g, NODE_STENCIL, c.in, c.map, c.kept, 1), &solution);
     }
-    if (suits_tiles(&c, target))
+    if (!tiny && suits_tiles(&c, target))
         return place(g, multiply_in_tiles(g, &c, target), &solution);
     Node *terms = mul(g, view(g, c.in[0], &c.map[0]), view(g, c.in[1], &c.map[1]));
     return sum_and_place(g, terms, &solution, &c.map[c.in[1]->size >= c.in[0]->size], target);
@@ -288,19 +288,6 @@ static bool is_fixed(const Node *node, int operand, const Basis *bases)
     return bases[node->in[operand]->id] == FROM_WEIGHTS || node->in[operand]->open != node->open;
 }
 
-/* Carries are overwritten one after the other, so none may be read as another's next value. */
-static Node *with_own_nexts(Graph *g, Node *node)
-{
-    Loop loop = loop_of(g, node);
-    for (int i = 0; i < loop.carries.count; i++) {
-        const Node *source = storage_of(loop.nexts.at[i]);
-        if (source->kind == NODE_CARRY && source->loop_id == loop.id &&
-            source != loop.carries.at[i])
-            loop.nexts.at[i] = apply(g, FN_copy, loop.nexts.at[i]);
-    }
-    return loop_node(&loop);
-}
-
 static Node *legalize_node(Graph *g, const Node *node, Node *const *in, const Basis *bases,
                            const Target *target)
 {
@@ -326,8 +313,6 @@ static Node *legalize_node(Graph *g, const Node *node, Node *const *in, const Ba
     case NODE_CONTRACT:
         return gather_contract(
             g, node, in, (bool[]){is_fixed(node, 0, bases), is_fixed(node, 1, bases)}, target);
-    case NODE_LOOP:
-        return with_own_nexts(g, graph_rebuild(g, node, in));
     default:
         return graph_rebuild(g, node, in);
     }

@@ -10,6 +10,7 @@ typedef struct {
 
 typedef struct {
     Span span; /* empty until placed */
+    size_t reserved;
     int uses_left;
 } Slot;
 
@@ -38,9 +39,13 @@ void memory_check_size(const Memory *memory, const Node *node)
             node->size, (long long)(memory->target->tensor_bytes >> 20));
 }
 
+void memory_reserve(Memory *memory, const Node *node, size_t bytes)
+{
+    memory->slots[node->id].reserved = bytes;
+}
+
 void memory_use(Memory *memory, const Node *node, int time, Span *span)
 {
-    *span = (Span){0, ROUND_UP(node_bytes(node), 4 * sizeof(Word))};
     if (node->kind == NODE_RESIDENT)
         return;
     PUSH(memory->scope, memory->uses, (Use){node, time, span});
@@ -56,7 +61,8 @@ static void remove_hole(Memory *memory, int i)
 /* Takes the smallest hole that fits, or grows the block. */
 static Span take(Memory *memory, const Node *node)
 {
-    size_t bytes = ROUND_UP(node_bytes(node), (size_t)memory->target->alignment);
+    size_t bytes = ROUND_UP(MAX(node_bytes(node), memory->slots[node->id].reserved),
+                            (size_t)memory->target->alignment);
     Span *holes = memory->holes.at;
     int best = -1, last = memory->holes.count - 1;
     for (int i = 0; i <= last; i++)
@@ -120,7 +126,8 @@ void memory_place(Memory *memory, Program *program, Scope *home)
         Slot *slot = &memory->slots[uses[i].node->id];
         if (!slot->span.bytes)
             slot->span = take(memory, uses[i].node);
-        uses[i].span->offset = slot->span.offset;
+        if (uses[i].span)
+            uses[i].span->offset += slot->span.offset;
     }
     program->bytes = memory->end;
 }

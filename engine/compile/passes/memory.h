@@ -10,8 +10,10 @@ typedef struct Memory Memory;
 Memory *memory_create(Graph *g, const Target *target);
 /* Fails unless a kernel of the device can take the tensor. */
 void memory_check_size(const Memory *memory, const Node *node);
-/* Notes that step number `time` uses the node. Times must not decrease.
- * memory_place() fills in *span, padded to whole vectors. */
+/* Gives the node more room than its elements take, for other tensors to lie in. */
+void memory_reserve(Memory *memory, const Node *node, size_t bytes);
+/* Notes that step number `time` uses the node. Times must not decrease. memory_place() adds the
+ * node's offset to that of the span, if there is one. */
 void memory_use(Memory *memory, const Node *node, int time, Span *span);
 /* Also sets the program's size and uploads. */
 void memory_place(Memory *memory, Program *program, Scope *home);

@@ -53,9 +53,9 @@ struct Gles {
     Lru *shaders;
     Buffer memory, staging[2];
     int next_staging;
-    GLuint textures[MAX_BINDINGS];
+    GLuint textures[MAX_LOOP_BINDINGS];
     /* What is bound already. Binding again would make the driver rebuild its views. */
-    Bound bound_textures[MAX_BINDINGS], bound_blocks[MAX_BINDINGS];
+    Bound bound_textures[MAX_LOOP_BINDINGS], bound_blocks[MAX_LOOP_BINDINGS];
 };
 
 static void drop_shader(void *value)
@@ -165,8 +165,8 @@ static void create_textures(Gles *gles)
 {
     if (!gles->device->target.texel_reads)
         return;
-    glGenTextures(MAX_BINDINGS, gles->textures);
-    for (GLenum slot = 0; slot < MAX_BINDINGS; slot++) {
+    glGenTextures(MAX_LOOP_BINDINGS, gles->textures);
+    for (GLenum slot = 0; slot < MAX_LOOP_BINDINGS; slot++) {
         glActiveTexture(GL_TEXTURE0 + slot);
         glBindTexture(GL_TEXTURE_BUFFER_EXT, gles->textures[slot]);
     }
@@ -175,7 +175,7 @@ static void create_textures(Gles *gles)
 /* Mesa frees a buffer's old storage only once no texture has a view of it. */
 static void free_memory(Gles *gles)
 {
-    glDeleteTextures(MAX_BINDINGS, gles->textures);
+    glDeleteTextures(MAX_LOOP_BINDINGS, gles->textures);
     create_textures(gles);
     memset(gles->bound_textures, 0, sizeof gles->bound_textures);
     glBindBuffer(GL_COPY_READ_BUFFER, gles->memory.name);
@@ -184,11 +184,11 @@ static void free_memory(Gles *gles)
     gles->counted = gles->memory.bytes = 0;
 }
 
-static void bind(Gles *gles, int slot, const Binding *binding, const Buffer *buffer)
+static void bind(Gles *gles, int slot, const Binding *binding, size_t shift, const Buffer *buffer)
 {
     static const GLenum formats[2][2] = {{GL_R32I, GL_RGBA32I}, {GL_R32F, GL_RGBA32F}};
     bool texture = !binding->written && gles->device->target.texel_reads;
-    Span span = binding->span;
+    Span span = {binding->place.span.offset + shift, binding->place.span.bytes};
     Bound wanted = {buffer->identity, span,
                     texture ? formats[dtype_is_float(binding->dtype)][binding->wide] : 0};
     Bound *bound = texture ? &gles->bound_textures[slot] : &gles->bound_blocks[slot];
@@ -205,7 +205,7 @@ static void bind(Gles *gles, int slot, const Binding *binding, const Buffer *buf
     }
 }
 
-static bool dispatch(void *self, int index)
+static bool dispatch(void *self, int index, const size_t *shifts)
 {
     Gles *gles = self;
     Run *run = gles->run;
@@ -219,7 +219,7 @@ static bool dispatch(void *self, int index)
 
     for (int slot = 0; slot < kernel->binding_count; slot++) {
         const Binding *binding = &kernel->bindings[slot];
-        bind(gles, slot, binding,
+        bind(gles, slot, binding, shifts[binding->place.cursor],
              binding->resident ? run->residents[binding->resident - 1] : &gles->memory);
     }
     /* Drivers generate code at the first dispatch. With no parameters it has no items. */
@@ -374,11 +374,11 @@ bool gles_precompile(Gles *gles, const KernelDefinition *definition, Error *erro
         glUseProgram(program);
         for (int slot = 0; slot < definition->operand_count; slot++)
             bind(gles, slot,
-                 &(Binding){{0, 4 * sizeof(Word)},
+                 &(Binding){{{0, 4 * sizeof(Word)}},
                             definition->operands[slot].dtype,
                             .written = definition->operands[slot].written,
                             .wide = definition->operands[slot].wide},
-                 &gles->memory);
+                 0, &gles->memory);
         glDispatchCompute(1, 1, 1);
         glFinish();
         glDeleteProgram(program);
@@ -444,7 +444,7 @@ void gles_destroy(Gles *gles)
     if (gles) {
         budget_give(gles->counted);
         lru_destroy(gles->shaders);
-        glDeleteTextures(MAX_BINDINGS, gles->textures);
+        glDeleteTextures(MAX_LOOP_BINDINGS, gles->textures);
         glDeleteBuffers(
             3, (GLuint[]){gles->memory.name, gles->staging[0].name, gles->staging[1].name});
     }
@@ -495,7 +495,7 @@ void gles_describe(Device *device)
                        .row_kernel = true};
     if (device->options.minimum_limits)
         return;
-    target->bindings = (int)MIN(limit(GL_MAX_COMPUTE_SHADER_STORAGE_BLOCKS), MAX_BINDINGS);
+    target->bindings = (int)MIN(limit(GL_MAX_COMPUTE_SHADER_STORAGE_BLOCKS), MAX_LOOP_BINDINGS);
     target->alignment = (int)MAX(limit(GL_SHADER_STORAGE_BUFFER_OFFSET_ALIGNMENT), 64);
     target->tensor_bytes = limit(GL_MAX_SHADER_STORAGE_BLOCK_SIZE);
     if (!device->software) {

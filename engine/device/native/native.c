@@ -111,7 +111,7 @@ static void choose_entry(NativeRun *n, int index)
         n->run->kernel_times[index].interpreted |= !n->entry;
 }
 
-static bool dispatch(void *self, int index)
+static bool dispatch(void *self, int index, const size_t *shifts)
 {
     const double worth_a_thread = 4e5; /* operations and bytes: some ten microseconds */
     NativeRun *n = self;
@@ -119,7 +119,8 @@ static bool dispatch(void *self, int index)
     for (int slot = 0; slot < kernel->binding_count; slot++) {
         const Binding *binding = &kernel->bindings[slot];
         n->tensors[slot] = binding->resident ? n->run->residents[binding->resident - 1]
-                                             : n->memory + binding->span.offset;
+                                             : n->memory + binding->place.span.offset +
+                                                   shifts[binding->place.cursor];
     }
     n->kernel = kernel;
     if (kernel->definition)
