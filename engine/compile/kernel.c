@@ -6,11 +6,19 @@
 
 #include <assert.h>
 
-static double member_flops(const Fusion *fusion, const Node *member)
+static double piece_flops(const Fusion *fusion, const Node *piece)
 {
+    return fusion_is_root(fusion, piece) ? 0 : (double)piece->size * fusion_cost(fusion, piece);
+}
+
+static double member_flops(const Fusion *fusion, const Group *group, const Node *member)
+{
+    double flops = 0;
     switch (member->kind) {
     case NODE_CONCAT:
-        return 0;
+        for (int i = 0; group->unrolled && i < member->inputs; i++)
+            flops += piece_flops(fusion, member->in[i]);
+        return group->unrolled ? flops : piece_flops(fusion, member->in[group->piece]);
     case NODE_MERGE:
         return 8.0 * member->size;
     case NODE_STENCIL:
@@ -55,6 +63,6 @@ Shader *kernel_write(Scope *scope, const Target *target, const Fusion *fusion, c
                                              : kinds[group_kind(group)];
     assert(shader->kind && "legalising leaves no other anchor");
     for (int i = 0; i < group->members.count; i++)
-        shader->flops += member_flops(fusion, group->members.at[i]);
+        shader->flops += member_flops(fusion, group, group->members.at[i]);
     return shader;
 }

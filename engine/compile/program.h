@@ -42,6 +42,10 @@ static inline bool target_addresses_rows(const Target *target, size_t bytes)
     return target->vectorises_loops || bytes % (size_t)target->alignment == 0;
 }
 
+/* A native kernel may load, and then ignore, so many bytes before and after a tensor that is in the
+ * program's own memory. */
+enum { READ_MARGIN = 256 };
+
 typedef struct {
     size_t offset, bytes;
 } Span;

@@ -9,15 +9,23 @@
 #include "engine/graph/gradient.h"
 
 #include "engine/graph/careful.h"
+#include "engine/graph/examples.h"
+#include "engine/graph/join_slices.h"
 #include "engine/graph/loop.h"
 #include "engine/graph/reversal.h"
 #include "engine/graph/vmap.h"
+
+/* A node's cotangent while its users add to it. */
+typedef struct {
+    Cotangent total;
+    NodeList slices; /* UNVIEWs that are not yet in the total */
+} Sum;
 
 /* Through the graph, or through the body of one loop. */
 typedef struct {
     Graph *g;
     const Table *active; /* by node: those that depend on a wrt */
-    Table cotangents;    /* by node */
+    Table cotangents;    /* by node, its Sum */
     NodeList reached;    /* the nodes that have one */
     Table results;       /* by LOOP node, the Flows of its results */
 } Walk;
@@ -76,12 +84,27 @@ static void add_cotangent(Walk *walk, Node *node, Cotangent part)
 {
     if (!part.value || !node_get(walk->active, node))
         return;
-    Cotangent *total = node_get(&walk->cotangents, node);
-    if (!total) {
-        node_put(&walk->cotangents, node, total = NEW(walk->cotangents.scope, Cotangent, 1));
-        PUSH(walk->cotangents.scope, walk->reached, node);
+    Scope *scope = walk->cotangents.scope;
+    Sum *sum = node_get(&walk->cotangents, node);
+    if (!sum) {
+        node_put(&walk->cotangents, node, sum = NEW(scope, Sum, 1));
+        PUSH(scope, walk->reached, node);
     }
-    *total = merge(walk->g, *total, part);
+    if (!part.mask && is_slice_in_zeros(part.value))
+        PUSH(scope, sum->slices, part.value);
+    else
+        sum->total = merge(walk->g, sum->total, part);
+}
+
+/* NULL if it has none. */
+static const Cotangent *cotangent_of(const Walk *walk, const Node *node)
+{
+    Sum *sum = node_get(&walk->cotangents, node);
+    if (sum && sum->slices.count) {
+        sum->total = merge(walk->g, sum->total, (Cotangent){join_slices(walk->g, sum->slices)});
+        sum->slices.count = 0;
+    }
+    return sum ? &sum->total : NULL;
 }
 
 static void pass_down(Walk *walk, Node *y, Cotangent dy)
@@ -118,9 +141,7 @@ static void pass_through_loop(Walk *outer, Node *loop, Flows results)
         add_cotangent(&body, seeds.at[i].node, seeds.at[i].cotangent);
     walk_order(&body, loop_body(g, body.reached, loop->loop_id));
     for (int i = 0; i < body.reached.count; i++)
-        PUSH(scope, reached,
-             (Flow){body.reached.at[i],
-                    *(Cotangent *)node_get(&body.cotangents, body.reached.at[i])});
+        PUSH(scope, reached, (Flow){body.reached.at[i], *cotangent_of(&body, body.reached.at[i])});
     Flows leaving = reversal_end(reversal, reached);
     for (int i = 0; i < leaving.count; i++)
         add_cotangent(outer, leaving.at[i].node, leaving.at[i].cotangent);
@@ -132,7 +153,7 @@ static void walk_order(Walk *walk, NodeList order)
     const char *origin = g->origin;
     for (int n = order.count - 1; n >= 0; n--) {
         Node *y = order.at[n];
-        const Cotangent *dy = node_get(&walk->cotangents, y);
+        const Cotangent *dy = cotangent_of(walk, y);
         const Flows *results = node_get(&walk->results, y);
         if (!dy && !results)
             continue;
@@ -147,23 +168,30 @@ static void walk_order(Walk *walk, NodeList order)
     g->origin = origin;
 }
 
+/* Notes the nodes that depend on a wrt. Returns them among others, inputs first. */
+static NodeList find_active(Graph *g, NodeList of, NodeList wrt, Table *active)
+{
+    for (int i = 0; i < wrt.count; i++)
+        node_put(active, wrt.at[i], wrt.at[i]);
+    NodeList order = graph_reachable_since(g, of.at, of.count, wrt);
+    find_dependents(g, order, active, true);
+    return order;
+}
+
 /* Each node of `of` starts with its own cotangent in `dy`. */
 static void walk_back(Graph *g, NodeList of, const Cotangent *dy, Node *const *wrt, int count,
                       Node **gradients)
 {
     Scope *scope = scope_child(g->scope);
     Table active = {scope};
-    for (int i = 0; i < count; i++)
-        node_put(&active, wrt[i], wrt[i]);
-    NodeList order = graph_reachable_since(g, of.at, of.count, (NodeList){(Node **)wrt, count});
-    find_dependents(g, order, &active, true);
+    NodeList order = find_active(g, of, (NodeList){(Node **)wrt, count}, &active);
 
     Walk walk = {g, &active, .cotangents = {scope}, .results = {scope}};
     for (int i = 0; i < of.count; i++)
         add_cotangent(&walk, of.at[i], dy[i]);
     walk_order(&walk, order);
     for (int i = 0; i < count; i++) {
-        const Cotangent *total = node_get(&walk.cotangents, wrt[i]);
+        const Cotangent *total = cotangent_of(&walk, wrt[i]);
         gradients[i] = total ? cotangent_settled(g, *total) : like(g, wrt[i], 0);
         PUSH(g->scope, g->derivatives, gradients[i]);
     }
@@ -214,14 +242,57 @@ static Node *by_columns(Graph *g, Node *of, Node *x, Node *element)
     return move_axis(g, columns, 0, of->shape.rank);
 }
 
+static double active_work(NodeList nodes, const Table *active)
+{
+    double work = 0;
+    for (int n = 0; n < nodes.count; n++)
+        work += node_get(active, nodes.at[n]) ? node_work(nodes.at[n]) : 0;
+    return work;
+}
+
+/* What share of a whole pass it takes to go back from one example alone. */
+static double cost_of_example(const Examples *examples, Node *of, NodeList wrt)
+{
+    Graph *g = examples->g;
+    Table active = {g->scope};
+    NodeList order = find_active(g, (NodeList){&of, 1}, wrt, &active), whole = {0};
+    double work = 0;
+    for (int i = 0; i < examples->all.count; i++) {
+        const Share *share = examples->all.at[i];
+        if (share->rebuilt && node_get(&active, share->node))
+            work += node_work(share->node) / (share->run ? examples->batch : 1);
+        else if (!share->rebuilt && !share->run)
+            PUSH(g->scope, whole, share->node);
+    }
+    work += active_work(graph_reachable_since(g, whole.at, whole.count, wrt), &active);
+    return (work + 1) / (active_work(order, &active) + 1);
+}
+
+/* Sets the row of the Jacobian for one element of `of`, and returns what share of a whole pass that
+ * takes. Where `of` has a batch whose examples do not mix, the row needs only the element's own. */
+static double one_row(Graph *g, Node *of, Node *element, NodeList wrt, Node **rows)
+{
+    const double worth_cutting = 0.5;
+    int batch = of->shape.rank && of->size ? of->shape.dim[0] : 1;
+    Examples *examples = batch > 2 ? examples_find(g, (NodeList){&of, 1}, batch, true) : NULL;
+    double cost = examples ? cost_of_example(examples, of, wrt) : 1;
+    if (examples && cost < worth_cutting) {
+        Node *each = like(g, element, of->size / batch);
+        of = *examples_build(examples, apply2(g, FN_floor_divide, element, each));
+        element = apply2(g, FN_modulo, element, each);
+    }
+    Cotangent unit = unit_vector(g, of, element);
+    walk_back(g, (NodeList){&of, 1}, &unit, wrt.at, wrt.count, rows);
+    return cost < worth_cutting ? cost : 1;
+}
+
 void jacobian(Graph *g, Node *of, Node *const *wrt, int count, Node **jacobians)
 {
     Node *element = mark(g, fill(g, DT_INT32, SCALAR, 0));
-    Cotangent unit = unit_vector(g, of, element);
-    walk_back(g, (NodeList){&of, 1}, &unit, wrt, count, jacobians);
+    double passes = of->size * one_row(g, of, element, (NodeList){(Node **)wrt, count}, jacobians);
     NodeList rows = {NEW(g->scope, Node *, count)};
     for (int i = 0; i < count; i++)
-        if (of->size && of->size <= wrt[i]->size)
+        if (of->size && passes <= wrt[i]->size)
             rows.at[rows.count++] = jacobians[i];
     over_elements(g, rows, element, of->size);
     for (int i = 0, next = 0; i < count; i++) {
@@ -230,7 +301,7 @@ void jacobian(Graph *g, Node *of, Node *const *wrt, int count, Node **jacobians)
         for (int axis = 0; axis < x->shape.rank; axis++)
             shape_push(g, &shape, x->shape.dim[axis]);
         jacobians[i] = shape_size(&shape) == 0 ? fill(g, x->dtype, shape, 0)
-                       : of->size <= x->size   ? reshape(g, rows.at[next++], shape)
+                       : passes <= x->size     ? reshape(g, rows.at[next++], shape)
                                                : reshape(g, by_columns(g, of, x, element), shape);
         jacobians[i] = cast(g, jacobians[i], x->dtype);
     }

@@ -83,6 +83,13 @@ size_t node_bytes(const Node *node)
     return (size_t)node->size * dtype_words(node->dtype) * sizeof(Word);
 }
 
+double node_work(const Node *node)
+{
+    if (node->kind == NODE_VIEW || node->kind == NODE_RESHAPE || node->kind == NODE_SPLAT)
+        return 0;
+    return node->map[0] ? (double)shape_size(&node->map[0]->loop) : node->size;
+}
+
 void *node_get(const Table *table, const Node *node)
 {
     return table_get(table, &node->id, sizeof node->id);

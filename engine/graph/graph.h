@@ -111,6 +111,8 @@ Node *graph_rebuild(Graph *g, const Node *node, Node *const *in);
 
 /* Of its elements in memory. */
 size_t node_bytes(const Node *node);
+/* Roughly, the elements or products that computing it goes through. */
+double node_work(const Node *node);
 bool node_varies_with(const Node *node, int loop_id);
 /* Whether it lies in a loop inside the body of this LOOP. */
 bool node_is_nested_in(const Node *node, const Node *loop);

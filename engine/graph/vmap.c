@@ -58,6 +58,19 @@ static Node *unfolded_inside(const Batcher *b, const Node *node, Node *result)
     return move_axis(b->g, reshape(b->g, result, shape), 2, 0);
 }
 
+/* With the same table for every example, their indices join, and the table is not repeated. */
+static Node *batch_gather(const Batcher *b, const Node *node)
+{
+    Graph *g = b->g;
+    if (batched_of(b, node->in[0]))
+        return gather_rows(g, folded(b, node->in[0]), folded(b, node->in[1]));
+    Node *indices = move_axis(g, batched_of(b, node->in[1]), 0, 1);
+    int tables = node->shape.dim[0];
+    Node *rows =
+        gather_rows(g, node->in[0], reshape(g, indices, SHAPE(tables, indices->size / tables)));
+    return move_axis(g, reshape(g, rows, SHAPE(tables, b->batch_size, node->size / tables)), 1, 0);
+}
+
 /* With the same indices for every example, the examples go inside the rows, and are sorted only
  * once. */
 static Node *batch_scatter(const Batcher *b, const Node *node)
@@ -135,6 +148,8 @@ static Node *batch_node(const Batcher *b, const Node *node)
     }
     case NODE_CONTRACT:
         return batch_contract(b, node);
+    case NODE_GATHER:
+        return batch_gather(b, node);
     case NODE_SCATTER:
         return batch_scatter(b, node);
     case NODE_LINALG:

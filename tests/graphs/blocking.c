@@ -47,8 +47,8 @@ static const Middle BATCHES[] = {
     {"a scan along the batch", THEN(z, Cumsum, "'h'", "'axis': 0")},
     {"a reversed batch", THEN(z, Reverse, "'h'", "'dims': [0]")},
     {"a shifted batch", THEN(p, Pad, "'h'", "'paddings': [[1, 0], [0, 0], [0, 0]]") THEN(z, Slice, "'p'", "'begin': [0, 0, 0], 'size': [12, -1, -1]")},
-    {"examples dealt out anew", THEN(t, Transpose, "'h'", "'perm': [1, 0, 2]") THEN(z, Reshape, "'t'", "'shape': [12, -1, 1024]")},
-    {"each example's own number", THEN(n, Range, "", "'start': 0, 'stop': 12") THEN(c, Reshape, "'n'", "'shape': [12, 1, 1]") THEN(z, Mul, "'h', 'c'")},
+    {"examples dealt out anew", THEN(t, Transpose, "'h'", "'perm': [1, 0, 2]") THEN(z, Reshape, "'t'", "'shape': [12, -1, 1024]"), true},
+    {"each example's own number", THEN(n, Range, "", "'start': 0, 'stop': 12") THEN(c, Reshape, "'n'", "'shape': [12, 1, 1]") THEN(z, Mul, "'h', 'c'"), true},
 };
 // clang-format on
 

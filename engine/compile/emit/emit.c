@@ -240,6 +240,15 @@ static bool is_surely_outside(const Emitter *e, const Index *index, const IndexM
            (at < 0 || at % divisor || at / divisor >= map->source.dim[axis]);
 }
 
+/* By how many elements of memory an axis of the source may be missed. */
+static int64_t overreach_of(const IndexMap *map, int axis)
+{
+    Range range = map_range(map, axis);
+    int64_t miss = MAX(MAX(-range.least, range.greatest + 1 - map->source.dim[axis]), 0);
+    return map->divisor[axis] > 1 ? MAX_ELEMENTS
+                                  : miss * shape_span(&map->source, axis + 1, map->source.rank);
+}
+
 static Ref emit_fill(Emitter *e, const void *owner, DType dtype, Scalar fill)
 {
     return fill.bits ? emit_constant(e, owner, dtype, fill) : emit_zero(e, dtype);
@@ -264,19 +273,21 @@ Ref emit_mapped(Emitter *e, const Node *x, const IndexMap *map, const Index *con
         if (!map_axis_in_range(map, j) && is_surely_outside(e, axes[j], map, j))
             return emit_fill(e, owner, x->dtype, fill);
 
-    /* Where only some lanes of a loop are in range, a conditional load vectorises. */
+    /* Where only some lanes of a loop are in range, clamping would keep it from vectorising. A load
+     * may reach a little past the tensor instead, and otherwise is conditional. */
     const Node *source = x->kind == NODE_RESHAPE ? x->in[0] : x;
-    bool stored = is_in_memory(e, source), looped = e->shader->target->vectorises_loops,
-         conditional = false;
+    bool stored = is_in_memory(e, source), looped = e->shader->target->vectorises_loops;
+    int64_t overreach = 0;
     for (int j = 0; j < map->source.rank; j++)
-        conditional |=
-            looped && stored && !map_axis_in_range(map, j) && index_follows_lane(code, axes[j]);
+        overreach +=
+            looped && stored && index_follows_lane(code, axes[j]) ? overreach_of(map, j) : 0;
+    bool conditional = overreach > (source->kind == NODE_RESIDENT ? 0 : READ_MARGIN / 8);
     code->place = x;
     for (int j = 0; j < map->source.rank; j++) {
         code->axis = j;
+        bool clamp = looped && !conditional && !(overreach && index_follows_lane(code, axes[j]));
         if (!map_axis_in_range(map, j))
-            axes[j] = bound_axis(e, axes[j], map->divisor[j], map->source.dim[j],
-                                 looped && !conditional, &inside);
+            axes[j] = bound_axis(e, axes[j], map->divisor[j], map->source.dim[j], clamp, &inside);
     }
 
     /* A load takes the offset as a parameter, so that more kernels share their text. A view below

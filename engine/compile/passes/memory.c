@@ -58,11 +58,19 @@ static void remove_hole(Memory *memory, int i)
     memmove(&holes[i], &holes[i + 1], (size_t)(--memory->holes.count - i) * sizeof *holes);
 }
 
+/* A processor stalls a load behind any recent store whose address is the same modulo 4096. */
+size_t memory_skew(const Target *target, size_t bytes)
+{
+    enum { PAGE = 4096, SKEW = 9 * 64 };
+    return target->vectorises_loops && bytes % PAGE == 0 ? SKEW : 0;
+}
+
 /* Takes the smallest hole that fits, or grows the block. */
 static Span take(Memory *memory, const Node *node)
 {
     size_t bytes = ROUND_UP(MAX(node_bytes(node), memory->slots[node->id].reserved),
                             (size_t)memory->target->alignment);
+    bytes += memory_skew(memory->target, bytes);
     Span *holes = memory->holes.at;
     int best = -1, last = memory->holes.count - 1;
     for (int i = 0; i <= last; i++)

@@ -10,6 +10,8 @@ typedef struct Memory Memory;
 Memory *memory_create(Graph *g, const Target *target);
 /* Fails unless a kernel of the device can take the tensor. */
 void memory_check_size(const Memory *memory, const Node *node);
+/* The gap that is best left after a tensor of this size. */
+size_t memory_skew(const Target *target, size_t bytes);
 /* Gives the node more room than its elements take, for other tensors to lie in. */
 void memory_reserve(Memory *memory, const Node *node, size_t bytes);
 /* Notes that step number `time` uses the node. Times must not decrease. memory_place() adds the

@@ -65,6 +65,7 @@ static Lodging lodge_chain(Layer *l, Node *head, Node *first)
     size_t bytes = node_bytes(host);
     traced &= target_addresses_rows(r->target, bytes);
     size_t stride = traced ? bytes : ROUND_UP(bytes, (size_t)r->target->alignment);
+    stride += traced ? 0 : memory_skew(r->target, stride);
     int rows = chain.count + (traced ? l->loop.steps - 1 : 0);
     memory_reserve(r->memory, host, (size_t)rows * stride);
     Lodging lodging = {0};

@@ -163,7 +163,7 @@ static void count_up(uint32_t *out, const uint32_t *starts, int rows, int lanes,
 static void copy_rows(uint32_t *out, const uint32_t *x, const uint32_t *starts, int rows, int lanes)
 {
     for (int r = 0; r < rows; r++, out += lanes) {
-        const uint32_t *row = x + starts[r];
+        const uint32_t *row = x + (int32_t)starts[r];
         if (lanes < CHUNK)
             memcpy(out, row, (size_t)lanes * sizeof *out);
         for (int k = 0; lanes >= CHUNK && k < lanes; k += CHUNK) {

@@ -235,6 +235,12 @@ static bool is_contiguous(const Machine *m, const Cell *address)
            (address->row_step == (uint32_t)m->lanes || m->rows == 1);
 }
 
+/* An address may lie in the margin before the tensor. */
+static char *element_at(char *tensor, uint32_t address, size_t width)
+{
+    return tensor + (int32_t)address * (ptrdiff_t)width;
+}
+
 /* Copies elements between a tensor and a block, where the condition holds if there is one. It is
  * inlined for each width, so that a copy is one move. */
 static inline __attribute__((always_inline)) void move_each(char *tensor, char *block, size_t width,
@@ -243,8 +249,8 @@ static inline __attribute__((always_inline)) void move_each(char *tensor, char *
 {
     for (int i = 0; i < count; i++, block += width)
         if (!holds || holds[i])
-            memcpy(stores ? tensor + addresses[i] * width : block,
-                   stores ? block : tensor + addresses[i] * width, width);
+            memcpy(stores ? element_at(tensor, addresses[i], width) : block,
+                   stores ? block : element_at(tensor, addresses[i], width), width);
 }
 
 static void gather(void *out, void *tensor, size_t width, const uint32_t *addresses,
@@ -271,13 +277,13 @@ static void load(Machine *m, Ref ref, const Instruction *x)
                elements_of(m, &m->cells[x->in[1]], 4, m->scratch[1]), count);
     } else if (variation(address) == NOWHERE) {
         *y = (Cell){0};
-        memcpy(&y->base, tensor + (uint32_t)address->base.i * width, width);
+        memcpy(&y->base, element_at(tensor, (uint32_t)address->base.i, width), width);
     } else if (variation(address) == OVER_ROWS) {
         y->reach = DATA_BY_ROW;
         gather(take_buffer(m, y), tensor, width, row_starts(m, address, m->scratch[0]), NULL,
                m->rows);
     } else if (is_contiguous(m, address)) {
-        const void *first = y->data = tensor + (uint32_t)address->base.i * width;
+        const void *first = y->data = element_at(tensor, (uint32_t)address->base.i, width);
         if (count % CHUNK)
             memcpy(take_buffer(m, y), first, (size_t)count * width);
     } else if (address->reach != DATA_BY_ELEMENT && address->lane_step == 1 && m->lanes >= 4) {
@@ -286,7 +292,7 @@ static void load(Machine *m, Ref ref, const Instruction *x)
         if (width == 4)
             m->blocks->copy_rows(y->buffer, (const uint32_t *)tensor, starts, m->rows, m->lanes);
         for (size_t r = 0, bytes = (size_t)m->lanes * width; width == 8 && r < (size_t)m->rows; r++)
-            memcpy(out + r * bytes, tensor + starts[r] * width, bytes);
+            memcpy(out + r * bytes, element_at(tensor, starts[r], width), bytes);
     } else {
         gather(take_buffer(m, y), tensor, width, elements_of(m, address, 4, m->scratch[0]), NULL,
                count);
@@ -301,11 +307,12 @@ static void store(const Machine *m, const Instruction *x)
     char *tensor = m->tensors[x->detail],
          *values = (char *)elements_of(m, &m->cells[x->in[2]], width, m->scratch[1]);
     if (is_contiguous(m, address)) {
-        memcpy(tensor + (uint32_t)address->base.i * width, values, (size_t)m->rows * row_bytes);
+        memcpy(element_at(tensor, (uint32_t)address->base.i, width), values,
+               (size_t)m->rows * row_bytes);
     } else if (address->reach != DATA_BY_ELEMENT && address->lane_step == 1 && m->lanes >= 4) {
         const uint32_t *starts = row_starts(m, address, m->scratch[0]);
         for (size_t r = 0; r < (size_t)m->rows; r++)
-            memcpy(tensor + starts[r] * width, values + r * row_bytes, row_bytes);
+            memcpy(element_at(tensor, starts[r], width), values + r * row_bytes, row_bytes);
     } else if (width == 4) {
         move_each(tensor, values, 4, true, elements_of(m, address, 4, m->scratch[0]), NULL,
                   m->rows * m->lanes);

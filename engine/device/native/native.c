@@ -162,7 +162,7 @@ static void free_memory(Context *context)
 
 static char *memory_for(NativeRun *n, Context *context)
 {
-    size_t bytes = n->run->program->bytes + ALIGNMENT;
+    size_t bytes = n->run->program->bytes + ALIGNMENT + 2 * (size_t)READ_MARGIN;
     if (context && context->bytes < bytes) {
         free_memory(context);
         Error error;
@@ -175,7 +175,7 @@ static char *memory_for(NativeRun *n, Context *context)
         }
     }
     char *memory = context ? context->memory : scope_reserve(n->scope, bytes);
-    return memory + (ALIGNMENT - (uintptr_t)memory % ALIGNMENT);
+    return memory + READ_MARGIN + (ALIGNMENT - (uintptr_t)memory % ALIGNMENT);
 }
 
 typedef struct {
