@@ -41,6 +41,8 @@ JOBS = [
         settings={"steps": science.ODE_STEPS, "step": science.ODE_STEP, "doubles": True}),
     *(Job(f"wave-{side}", partial(science.wave, side=side), peers=("jax",), program="wave",
           settings={"steps": science.WAVE_STEPS}) for side in (64, 512)),
+    *(Job(f"gaussian-{points}", partial(science.gaussian_process, points=points), peers=("jax",),
+          program="gaussian_process", settings={"doubles": True}) for points in (50, 1000)),
     *(Job(f"lstm-{steps}", partial(science.lstm, steps=steps), model="bench-lstm",
           define=science.lstm_model, peers=("pytorch",), program="lstm") for steps in (256, 1000)),
     Job("per-example", science.per_example, model="bench-small", define=science.small_model,

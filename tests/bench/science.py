@@ -71,6 +71,23 @@ def wave(rng: random.Random, side: int) -> Case:
                          encoding="b64")
 
 
+def gaussian_process(rng: random.Random, points: int) -> Case:
+    """The negative log likelihood of examples/gaussian_process.py, less its constant."""
+    g = Graph()
+    squares = g.op("Unpack", g.op("Square", g.op("Exp", "logs")))
+    distances = g.op("SquaredDifference", g.op("ExpandDims", "t", dim=1), "t")
+    correlations = g.op("Exp", g.op("Mul", g.op("Div", -0.5, f"{squares}:0"), distances))
+    jitter = g.op("Mul", f"{squares}:2", g.op("Diag", g.op("OnesLike", "t")))
+    factor = g.op("Cholesky", g.op("Add", g.op("Mul", f"{squares}:1", correlations), jitter))
+    misfits = g.op("Mul", g.op("Square", g.op("TriangularSolve", factor, "y")), 0.5)
+    volumes = g.op("Log", g.op("Einsum", factor, equation="ii->i"))
+    g.op("Sum", g.op("Add", misfits, volumes), name="loss")
+    times = [10 * i / points for i in range(points)]
+    return with_gradient({
+        "logs": doubles([rng.random() / 2, rng.random() / 2, -2], 3), "t": doubles(times, points),
+        "y": doubles([math.sin(t) + rng.gauss(0, 0.1) for t in times], points)}, g, "logs")
+
+
 def lstm_model(rng: random.Random) -> Json:
     """The gates are in PyTorch's order."""
     g, body = Network(rng, x=[-1, 1, LSTM_FEATURES]), Graph("b")

@@ -97,6 +97,16 @@ def wave(spec: Json) -> Program:
     return lambda speed: list(jax.value_and_grad(energy)(speed))
 
 
+def gaussian_process(_: Json) -> Program:
+    def loss(logs: Array, t: Array, y: Array) -> Array:
+        length, amplitude, noise = jnp.exp(logs) ** 2
+        signal = amplitude * jnp.exp(-0.5 / length * (t[:, None] - t) ** 2)
+        factor = jnp.linalg.cholesky(signal + noise * jnp.eye(len(t)))
+        z = jax.scipy.linalg.solve_triangular(factor, y, lower=True)
+        return jnp.sum(z**2 / 2 + jnp.log(jnp.diag(factor)))
+    return lambda *inputs: list(jax.value_and_grad(loss)(*inputs))
+
+
 def depthwise_by_slices(step: Step, x: Array) -> Array:
     """On a CPU, XLA fuses this into a loop that is several times faster than its own kernel."""
     x = jnp.pad(x, [(0, 0), step.padding, step.padding, (0, 0)])
