@@ -71,12 +71,15 @@ endif
 
 # The scalar functions become one entry, in the order in which they use each other.
 SCALARS := scalar=scalar/bits.glsl,scalar/arithmetic.glsl,scalar/integer.glsl,scalar/narrow.glsl
-SCALARS := $(SCALARS),scalar/exponential.glsl,scalar/trigonometry.glsl
-SKELETONS := $(wildcard shaders/*.* shaders/native/*)
+SCALARS := $(SCALARS),scalar/exponential.glsl,scalar/trigonometry.glsl,scalar/normal.glsl
+SCALARS := $(SCALARS),scalar/pair.glsl,scalar/gamma.glsl
+# So do their twins for 64 bits.
+SCALARS += native/scalar64.h=native/scalar64.h,native/special64.h
+SKELETONS := $(filter-out %64.h,$(wildcard shaders/*.* shaders/native/*))
 ASSETS := $(wildcard server/assets/*.* server/assets/*/*.*)
 
 $(BUILD)/engine/compile/emit/library.o: $(BUILD)/shaders.inc
-$(BUILD)/shaders.inc: tools/embed $(SKELETONS) $(wildcard shaders/scalar/*)
+$(BUILD)/shaders.inc: tools/embed $(SKELETONS) $(wildcard shaders/scalar/* shaders/native/*64.h)
 	@mkdir -p $(@D)
 	@tools/embed shaders $(SCALARS) $(SKELETONS:shaders/%=%) > $@
 

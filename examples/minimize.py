@@ -3,7 +3,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize  # type: ignore[import]
+from scipy.optimize import minimize
 
 from arrays import run
 

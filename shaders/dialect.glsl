@@ -29,6 +29,10 @@ uniform ivec4 p[PARAMETER_VECTORS];
 #define keep(v) intBitsToFloat(floatBitsToInt(v) ^ p[0].x)
 #define keep_int(i) ((i) ^ p[0].x)
 
+struct FloatPair {
+    float high, low;
+};
+
 uint multiply_high(uint a, uint b)
 {
     uint high, low;

@@ -4,6 +4,7 @@
 #include "engine/graph/sequence.h"
 
 #include <assert.h>
+#include <math.h>
 
 /* x / (a^2 + b^2), without squaring. */
 static Node *over_squared_norm(Graph *g, Node *x, Node *a, Node *b)
@@ -39,6 +40,34 @@ static Node *through_power(Graph *g, Node *dy, Node *y, Node *a, Node *b, Node *
     tame =
         logical_and(g, tame, logical_and(g, apply(g, FN_is_finite, y), apply(g, FN_is_finite, b)));
     return where(g, tame, divide(g, mul(g, mul(g, dy, y), b), a), mul(g, dy, slope));
+}
+
+/* The second derivative of log_ndtr at a, where y is the first.
+ *
+ * It is -y (a + y), but to the left y is nearly -a, and each further derivative of that product
+ * would cancel more. There y = -a + m(1), in the continued fraction of normal.glsl. The slope of
+ * m(n) is m(n) (m(n + 1) - m(n)), which cancels little at any order. */
+static Node *log_ndtr_curvature(Graph *g, Node *a, Node *y)
+{
+    Node *first = apply2(g, FN_mills_fraction, neg(g, a), like(g, a, 1)),
+         *second = apply2(g, FN_mills_fraction, neg(g, a), like(g, a, 2));
+    return where(g, less(g, a, like(g, a, -1)), offset(g, mul(g, first, sub(g, second, first)), -1),
+                 neg(g, mul(g, y, add(g, a, y))));
+}
+
+/* y is 1 / a, or for a negative a pi cot(pi a). */
+static Node *digamma_pole_slope(Graph *g, Node *a, Node *y)
+{
+    Node *of_cotangent = only_if(g, less(g, a, like(g, a, 0)), like(g, a, -M_PI * M_PI));
+    return sub(g, of_cotangent, mul(g, y, y));
+}
+
+/* The slope of digamma(1 + |a|) - digamma_pole(a). The kink of |a| lies at a pole. */
+static Node *trigamma(Graph *g, Node *a)
+{
+    Node *smooth = apply2(g, FN_zeta_after, apply(g, FN_abs, a), like(g, a, 2));
+    return sub(g, mul(g, apply(g, FN_sign, a), smooth),
+               digamma_pole_slope(g, a, apply(g, FN_digamma_pole, a)));
 }
 
 static Node *map_rule(Graph *g, Node *y, int operand, Node *dy)

@@ -3,6 +3,7 @@
 
 #include "shaders/native/dialect.h"
 #include "shaders/native/scalar64.h"
+#include "shaders/native/special64.h"
 
 // clang-format off
 #include "shaders/scalar/bits.glsl"
@@ -11,4 +12,7 @@
 #include "shaders/scalar/narrow.glsl"
 #include "shaders/scalar/exponential.glsl"
 #include "shaders/scalar/trigonometry.glsl"
+#include "shaders/scalar/normal.glsl"
+#include "shaders/scalar/pair.glsl"
+#include "shaders/scalar/gamma.glsl"
 // clang-format on

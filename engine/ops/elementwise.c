@@ -216,6 +216,11 @@ const Op ELEMENTWISE_OPS[] = {
     {"Atanh", "The inverse hyperbolic tangent.", unary, X(FLOAT), .variant = FN_atanh},
     {"Erf", "The error function.", unary, X(FLOAT), .variant = FN_erf},
     {"Erfc", "1 - Erf(x), accurate in the tail.", unary, X(FLOAT), .variant = FN_erfc},
+    {"Erfinv", "The inverse of Erf.", unary, X(FLOAT), .variant = FN_erfinv},
+    {"LogNdtr", "The logarithm of the standard normal distribution function, accurate in both tails.", unary, X(FLOAT), .variant = FN_log_ndtr},
+    {"Ndtri", "The inverse of the standard normal distribution function.", unary, X(FLOAT), .variant = FN_ndtri},
+    {"Lgamma", "The logarithm of the gamma function's magnitude.", unary, X(FLOAT), .variant = FN_lgamma},
+    {"Digamma", "The derivative of Lgamma; NaN at negative whole numbers.", unary, X(FLOAT), .variant = FN_digamma},
 
     {"Sigmoid", "1 / (1 + exp(-x)).", unary, X(FLOAT), .variant = FN_sigmoid},
     {"Softplus", "log(1 + exp(x)).", unary, X(FLOAT), .variant = FN_softplus},

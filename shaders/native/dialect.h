@@ -20,6 +20,12 @@ typedef union {
     uint bits;
 } FloatBits;
 
+typedef struct {
+    float high, low;
+} FloatPair;
+
+#define FloatPair(high, low) ((FloatPair){high, low})
+
 FN uint bits(float x)
 {
     return (FloatBits){.value = x}.bits;

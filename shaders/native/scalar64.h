@@ -108,7 +108,7 @@ OF_TWO(uint64, uint64, power_int,        wrapping_power(a, b))
 #define LIBM(name) FLOAT_ONE(name, __builtin_##name(a))
 
 LIBM(floor) LIBM(ceil) LIBM(sqrt) LIBM(expm1) LIBM(log) LIBM(log1p)
-LIBM(sinh) LIBM(cosh) LIBM(tanh) LIBM(asinh) LIBM(acosh) LIBM(atanh) LIBM(erf) LIBM(erfc)
+LIBM(sinh) LIBM(cosh) LIBM(tanh) LIBM(asinh) LIBM(acosh) LIBM(atanh)
 LIBM(sin) LIBM(cos) LIBM(tan) LIBM(asin) LIBM(acos) LIBM(atan)
 
 /* A call of libm would keep a kernel from vectorising. With a = k ln 2 + r, this is 2^k times the
@@ -156,13 +156,6 @@ FN float64 logistic_slope(float64 t)
     return e / ((1 + e) * (1 + e));
 }
 
-/* The rounding of the square comes back as a correction of the first order. */
-FN float64 exp_of_minus_square(float64 a)
-{
-    float64 square = a * a;
-    return square > 800 ? 0 : __builtin_exp(-square) * (1 - __builtin_fma(a, a, -square));
-}
-
 FN int64 ordered_bits(float64 a)
 {
     int64 size = (int64)((DoubleBits){.value = a}.bits & ~0ULL >> 1);
@@ -197,7 +190,6 @@ FLOAT_ONE(softplus,         fn_relu_float64(a) + __builtin_log1p(__builtin_exp(-
 FLOAT_ONE(tanh_slope,       4 * logistic_slope(2 * a))
 FLOAT_ONE(asinh_slope,      1 / __builtin_hypot(1, a))
 FLOAT_ONE(sine_of_slope,    __builtin_isinf(a) ? __builtin_copysign(1, a) : a / __builtin_hypot(1, a))
-FLOAT_ONE(erf_slope,        1.1283791670955126 * exp_of_minus_square(a))
 FLOAT_ONE(atan_slope,       1 / (1 + a * a))
 FLOAT_ONE(to_float64,       a)
 

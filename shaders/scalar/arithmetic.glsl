@@ -114,8 +114,9 @@ FN float fn_round(float x)
     float a = pick(may_have_fraction(x), magnitude(x), 0.0f);
     int whole = to_int(a);
     float fraction = a - keep(to_float(whole));
-    flag up = either(fraction > 0.5f, both(fraction == 0.5f, (whole & 1) != 0));
-    return pick(may_have_fraction(x), times_sign(to_float(whole + pick_int(up, 1, 0)), x), x);
+    // The last bit stays an integer, since GCC 12 cannot vectorise it as a condition.
+    int up = pick_int(fraction == 0.5f, whole & 1, pick_int(fraction > 0.5f, 1, 0));
+    return pick(may_have_fraction(x), times_sign(to_float(whole + up), x), x);
 }
 
 // A negative quotient that underflows, or is flushed, still lies below zero.

@@ -11,9 +11,11 @@ ops = tf.raw_ops
 SMOOTH = {
     **dict.fromkeys("Asinh Atan Cos Cosh Erf Erfc Exp Expm1 Neg Sigmoid Sin Sinh Square Tanh"
                     .split(), (-3.0, 3.0)),
-    **dict.fromkeys("Acos Asin Atanh Log1p Tan".split(), (-0.9, 0.9)),
+    **dict.fromkeys("Acos Asin Atanh Erfinv Log1p Tan".split(), (-0.9, 0.9)),
     **dict.fromkeys("Inv Log Reciprocal Rsqrt Sqrt".split(), (0.1, 5.0)),
     "Acosh": (1.1, 5.0),
+    "Ndtri": (0.05, 0.95),
+    **dict.fromkeys(["Digamma", "Lgamma"], (0.1, 5.0)),
 }
 NARROW_INTEGERS = ("int8", "uint8", "int16", "uint16", "uint32")
 

@@ -22,6 +22,7 @@ FAMILIES = [
     "factorisations",
     "loops",
     "simulations",
+    "special",
 ]
 
 TOLERANCE = 1e-9

@@ -1,5 +1,6 @@
 /* The smooth functions to third order against closed forms, at 0, where a formula built on |x|
  * would show its kink, and in the tails, where one built on the result would cancel. */
+#include "tests/scalar/special.h"
 #include "tests/support/runner.h"
 #include "tests/support/test.h"
 
@@ -22,6 +23,10 @@
     ORDERS(Softplus,   EVERYWHERE, 1 / (2 + 2 * cosh(x)), 1 / (1 + exp(-x)), u, -u * tanh(x / 2)) \
     ORDERS(Tanh,       EVERYWHERE, pow(cosh(x), -2), u, -2 * u * tanh(x), u * (4 - 6 * u)) \
     ORDERS(Erf,        "[0, 1e-6, -0.4, 2, -5, 9, -1e20]", M_2_SQRTPI * exp(-x * x), u, -2 * x * u, (4 * x * x - 2) * u) \
+    ORDERS(Erfinv,     WITHIN_ONE, reference_erfinv_slope(x), u, 2 * reference_erfinv(x) * u * u, (2 + 8 * pow(reference_erfinv(x), 2)) * pow(u, 3)) \
+    ORDERS(Ndtri,      "[0.5, 0.500001, 0.3, 0.9, 0.999999, 1e-4, 1e-12]", reference_ndtri_slope(x), u, reference_ndtri(x) * u * u, (1 + 2 * pow(reference_ndtri(x), 2)) * pow(u, 3)) \
+    ORDERS(LogNdtr,    "[0, 0.4, 2, 12, -6, -1e3, -1e10]", reference_log_ndtr(x, 1), u, reference_log_ndtr(x, 2), reference_log_ndtr(x, 3)) \
+    ORDERS(Lgamma,     "[1e-8, 1, 2.5, 1e12, -0.3, -7.001, -1000.5]", reference_polygamma(x, 0), u, reference_polygamma(x, 1), reference_polygamma(x, 2)) \
     ORDERS(Sin,        FAR, cos(x), u, -sin(x), -u) \
     ORDERS(Cos,        FAR, sin(x), -u, -cos(x), u) \
     ORDERS(Tan,        FAR, pow(cos(x), -2), u, 2 * u * tan(x), u * (6 * u - 4)) \

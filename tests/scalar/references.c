@@ -1,5 +1,7 @@
 #include "tests/scalar/references.h"
 
+#include "tests/scalar/special.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -60,6 +62,17 @@ static double power_slope(double a, double b)
     if (b == 0 || isnan(pow(a, b)))
         return b == 0 ? 0 : NAN;
     return (signbit(a) && fmod(b, 2) == 0 ? -b : b) * pow(fabs(a), b - 1);
+}
+
+static double mills_slope(double t, double n)
+{
+    long double m = reference_mills_fraction(t, n);
+    return (double)(m * (m - reference_mills_fraction(t, n + 1)));
+}
+
+static double zeta_slope(double z, double s)
+{
+    return -s * reference_zeta_after(z, s + 1);
 }
 
 /* As in TensorFlow, the quotient is rounded to a float first. */
@@ -185,6 +198,20 @@ static double scrambled(int64_t counter, int64_t key)
     SMOOTH(erf,              2, 3, erf(a), M_2_SQRTPI * exp(-a * a), 0)                            \
     SMOOTH(erfc,             4, 3, erfc(a), -M_2_SQRTPI * exp(-a * a), 0)                          \
     SMOOTH(erf_slope, 2, 2, M_2_SQRTPI * exp(-a * a), -2 * a * M_2_SQRTPI * exp(-a * a), 0)        \
+    SMOOTH(erfinv,           3, 5, reference_erfinv(a), reference_erfinv_slope(a), 0)              \
+    SMOOTH(erfinv_slope,     5, 10, reference_erfinv_slope(a),                                     \
+                                   2 * reference_erfinv(a) * pow(reference_erfinv_slope(a), 2), 0) \
+    SMOOTH(ndtri,            4, 6, reference_ndtri(a), reference_ndtri_slope(a), 0)                \
+    SMOOTH(ndtri_slope,      6, 9,  reference_ndtri_slope(a),                                      \
+                                   reference_ndtri(a) * pow(reference_ndtri_slope(a), 2), 0)       \
+    SMOOTH(log_ndtr,         5, 4, reference_log_ndtr(a, 0), reference_log_ndtr(a, 1), 0)          \
+    SMOOTH(log_ndtr_slope,   4, 12, reference_log_ndtr(a, 1), reference_log_ndtr(a, 2), 0)         \
+    SMOOTH(mills_fraction,   4, 65, (double)reference_mills_fraction(a, b), mills_slope(a, b), 0)  \
+    SMOOTH(lgamma,           4, 4, isinf(a) ? a : lgamma(a), reference_polygamma(a, 0), 0)         \
+    SMOOTH(digamma,          4, 8, reference_polygamma(a, 0), reference_polygamma(a, 1), 0)        \
+    SMOOTH(digamma_pole,     5, 8, reference_digamma_pole(a),                                      \
+                                   -pow(reference_digamma_pole(a), 2) - (a < 0) * M_PI * M_PI, 0)  \
+    SMOOTH(zeta_after,       5, 6, reference_zeta_after(a, b), zeta_slope(a, b), 0)                \
     SMOOTH(sin,              3, 3, sin(a), cos(a), 0)                                              \
     SMOOTH(cos,              3, 3, cos(a), -sin(a), 0)                                             \
     SMOOTH(tan,              4, 7, tan(a), 1 / cos(a) / cos(a), 0)                                 \
@@ -216,4 +243,21 @@ const Reference *reference_for(Function function)
     [FN_##name] = {value_##name, ulps, {by_a_##name, by_b_##name}, slope_ulps},
     static const Reference references[FUNCTION_COUNT] = {REFERENCES};
     return references[function].value ? &references[function] : NULL;
+}
+
+bool reference_covers(Function function, double a, double b)
+{
+    if (function == FN_erfinv_slope) /* its slope uses erfinv, which may have been flushed */
+        return fpclassify((float)(a / M_2_SQRTPI)) != FP_SUBNORMAL;
+    bool is_order = b == rint(b) && b <= 12;
+    if (function == FN_mills_fraction)
+        return a >= 1 && a < 1e37 && is_order && b >= 1;
+    if (function == FN_zeta_after) /* no term of its sum, or of its slope's, may be flushed */
+        return a >= 0 && is_order && b >= 2 && pow(a + 5, -b - 1) > FLT_MIN;
+    return true;
+}
+
+bool is_beside_negative_zero(Function function, double a, double wanted)
+{
+    return (function == FN_lgamma || function == FN_digamma) && a < 0 && fabs(wanted) < 0.01;
 }

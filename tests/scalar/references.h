@@ -15,3 +15,9 @@ typedef struct {
 
 /* NULL if the function has none. */
 const Reference *reference_for(Function function);
+/* Whether these operands are judged. Some rows serve only derivative rules, which give them a
+ * limited range, and for b a small order. */
+bool reference_covers(Function function, double a, double b);
+/* Lgamma and digamma have a zero or two between any negative whole numbers. Beside those, their
+ * errors are small only in absolute terms. */
+bool is_beside_negative_zero(Function function, double a, double wanted);

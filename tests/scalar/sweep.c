@@ -120,12 +120,15 @@ static void judge(const char *label, const Sweep *sweep, Formula *formula, doubl
     for (size_t i = 0, count = tensor_words(&sweep->a); i < count; i++) {
         double a = tensor_at(&sweep->a, i), b = info->arity == 2 ? tensor_at(&sweep->b, i) : 0;
         double got = gives_float ? (double)words[i].f : (double)words[i].i;
+        if (!reference_covers(sweep->function, a, b))
+            continue;
         if (formula != value && !(isfinite(a + b) && is_kept((float)value(a, b))))
             continue;
         double error = error_at(formula, a, b, got, formula == value && gives_float);
         if (!gives_float && fabs(flushed(a) - a) + fabs(flushed(b) - b) == 0)
             error = fabs(got - formula(a, b));
-        if (!(error <= worst.error)) {
+        if (!(error <= worst.error) &&
+            !is_beside_negative_zero(sweep->function, a, formula(a, b))) {
             worst.error = error;
             worst.a = a;
             worst.b = b;

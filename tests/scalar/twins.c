@@ -23,15 +23,19 @@ TEST(float64_functions_have_the_digits_of_their_references)
         Sweep sweep = sweep_create(f, POINTS);
         DType result = function_result(f, DT_FLOAT64);
         for (size_t i = 0; i < POINTS; i++) {
-            double a = tensor_at(&sweep.a, i), b = tensor_at(&sweep.b, i),
-                   wanted = reference->value(a, b);
+            double a = tensor_at(&sweep.a, i), b = tensor_at(&sweep.b, i);
+            if (!reference_covers(f, a, b))
+                continue;
+            double wanted = reference->value(a, b);
             if (f == FN_power_slope && isnormal(wanted) &&
                 isnormal(pow(a, b))) /* that rounds b - 1 */
                 wanted = (double)(b * powl(a, b) / a);
             double got = (double)scalar_number(
                 result, function_evaluate(f, DT_FLOAT64, (Scalar){.d = a}, (Scalar){.d = b}));
+            /* The reflection formula subtracts terms of about ln(1 - a). */
+            double size = fmax(fabs(wanted), f == FN_digamma && a < 0 ? log(2 - a) : 0);
             bool close = got == wanted || (isnan(got) && isnan(wanted)) ||
-                         fabs(got - wanted) <= 2e-15 * fabs(wanted) + 1e-300;
+                         fabs(got - wanted) <= 2e-15 * size + 1e-300;
             if (!EXPECT(close, "%s(%.17g, %.17g) is %.17g, not %.17g", FUNCTIONS[f].name, a, b, got,
                         wanted))
                 break;

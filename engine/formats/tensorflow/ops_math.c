@@ -225,6 +225,7 @@ const GraphOp GRAPH_MATH_OPS[] = {
     {"Abs", 1}, {"Acos", 1}, {"Acosh", 1}, {"Asin", 1}, {"Asinh", 1}, {"Atan", 1}, {"Atanh", 1}, {"Ceil", 1}, {"Cos", 1},
     {"Cosh", 1}, {"Erf", 1}, {"Erfc", 1}, {"Exp", 1}, {"Expm1", 1}, {"Floor", 1}, {"Log", 1}, {"Log1p", 1}, {"Neg", 1},
     {"Reciprocal", 1}, {"Round", 1}, {"Rsqrt", 1}, {"Sin", 1}, {"Sinh", 1}, {"Sqrt", 1}, {"Square", 1}, {"Tan", 1}, {"Tanh", 1},
+    {"Digamma", 1}, {"Erfinv", 1}, {"Lgamma", 1}, {"Ndtri", 1},
     {"Inv", 1, .op = "Reciprocal"},
     {"Rint", 1, .op = "Round"},
     {"Sign", 1, OWN(sign, X(NUMBER))},
