@@ -27,6 +27,7 @@ HEADINGS = {
     "Conv2D": "Convolutions",
     "MaxPool": "Pooling",
     "FusedBatchNorm": "Normalisation",
+    "Attention": "Attention",
     "ResizeBilinear": "Resizing and warping",
     "FFT": "Fourier transforms",
     "Unique": "Sizes that depend on the data",
@@ -54,8 +55,9 @@ INTRODUCTION = """\
 # Ops
 
 These are the {count} ops that `GET /v1/ops` lists. Names, inputs and attrs follow the kernels of
-TensorFlow.js 4.22. Six of its kernels are left out, because there are no string tensors and no
-canvas: StaticRegexReplace, StringNGrams, StringSplit, StringToHashBucketFast, Draw and FromPixels.
+TensorFlow.js 4.22, where it has them. Six of its kernels are left out, because there are no string
+tensors and no canvas: StaticRegexReplace, StringNGrams, StringSplit, StringToHashBucketFast, Draw
+and FromPixels.
 
 Inputs are in the order that an `inputs` array takes. `x?` is optional, `x[]` is a list, and `x...`
 is the node's whole array. `float` inputs widen integers and bool, `number` inputs widen bool,

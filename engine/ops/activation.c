@@ -2,6 +2,8 @@
 
 #include "engine/ops/attrs.h"
 
+#include <math.h>
+
 /* The float rows take their slope from the result, so a gradient need not keep x in memory. */
 Node *relu(Graph *g, Node *x)
 {
@@ -21,6 +23,33 @@ Node *prelu(Graph *g, Node *x, Node *alpha)
 Node *elu(Graph *g, Node *x)
 {
     return where(g, is_positive(g, x), x, apply(g, FN_expm1, x));
+}
+
+/* 1 + erf and 1 + tanh would cancel for a negative x, so they are written with erfc and sigmoid. */
+Node *gelu(Graph *g, Node *x, bool approximate)
+{
+    if (!approximate)
+        return mul(g, scale(g, x, 0.5), apply(g, FN_erfc, scale(g, x, -M_SQRT1_2)));
+    Node *cubic = mul(g, x, offset(g, scale(g, mul(g, x, x), 0.044715), 1));
+    return mul(g, x, apply(g, FN_sigmoid, scale(g, cubic, 2 * sqrt(M_2_PI))));
+}
+
+/* Shifting by the maximum keeps exp() finite. The shift cancels, so it needs no gradient. */
+static Node *shifted_logits(Graph *g, Node *x, Axes axes)
+{
+    return sub(g, x, detach(g, reduce(g, FN_maximum, x, axes)));
+}
+
+Node *softmax_over(Graph *g, Node *x, Axes axes)
+{
+    Node *weights = apply(g, FN_exp, shifted_logits(g, x, axes));
+    return divide(g, weights, sum(g, weights, axes));
+}
+
+Node *log_softmax_over(Graph *g, Node *x, Axes axes)
+{
+    Node *shifted = shifted_logits(g, x, axes);
+    return sub(g, shifted, apply(g, FN_log, sum(g, apply(g, FN_exp, shifted), axes)));
 }
 
 static Node *per_channel(Graph *g, Call *c, int input, const Node *x, int after_channels)

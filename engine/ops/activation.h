@@ -7,6 +7,10 @@ Node *relu(Graph *g, Node *x);
 Node *relu6(Graph *g, Node *x);
 Node *prelu(Graph *g, Node *x, Node *alpha);
 Node *elu(Graph *g, Node *x);
+/* x times the normal distribution function, or its usual approximation by tanh. */
+Node *gelu(Graph *g, Node *x, bool approximate);
+Node *softmax_over(Graph *g, Node *x, Axes axes);
+Node *log_softmax_over(Graph *g, Node *x, Axes axes);
 
 /* The inputs and attrs that a fused op has after its own. */
 #define FUSED_INPUTS                                                                               \

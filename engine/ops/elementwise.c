@@ -105,6 +105,11 @@ static Node *elu_grad(Graph *g, Call *c)
     return where(g, is_positive(g, y), dy, mul(g, dy, offset(g, y, 1)));
 }
 
+static Node *gelu_op(Graph *g, Call *c)
+{
+    return gelu(g, c->in[0], attr_choice(c, "approximate", (const char *[]){"none", "tanh", NULL}));
+}
+
 static Node *selu(Graph *g, Call *c)
 {
     Node *x = c->in[0];
@@ -231,6 +236,8 @@ const Op ELEMENTWISE_OPS[] = {
     {"Elu", "x if positive, else exp(x) - 1.", elu_op, X(FLOAT)},
     {"EluGrad", "dy times the slope of Elu where its result is y.", elu_grad, {{"dy", FLOAT}, {"y", FLOAT}}},
     {"Selu", "The self-normalising form of Elu.", selu, X(FLOAT)},
+    {"Gelu", "x times the standard normal distribution function. approximate is none or tanh.", gelu_op, X(FLOAT),
+     {{"approximate", ATTR_STRING, OR_STRING("none")}}},
     {"Step", "1 if x is positive, else alpha.", step, X(NUMBER), {{"alpha", ATTR_NUMBER, OR_NUMBER(0)}}},
     {"ClipByValue", "x, limited to the bounds.", clip_by_value, X(NUMBER), {{"clipValueMin", ATTR_NUMBER}, {"clipValueMax", ATTR_NUMBER}}},
 

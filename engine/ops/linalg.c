@@ -1,4 +1,6 @@
 /* Matrix products. */
+#include "engine/ops/linalg.h"
+
 #include "engine/ops/activation.h"
 #include "engine/ops/attrs.h"
 
@@ -19,17 +21,14 @@ static IndexMap matrix_map(Shape loop, Shape matrices, int row_axis, int column_
     return map;
 }
 
-static Node *mat_mul(Graph *g, Call *c)
+Node *matrix_product(Graph *g, Node *a, bool flip_a, Node *b, bool flip_b)
 {
     enum { M, N, K };
-    Node *a = input_of_rank(c, 0, 2, MAX_RANK), *b = input_of_rank(c, 1, 2, MAX_RANK);
-    bool flip_a = attr_bool(c, "transposeA"), flip_b = attr_bool(c, "transposeB");
     const int *size_a = a->shape.dim + a->shape.rank - 2,
               *size_b = b->shape.dim + b->shape.rank - 2;
-    blame_input(c, 1);
-    require(c, size_a[!flip_a] == size_b[flip_b], ERR_SHAPE_MISMATCH,
+    require(g, size_a[!flip_a] == size_b[flip_b], ERR_SHAPE_MISMATCH,
             "a of shape %s has an inner size of %d, but b of shape %s has %d",
-            shape_text(c->scope, &a->shape), size_a[!flip_a], shape_text(c->scope, &b->shape),
+            shape_text(g->scope, &a->shape), size_a[!flip_a], shape_text(g->scope, &b->shape),
             size_b[flip_b]);
 
     Shape result = broadcast_shapes(g, batch_of(a), batch_of(b));
@@ -40,6 +39,14 @@ static Node *mat_mul(Graph *g, Call *c)
     IndexMap map_b = matrix_map(loop, b->shape, flip_b ? N : K, flip_b ? K : N);
     IndexMap map_y = matrix_map(loop, result, M, N);
     return contract(g, a, &map_a, b, &map_b, &map_y);
+}
+
+static Node *mat_mul(Graph *g, Call *c)
+{
+    Node *a = input_of_rank(c, 0, 2, MAX_RANK), *b = input_of_rank(c, 1, 2, MAX_RANK);
+    bool flip_a = attr_bool(c, "transposeA"), flip_b = attr_bool(c, "transposeB");
+    blame_input(c, 1);
+    return matrix_product(g, a, flip_a, b, flip_b);
 }
 
 static Node *fused_mat_mul(Graph *g, Call *c)

@@ -1,14 +1,49 @@
-/* Normalisation by given statistics, and by neighbouring channels. */
+/* Normalisation by given statistics, by a tensor's own, and by neighbouring channels. */
+#include "engine/ops/normalize.h"
+
 #include "engine/graph/gradient.h"
 #include "engine/ops/attrs.h"
+
+Normalized normalized(Graph *g, Node *x, Axes axes, double epsilon, bool centred)
+{
+    Normalized n = {.mean = mean(g, x, axes)};
+    x = centred ? sub(g, x, n.mean) : x;
+    n.variance = mean(g, mul(g, x, x), axes);
+    n.factor = apply(g, FN_rsqrt, offset(g, n.variance, epsilon));
+    n.y = mul(g, x, n.factor);
+    return n;
+}
+
+Node *affine(Graph *g, Node *x, Node *gain, Node *bias)
+{
+    x = gain ? mul(g, x, broadcast(g, cast(g, gain, x->dtype), x->shape)) : x;
+    return bias ? add(g, x, broadcast(g, cast(g, bias, x->dtype), x->shape)) : x;
+}
+
+/* Refuses any later input whose shape does not fit that of the first. */
+static void check_broadcasts(Graph *g, Call *c)
+{
+    for (int i = 1; i < MAX_INPUTS; i++)
+        if (c->in[i])
+            broadcast(g, blame_input(c, i), c->in[0]->shape);
+}
+
+static Node *layer_norm(Graph *g, Call *c)
+{
+    enum { X, SCALE, BIAS };
+    Node *x = input_of_rank(c, X, 1, MAX_RANK);
+    check_broadcasts(g, c);
+    Axes axes = AXIS(x->shape.rank) - AXIS(attr_axis(c, "axis", x->shape.rank));
+    Normalized n = normalized(g, x, axes, attr_number(c, "epsilon"), true);
+    output(c, affine(g, n.y, c->in[SCALE], c->in[BIAS]));
+    output(c, n.mean);
+    return n.factor;
+}
 
 static Node *batch_norm(Graph *g, Call *c)
 {
     enum { X, SCALE, OFFSET, MEAN, VARIANCE };
-    for (int i = SCALE; i <= VARIANCE; i++)
-        if (c->in[i])
-            broadcast(g, blame_input(c, i),
-                      c->in[X]->shape); /* refuses a shape that does not fit */
+    check_broadcasts(g, c);
     Node *factor = apply(
         g, FN_rsqrt, offset(g, c->in[VARIANCE], attr_value(c, "varianceEpsilon", c->in[X]->dtype)));
     Node *y =
@@ -56,6 +91,9 @@ const Op NORMALIZE_OPS[] = {
     {"FusedBatchNorm", "(x - mean) / sqrt(variance + varianceEpsilon) * scale + offset.", batch_norm,
      {{"x", FLOAT}, {"scale", FLOAT | OPTIONAL}, {"offset", FLOAT | OPTIONAL}, {"mean", FLOAT}, {"variance", FLOAT}},
      {{"varianceEpsilon", ATTR_NUMBER, OR_NUMBER(0.001)}}},
+    {"LayerNorm", "Standardises x over the axes from axis on, then scales and shifts it. Outputs: that, the mean, and 1 / sqrt(variance + epsilon).",
+     layer_norm, {{"x", FLOAT}, {"scale", FLOAT | OPTIONAL}, {"bias", FLOAT | OPTIONAL}},
+     {{"axis", ATTR_INTS, OR_NUMBER(-1)}, {"epsilon", ATTR_NUMBER, OR_NUMBER(1e-5)}}, .alias = "LayerNormalization"},
     {"LRN", "x / (bias + alpha * the sum of squares of nearby channels) ^ beta.", lrn, {{"x", FLOAT}}, LRN_ATTRS},
     {"LRNGrad", "The gradient of LRN.", lrn_grad, {{"x", FLOAT}, {"y", FLOAT | OPTIONAL}, {"dy", FLOAT}}, LRN_ATTRS},
     {0},

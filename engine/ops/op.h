@@ -6,7 +6,7 @@
 #include "engine/graph/build.h"
 #include "engine/query.h"
 
-enum { MAX_INPUTS = 5, MAX_ATTRS = 8 };
+enum { MAX_INPUTS = 7, MAX_ATTRS = 8 };
 
 /* What an input must be. The op's function receives it converted. */
 enum {

@@ -28,16 +28,32 @@ static Node *sort_keys(Graph *g, Node *x)
     return x->dtype == DT_UINT64 ? offset(g, keys, INT64_MIN) : keys;
 }
 
+/* Outputs the first `count` of x along an axis, once that is in order, and their indices. */
+static Node *first_in_order(Graph *g, Call *c, int axis, int count, bool descending)
+{
+    int last = c->in[0]->shape.rank - 1;
+    Node *x = move_axis(g, c->in[0], axis, last), *rows = as_rows(g, x), *keys = sort_keys(g, rows);
+    Node *indices = argsort(g, descending ? sub(g, like(g, keys, -1), keys) : keys, count);
+    Shape shape = x->shape;
+    shape.dim[last] = count;
+    output(c, move_axis(g, reshape(g, take_in_rows(g, rows, indices), shape), last, axis));
+    return move_axis(g, reshape(g, indices, shape), last, axis);
+}
+
 static Node *top_k(Graph *g, Call *c)
 {
     Shape shape = input_of_rank(c, 0, 1, MAX_RANK)->shape;
-    Node *rows = as_rows(g, c->in[0]), *keys = sort_keys(g, rows);
-    int k = shape.dim[shape.rank - 1] = attr_at_least(c, "k", 0);
-    require(c, k <= rows->shape.dim[1], ERR_SHAPE_MISMATCH,
-            "k is %d, but the last axis has only %d elements", k, rows->shape.dim[1]);
-    Node *indices = argsort(g, sub(g, like(g, keys, -1), keys), k);
-    output(c, reshape(g, take_in_rows(g, rows, indices), shape));
-    return reshape(g, indices, shape);
+    int last = shape.rank - 1, k = attr_at_least(c, "k", 0);
+    require(c, k <= shape.dim[last], ERR_SHAPE_MISMATCH,
+            "k is %d, but the last axis has only %d elements", k, shape.dim[last]);
+    return first_in_order(g, c, last, k, true);
+}
+
+static Node *sort(Graph *g, Call *c)
+{
+    Shape shape = input_of_rank(c, 0, 1, MAX_RANK)->shape;
+    int axis = attr_axis(c, "axis", shape.rank);
+    return first_in_order(g, c, axis, shape.dim[axis], attr_bool(c, "descending"));
 }
 
 static Node *search_sorted(Graph *g, Call *c)
@@ -67,6 +83,8 @@ const Op ORDER_OPS[] = {
     {"Cumprod", "The running product along an axis.", cumulative, {{"x", NUMBER}}, ALONG_AXIS, true},
     {"TopK", "The k greatest along the last axis, in order, and their indices. NaN is greatest.", top_k, {{"x", AS_IS}},
      {{"k", ATTR_INT, OR_NUMBER(1)}, {"sorted", ATTR_BOOL, OR_FLAG(true)}}},
+    {"Sort", "x in order along an axis, and the indices that it came from. Equal elements keep their order, and NaN is greatest.", sort,
+     {{"x", AS_IS}}, {{"axis", ATTR_INTS, OR_NUMBER(-1)}, {"descending", ATTR_BOOL, OR_FLAG(false)}}},
     {"SearchSorted", "Where each value would go in its row of a sorted sequence.", search_sorted,
      {{"sortedSequence", PROMOTED}, {"values", PROMOTED}}, {{"side", ATTR_STRING, OR_STRING("left")}}},
     {0},

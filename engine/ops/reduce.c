@@ -1,4 +1,5 @@
 /* Ops that fold axes away, and those built on them. */
+#include "engine/ops/activation.h"
 #include "engine/ops/attrs.h"
 
 #include <math.h>
@@ -33,26 +34,11 @@ static Node *arg_extreme_op(Graph *g, Call *c)
     return squeeze(g, arg_extreme(g, c->op->variant, x, axis), AXIS(axis));
 }
 
-/* Shifting by the maximum keeps exp() finite. The shift cancels, so it needs no gradient. */
-static Node *shifted_logits(Graph *g, Call *c, Axes *axes)
-{
-    Node *x = input_of_rank(c, 0, 1, MAX_RANK);
-    *axes = AXIS(attr_axis(c, c->op->attrs[0].name, x->shape.rank));
-    return sub(g, x, detach(g, reduce(g, FN_maximum, x, *axes)));
-}
-
 static Node *softmax(Graph *g, Call *c)
 {
-    Axes axes;
-    Node *weights = apply(g, FN_exp, shifted_logits(g, c, &axes));
-    return divide(g, weights, sum(g, weights, axes));
-}
-
-static Node *log_softmax(Graph *g, Call *c)
-{
-    Axes axes;
-    Node *shifted = shifted_logits(g, c, &axes);
-    return sub(g, shifted, apply(g, FN_log, sum(g, apply(g, FN_exp, shifted), axes)));
+    Node *x = input_of_rank(c, 0, 1, MAX_RANK);
+    Axes axes = AXIS(attr_axis(c, c->op->attrs[0].name, x->shape.rank));
+    return c->op->variant ? log_softmax_over(g, x, axes) : softmax_over(g, x, axes);
 }
 
 /* An infinite maximum is no use as a shift, and without one the result is right. A row of -Infinity
@@ -92,7 +78,7 @@ const Op REDUCE_OPS[] = {
     {"ArgMin", "The first index of the least element along an axis, skipping NaN.", arg_extreme_op, {{"x", PROMOTED}},
      {{"axis", ATTR_INTS, OR_NUMBER(0)}}, FN_minimum},
     {"Softmax", "exp(logits), scaled to sum to 1 along an axis.", softmax, {{"logits", FLOAT}}, {{"dim", ATTR_INTS, OR_NUMBER(-1), "axis"}}},
-    {"LogSoftmax", "The logarithm of Softmax.", log_softmax, {{"logits", FLOAT}}, {{"axis", ATTR_INTS, OR_NUMBER(-1)}}},
+    {"LogSoftmax", "The logarithm of Softmax.", softmax, {{"logits", FLOAT}}, {{"axis", ATTR_INTS, OR_NUMBER(-1)}}, true},
     {"LogSumExp", "log(sum(exp(x))) over the axes, without overflow.", log_sum_exp, {{"x", FLOAT}}, OVER_AXES},
     {0},
 };

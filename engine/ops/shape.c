@@ -7,6 +7,22 @@ static Node *identity(Graph *g, Call *c)
     return c->in[0];
 }
 
+/* A place between axes, counted from the end if it is negative. */
+static int boundary(Call *c, const char *name, int rank)
+{
+    int place = attr_given(c, name) ? attr_int(c, name) : rank;
+    return place < 0 ? MAX(place + rank, 0) : MIN(place, rank);
+}
+
+static Node *shape_op(Graph *g, Call *c)
+{
+    Shape shape = c->in[0]->shape;
+    int first = boundary(c, "start", shape.rank), end = boundary(c, "end", shape.rank);
+    Tensor sizes = {DT_INT32, SHAPE(MAX(end - first, 0)), (Word *)shape.dim + first};
+    sizes = tensor_convert(c->scope, &sizes, DT_INT64);
+    return constant(g, &sizes);
+}
+
 static Node *reshape_op(Graph *g, Call *c)
 {
     Node *x = c->in[0];
@@ -119,6 +135,8 @@ static Node *tile(Graph *g, Call *c)
 // clang-format off
 const Op SHAPE_OPS[] = {
     {"Identity", "x itself.", identity, X},
+    {"Shape", "The sizes of the axes of x from start to before end, as int64.", shape_op, {{"x", AS_IS | COMPLEX}},
+     {{"start", ATTR_INT, OR_NUMBER(0)}, {"end", ATTR_INT, MAY_BE_ABSENT}}},
     {"Reshape", "The same elements in another shape. One size may be -1.", reshape_op, X, {{"shape", ATTR_INTS}}},
     {"ExpandDims", "Inserts an axis of size 1.", expand_dims, {{"input", EACH_PART}}, {{"dim", ATTR_INTS, OR_NUMBER(0), "axis"}}},
     {"Transpose", "Reorders the axes, by default reversing them.", transpose_op, X, {{"perm", ATTR_INTS, MAY_BE_ABSENT}}},

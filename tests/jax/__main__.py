@@ -23,6 +23,7 @@ FAMILIES = [
     "loops",
     "simulations",
     "special",
+    "layers",
 ]
 
 TOLERANCE = 1e-9

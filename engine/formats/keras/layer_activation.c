@@ -39,15 +39,12 @@ static Node *mish(Graph *g, LayerCall *c, Node *x)
 static Node *gelu_by_tanh(Graph *g, LayerCall *c, Node *x)
 {
     (void)c;
-    Node *cubic = mul(g, x, offset(g, scale(g, mul(g, x, x), 0.044715), 1));
-    return mul(g, scale(g, x, 0.5), offset(g, apply(g, FN_tanh, scale(g, cubic, sqrt(M_2_PI))), 1));
+    return gelu(g, x, true);
 }
 
-static Node *gelu(Graph *g, LayerCall *c, Node *x)
+static Node *gelu_by_option(Graph *g, LayerCall *c, Node *x)
 {
-    if (option_flag(c->config, "approximate", false))
-        return gelu_by_tanh(g, c, x);
-    return mul(g, scale(g, x, 0.5), offset(g, apply(g, FN_erf, scale(g, x, M_SQRT1_2)), 1));
+    return gelu(g, x, option_flag(c->config, "approximate", false));
 }
 
 static Node *leaky(Graph *g, LayerCall *c, Node *x)
@@ -192,7 +189,7 @@ static const struct {
     {"hard_sigmoid", NULL, hard_sigmoid}, {"log_sigmoid", NULL, log_sigmoid},
     {"sparse_sigmoid", NULL, sparse_sigmoid}, {"softsign", NULL, softsign}, {"mish", NULL, mish},
     {"swish silu", NULL, swish}, {"hard_swish hard_silu", NULL, hard_swish},
-    {"gelu", NULL, gelu}, {"gelu_new", NULL, gelu_by_tanh}, {"hard_tanh", NULL, hard_tanh},
+    {"gelu", NULL, gelu_by_option}, {"gelu_new", NULL, gelu_by_tanh}, {"hard_tanh", NULL, hard_tanh},
     {"tanh_shrink", NULL, tanh_shrink}, {"hard_shrink", NULL, hard_shrink},
     {"soft_shrink", NULL, soft_shrink}, {"squareplus", NULL, squareplus},
     {"sparse_plus", NULL, sparse_plus},

@@ -1,7 +1,6 @@
 /* Attention: each query takes a mean of the values, weighted by how well it fits their keys. */
 #include "engine/formats/keras/layers.h"
-
-#include <math.h>
+#include "engine/ops/attention.h"
 
 /* Each projection has a kernel, and then a bias. */
 enum { TO_QUERY = 0, TO_KEY = 2, TO_VALUE = 4, TO_OUTPUT = 6, TO_GATE = 8 };
@@ -37,8 +36,7 @@ static Node *distances(Graph *g, int queries, int keys)
 
 static Node *causal(Graph *g, int queries, int keys)
 {
-    Node *back = distances(g, queries, keys);
-    return less_equal(g, like(g, back, 0), back);
+    return reshape(g, causal_mask(g, queries, keys, 0), SHAPE(1, queries, keys));
 }
 
 /* Which keys each query may see, or NULL for all. */
@@ -69,20 +67,6 @@ static Node *project(Graph *g, LayerCall *c, Node *x, int projection)
     require(c, x->shape.rank == c->x[QUERY]->shape.rank, ERR_SHAPE_MISMATCH,
             "the query, the value and the key must have the same number of axes");
     return biased(g, c, times_kernel(g, c, x, weight_with_rank(c, projection, 3)), projection);
-}
-
-/* In grouped-query attention, neighbouring heads of the query share one of the key and value. */
-static Node *with_heads(Graph *g, LayerCall *c, Node *x, int heads)
-{
-    int axis = x->shape.rank - 2, own = x->shape.dim[axis];
-    require(c, own > 0 && heads % own == 0, ERR_INVALID_MODEL, "%d heads cannot share %d", heads,
-            own);
-    Shape shape = x->shape;
-    shape.dim[axis] = heads;
-    return reshape(g,
-                   broadcast(g, reshape(g, x, shape_inserting(g, x->shape, axis + 1, 1)),
-                             shape_inserting(g, x->shape, axis + 1, heads / own)),
-                   shape);
 }
 
 /* An order of a projection's axes: those of the batch, with the heads, then those that attention
@@ -148,10 +132,7 @@ static Node *head_weights(Graph *g, LayerCall *c, const Layout *layout, Node *qu
         if (axis >= layout->batch_axes)
             shape_push(g, &shape, key->shape.dim[axis]);
     }
-    query = scale(g, query, 1 / sqrt(query->shape.dim[last]));
-    Node *scores =
-        OP(c->l, "BatchMatMul", IN(as_matrices(g, layout, query), as_matrices(g, layout, key)),
-           WITH({"transposeB", a_flag(true)}));
+    Node *scores = scaled_scores(g, as_matrices(g, layout, query), as_matrices(g, layout, key), 0);
     Node *mask = visible_keys(g, c);
     while (mask && mask->shape.rank < shape.rank)
         mask = spread(g, c, mask, MIN(2 * attended, mask->shape.rank));
@@ -164,8 +145,9 @@ Node *layer_multi_head_attention(Graph *g, LayerCall *c)
     Layout layout = layout_for(c);
     Node *query = project(g, c, c->x[QUERY], TO_QUERY);
     int last = query->shape.rank - 1, heads = query->shape.dim[last - 1];
-    Node *key = with_heads(g, c, project(g, c, c->x[c->x[KEY] ? KEY : VALUE], TO_KEY), heads);
-    Node *value = with_heads(g, c, project(g, c, c->x[VALUE], TO_VALUE), heads);
+    Node *key = project(g, c, c->x[c->x[KEY] ? KEY : VALUE], TO_KEY);
+    key = for_each_query_head(g, key, last - 1, heads);
+    Node *value = for_each_query_head(g, project(g, c, c->x[VALUE], TO_VALUE), last - 1, heads);
     query = transpose(g, query, layout.order);
     Node *weights = head_weights(g, c, &layout, query, transpose(g, key, layout.order));
 

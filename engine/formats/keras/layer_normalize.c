@@ -1,6 +1,7 @@
 /* The layers that shift and scale, by stored statistics or by those of their input. */
 #include "engine/formats/keras/layers.h"
 #include "engine/ops/literal.h"
+#include "engine/ops/normalize.h"
 
 enum { GAMMA, BETA, MEAN, VARIANCE };
 
@@ -28,17 +29,6 @@ Node *layer_batch_norm(Graph *g, LayerCall *c)
     return add(g, mul(g, c->x[0], factor), w[BETA] ? sub(g, w[BETA], moved) : neg(g, moved));
 }
 
-Node *variance_over(Graph *g, Node *x, Axes axes)
-{
-    Node *centred = sub(g, x, mean(g, x, axes));
-    return mean(g, mul(g, centred, centred), axes);
-}
-
-static Node *over_spread(Graph *g, LayerCall *c, Node *x, Node *variance, double epsilon)
-{
-    return mul(g, x, apply(g, FN_rsqrt, offset(g, variance, option_number(c, "epsilon", epsilon))));
-}
-
 static Node *with_gamma_and_beta(Graph *g, LayerCall *c, Node *y, Axes axes)
 {
     y = c->weights[GAMMA] ? mul(g, y, along(g, c, c->weights[GAMMA], axes)) : y;
@@ -49,16 +39,15 @@ static Node *with_gamma_and_beta(Graph *g, LayerCall *c, Node *y, Axes axes)
 Node *layer_layer_norm(Graph *g, LayerCall *c)
 {
     Axes axes = option_axes(c);
-    Node *x = c->x[0];
-    Node *top = option_flag(c->config, "rms_scaling", false) ? x : sub(g, x, mean(g, x, axes));
-    return with_gamma_and_beta(g, c, over_spread(g, c, top, variance_over(g, x, axes), 1e-3), axes);
+    Normalized n = normalized(g, c->x[0], axes, option_number(c, "epsilon", 1e-3), true);
+    Node *y = option_flag(c->config, "rms_scaling", false) ? mul(g, c->x[0], n.factor) : n.y;
+    return with_gamma_and_beta(g, c, y, axes);
 }
 
 Node *layer_rms_norm(Graph *g, LayerCall *c)
 {
-    Node *x = c->x[0];
-    Node *y = over_spread(g, c, x, mean(g, mul(g, x, x), option_axes(c)), 1e-6);
-    return mul(g, y, broadcast(g, c->weights[0], x->shape));
+    Normalized n = normalized(g, c->x[0], option_axes(c), option_number(c, "epsilon", 1e-6), false);
+    return affine(g, n.y, c->weights[0], NULL);
 }
 
 /* Each example's groups have their own statistics. In Keras 2, a mask weights those. */
@@ -73,17 +62,17 @@ Node *layer_group_norm(Graph *g, LayerCall *c)
     Shape shape = shape_inserting(g, x->shape, axis, groups);
     shape.dim[axis + 1] = channels / groups;
     Axes within = (AXIS(shape.rank) - 1) & ~(AXIS(0) | AXIS(axis));
-    Node *grouped = reshape(g, x, shape), *centred = sub(g, grouped, mean(g, grouped, within)),
-         *variance = variance_over(g, grouped, within);
+    double epsilon = option_number(c, "epsilon", 1e-3);
+    Node *grouped = reshape(g, x, shape), *y = normalized(g, grouped, within, epsilon, true).y;
     if (c->masks[0] && c->layer->writer < BY_KERAS_3) {
         Node *counts = reshape(g, broadcast(g, cast(g, c->masks[0], x->dtype), x->shape), shape);
         Node *total = sum(g, counts, within);
         Node *share = unless(g, is_zero(g, total), divide(g, counts, total));
-        centred = sub(g, grouped, sum(g, mul(g, share, grouped), within));
-        variance = sum(g, mul(g, share, mul(g, centred, centred)), within);
+        Node *centred = sub(g, grouped, sum(g, mul(g, share, grouped), within));
+        Node *variance = sum(g, mul(g, share, mul(g, centred, centred)), within);
+        y = mul(g, centred, apply(g, FN_rsqrt, offset(g, variance, epsilon)));
     }
-    return with_gamma_and_beta(
-        g, c, reshape(g, over_spread(g, c, centred, variance, 1e-3), x->shape), AXIS(axis));
+    return with_gamma_and_beta(g, c, reshape(g, y, x->shape), AXIS(axis));
 }
 
 Node *unit_length(Graph *g, Node *x, Axes axes, double least_square)

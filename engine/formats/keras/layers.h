@@ -175,7 +175,6 @@ LayerFunction layer_identity, layer_conform, layer_dense, layer_einsum_dense, la
 
 /* layer_normalize.c */
 Node *unit_length(Graph *g, Node *x, Axes axes, double least_square);
-Node *variance_over(Graph *g, Node *x, Axes axes);
 LayerFunction layer_batch_norm, layer_layer_norm, layer_group_norm, layer_rms_norm, layer_unit_norm,
     layer_normalization, layer_rescaling;
 

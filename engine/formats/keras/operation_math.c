@@ -1,5 +1,6 @@
 /* The operations that compute: elementwise ones, reductions and products. */
 #include "engine/formats/keras/operations.h"
+#include "engine/ops/normalize.h"
 
 #include <math.h>
 #include <string.h>
@@ -174,6 +175,11 @@ Node *op_reduce(Graph *g, LayerCall *c)
         y = OP(c->l, strcmp(op_of(c), "Max") ? "Minimum" : "Maximum",
                IN(y, operand_from(g, c, option(c->config, "initial"), y)), NO_ATTRS);
     return reduced(g, c, written_for_tensorflow(c) ? cast(g, y, x->dtype) : y, axes);
+}
+
+static Node *variance_over(Graph *g, Node *x, Axes axes)
+{
+    return normalized(g, x, axes, 0, true).variance;
 }
 
 /* The variance, or the op of it. */

@@ -1,38 +1,13 @@
 /* Attention, as ONNX and as ONNX Runtime's optimiser write it, and rotary embeddings. Inside,
  * queries, keys and values are [batch, heads, length, size]. */
+#include "engine/ops/attention.h"
 #include "engine/formats/onnx/call.h"
 
 #include <math.h>
 
-static Node *into_heads(Graph *g, OnnxCall *c, Node *x, const char *attribute)
+static Node *in_heads(Graph *g, OnnxCall *c, Node *x)
 {
-    if (x->shape.rank == 4)
-        return x;
-    const int *size = x->shape.dim;
-    int heads = onnx_size(c, onnx_int(c, attribute, 0), 1);
-    return move_axis(g, onnx_reshape(c, x, SHAPE(size[0], size[1], heads, size[2] / heads)), 2, 1);
-}
-
-static Node *out_of_heads(Graph *g, Node *y)
-{
-    return around(g, move_axis(g, y, 1, 2), 1, 2);
-}
-
-/* Neighbouring heads of the queries may share one of the keys and values. */
-static Node *for_each_query_head(Graph *g, OnnxCall *c, Node *x, int heads)
-{
-    const int *size = x->shape.dim;
-    Shape grouped = shape_inserting(g, x->shape, 2, heads / onnx_size(c, size[1], 1));
-    x = broadcast(g, reshape(g, x, shape_inserting(g, x->shape, 2, 1)), grouped);
-    return onnx_reshape(c, x, SHAPE(size[0], heads, size[2], size[3]));
-}
-
-static Node *scores_of(Graph *g, OnnxCall *c, Node *queries, Node *keys)
-{
-    double factor = onnx_attribute(c->node, "scale") ? onnx_float(c, "scale", 0) : 0;
-    keys = for_each_query_head(g, c, keys, queries->shape.dim[1]);
-    Node *products = OP(c->l, "MatMul", IN(queries, keys), WITH({"transposeB", a_flag(true)}));
-    return scale(g, products, factor != 0 ? factor : 1 / sqrt(queries->shape.dim[3]));
+    return x->shape.rank == 4 ? x : into_heads(g, x, onnx_size(c, onnx_int(c, "num_heads", 0), 1));
 }
 
 static Node *biased(Graph *g, Node *scores, Node *bias)
@@ -40,76 +15,32 @@ static Node *biased(Graph *g, Node *scores, Node *bias)
     return add(g, scores, broadcast(g, bias, scores->shape));
 }
 
-static Node *masked(Graph *g, Node *scores, Node *allowed, double penalty)
-{
-    return biased(g, scores, unless(g, allowed, fill(g, scores->dtype, SCALAR, penalty)));
-}
-
-/* Whether each key comes no later than each query, of which the first stands at `first`. */
-static Node *causal(Graph *g, const Node *scores, int first)
-{
-    Shape grid = SHAPE(scores->shape.dim[2], scores->shape.dim[3]);
-    return less_equal(g, iota(g, grid, 1), offset(g, iota(g, grid, 0), first));
-}
-
-static Node *among_first(Graph *g, OnnxCall *c, const Node *scores, Node *lengths)
-{
-    return less(g, cast(g, positions(g, SHAPE(scores->shape.dim[3])), DT_INT64),
-                onnx_along(c, cast(g, lengths, DT_INT64), 0, 4));
-}
-
-static Node *weighted(Graph *g, OnnxCall *c, Node *weights, Node *values)
-{
-    return onnx_product(c, weights, for_each_query_head(g, c, values, weights->shape.dim[1]));
-}
-
-/* A mask that is too short leaves out the last keys. */
-static Node *with_mask(Graph *g, OnnxCall *c, Node *scores, Node *mask)
-{
-    require(c, mask->shape.rank > 0, ERR_SHAPE_MISMATCH, "the mask must have an axis for the keys");
-    Node *bias = mask->dtype == DT_BOOL ? unless(g, mask, fill(g, scores->dtype, SCALAR, -INFINITY))
-                                        : cast(g, mask, scores->dtype);
-    IndexMap padding = map_aligned(bias->shape, bias->shape);
-    int *keys = &padding.loop.dim[bias->shape.rank - 1];
-    *keys = *keys == 1 ? 1 : MAX(*keys, scores->shape.dim[3]);
-    return biased(g, scores, view_filled(g, bias, &padding, scalar_of(bias->dtype, -INFINITY)));
-}
-
 static Node *attention(Graph *g, OnnxCall *c)
 {
-    enum { QUERIES, KEYS, VALUES, MASK, PAST_KEYS, PAST_VALUES, LENGTHS };
-    Node *in[3], *stages[4];
-    for (int i = QUERIES; i <= VALUES; i++) {
-        in[i] =
-            into_heads(g, c, onnx_input(c, i, 3, 4), i == QUERIES ? "q_num_heads" : "kv_num_heads");
-        if (i > QUERIES && c->x[PAST_KEYS + i - KEYS])
-            in[i] = concat(g, (Node *[]){onnx_input(c, PAST_KEYS + i - KEYS, 4, 4), in[i]}, 2, 2);
-    }
-    Node *scores = stages[0] = scores_of(g, c, in[QUERIES], in[KEYS]);
-    if (c->x[MASK])
-        scores = with_mask(g, c, scores, c->x[MASK]);
-    if (onnx_int(c, "is_causal", 0))
-        scores = masked(g, scores,
-                        causal(g, scores, c->x[PAST_KEYS] ? c->x[PAST_KEYS]->shape.dim[2] : 0),
-                        -INFINITY);
-    if (c->x[LENGTHS])
-        scores = masked(g, scores, among_first(g, c, scores, c->x[LENGTHS]), -INFINITY);
-    stages[1] = scores;
-    double cap = onnx_float(c, "softcap", 0);
-    stages[2] = cap > 0 ? scale(g, apply(g, FN_tanh, scale(g, scores, 1 / cap)), cap) : scores;
-    stages[3] = OP(c->l, "Softmax", IN(stages[2]), NO_ATTRS);
-    Node *y = weighted(g, c, stages[3], in[VALUES]);
-    onnx_output(c, c->x[QUERIES]->shape.rank == 3 ? out_of_heads(g, y) : y);
-    onnx_output(c, in[KEYS]);
-    onnx_output(c, in[VALUES]);
-    return stages[onnx_axis(c, onnx_int(c, "qk_matmul_output_mode", 0), COUNT_OF(stages))];
+    (void)g;
+    Value in[MAX_INPUTS] = {0};
+    for (int i = 0; i < MAX_INPUTS; i++)
+        in[i].real = c->x[i];
+    ValueList outputs = lowering_call(
+        c->l, "Attention", in, MAX_INPUTS,
+        WITH({"isCausal", a_flag(onnx_int(c, "is_causal", 0))},
+             {"scale", a_number(onnx_float(c, "scale", 0))},
+             {"softcap", a_number(onnx_float(c, "softcap", 0))},
+             {"qNumHeads", a_number(onnx_int(c, "q_num_heads", 0))},
+             {"kvNumHeads", a_number(onnx_int(c, "kv_num_heads", 0))},
+             {"qkMatmulOutputMode", a_number(onnx_int(c, "qk_matmul_output_mode", 0))}));
+    for (int i = 0; i < outputs.count; i++)
+        onnx_output(c, outputs.at[i].real);
+    return NULL;
 }
 
 /* What ONNX Runtime's two ops share. `mask` is each example's length, or 1 for each key that
  * counts. */
 static Node *runtime_attention(Graph *g, OnnxCall *c, Node *const in[3], Node *mask, Node *bias)
 {
-    Node *scores = scores_of(g, c, in[0], in[1]);
+    int heads = in[0]->shape.dim[1];
+    Node *scores =
+        scaled_scores(g, in[0], for_each_query_head(g, in[1], 1, heads), onnx_float(c, "scale", 0));
     const int *size = scores->shape.dim;
     if (mask) {
         int rank = mask->shape.rank;
@@ -117,16 +48,18 @@ static Node *runtime_attention(Graph *g, OnnxCall *c, Node *const in[3], Node *m
                 ERR_UNSUPPORTED_MODEL, "a mask of shape %s is not supported",
                 shape_text(c->scope, &mask->shape));
         Node *allowed =
-            rank == 1 ? among_first(g, c, scores, mask)
+            rank == 1 ? length_mask(g, mask, size[3])
                       : reshape(g, is_positive(g, mask),
                                 SHAPE(mask->shape.dim[0], 1, rank == 3 ? mask->shape.dim[1] : 1,
                                       mask->shape.dim[rank - 1]));
-        scores = masked(g, scores, allowed, onnx_float(c, "mask_filter_value", -10000));
+        scores = masked_scores(g, scores, allowed, onnx_float(c, "mask_filter_value", -10000));
     }
     scores = bias ? biased(g, scores, bias) : scores;
     if (onnx_int(c, "unidirectional", 0))
-        scores = masked(g, scores, causal(g, scores, size[3] - size[2]), -INFINITY);
-    return out_of_heads(g, weighted(g, c, OP(c->l, "Softmax", IN(scores), NO_ATTRS), in[2]));
+        scores = masked_scores(g, scores, causal_mask(g, size[2], size[3], size[3] - size[2]),
+                               -INFINITY);
+    Node *weights = OP(c->l, "Softmax", IN(scores), NO_ATTRS);
+    return out_of_heads(g, onnx_product(c, weights, for_each_query_head(g, in[2], 1, heads)));
 }
 
 static Node *piece(Graph *g, OnnxCall *c, Node *x, Number begin, Number size)
@@ -146,7 +79,7 @@ static Node *fused_attention(Graph *g, OnnxCall *c)
         onnx_list_of(c, NO_INPUT, "qkv_hidden_sizes", 3, floor(all->shape.dim[2] / 3.0));
     Number begin = 0;
     for (int i = 0; i < 3; i++) {
-        in[i] = into_heads(g, c, piece(g, c, all, begin, sizes[i]), "num_heads");
+        in[i] = in_heads(g, c, piece(g, c, all, begin, sizes[i]));
         begin += sizes[i];
     }
     for (int i = 0; i < 2 && c->x[PAST]; i++) {
@@ -167,7 +100,7 @@ static Node *multi_head_attention(Graph *g, OnnxCall *c)
         x = c->x[BIAS] ? add(g, x, piece(g, c, onnx_input(c, BIAS, 1, 1), begin, x->shape.dim[2]))
                        : x;
         begin += c->x[BIAS] ? x->shape.dim[2] : 0;
-        in[i] = into_heads(g, c, x, "num_heads");
+        in[i] = in_heads(g, c, x);
         if (i && c->x[PAST + i - 1])
             in[i] = concat(g, (Node *[]){onnx_input(c, PAST + i - 1, 4, 4), in[i]}, 2, 2);
     }
@@ -179,7 +112,7 @@ static Node *multi_head_attention(Graph *g, OnnxCall *c)
 /* Turns pairs of each head's first elements: neighbours, or one from each half of those. */
 static Node *rotary_embedding(Graph *g, OnnxCall *c)
 {
-    Node *x = into_heads(g, c, onnx_input(c, 0, 3, 4), "num_heads"), *turn[2];
+    Node *x = in_heads(g, c, onnx_input(c, 0, 3, 4)), *turn[2];
     const int *size = x->shape.dim;
     int turned = onnx_size(c, onnx_int(c, "rotary_embedding_dim", 0), 0),
         interleaved = onnx_int(c, "interleaved", 0) != 0;

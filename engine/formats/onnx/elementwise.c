@@ -228,16 +228,10 @@ static Node *swish(Graph *g, OnnxCall *c)
         apply(g, FN_sigmoid, scale(g, c->x[0], onnx_float(c, "alpha", c->variant ? 1.702 : 1))));
 }
 
-static Node *gelu(Graph *g, OnnxCall *c)
+static Node *gelu_op(Graph *g, OnnxCall *c)
 {
-    Node *x = c->x[1] ? add(g, c->x[0], c->x[1]) : c->x[0], *curve;
-    if (c->variant || onnx_choice(c, "approximate", "none tanh"))
-        curve = apply(
-            g, FN_tanh,
-            scale(g, mul(g, x, offset(g, scale(g, mul(g, x, x), 0.044715), 1)), sqrt(M_2_PI)));
-    else
-        curve = apply(g, FN_erf, scale(g, x, M_SQRT1_2));
-    return mul(g, scale(g, x, 0.5), offset(g, curve, 1));
+    return gelu(g, c->x[1] ? add(g, c->x[0], c->x[1]) : c->x[0],
+                c->variant || onnx_choice(c, "approximate", "none tanh"));
 }
 
 static Node *shrink(Graph *g, OnnxCall *c)
@@ -339,12 +333,12 @@ const OnnxOp ONNX_ELEMENTWISE[] = {
     {"Softsign", softsign, "F"},
     {"Mish", mish, "F"},
     {"Swish", swish, "F", "alpha"},
-    {"Gelu", gelu, "F", "approximate"},
+    {"Gelu", gelu_op, "F", "approximate"},
     {"Shrink", shrink, "N", "bias lambd"},
     {"Dropout", dropout, "F?fb", "ratio seed is_test"},
-    {"com.microsoft:Gelu", gelu, "F"},
-    {"com.microsoft:BiasGelu", gelu, "FF"},
-    {"com.microsoft:FastGelu", gelu, "F?F", .variant = true},
+    {"com.microsoft:Gelu", gelu_op, "F"},
+    {"com.microsoft:BiasGelu", gelu_op, "FF"},
+    {"com.microsoft:FastGelu", gelu_op, "F?F", .variant = true},
     {"com.microsoft:QuickGelu", swish, "F", "alpha", true},
     {0},
 };

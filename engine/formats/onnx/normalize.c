@@ -1,28 +1,7 @@
 /* ONNX's normalisations. Their statistics are at least float32, which is all that stash_type asks.
  */
+#include "engine/ops/normalize.h"
 #include "engine/formats/onnx/call.h"
-
-typedef struct {
-    Node *y, *mean, *variance, *factor;
-} Normalized;
-
-/* Without `centred`, the mean is taken to be 0. */
-static Normalized normalized(Graph *g, Node *x, Axes axes, double epsilon, bool centred)
-{
-    Normalized n = {.mean = mean(g, x, axes)};
-    x = centred ? sub(g, x, n.mean) : x;
-    n.variance = mean(g, mul(g, x, x), axes);
-    n.factor = apply(g, FN_rsqrt, offset(g, n.variance, epsilon));
-    n.y = mul(g, x, n.factor);
-    return n;
-}
-
-/* Either may be NULL. */
-static Node *affine(Graph *g, Node *x, Node *gain, Node *bias)
-{
-    x = gain ? mul(g, x, broadcast(g, cast(g, gain, x->dtype), x->shape)) : x;
-    return bias ? add(g, x, broadcast(g, cast(g, bias, x->dtype), x->shape)) : x;
-}
 
 static Node *by_channel(OnnxCall *c, int input, int rank)
 {

@@ -17,12 +17,11 @@ static Number clamped(Number place, int length, int least, int most)
 
 static Node *shape_op(Graph *g, OnnxCall *c)
 {
-    const Shape *shape = &c->x[0]->shape;
-    int rank = shape->rank, first = (int)clamped(onnx_int(c, "start", 0), rank, 0, rank),
-        end = (int)clamped(onnx_int(c, "end", rank), rank, 0, rank);
-    Tensor sizes = {DT_INT32, SHAPE(MAX(end - first, 0)), (Word *)shape->dim + first};
-    sizes = tensor_convert(c->scope, &sizes, DT_INT64);
-    return constant(g, &sizes);
+    (void)g;
+    int rank = c->x[0]->shape.rank; /* the attributes have 64 bits, and attrs 32 */
+    return OP(c->l, "Shape", IN(c->x[0]),
+              WITH({"start", a_number(clamped(onnx_int(c, "start", 0), rank, 0, rank))},
+                   {"end", a_number(clamped(onnx_int(c, "end", rank), rank, 0, rank))}));
 }
 
 static Node *size_op(Graph *g, OnnxCall *c)

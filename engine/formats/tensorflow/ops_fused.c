@@ -1,6 +1,7 @@
 #include "engine/formats/tensorflow/ops_fused.h"
 
 #include "engine/formats/tensorflow/ops_math.h"
+#include "engine/ops/activation.h"
 
 #include <math.h>
 #include <string.h>
@@ -49,14 +50,13 @@ static Node *prelu_step(Graph *g, Lowering *l, Node *x, Node *const *in)
 static Node *exact_gelu(Graph *g, Lowering *l, Node *x, Node *const *in)
 {
     (void)l, (void)in;
-    return mul(g, scale(g, x, 0.5), apply(g, FN_erfc, scale(g, x, -M_SQRT1_2)));
+    return gelu(g, x, false);
 }
 
 static Node *approximate_gelu(Graph *g, Lowering *l, Node *x, Node *const *in)
 {
     (void)l, (void)in;
-    Node *cubic = mul(g, x, offset(g, scale(g, mul(g, x, x), 0.044715), 1));
-    return mul(g, x, apply(g, FN_sigmoid, scale(g, cubic, 2 * sqrt(2 / M_PI))));
+    return gelu(g, x, true);
 }
 
 static Node *swish(Graph *g, Lowering *l, Node *x, Node *const *in)

@@ -5,6 +5,10 @@
 // clang-format off
 const Case SHAPE_CASES[] = {
     {"Identity", {MATRIX}, MATRIX, SMOOTH},
+    {"Shape", {MATRIX}, "{'dtype': 'int64', 'data': [2, 3]}"},
+    {"Shape", {MATRIX}, "{'dtype': 'int64', 'data': [3]}", "'start': -1, 'end': 9"},
+    {"Shape", {MATRIX}, "{'dtype': 'int64', 'data': [2]}", "'start': -9, 'end': -1"},
+    {"Shape", {"true"}, "{'dtype': 'int64', 'data': []}"},
     {"Reshape", {MATRIX}, "[[1, 2], [3, 4], [5, 6]]", "'shape': [-1, 2]", SMOOTH},
     {"Reshape", {"[true]"}, "true", "'shape': []"},
     {"Reshape", {MATRIX}, .attrs = "'shape': [4, -1]", .error = ERR_SHAPE_MISMATCH},
