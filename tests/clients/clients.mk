@@ -10,3 +10,5 @@ client-test:
 		'$(CLIENTS)/bin/pip' install --quiet -r tests/clients/requirements.txt && \
 		touch '$(CLIENTS)/installed'; }
 	tools/serve.py $(BUILD)/gradserve '$(CLIENTS)/bin/python' tests/clients/real_clients.py
+	PYTHONPATH=examples tools/serve.py $(BUILD)/gradserve '$(CLIENTS)/bin/python' \
+		tests/clients/posterior.py
