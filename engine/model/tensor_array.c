@@ -120,6 +120,9 @@ TensorArray array_resized(Graph *g, TensorArray array, int length)
 
 static Node *zero_rows(Graph *g, const TensorArray *array, int count)
 {
+    require(g, !count || !array->may_lack_writes, ERR_UNSUPPORTED_MODEL,
+            "an item may have been set by a write that the array's flow does not come from, which "
+            "is not supported");
     Shape shape = array->item_shape;
     for (int axis = 0; axis < shape.rank; axis++)
         shape.rank = shape.dim[axis] < 0 ? -1 : shape.rank;

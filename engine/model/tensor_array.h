@@ -19,7 +19,8 @@ typedef struct TensorArray {
     DType dtype;
     Shape item_shape; /* as declared, with -1 for a free size or rank */
     int length;
-    bool grows; /* when a write lies past its end */
+    bool grows;           /* when a write lies past its end */
+    bool may_lack_writes; /* so an item that seems unwritten cannot be read */
     const struct ArrayWrite *latest;
 
     /* While a loop's body is lowered once for all steps, an array that it carries has these. Its

@@ -216,7 +216,11 @@ def convert_frozen_graph(function: Callable[..., list[Tensor]], specs: list[Tens
 
 
 def generate(seed: int, folder: Path) -> Case:
-    recipe, form = RECIPES[seed % len(RECIPES)], FORMS[seed // len(RECIPES) % len(FORMS)]
+    return follow(RECIPES[seed % len(RECIPES)], FORMS[seed // len(RECIPES) % len(FORMS)], seed,
+                  folder)
+
+
+def follow(recipe: Recipe, form: str, seed: int, folder: Path) -> Case:
     d, first = Draw([seed, 0]), Draw([seed, 1])
 
     def run(*arguments: Tensor) -> list[Tensor]:

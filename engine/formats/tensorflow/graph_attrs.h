@@ -18,6 +18,7 @@ typedef struct {
     const char *refusal; /* if set, why the node cannot be computed */
     const GraphContext *context;
     const struct Subgraph *body; /* of a While; see ops_loop.c */
+    bool may_miss_writes;        /* of an op that reads a TensorArray; see graph_flows.h */
 } GraphNode;
 
 /* The node that is being lowered. */

@@ -103,13 +103,18 @@ static void add_node(GraphReader *r, Draft draft)
             "the graph has more than %d nodes", MOST_NODES);
     draft.data.op = graph_op_named(draft.kind);
     draft.data.context = r->context;
+    GraphNode *data = scope_copy(r->scope, &draft.data, sizeof draft.data);
     ForeignNode node = {draft.name,
                         draft.kind,
                         draft.inputs.at,
                         draft.inputs.count,
                         graph_op_lower,
-                        scope_copy(r->scope, &draft.data, sizeof draft.data),
+                        data,
                         is_one_of(draft.kind, "Merge If Case")};
+    PlacedNode placed = {node, data, r->body};
+    placed.node.inputs = scope_copy(r->scope, (const void *)node.inputs,
+                                    (size_t)node.input_count * sizeof *node.inputs);
+    PUSH(r->scope, r->placed, placed);
     if (r->body) {
         subgraph_add_node(r->scope, r->body, node);
         if (is_one_of(draft.kind, "Identity NextIteration") && draft.inputs.at)
@@ -372,7 +377,8 @@ static const char *kind_of(const cJSON *node)
     return op;
 }
 
-/* Control edges order side effects, which no supported op has. Only their branches matter. */
+/* Control edges order side effects, which only writes to arrays have, and graph_flows.h allows for
+ * any order of those. So only the edges' branches matter. */
 static Draft draft_node(GraphReader *r, const Frame *frame, const cJSON *node)
 {
     Draft draft = {scope_printf(r->scope, "%s%s", frame->prefix, json_text(node, "name", "")),
@@ -473,5 +479,6 @@ GraphReader graph_read_nodes(Model *model, const cJSON *topology, GraphContext *
         table_put(&r.functions, json_text(json_get(function, "signature"), "name", ""), function);
     read_nodes(&r, &(Frame){"", NULL, 0, {.scope = scope}, {.scope = scope}},
                json_get(topology, "node"));
+    flows_check(scope, r.placed);
     return r;
 }

@@ -2,7 +2,7 @@
  * calling node. A loop becomes one While node, which has the nodes of its body. */
 #pragma once
 
-#include "engine/formats/tensorflow/graph_attrs.h"
+#include "engine/formats/tensorflow/graph_flows.h"
 
 typedef struct {
     Scope *scope;
@@ -13,6 +13,7 @@ typedef struct {
     Table consumed; /* names of the constants, and of whatever is read or waited for on a branch */
     struct Subgraph *body; /* of the loop that is being read, which gets the nodes; or NULL */
     int64_t items;         /* nodes and references read, those of a function once for each call */
+    PlacedNodes placed;    /* all nodes so far, those in bodies too */
 } GraphReader;
 
 GraphReader graph_read_nodes(Model *model, const cJSON *topology, GraphContext *context);

@@ -2,7 +2,8 @@
  *
  * An op on a list takes it first, and gives a new list. One on a TensorArray changes it through a
  * handle, and orders itself by a "flow", which it takes last and gives anew. Here the flow is the
- * array's contents, so the two are alike and the handle plays no part. */
+ * array's contents, so the two are alike and the handle plays no part. graph_flows.h finds the
+ * reads for which that could make a difference. */
 #include "engine/formats/tensorflow/graph_row.h"
 #include "engine/graph/evaluate.h"
 #include "engine/model/tensor_array.h"
@@ -46,7 +47,19 @@ static TensorArray array_input(Lowering *l)
 static bool read_array(Lowering *l, TensorArray *array)
 {
     *array = array_input(l);
+    array->may_lack_writes = graph_node_of(l)->may_miss_writes;
     return array_contents_known(l->g, l->host, array);
+}
+
+/* read_array() for an op whose result depends on the array's length. */
+static bool read_whole(Lowering *l, TensorArray *array)
+{
+    if (!read_array(l, array))
+        return false;
+    require(l, !array->may_lack_writes || !array->grows, ERR_UNSUPPORTED_MODEL,
+            "the array may have grown by a write that its flow does not come from, which is not "
+            "supported");
+    return true;
 }
 
 static Node *output_array(Lowering *l, TensorArray array)
@@ -223,7 +236,7 @@ static Node *stack(Graph *g, Lowering *l)
 static Node *length_of(Graph *g, Lowering *l)
 {
     TensorArray array;
-    return read_array(l, &array) ? fill(g, DT_INT32, SCALAR, array.length) : NULL;
+    return read_whole(l, &array) ? fill(g, DT_INT32, SCALAR, array.length) : NULL;
 }
 
 static Node *resize(Graph *g, Lowering *l)
@@ -274,7 +287,7 @@ static Node *join_uniform(Graph *g, Lowering *l, const TensorArray *array)
 static Node *join(Graph *g, Lowering *l)
 {
     TensorArray array;
-    if (!read_array(l, &array))
+    if (!read_whole(l, &array))
         return NULL;
     require(l, array_is_full(g, &array), ERR_UNSUPPORTED_MODEL,
             "joining an array with unwritten items is not supported");
