@@ -86,6 +86,17 @@ def stateful(b: Builder) -> list[Tensor]:
             b.layers.Bidirectional(b.layers.GRU(2, stateful=True))(x)]
 
 
+def training_argument(b: Builder) -> list[Tensor]:
+    """Keras 3 keeps it for the later layers. Here none of those that get True would differ."""
+    layers = b.layers
+    y = layers.BatchNormalization(trainable=False)(b.floats([3, 2]), training=True)
+    y = layers.BatchNormalization(trainable=False)(steps(b, y))
+    y = layers.SimpleRNN(2, dropout=0.5, return_sequences=True)(y, training=False)
+    entry = b.keras.Input(y.shape[1:])
+    inner = b.keras.Model(entry, layers.Dense(2)(entry, training=False))
+    return [layers.BatchNormalization()(layers.Dropout(0.5)(inner(y, training=True)))]
+
+
 ATTENTION = named("MultiHeadAttention", "GroupQueryAttention", "Attention", "AdditiveAttention",
                   "transformer block")
 NEWER_LAYERS = named("EinsumDense", "GroupNormalization", "RMSNormalization", "LayerScale",
@@ -100,7 +111,8 @@ IN_BOTH += [(f"operations {n}", partial(operations, n), ".h5") for n in range(OP
 SCENARIOS = [(title, scenario, release, saved_as)
              for title, scenario, saved_as in IN_BOTH for release in (3, 2)]
 SCENARIOS += [("newer layers", NEWER_LAYERS, 3, ".keras"),
-              ("attention", ATTENTION, 2, "SavedModel")]
+              ("attention", ATTENTION, 2, "SavedModel"),
+              ("the argument training", training_argument, 3, ".keras")]
 COUNT = len(SCENARIOS)
 
 

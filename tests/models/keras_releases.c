@@ -48,6 +48,44 @@ TEST(a_model_means_what_the_release_that_wrote_it_meant)
     expect_load_error(ERR_INVALID_MODEL, "training=True");
 }
 
+#define CHAIN(first, second, last, config) X_TO_Y(INPUT("x", "[null, 3, 1]") ", " CALLED("Identity", "a", "'trainable': true", ARGS(FROM("x"), first)) ", " \
+    CALLED("Identity", "b", "'trainable': true", ARGS(FROM("a"), second)) ", " CALLED(last, "y", config, ARGS(FROM("b"), "")))
+#define DROPS_AFTER(first, second) CHAIN(first, second, "Dropout", "'rate': 0.5")
+#define DISTRIBUTED(inner) X_TO_Y(INPUT("x", "[null, 3, 1]") ", " CALLED("TimeDistributed", "y", "'layer': {'class_name': 'Functional', 'config': {'name': 'model', 'layers': [" \
+    INPUT("in", "[null, 1]") ", " CALLED("Dropout", "drop", "'rate': 0.5", ARGS(FROM("in"), "")) ", " CALLED("Identity", "a", "'trainable': true", ARGS(FROM("drop"), inner)) \
+    "], 'input_layers': [['in', 0, 0]], 'output_layers': [['a', 0, 0]]}}", ARGS(FROM("x"), "")))
+#define AFTER_NESTED(outer, inner) X_TO_Y(INPUT("x", "[null, 3, 1]") ", " \
+    CALLED("Functional", "model", "'layers': [" INPUT("in", "[null, 3, 1]") ", " CALLED("Identity", "a", "'trainable': true", ARGS(FROM("in"), inner)) \
+           "], 'input_layers': [['in', 0, 0]], 'output_layers': [['a', 0, 0]]", ARGS(FROM("x"), outer)) ", " \
+    CALLED("Dropout", "y", "'rate': 0.5", ARGS(FROM("model"), "")))
+#define TRAINING(value) "'training': " value
+
+/* Where there is a refusal, predict() of Keras 3.16 is random. */
+TEST(the_argument_training_holds_for_the_later_layers_since_keras_3_16)
+{
+    const struct { const char *topology, *refusal; } rows[] = {
+        {FORMAT(DROPS_AFTER(TRAINING("true"), ""), "3.16.0"), "\"a\" is called with training=True"},
+        {FORMAT(CHAIN(TRAINING("true"), "", "SimpleRNN", SUMMING_RNN ", 'dropout': 0.5"), "3.16.0"), "\"a\" is called with training=True"},
+        {FORMAT(AFTER_NESTED(TRAINING("true"), ""), "3.16.0"), "\"model\" is called with training=True"},
+        {FORMAT(AFTER_NESTED("", TRAINING("true")), "3.16.0"), "\"model/a\" is called with training=True"},
+        {FORMAT(CHAIN(TRAINING("null"), "", "RandomFlip", ""), "3.16.0"), "\"a\" is called with training=None"},
+        {FORMAT(DISTRIBUTED(TRAINING("true")), "3.16.0"), "under TimeDistributed"},
+        {FORMAT(DISTRIBUTED(TRAINING("false")), "3.16.0")},
+        {FORMAT(CHAIN(TRAINING("null"), TRAINING("false"), "RandomFlip", ""), "3.16.0")},
+        {FORMAT(DROPS_AFTER(TRAINING("true"), TRAINING("false")), "3.16.0")},
+        {FORMAT(DROPS_AFTER(TRAINING("true"), TRAINING("null")), "3.16.0")},
+        {FORMAT(AFTER_NESTED(TRAINING("true"), TRAINING("false")), "3.16.0")},
+        {FORMAT(DROPS_AFTER(TRAINING("true"), ""), "3.15.1")},
+    };
+    for (int i = 0; i < COUNT_OF(rows); i++) {
+        write_model(rows[i].topology, "");
+        if (rows[i].refusal)
+            expect_load_error(ERR_INVALID_MODEL, rows[i].refusal);
+        else
+            expect_outputs(load_written(), "'x': [[[1], [9], [2]]]", "'y': [[[1], [9], [2]]]");
+    }
+}
+
 #define STATEFUL(calls) FUNCTIONAL("2.15.0", GRAPH(INPUT("x", "[1, 2, 1]") ", " \
     CALLED("SimpleRNN", "rnn", SUMMING_RNN ", 'stateful': true", calls), "['x', 0, 0]", "['rnn', 0, 0]"))
 

@@ -302,7 +302,17 @@ Site arguments_site(LayerReader *r, Site site, const cJSON *bound)
     const cJSON *training = option(bound, "training");
     require(r, !cJSON_IsRaw(training) || r->lenient, ERR_UNSUPPORTED_MODEL,
             "a tensor for the argument \"training\" is not supported");
-    if (training && (r->writer < BY_KERAS_3 || r->writer >= SINCE_TRAINING_IS_KEPT))
-        site.training = option_flag(bound, "training", false);
+    Training given = {option_flag(bound, "training", false) ? TRAINING_TRUE : TRAINING_FALSE};
+    if (r->writer < BY_KERAS_3) {
+        site.training = training ? given : site.training;
+    } else if (r->writer >= SINCE_TRAINING_IS_KEPT) {
+        site.training = r->training;
+        /* None is false for this call, and leaves the later ones to their defaults. */
+        if (cJSON_GetObjectItemCaseSensitive(bound, "training")) {
+            site.training = given;
+            r->training =
+                (Training){training ? given.value : TRAINING_DEFAULT, site_name(r, &site, "")};
+        }
+    }
     return site;
 }

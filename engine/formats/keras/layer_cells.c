@@ -7,7 +7,7 @@
 typedef struct {
     Scope *scope;
     LayerReader *r;
-    bool training;
+    Training training;
     Names weights;
 } Gathering;
 

@@ -126,7 +126,21 @@ static bool differs_in_training(const LayerClass *row, const cJSON *config)
     return (row->flags & TRAINS) && option_flag(config, row->weights ? "trainable" : "rate", true);
 }
 
-void reader_check_config(LayerReader *r, const LayerClass *row, const cJSON *config, bool training)
+static void check_training(LayerReader *r, const LayerClass *row, const cJSON *config,
+                           Training training)
+{
+    bool trains = training.value == TRAINING_TRUE ||
+                  (training.value == TRAINING_DEFAULT && (row->flags & TRAINS_BY_DEFAULT));
+    bool differs = trains && differs_in_training(row, config);
+    require(r, !differs || !training.left_by, ERR_UNSUPPORTED_MODEL,
+            "Keras runs it as in training, since the earlier layer \"%.120s\" is called with "
+            "training=%s; that is not supported",
+            training.left_by, training.value == TRAINING_TRUE ? "True" : "None");
+    require(r, !differs, ERR_UNSUPPORTED_MODEL, "a call with training=True is not supported");
+}
+
+void reader_check_config(LayerReader *r, const LayerClass *row, const cJSON *config,
+                         Training training)
 {
     reader_refuse_options(r, row->refused, config);
     reader_check_fields(r, row->name, config,
@@ -136,8 +150,7 @@ void reader_check_config(LayerReader *r, const LayerClass *row, const cJSON *con
                                      row->flags & SPATIAL ? " data_format" : ""));
     if (r->lenient)
         return;
-    require(r, !(training && differs_in_training(row, config)), ERR_UNSUPPORTED_MODEL,
-            "a call with training=True is not supported");
+    check_training(r, row, config, training);
     require(r, !(r->writer == BY_TFJS && (row->flags & ALWAYS_IN_TFJS)), ERR_UNSUPPORTED_MODEL,
             "the %s of TensorFlow.js, which is random in inference too, is not supported",
             row->name);
@@ -147,7 +160,7 @@ void reader_check_config(LayerReader *r, const LayerClass *row, const cJSON *con
         const LayerClass *own = layer_class_in(ACTIVATION_LAYERS, layer_kind(layer));
         if (own) {
             reader_check_entry(r, layer);
-            reader_check_config(r, own, option(layer, "config"), false);
+            reader_check_config(r, own, option(layer, "config"), (Training){TRAINING_FALSE});
         }
     }
 }

@@ -21,6 +21,12 @@ typedef struct {
     const char *result; /* the dtype of the call's first output, if a later call notes it */
 } Arguments;
 
+/* The argument "training", as it reaches a layer. */
+typedef struct {
+    enum { TRAINING_FALSE, TRAINING_TRUE, TRAINING_DEFAULT } value;
+    const char *left_by; /* the layer that was given it, if it merely ran before this one */
+} Training;
+
 typedef struct {
     Scope *scope;
     Model *model;
@@ -34,6 +40,7 @@ typedef struct {
     Table weights_by_part;   /* Names, under each part of them between slashes */
     Table taken;             /* the weights that some layer has */
     struct Archive *archive; /* if the weights come from a .keras archive */
+    Training training; /* what the calls so far leave to the next; see SINCE_TRAINING_IS_KEPT */
     int64_t steps;
 } LayerReader;
 
@@ -58,7 +65,7 @@ typedef struct {
     const char *name;   /* without the prefix; "NAME@1" for the second call */
     const Owner *owner;
     int depth, time_axes;
-    bool training;
+    Training training;
     bool repeated; /* it, or a model around it, has been called before */
 } Site;
 
@@ -97,7 +104,8 @@ void reader_check_entry(LayerReader *r, const cJSON *layer);
 void reader_check_fields(LayerReader *r, const char *kind, const cJSON *config,
                          const char *options);
 /* Also the options that the row refuses, and what would be random in a call that is `training`. */
-void reader_check_config(LayerReader *r, const LayerClass *row, const cJSON *config, bool training);
+void reader_check_config(LayerReader *r, const LayerClass *row, const cJSON *config,
+                         Training training);
 /* `refused` are words. */
 void reader_refuse_options(LayerReader *r, const char *refused, const cJSON *config);
 /* Its dtype policy, and what that computes in. */
@@ -130,7 +138,7 @@ void arguments_flatten(LayerReader *r, const Site *site, const Arguments *argume
  * model `attaches` that to the tensor, where later layers find it too. */
 Flows arguments_inputs(LayerReader *r, const Site *site, const Arguments *arguments,
                        const cJSON *bound, bool attaches);
-/* The site, given the call's "training". */
+/* The site, given the call's "training". Calls must come in the order in which Keras runs them. */
 Site arguments_site(LayerReader *r, Site site, const cJSON *bound);
 
 /* layer_archive.c */

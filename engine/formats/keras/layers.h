@@ -28,6 +28,7 @@ enum {
     TRAINS = 1 << 12,         /* it computes something else while training */
     ALWAYS_IN_TFJS = 1 << 13, /* and in TensorFlow.js, it always does */
     UNROUNDED = 1 << 14,      /* a policy of 16 bits rounds only its output */
+    TRAINS_BY_DEFAULT = 1 << 15, /* its "training" is true if no call gives a value */
 };
 
 typedef enum {

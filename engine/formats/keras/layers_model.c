@@ -150,7 +150,13 @@ static Flows apply_distributed(LayerReader *r, Site site, const cJSON *wrapper, 
     for (int i = 0; i < in.count; i++)
         in.at[i] = flow_create(r, in.at[i].name, 0, *in.at[i].mask);
     Arguments arguments = arguments_of(r, in);
+    Training before = r->training;
     Flows out = apply_layer(r, site, inner, &arguments);
+    /* Keras runs the steps one by one, so each starts with what the one before has left. */
+    require(r,
+            r->lenient || r->training.value == before.value || r->training.value == TRAINING_FALSE,
+            ERR_UNSUPPORTED_MODEL,
+            "a call with training=True or None under TimeDistributed is not supported");
     bool keras_2 = r->writer >= BY_KERAS && r->writer < BY_KERAS_3;
     if (keras_2 && mask && !*out.at[0].mask) {
         Layer steps = layer_of_class(r, "Identity", NULL);

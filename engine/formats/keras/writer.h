@@ -30,7 +30,9 @@ enum {
     SINCE_GIVEN_MASKS_PASS_ON = 311,
     /* A mask of numbers is no longer a weight for each step. */
     SINCE_MASKS_ARE_BOOLEAN = 315,
-    /* Earlier in Keras 3, predict() overrode the `training` of every call. */
+    /* Earlier in Keras 3, predict() overrode the `training` of every call. Now a call's value
+     * holds, and not only for that call: all layers that run after it get it too, inside and
+     * outside of nested models, until another call gives one. */
     SINCE_TRAINING_IS_KEPT = 316,
     /* Recurrent layers and TimeDistributed no longer pass their input's mask on. */
     SINCE_SEQUENCES_DROP_MASKS = 316,
