@@ -10,7 +10,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from tests.differential.case import CASE_FILE
+from tests.differential.case import CASE_FILE, read_case
 from tests.differential.check import check
 from tests.differential.generate import generate
 
@@ -35,8 +35,16 @@ def record(folder: Path) -> None:
     size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
     if size > LARGEST_RECORDED_BYTES:
         sys.exit(f"{folder} has {size} bytes, and a recorded case at most {LARGEST_RECORDED_BYTES}")
-    shutil.rmtree(RECORDED / folder.name, ignore_errors=True)
-    shutil.copytree(folder, RECORDED / folder.name)
+    target = RECORDED / folder.name
+    # A seed makes another model once its generator has more recipes. The old one may be the only
+    # test of some op.
+    if (target / CASE_FILE).exists():
+        old, new = (read_case(case)["description"] for case in (target, folder))
+        if old != new:
+            sys.exit(f'{target} is "{old}", but that seed now makes "{new}". '
+                     "Record another seed, or remove the old case first.")
+    shutil.rmtree(target, ignore_errors=True)
+    shutil.copytree(folder, target)
 
 
 def main() -> int:

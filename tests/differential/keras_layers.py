@@ -142,6 +142,13 @@ def layer_norm(b: Builder, x: Tensor) -> Options:
     return {"axis": inner_axes(b, x), **affine(b), **scaling}
 
 
+def unit_norm(b: Builder, x: Tensor) -> Options:
+    axes = inner_axes(b, x)
+    if all(x.shape[axis] == 1 for axis in ([axes] if isinstance(axes, int) else axes)):
+        raise ValueError("the result is a sign, whose gradient is nothing but rounding")
+    return {"axis": axes}
+
+
 def group_norm(b: Builder, x: Tensor) -> Options:
     axis = b.pick(-1, -1, 1)
     groups = b.rng.choice([n for n in (1, 2, 3) if x.shape[axis] % n == 0] + [-1])
@@ -203,7 +210,7 @@ RECIPES = [
     single("LayerNormalization", ANY_RANK, layer_norm),
     single("GroupNormalization", (3, 4), group_norm),
     single("RMSNormalization", ANY_RANK, lambda b, x: {"epsilon": b.pick(1e-6, 0.1)}, (3,)),
-    single("UnitNormalization", ANY_RANK, lambda b, x: {"axis": inner_axes(b, x)}),
+    single("UnitNormalization", ANY_RANK, unit_norm),
     single("Normalization", ANY_RANK, normalization),
     single("Rescaling", ANY_RANK,
            lambda b, x: {"scale": b.pick(0.5, b.noise(x.shape[-1]).tolist()), "offset": -0.25}),
