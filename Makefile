@@ -64,9 +64,12 @@ $(BUILD)/%.o: %.c Makefile | libraries
 # The interpreter's loops are built as native kernels are, once for each width of vector.
 BLOCKS := $(BUILD)/engine/device/interpreter/blocks
 $(BLOCKS)_%.o: C_OPTIONS += -ftree-vectorize -fno-math-errno -fno-trapping-math -ffp-contract=fast
+PAIRED := $(BUILD)/engine/device/paired
+$(PAIRED)/%.o: C_OPTIONS += -fno-math-errno -ffp-contract=fast -Wno-psabi
 ifneq ($(filter x86_64%,$(shell $(CC) -dumpmachine 2> /dev/null)),)
 $(BLOCKS)_256.o: C_OPTIONS += -mavx2 -mfma
-$(BLOCKS)_512.o: C_OPTIONS += -mavx512vl -mavx512bw -mavx512dq -mfma -mprefer-vector-width=512
+$(BLOCKS)_512.o $(PAIRED)/balance.o $(PAIRED)/multiply.o: \
+	C_OPTIONS += -mavx512vl -mavx512bw -mavx512dq -mfma -mprefer-vector-width=512
 endif
 
 # The scalar functions become one entry, in the order in which they use each other.

@@ -74,7 +74,14 @@ static inline const char *definition_string(const KernelDefinition *definition, 
 /* The sizes that a native skeleton has as macros, for the interpreter. Those in shaders/native/
  * explain them. */
 typedef struct {
-    enum { SKELETON_MAP, SKELETON_FOLD, SKELETON_ROW, SKELETON_PRODUCT, SKELETON_MERGE } skeleton;
+    enum {
+        SKELETON_MAP,
+        SKELETON_FOLD,
+        SKELETON_ROW,
+        SKELETON_PRODUCT,
+        SKELETON_PAIRED,
+        SKELETON_MERGE
+    } skeleton;
     DType dtype; /* of totals or sums */
     union {
         struct {

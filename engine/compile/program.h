@@ -22,6 +22,7 @@ typedef struct {
     bool vectorises_loops;
     /* A product reads its second operand from panels, for tiles of those vectors. */
     bool packs_products;
+    bool pairs_products; /* those by weights gain from trading multiplications for additions */
     bool packs_masks;    /* a mask that must wait is cheaper as bits than as its tensor */
     bool row_kernel;     /* one kernel can fold a row and then use the result along that row */
     bool texel_reads;    /* buffer textures are faster to read than storage buffers */

@@ -42,7 +42,8 @@ typedef enum {
     NODE_TRACE, /* in[1] in every step of that loop */
 
     /* Only the compiler makes these. */
-    NODE_PRODUCT,  /* a CONTRACT whose first `kept_axes` loop axes are the result's */
+    NODE_PRODUCT,  /* a CONTRACT whose first `kept_axes` loop axes are the result's. If `value`
+ is not 0 it is paired, with panels of that width. */
     NODE_STENCIL,  /* the same, with few terms and an innermost axis that both operands share */
     NODE_RESIDENT, /* the program's resident tensor number `resident_index` */
     NODE_SCAN_END, /* the last y of a SCAN, as [outer, inner] */

@@ -12,6 +12,10 @@ typedef enum {
     ROUTINE_LU_LOG_DET,        /* [2, 1], from such factors: log |det x| and its sign */
     ROUTINE_EIGH,              /* [n + 1, n]: the eigenvectors as rows, and a row of eigenvalues */
     ROUTINE_EIGENVALUES, /* [1, n], of x and its EIGH: that last row, with its gradient by x */
+    /* Only the compiler makes this, and it is not LAPACK's. x is the panels of a packed weight
+     * matrix whose depth is the option, and the result is laid out as engine/compile/balanced.h
+     * says. */
+    ROUTINE_BALANCE,
 } Routine;
 
 /* Options of the solves. */
@@ -32,4 +36,5 @@ typedef struct {
     int columns;       /* of the result's */
     int result_rows;   /* with any that are working memory */
     int column_blocks; /* items for each matrix: a solve's columns are independent */
+    int given_rows;    /* of the first operand's matrices */
 } RoutineCall;

@@ -17,6 +17,7 @@
  * its channels. Where a's strides are far or it needs bounds checks, each item copies its rows. */
 #include "engine/compile/native/product.h"
 
+#include "engine/compile/balanced.h"
 #include "engine/compile/emit/anchors.h"
 
 #include <stdlib.h>
@@ -172,11 +173,46 @@ static bool is_transposed(const Product *p)
     return rows_adjoin && llabs(map_stride(map, p->loop->rank - 1)) > 1;
 }
 
+static bool lies_in_runs(const Product *p)
+{
+    return reads_a_in_place(p) && map_stride(p->node->map[0], p->loop->rank - 1) == 1;
+}
+
+/* Its loops are built into the program, so the kernel has only the routines. */
+static void write_paired(Product p)
+{
+    Shader *shader = p.shader;
+    int rows = (int)p.shape.rows.size, columns = (int)p.shape.columns.size;
+    p.width = p.node->value.i;
+    p.panels = CEIL_DIV(columns, p.width);
+    p.part_depth = (int)p.shape.depth.size;
+    bool linear;
+    int run = longest_run(&p, &linear);
+    write_a(&p, shader, run);
+    write_finish(&p);
+    int a_slot = linear && lies_in_runs(&p) ? write_a_start(&p, run) : -1;
+    int blocks = CEIL_DIV(rows, PAIRED_BLOCK_ROWS), block_rows = CEIL_DIV(rows, blocks);
+    shader->layout = (Layout){SKELETON_PAIRED, DT_FLOAT32,
+                              .product = {(int)p.shape.batch.size, rows, columns, p.part_depth,
+                                          p.part_depth, run, block_rows, CEIL_DIV(rows, block_rows),
+                                          p.width, p.panels, .a_slot = a_slot,
+                                          shader_operand(shader, p.node->in[1], false, false)}};
+    text_add(&shader->macros, "#define SCALAR float\n");
+    shader_define(shader, "WIDTH", p.width);
+    shader_define(shader, "WHOLE_PANELS", columns % p.width == 0);
+    shader_finish(shader, 1, p.shape.batch.size * shader->layout.product.tiles * p.panels, "",
+                  "native/piece.inc");
+}
+
 void native_product_write(Shader *shader)
 {
     const Node *node = shader->group->anchor;
     Product p = {shader, node, &node->map[0]->loop,
                  product_shape(node->map[0], node->map[1], node->kept_axes)};
+    if (node->value.i) {
+        write_paired(p);
+        return;
+    }
     bool any_size = shader->listing.any_size;
     RegisterTile tile = product_tile_of_width(&p.shape, shader->target, node->dtype,
                                               node->in[1]->shape.dim[3], any_size);
@@ -190,11 +226,10 @@ void native_product_write(Shader *shader)
     bool linear;
     int run = longest_run(&p, &linear);
     write_a(&p, shader, run);
-    write_panel_start(&p);
     write_finish(&p);
+    write_panel_start(&p);
 
-    bool in_runs =
-        reads_a_in_place(&p) && linear && map_stride(node->map[0], p.loop->rank - 1) == 1;
+    bool in_runs = linear && lies_in_runs(&p);
     int a_slot = in_runs ? write_a_start(&p, run) : -1;
     bool direct =
         (any_size ? in_runs : reads_a_in_place(&p)) && (depth % ALIASING_STRIDE || tile.rows <= 6);

@@ -148,22 +148,28 @@ static int depth_parts(const ProductShape *shape, int64_t results, const Target 
 }
 
 static Node *solved_node(Graph *g, NodeKind kind, Node *const *in, const IndexMap *map, int kept,
-                         int parts)
+                         int parts, int paired_width)
 {
-    Node node = {.kind = kind, .dtype = in[0]->dtype, .shape = SHAPE(parts), .kept_axes = kept};
+    Node node = {.kind = kind,
+                 .dtype = in[0]->dtype,
+                 .shape = SHAPE(parts),
+                 .kept_axes = kept,
+                 .value.i = paired_width};
     shape_push(g, &node.shape, shape_span(&map[0].loop, 0, kept));
     node.map[0] = graph_map(g, map[0]);
     node.map[1] = graph_map(g, map[1]);
     return graph_node(g, node, in, 2);
 }
 
+/* An operand that does not vary is packed only once. */
+typedef enum { VARIES, SAME_IN_EACH_STEP, WEIGHT } Steadiness;
+
 /* A contraction whose first `kept` loop axes are the result's. If only one operand depends on the
  * innermost of them it is the second, so that the axis is a column, which is stored in vectors. */
 typedef struct {
     Node *in[2];
     IndexMap map[2];
-    bool fixed[2]; /* the operand is packed only once: it depends on weights alone, or is the same
-                      in every step */
+    Steadiness steady[2];
     int kept;
     ProductShape shape;
 } Contraction;
@@ -172,7 +178,7 @@ static void swap_operands(Contraction *c)
 {
     *c = (Contraction){{c->in[1], c->in[0]},
                        {c->map[1], c->map[0]},
-                       {c->fixed[1], c->fixed[0]},
+                       {c->steady[1], c->steady[0]},
                        c->kept,
                        product_shape(&c->map[1], &c->map[0], c->kept)};
 }
@@ -206,10 +212,19 @@ static bool suits_tiles(const Contraction *c, const Target *target)
     const ProductShape *shape = &c->shape;
     bool reuses = shape->rows.size > 1 && shape->columns.size > 1 &&
                   (innermost(c, shape->batch) < 4 || shape->columns.size >= 8);
-    bool streams = target->packs_products && c->fixed[1] &&
+    bool streams = target->packs_products && c->steady[1] &&
                    innermost(c, shape->columns) >= target->vector_lanes;
     return (shape->depth.size > 1 && (reuses || streams || slides(c))) ||
            shape_size(&c->map[0].loop) > MAX_ELEMENTS / 2;
+}
+
+/* 0 unless the product is to be paired. The few rows of a recurrent step only wait for the weights.
+ */
+static int paired_width(const Contraction *c, const Target *target)
+{
+    bool pairs = target->pairs_products && c->steady[1] == WEIGHT && c->steady[0] != WEIGHT &&
+                 c->in[1]->dtype == DT_FLOAT32 && !(c->in[0]->open && c->shape.rows.size < 4);
+    return pairs ? product_paired_width(&c->shape) : 0;
 }
 
 static Node *multiply_in_tiles(Graph *g, Contraction *c, const Target *target)
@@ -217,17 +232,21 @@ static Node *multiply_in_tiles(Graph *g, Contraction *c, const Target *target)
     if (target->packs_products && slides(c))
         swap_operands(c); /* or every window would be copied */
     product_order_depth(&c->map[0], &c->map[1], c->kept);
-    int parts = depth_parts(&c->shape, shape_span(&c->map[0].loop, 0, c->kept), target);
+    int paired = paired_width(c, target);
+    int parts =
+        paired ? 1 : depth_parts(&c->shape, shape_span(&c->map[0].loop, 0, c->kept), target);
     if (target->packs_products) {
+        int width =
+            paired ? paired : product_width(&c->shape, target, c->in[1]->dtype, c->steady[1]);
         c->in[0] = product_pad(g, c->in[0], &c->map[0]);
-        c->in[1] = product_pack(g, c->in[1], &c->map[1], &c->shape,
-                                product_width(&c->shape, target, c->in[1]->dtype, c->fixed[1]));
+        c->in[1] = product_pack(g, c->in[1], &c->map[1], &c->shape, width);
+        c->in[1] = paired ? product_balance(g, c->in[1]) : c->in[1];
     }
-    Node *sums = solved_node(g, NODE_PRODUCT, c->in, c->map, c->kept, parts);
+    Node *sums = solved_node(g, NODE_PRODUCT, c->in, c->map, c->kept, parts, paired);
     return reduce_in_rounds(g, FN_add, around(g, sums, 0, 1), target);
 }
 
-static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const bool *fixed,
+static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const Steadiness *steady,
                              const Target *target)
 {
     Solution solution = solve(g, node->map[2]);
@@ -235,7 +254,7 @@ static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const 
     for (int i = 0; i < 2; i++) {
         c.in[i] = in[i];
         c.map[i] = map_compose(&solution.substitution, node->map[i]);
-        c.fixed[i] = fixed[i];
+        c.steady[i] = steady[i];
     }
     c.shape = product_shape(&c.map[0], &c.map[1], c.kept);
     require(g, c.shape.depth.size <= MAX_ELEMENTS, ERR_LIMIT_EXCEEDED,
@@ -248,7 +267,7 @@ static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const 
         if (target->vectorises_loops &&
             slides(&c)) /* a loop vectorises only with no bounds along it */
             c.in[1] = product_pad(g, c.in[1], &c.map[1]);
-        return place(g, solved_node(g, NODE_STENCIL, c.in, c.map, c.kept, 1), &solution);
+        return place(g, solved_node(g, NODE_STENCIL, c.in, c.map, c.kept, 1, 0), &solution);
     }
     if (!tiny && suits_tiles(&c, target))
         return place(g, multiply_in_tiles(g, &c, target), &solution);
@@ -283,9 +302,11 @@ static Basis basis_of(const Node *node, const Basis *bases)
     return basis;
 }
 
-static bool is_fixed(const Node *node, int operand, const Basis *bases)
+static Steadiness steadiness_of(const Node *node, int operand, const Basis *bases)
 {
-    return bases[node->in[operand]->id] == FROM_WEIGHTS || node->in[operand]->open != node->open;
+    return bases[node->in[operand]->id] == FROM_WEIGHTS ? WEIGHT
+           : node->in[operand]->open != node->open      ? SAME_IN_EACH_STEP
+                                                        : VARIES;
 }
 
 static Node *legalize_node(Graph *g, const Node *node, Node *const *in, const Basis *bases,
@@ -312,7 +333,8 @@ static Node *legalize_node(Graph *g, const Node *node, Node *const *in, const Ba
         return gather_unview(g, in[0], node->map[0], target);
     case NODE_CONTRACT:
         return gather_contract(
-            g, node, in, (bool[]){is_fixed(node, 0, bases), is_fixed(node, 1, bases)}, target);
+            g, node, in,
+            (Steadiness[]){steadiness_of(node, 0, bases), steadiness_of(node, 1, bases)}, target);
     default:
         return graph_rebuild(g, node, in);
     }

@@ -1,5 +1,7 @@
 #include "engine/compile/passes/product.h"
 
+#include "engine/compile/balanced.h"
+
 #include <stdlib.h>
 
 ProductShape product_shape(const IndexMap *map_a, const IndexMap *map_b, int kept)
@@ -117,6 +119,30 @@ Node *product_pack(Graph *g, Node *b, const IndexMap *map, const ProductShape *s
         g, FN_copy,
         reshape(g, x,
                 SHAPE(matrices.dim[0], CEIL_DIV(matrices.dim[2], width), matrices.dim[1], width)));
+}
+
+/* Scaling a takes time for each of its elements, and correcting the sums for each result. The rows
+ * play no part, so that one copy of the weights serves every batch. */
+int product_paired_width(const ProductShape *shape)
+{
+    enum { NARROW = 32, WIDE = 48, LEAST_REUSE = 48 };
+    int64_t depth = shape->depth.size, columns = shape->columns.size;
+    if (depth * columns < LEAST_REUSE * (depth + columns) ||
+        2 * depth * columns * shape->batch.size > MAX_ELEMENTS)
+        return 0;
+    return ROUND_UP(columns, WIDE) <= ROUND_UP(columns, NARROW) ? WIDE : NARROW;
+}
+
+Node *product_balance(Graph *g, Node *packed)
+{
+    const int *size = packed->shape.dim;
+    size_t floats = balanced_layout((size_t)size[2], (size_t)size[1] * (size_t)size[3]).end;
+    Node node = {.kind = NODE_LINALG,
+                 .dtype = packed->dtype,
+                 .shape = SHAPE(size[0], 1, (int)floats),
+                 .routine = ROUTINE_BALANCE,
+                 .value.i = size[2]};
+    return graph_node(g, node, (Node *[]){around(g, packed, 1, 3)}, 1);
 }
 
 /* Short axes after the last padded one are merged into it, which gives the copy long rows. */

@@ -31,5 +31,9 @@ RegisterTile product_tile_of_width(const ProductShape *shape, const Target *targ
                                    int width, bool any_size);
 /* Operand b as [batch, panels, depth, width], so that a tile reads it in order. */
 Node *product_pack(Graph *g, Node *b, const IndexMap *map, const ProductShape *shape, int width);
+/* The width of the panels for a paired product, or 0 if pairing would not pay. */
+int product_paired_width(const ProductShape *shape);
+/* A packed operand as such a product reads it. */
+Node *product_balance(Graph *g, Node *packed);
 /* A padded copy of operand a, within which the changed map stays, so that it needs no checks. */
 Node *product_pad(Graph *g, Node *a, IndexMap *map);

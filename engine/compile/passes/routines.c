@@ -33,12 +33,14 @@ Kernel routine_kernel(const Node *node)
         [ROUTINE_LU_SOLVE] = {"solve", 20, 0, 2},
         [ROUTINE_LU_LOG_DET] = {"lu", 1},
         [ROUTINE_EIGH] = {"eigh", 2000, 6},
+        [ROUTINE_BALANCE] = {"balance"},
     };
     Routine routine = node->routine;
     int batch = node->shape.dim[0], side = node->in[0]->shape.dim[2], columns = node->shape.dim[2];
     int blocks = linalg_is_solve(node) ? CEIL_DIV(columns, BLOCK_COLUMNS) : 1;
     return (Kernel){
-        .call = {routine, node->value.i, side, columns, node->shape.dim[1], blocks},
+        .call = {routine, node->value.i, side, columns, node->shape.dim[1], blocks,
+                 node->in[0]->shape.dim[1]},
         .binding_count = node->inputs + 1,
         .groups = batch * blocks,
         .kind = COSTS[routine].kind,

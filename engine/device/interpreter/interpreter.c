@@ -2,6 +2,7 @@
 #include "engine/device/interpreter/interpreter.h"
 
 #include "engine/device/interpreter/merge.h"
+#include "engine/device/paired/paired.h"
 
 const Blocks *interpreter_blocks(int most_lanes)
 {
@@ -104,7 +105,8 @@ static void fold_rows(Machine *m, const Layout *layout, int begin, int end)
     }
 }
 
-enum { A_AT, PANEL_START, FINISH_SUM, A_START, ROW_UNIT = 24 };
+/* A paired product has no PANEL_START. */
+enum { A_AT, FINISH_SUM, PANEL_START, A_START, ROW_UNIT = 24 };
 
 /* Some rows of one product, whose sums are made together. */
 typedef struct {
@@ -117,31 +119,33 @@ typedef struct {
 /* Returns false unless the run lies in memory as it is needed. */
 static bool locate_run(const Strip *s, int run, const void **starts)
 {
-    int slot = s->layout->product.a_slot;
+    int slot = s->layout->product.a_slot,
+        routine = A_START - (s->layout->skeleton == SKELETON_PAIRED);
     const int *places =
         slot < 0 ? NULL
-                 : machine_call(s->m, A_START, (Cell[]){SAME(s->batch), BY_ROW(s->top), SAME(run)},
+                 : machine_call(s->m, routine, (Cell[]){SAME(s->batch), BY_ROW(s->top), SAME(run)},
                                 s->rows, 1);
     for (int r = 0; places && r < s->rows; r++)
         starts[r] = (const char *)s->m->tensors[slot] + bytes_of(s->layout, places[r]);
     return places;
 }
 
-static void copy_run(const Strip *s, int run, int length, char *copy)
+/* `length` lanes from `first` on. The copy's rows are `stride` bytes apart. */
+static void copy_run(const Strip *s, int run, int first, int length, char *copy, size_t stride)
 {
     const void *starts[MOST_ROWS];
-    size_t stride = bytes_of(s->layout, s->depth);
     if (locate_run(s, run, starts)) {
         for (size_t r = 0; r < (size_t)s->rows; r++)
-            memcpy(copy + r * stride, starts[r], bytes_of(s->layout, length));
+            memcpy(copy + r * stride, (const char *)starts[r] + bytes_of(s->layout, first),
+                   bytes_of(s->layout, length));
         return;
     }
     /* All the rows go in each block, since a transposed operand has them side by side. */
     for (int lane = 0, lanes; lane < length; lane += lanes) {
         lanes = MIN(length - lane, s->m->block / s->rows);
         const char *values = machine_call(
-            s->m, A_AT, (Cell[]){SAME(s->batch), BY_ROW(s->top), SAME(run), BY_LANE(lane)}, s->rows,
-            lanes);
+            s->m, A_AT, (Cell[]){SAME(s->batch), BY_ROW(s->top), SAME(run), BY_LANE(first + lane)},
+            s->rows, lanes);
         for (size_t r = 0, bytes = bytes_of(s->layout, lanes); r < (size_t)s->rows; r++)
             memcpy(copy + r * stride + bytes_of(s->layout, lane), values + r * bytes, bytes);
     }
@@ -160,24 +164,21 @@ static void find_rows(Strip *s, char *copy)
     if (in_place)
         return;
     for (int run = 0; run < a->runs; run++)
-        copy_run(s, run, a->length, copy + bytes_of(s->layout, (int64_t)run * a->length));
+        copy_run(s, run, 0, a->length, copy + bytes_of(s->layout, (int64_t)run * a->length),
+                 bytes_of(s->layout, s->depth));
     a->runs = 1;
     a->length = s->depth;
     for (int r = 0; r < s->rows; r++)
         a->starts[0][r] = copy + bytes_of(s->layout, (int64_t)r * s->depth);
 }
 
-static void multiply_panel(const Strip *s, int panel)
+/* The sums have a panel's width, and are overwritten. */
+static void finish_panel(const Strip *s, int panel, char *sums)
 {
     Machine *m = s->m;
     const Layout *layout = s->layout;
     int width = layout->product.width,
         columns = MIN(width, layout->product.columns - panel * width);
-    _Alignas(64) char sums[sizeof(Word) * 2 * (LARGEST_BLOCK + CHUNK)];
-    const int *start = machine_call(m, PANEL_START, (Cell[]){SAME(s->batch), SAME(panel)}, 1, 1);
-    m->blocks->multiply[layout->dtype](
-        sums, &s->a, (const char *)m->tensors[layout->product.b_slot] + bytes_of(layout, *start),
-        width);
     for (int r = 1; columns < width && r < s->rows; r++)
         memmove(sums + bytes_of(layout, (int64_t)r * columns),
                 sums + bytes_of(layout, (int64_t)r * width), bytes_of(layout, columns));
@@ -188,6 +189,36 @@ static void multiply_panel(const Strip *s, int panel)
                               ELEMENTS(sums + bytes_of(layout, (int64_t)r * columns))},
                      rows, columns);
     }
+}
+
+static void multiply_panel(const Strip *s, int panel)
+{
+    Machine *m = s->m;
+    const Layout *layout = s->layout;
+    _Alignas(64) char sums[sizeof(Word) * 2 * (LARGEST_BLOCK + CHUNK)];
+    const int *start = machine_call(m, PANEL_START, (Cell[]){SAME(s->batch), SAME(panel)}, 1, 1);
+    m->blocks->multiply[layout->dtype](
+        sums, &s->a, (const char *)m->tensors[layout->product.b_slot] + bytes_of(layout, *start),
+        layout->product.width);
+    finish_panel(s, panel, sums);
+}
+
+static void work_on_piece(void *strip, const Piece *piece)
+{
+    Strip *s = strip;
+    s->batch = piece->batch;
+    s->top = piece->top;
+    s->rows = piece->rows;
+    if (piece->finishes)
+        finish_panel(s, piece->part, (char *)piece->data);
+    else
+        copy_run(s, piece->part, piece->first_lane, piece->lanes, (char *)piece->data,
+                 bytes_of(s->layout, piece->stride));
+}
+
+static void multiply_paired(Machine *m, const Layout *layout, int begin, int end)
+{
+    paired_multiply(layout, m->tensors, begin, end, work_on_piece, &(Strip){m, layout}, MOST_ROWS);
 }
 
 /* Every height of tile divides ROW_UNIT. Short rows go more at a time, to fill a block. */
@@ -230,6 +261,7 @@ void interpret(const Blocks *blocks, const Kernel *kernel, void *const *tensors,
                                              [SKELETON_FOLD] = fold,
                                              [SKELETON_ROW] = fold_rows,
                                              [SKELETON_PRODUCT] = multiply,
+                                             [SKELETON_PAIRED] = multiply_paired,
                                              [SKELETON_MERGE] = merge_interpreted};
     machine_use(blocks, kernel, tensors, begin, end, skeletons[kernel->layout.skeleton]);
 }

@@ -7,6 +7,7 @@
 #include "engine/device/lapack/routines.h"
 #include "engine/device/native/libraries.h"
 #include "engine/device/native/parallel_for.h"
+#include "engine/device/paired/paired.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -68,10 +69,21 @@ static void prepare_helper(void)
     flush_subnormals();
 }
 
+static void run_piece(void *argument, const Piece *piece)
+{
+    const NativeRun *n = argument;
+    void *tensors[MAX_LOOP_BINDINGS + 1];
+    memcpy(tensors, n->tensors, sizeof tensors);
+    tensors[n->kernel->binding_count] = (void *)piece;
+    n->entry(tensors, n->kernel->parameters, 0, 0);
+}
+
 static void run_items(void *argument, int begin, int end)
 {
     const NativeRun *n = argument;
-    if (n->entry)
+    if (n->entry && n->kernel->layout.skeleton == SKELETON_PAIRED)
+        paired_multiply(&n->kernel->layout, n->tensors, begin, end, run_piece, argument, 1);
+    else if (n->entry)
         n->entry(n->tensors, n->kernel->parameters, begin, end);
     else
         interpret(n->native->blocks, n->kernel, n->tensors, begin, end);
@@ -80,7 +92,9 @@ static void run_items(void *argument, int begin, int end)
 static void run_routine(void *argument, int begin, int end)
 {
     const NativeRun *n = argument;
-    if (n->kernel->bindings->dtype == DT_FLOAT64)
+    if (n->kernel->call.routine == ROUTINE_BALANCE)
+        paired_balance(&n->kernel->call, n->tensors, begin, end);
+    else if (n->kernel->bindings->dtype == DT_FLOAT64)
         routine_run_float64(&n->openblas->float64, n->kernel, n->tensors, begin, end);
     else
         routine_run_float32(&n->openblas->float32, n->kernel, n->tensors, begin, end);
@@ -99,7 +113,7 @@ static bool prepare_routine(NativeRun *n)
                   n->kernel->call.side);
         return false;
     }
-    return (n->openblas = openblas_load(&run->error));
+    return n->kernel->call.routine == ROUTINE_BALANCE || (n->openblas = openblas_load(&run->error));
 }
 
 static void choose_entry(NativeRun *n, int index)
@@ -312,6 +326,7 @@ bool native_find_device(Device *device, const DeviceOptions *options, Error *err
         device->build = build;
     else
         interpreter_describe(interpreter_blocks(INT32_MAX), target);
+    target->pairs_products = target->vector_lanes == 16 && paired_products_pay();
     native->blocks = interpreter_blocks(target->vector_lanes);
     snprintf(device->name, sizeof device->name, "cpu (%d cores, %d-bit vectors)", cores,
              32 * target->vector_lanes);
