@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from tests.bench import families, kernels, models
+from tests.bench import families, kernels, models, published
 from tests.bench.checks import Referee
 from tests.bench.client import Failure, fetch
 from tests.bench.job import Job
@@ -40,6 +40,8 @@ def describe(server: Ours) -> str:
 
 def all_jobs(args: Namespace, server: Ours) -> list[Job]:
     jobs = [GPU_PRODUCT if args.gpu and job is CORE_PRODUCT else job for job in JOBS]
+    if shutil.which(args.python) and not args.url and not args.gpu:
+        jobs += published.jobs(args.peers / "published")
     if args.models:
         with server.start([path.name for path in args.models.iterdir()]) as running:
             jobs += models.discover(running.url)
@@ -73,7 +75,8 @@ def compare(args: Namespace, ours: list[Ours], jobs: list[Job]) -> int:
                      *(f"{peer.name} {peer.version}" for peer in peers)])
     servers: list[Server] = [*peers, *ours]
     for job in jobs:
-        referee = Referee(job.cases)
+        published.export_missing(job, args.python)
+        referee = Referee(job)
         for server in servers:
             for result in measure_best(job, server, referee, args.seconds):
                 report.add(job, result)
@@ -88,6 +91,7 @@ def compare(args: Namespace, ours: list[Ours], jobs: list[Job]) -> int:
 def profile(args: Namespace, ours: list[Ours], jobs: list[Job]) -> None:
     of_model = [job for job in jobs if job.model == args.kernels]
     job = (of_model or select(jobs, [args.kernels]))[0]
+    published.export_missing(job, args.python)
     for server in ours:
         print(f"{describe(server)}; {job.name}")
         with server.serve(job, Setup()) as running:

@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from tests.bench.client import serialise
 from tests.bench.tensors import Json, Values, decode
@@ -37,8 +38,10 @@ class Job:
 
     model: str = ""  # in the models folder, unless `define` gives the body of its PUT
     define: Callable[[random.Random], Json] | None = None
+    folder: Path | None = None  # in place of that folder, for a published model
     route: str = ""  # by default /v1/run, or the model's :run
     read: Callable[[bytes], Answer] = read_run
+    agreement: float = 0  # between servers' outputs, if rounding moves those more than is usual
 
     peers: tuple[str, ...] = ()
     program: str = ""  # the function that the peers have for this job
@@ -49,6 +52,7 @@ class Job:
     alone: bool = False  # one request at a time
     one_core: bool = False
     brief: bool = False  # one of a long series, and measured for half the time
+    least_seconds: int = 0  # of load, so that bodies of unequal cost come round several times
     starts: bool = False  # only started, with a cold kernel cache and then with a warm one
 
     @property

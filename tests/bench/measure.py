@@ -12,11 +12,12 @@ from pathlib import Path
 from tests.bench.checks import Referee
 from tests.bench.client import TIMEOUT_SECONDS, Failure, await_compiler, send
 from tests.bench.job import Job
-from tests.bench.processes import CORES, peak_megabytes
+from tests.bench.processes import CORES, peak_megabytes, processor_seconds
 from tests.bench.servers import PEERS, Server, Setup
 
 LEAST_WAVES = 3  # requests on each connection, however short the run is meant to be
 WARM_SECONDS = 0.2
+LEAST_SHARE = 0.5  # of the busiest process's time, that each other process of a peer must take
 SETTLING_WAVES, MOST_SETTLING_TURNS = 8, 8
 QUICK_SECONDS = 0.002  # Below this for a request, a JIT needs more of them than Python can send.
 
@@ -30,6 +31,7 @@ class Result:
     rate: float | None = None
     p50_ms: float | None = None
     p99_ms: float | None = None
+    busy_cores: float | None = None
     peak_mb: float | None = None
     first_answer_s: float | None = None
     agrees_with: str = ""
@@ -85,6 +87,15 @@ def settle(url: str, root: str, job: Job, connections: int, wave: float) -> None
             return
 
 
+def busy_cores(before: dict[int, float], after: dict[int, float], seconds: int,
+               processes: int) -> float:
+    """It fails unless the processes shared the load."""
+    spent = sorted((after[pid] - before.get(pid, 0) for pid in after), reverse=True)
+    if spent[processes - 1] < LEAST_SHARE * spent[0]:
+        raise Failure(f"its processes did not share the load: they took {spent} seconds")
+    return sum(spent) / seconds
+
+
 def measure(job: Job, server: Server, setup: Setup, referee: Referee, seconds: int) -> Result:
     result = Result(job.name, server.name, setup.label)
     try:
@@ -103,8 +114,13 @@ def measure(job: Job, server: Server, setup: Setup, referee: Referee, seconds: i
                     wave = warm(url, job, count)
                 elif wave / count < QUICK_SECONDS and not job.brief:
                     load(url, job, count, 1)
-                seconds = max(seconds // 2 if job.brief else seconds, math.ceil(LEAST_WAVES * wave))
+                seconds = max(seconds // 2 if job.brief else seconds, job.least_seconds,
+                              math.ceil(LEAST_WAVES * wave))
+                before = processor_seconds(running.pid) if running.pid else {}
                 result.rate, result.p50_ms, result.p99_ms = load(url, job, count, seconds)
+                if running.pid:
+                    result.busy_cores = busy_cores(before, processor_seconds(running.pid), seconds,
+                                                   setup.processes)
                 result.connections = count
             if running.pid:
                 result.peak_mb = peak_megabytes(running.pid)

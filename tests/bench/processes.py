@@ -56,6 +56,16 @@ def tree(root: int) -> list[dict[str, int]]:
     return found
 
 
+def processor_seconds(root: int) -> dict[int, float]:
+    """So far, by the id of each process of a server."""
+    seconds = {}
+    for status in tree(root):
+        with suppress(OSError):
+            fields = Path(f"/proc/{status['Pid']}/stat").read_text().rpartition(")")[2].split()
+            seconds[status["Pid"]] = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return seconds
+
+
 def peak_megabytes(root: int) -> float:
     """The sum of the peak resident sizes. Processes share their libraries, so those count once."""
     statuses = tree(root)

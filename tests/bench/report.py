@@ -12,10 +12,11 @@ from tests.bench.tensors import Json
 
 # A heading, the field of a row, its format, and the column's alignment and width.
 COLUMNS = [
-    ("Server", "label", "", "<26"),
+    ("Server", "label", "", "<28"),
     ("Requests/s", "rate", ",.1f", ">10"),
     ("p50 ms", "p50_ms", ".2f", ">8"),
     ("p99 ms", "p99_ms", ".2f", ">8"),
+    ("Cores", "busy_cores", ".2f", ">5"),
     ("Peak MB", "peak_mb", ".0f", ">7"),
     ("Start s", "first_answer_s", ".2f", ">7"),
     ("x best", "to_best_peer", ".2f", ">6"),

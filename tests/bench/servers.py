@@ -13,9 +13,11 @@ from typing import Protocol
 from tests.bench.client import send
 from tests.bench.job import Job
 from tests.bench.processes import CORES, Running, launch
+from tests.bench.published import MODELS
 from tests.bench.tensors import Json
 
-PYTHON_PEERS = {"onnxruntime": "onnxruntime", "pytorch": "torch", "jax": "jax"}  # their packages
+PYTHON_PEERS = {"onnxruntime": "onnxruntime", "openvino": "openvino", "pytorch": "torch",
+                "jax": "jax"}  # their packages
 PEERS = [*PYTHON_PEERS, "tfjs-wasm"]
 CACHE_VARIABLES = ("XDG_CACHE_HOME", "MESA_SHADER_CACHE_DIR", "__GL_SHADER_DISK_CACHE_PATH")
 
@@ -25,7 +27,7 @@ class Setup:
     label: str = ""
     processes: int = 1
     threads: int = 1
-    compiled: bool = False  # by torch.compile
+    compiled: bool = False  # by torch.compile, or by ONNX Runtime's optimiser for transformers
     cache: str = ""  # a folder for gradserve's kernels, in place of the user's
 
 
@@ -50,12 +52,12 @@ class Gradserve:
         return [Setup()]
 
     @contextmanager
-    def start(self, models: Sequence[str] = (), cache: str = "",
-              one_core: bool = False) -> Iterator[Running]:
+    def start(self, models: Sequence[str] = (), cache: str = "", one_core: bool = False,
+              source: Path | None = None) -> Iterator[Running]:
         """The server gets a folder of its own, with links to the named models alone."""
         with tempfile.TemporaryDirectory() as folder:
             for name in models:
-                Path(folder, name).symlink_to(Path(self.models or "", name).resolve())
+                Path(folder, name).symlink_to(Path(source or self.models or "", name).resolve())
             command = [self.binary, "--host", "127.0.0.1", "--port", "0", "--no-auth", "--device",
                        self.name, "--models", folder, *self.flags]
             environment = dict.fromkeys(CACHE_VARIABLES, cache) if cache else {}
@@ -66,7 +68,7 @@ class Gradserve:
     def serve(self, job: Job, setup: Setup) -> Iterator[Running]:
         models = [job.model] if job.model and not job.define else []
         definition = job.definition  # Made before the clock starts.
-        with self.start(models, setup.cache, job.one_core) as running:
+        with self.start(models, setup.cache, job.one_core, job.folder) as running:
             if definition:
                 send(f"{running.url}/v1/models/{job.model}", definition, method="PUT")
             yield running
@@ -116,13 +118,15 @@ class Peer:
     options: PeerOptions
 
     def setups(self, job: Job) -> list[Setup]:
-        if self.name not in job.peers or (job.model and not job.define and not self.options.models):
+        has_model = not job.model or job.define or job.folder or self.options.models
+        if self.name not in job.peers or not has_model:
             return []
         many = 1 if job.alone else self.options.processes
         shapes = {(many, 1), (1, 1 if job.one_core else len(CORES))}
         if self.name == "tfjs-wasm" or (job.alone and self.options.gpu):
             shapes = {(many, 1)}  # Under Node, the wasm backend has no threads.
-        compiling = self.name == "pytorch" and self.options.torch_compile
+        compiling = (self.options.torch_compile if self.name == "pytorch" else
+                     self.name == "onnxruntime" and job.folder and MODELS[job.model].heads)
         return [Setup(f"{processes} x {threads}" + ", compiled" * compiled, processes, threads,
                       compiled)
                 for processes, threads in sorted(shapes)
@@ -136,6 +140,7 @@ class Peer:
             spec: Json = {
                 "peer": self.name, "program": job.program, **job.settings,
                 "model": stored.name if job.define else str(in_folder),
+                "folder": str(Path(job.folder or "", job.model)),
                 "processes": setup.processes, "threads": setup.threads, "compiled": setup.compiled,
                 "gpu": self.options.gpu, "packages": str(self.options.folder.resolve() / "node"),
             }

@@ -17,7 +17,8 @@ from typing import NoReturn
 from tests.bench.peers import httpd
 from tests.bench.tensors import Json
 
-MODULES = {"pytorch": "with_torch", "jax": "with_jax", "onnxruntime": "with_onnx"}
+MODULES = {"pytorch": "with_torch", "jax": "with_jax", "onnxruntime": "with_onnx",
+           "openvino": "with_openvino"}
 
 
 def work(spec: Json, index: int, channel: socket.socket) -> NoReturn:
@@ -31,7 +32,8 @@ def work(spec: Json, index: int, channel: socket.socket) -> NoReturn:
         from tests.bench.peers import codec
         peer = importlib.import_module(f"tests.bench.peers.{MODULES[spec['peer']]}")
         program = peer.build(spec)
-        httpd.serve(channel, lambda body: codec.answer(program, body))
+        answer = codec.answer_binary if spec.get("binary") else codec.answer
+        httpd.serve(channel, lambda body: answer(program, body))
     except Exception:
         traceback.print_exc()
     os._exit(1)

@@ -11,6 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from tests.bench.published import HEADER_BYTES
 from tests.bench.tensors import Json
 
 np = import_module("numpy")
@@ -53,6 +54,18 @@ def answer(program: Program, body: memoryview) -> bytes:
             parts.append(b'%b"%b":' % (b"," if i else b"", name.encode()))
             parts += write_tensor(next(results), packed)
     return b"".join([*parts, b"}}"])
+
+
+def answer_binary(program: Program, body: memoryview) -> bytes:
+    """For the binary form of the open inference protocol, and one output."""
+    inputs, start = [], HEADER_BYTES
+    for given in json.loads(bytes(body[:start]))["inputs"]:
+        end = start + given["parameters"]["binary_data_size"]
+        dtype = {"INT64": "int64", "FP32": "float32"}[given["datatype"]]
+        inputs.append(np.frombuffer(body[start:end], dtype).reshape(given["shape"]))
+        start = end
+    y, = program(*inputs)
+    return b'{"outputs":[{"parameters":{"binary_data_size":%d}}]}%b' % (y.nbytes, y.tobytes())
 
 
 def stored_weights(spec: Json) -> dict[str, Array]:

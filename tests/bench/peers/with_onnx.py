@@ -2,9 +2,11 @@
 
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 
 from tests.bench.peers.codec import Array, Program, np
 from tests.bench.peers.network import Step, read_steps, run_steps
+from tests.bench.published import MODELS
 from tests.bench.tensors import Json
 
 onnx = import_module("onnx")
@@ -70,9 +72,19 @@ def products(spec: Json) -> bytes:
     return g.model([1], g.op("ReduceMean", a, keepdims=0))
 
 
+def published(spec: Json) -> bytes:
+    path, model = Path(spec["folder"], "model.onnx"), MODELS[spec["name"]]
+    if not spec["compiled"]:
+        return path.read_bytes()
+    optimised = import_module("onnxruntime.transformers.optimizer").optimize_model(
+        str(path), "bert" if model.lengths else "vit", opt_level=0)
+    return bytes(optimised.model.SerializeToString())
+
+
 def build(spec: Json) -> Program:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = spec["threads"]
     runtime = onnxruntime.InferenceSession(globals()[spec["program"]](spec), options,
                                            providers=["CPUExecutionProvider"])
-    return lambda x: list(runtime.run(None, {"x": x}))
+    names = [given.name for given in runtime.get_inputs()]
+    return lambda *inputs: list(runtime.run(None, dict(zip(names, inputs))))

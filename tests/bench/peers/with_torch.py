@@ -1,12 +1,16 @@
 """The jobs in PyTorch. Each function takes the spec and returns a program on tensors."""
 
+import json
 import os
 import warnings
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from pathlib import Path
 
 from tests.bench.peers.codec import Array, Program, stored_weights
 from tests.bench.peers.network import Step, read_steps, run_steps
+from tests.bench.peers.published import Network
+from tests.bench.published import MODELS
 from tests.bench.tensors import Json
 
 torch = import_module("torch")
@@ -157,6 +161,41 @@ def forward(spec: Json) -> Program:
 
 def saliency(spec: Json) -> Program:
     return with_input_gradient(mobilenet(spec), first_only=True)
+
+
+def in_best_layout(x: Array) -> Array:
+    return x.contiguous(memory_format=torch.channels_last) if x.dim() == 4 else x
+
+
+def published_network(spec: Json) -> Network:
+    network = Network(MODELS[spec["name"]])
+    network.to(memory_format=torch.channels_last)
+    return network
+
+
+def published_gradient(spec: Json) -> Program:
+    """By the pixels, or by the words' embeddings."""
+    network = published_network(spec).requires_grad_(False)
+
+    def program(x: Array, mask: Array = None) -> Sequence[Array]:
+        x = in_best_layout(x) if mask is None else network.inner.get_input_embeddings()(x)
+        x.requires_grad_()
+        y = network(x) if mask is None else network(inputs_embeds=x, attention_mask=mask)
+        return y.detach(), *torch.autograd.grad(y.square().sum(), x)
+    return program
+
+
+def published_weights(spec: Json) -> Program:
+    network = published_network(spec)
+    pairs = json.loads(Path(spec["folder"], "weights.json").read_text()).values()
+    weights = [network.get_parameter(name) for name, _ in pairs]
+
+    def program(*inputs: Array) -> Sequence[Array]:
+        y = network(*map(in_best_layout, inputs))
+        slopes = torch.autograd.grad(y.square().sum(), weights)
+        return y.detach(), *(slope.T if transposed else slope
+                             for slope, (_, transposed) in zip(slopes, pairs))
+    return program
 
 
 class Replayed:
