@@ -6,6 +6,7 @@
 #include "engine/compile/passes/masks.h"
 #include "engine/compile/passes/slices.h"
 #include "engine/compile/passes/trim.h"
+#include "engine/compile/passes/winograd.h"
 
 /* Scheduling takes time for every node of a graph, so a setup gets a small graph of its own. */
 static Program setup_for(Graph *g, NodeList results, CompileOptions options, KernelMemo *memo,
@@ -35,7 +36,9 @@ Program compile(Graph *g, Node *const *results, int count, CompileOptions option
 {
     Program program = {.owner = options.model};
     g->spare_nodes = 6 * MIN(g->max_nodes, INT32_MAX / 8);
-    Node **wanted = scope_copy(g->scope, results, (size_t)count * sizeof(Node *));
+    Node **wanted = NEW(g->scope, Node *, count + 1);
+    for (int i = 0; i < count; i++)
+        wanted[i] = results[i];
     if (!options.target->discrete && !options.unfused)
         slices_cut(g, wanted, count);
     trim_loops(g, wanted, count);
@@ -43,9 +46,11 @@ Program compile(Graph *g, Node *const *results, int count, CompileOptions option
         sink_transposes(g, wanted, count);
     if (options.target->packs_masks && !options.unfused)
         masks_pack(g, wanted, count);
-    Node **legal = legalize(g, wanted, count, options.target);
-    NodeLists setups = options.model ? hoist(g, legal, count, &program, home) : (NodeLists){0};
-    schedule(&program, g, (NodeList){legal, count}, options, &(KernelMemo){{g->scope}, {g->scope}},
+    if (options.may_guard && (wanted[count] = winograd_rewrite(g, wanted, count, options.target)))
+        count += program.guarded = true;
+    legalize(g, wanted, count, options.target);
+    NodeLists setups = options.model ? hoist(g, wanted, count, &program, home) : (NodeLists){0};
+    schedule(&program, g, (NodeList){wanted, count}, options, &(KernelMemo){{g->scope}, {g->scope}},
              home);
     KernelMemo of_setups = {{g->scope}, {g->scope}};
     for (int i = 0; i < setups.count; i++)

@@ -21,6 +21,8 @@ static double member_flops(const Fusion *fusion, const Group *group, const Node 
         return group->unrolled ? flops : piece_flops(fusion, member->in[group->piece]);
     case NODE_MERGE:
         return 8.0 * member->size;
+    case NODE_TRANSFORM:
+        return 12.0 * MAX(member->size, member->in[0]->size);
     case NODE_STENCIL:
     case NODE_PRODUCT:
         return 2.0 * member->shape.dim[1] *
@@ -50,7 +52,7 @@ Shader *kernel_write(Scope *scope, const Target *target, const Fusion *fusion, c
     static const char *const kinds[] = {
         [NODE_MAP] = "map",         [NODE_CONCAT] = "concat",   [NODE_REDUCE] = "reduce",
         [NODE_SCAN] = "scan",       [NODE_SCAN_END] = "scan",   [NODE_MERGE] = "sort",
-        [NODE_STENCIL] = "stencil", [NODE_PRODUCT] = "product",
+        [NODE_STENCIL] = "stencil", [NODE_PRODUCT] = "product", [NODE_TRANSFORM] = "transform",
     };
     /* A piece that is merely copied gains nothing from its sizes, and there may be hundreds. */
     bool copies = group_kind(group) == NODE_CONCAT && group->anchor->inputs > 4;

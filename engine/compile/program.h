@@ -147,6 +147,7 @@ typedef struct Program {
     LIST(DistinctKernel) definitions;
     LIST(Kernel) kernels;
     LIST(Span) results;
+    bool guarded; /* the last of them is a float32, and unless it is finite the others are void */
     Steps steps;
     LIST(LoopCursor) cursors;
     int loops;

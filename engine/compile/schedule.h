@@ -16,6 +16,7 @@ typedef struct {
     bool unfused;   /* each node gets a kernel of its own, which tests compare against */
     uint64_t model; /* if not 0, what depends only on constants is computed once and kept */
     bool named;     /* kernels list their nodes */
+    bool may_guard; /* the caller has another way if Program.guarded fails */
 } CompileOptions;
 
 /* Fills in the program, which is allocated in `home`. */

@@ -454,6 +454,23 @@ Node *detach(Graph *g, Node *x)
     return graph_node(g, (Node){.kind = NODE_DETACH, .dtype = x->dtype, .shape = x->shape}, &x, 1);
 }
 
+void graph_rewrite(Graph *g, Node **roots, int count,
+                   Node *(*rewrite)(void *argument, const Node *node, Node **in), void *argument)
+{
+    NodeList order = graph_reachable(g, roots, count), in = {NEW(g->scope, Node *, 1), 0, 1};
+    Node **counterparts = NEW(g->scope, Node *, g->nodes.count);
+    for (int n = 0; n < order.count; n++) {
+        const Node *node = order.at[n];
+        g->origin = node->origin;
+        in.count = 0;
+        for (int i = 0; i < node->inputs; i++)
+            PUSH(g->scope, in, counterparts[node->in[i]->id]);
+        counterparts[node->id] = rewrite(argument, node, in.at);
+    }
+    for (int i = 0; i < count; i++)
+        roots[i] = counterparts[roots[i]->id];
+}
+
 Node *graph_rebuild(Graph *g, const Node *node, Node *const *in)
 {
     bool is_known = node->id < g->nodes.count && g->nodes.at[node->id] == node;

@@ -42,9 +42,11 @@ typedef enum {
     NODE_TRACE, /* in[1] in every step of that loop */
 
     /* Only the compiler makes these. */
-    NODE_PRODUCT,  /* a CONTRACT whose first `kept_axes` loop axes are the result's. If `value`
- is not 0 it is paired, with panels of that width. */
+    /* A CONTRACT whose first `kept_axes` loop axes are the result's. If `value` is not 0 it is
+     * paired, with panels of that width. */
+    NODE_PRODUCT,
     NODE_STENCIL,  /* the same, with few terms and an innermost axis that both operands share */
+    NODE_TRANSFORM, /* y[map[1](tile, p, q, c)] = T[p, i] T[q, j] x[map[0](tile, i, j, c)] */
     NODE_RESIDENT, /* the program's resident tensor number `resident_index` */
     NODE_SCAN_END, /* the last y of a SCAN, as [outer, inner] */
     NODE_MERGE,    /* [rows, n, 2] keys and places, in sorted runs of `run_length`; each two runs
@@ -109,6 +111,10 @@ NodeList graph_reachable_since(Graph *g, Node *const *roots, int count, NodeList
 NodeList graph_walk(Graph *g, NodeList roots, bool (*passes)(const Node *, void *), void *argument);
 /* A node like `node` over other inputs of the same shapes. */
 Node *graph_rebuild(Graph *g, const Node *node, Node *const *in);
+/* Replaces the roots. `rewrite` makes the counterpart of each node under them from those of its
+ * inputs, whose list it may change. */
+void graph_rewrite(Graph *g, Node **roots, int count,
+                   Node *(*rewrite)(void *argument, const Node *node, Node **in), void *argument);
 
 /* Of its elements in memory. */
 size_t node_bytes(const Node *node);

@@ -258,7 +258,7 @@ void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineCo
     plan->program =
         compile(p->g, p->nodes.at, p->nodes.count,
                 (CompileOptions){&wished, config->unfused, request->model ? request->model->id : 0,
-                                 plan->profiled},
+                                 plan->profiled, !config->unfused && !request->careful && request->batch_size <= 1},
                 &plan->scope);
     plan->distinct_kernels = distinct_kernels(scope, &plan->program);
     plan->largest_tensor = largest_tensor(&plan->program);

@@ -4,6 +4,8 @@
 #include "engine/run/placement.h"
 #include "engine/run/specialise.h"
 
+#include <math.h>
+
 enum { MAX_STAGES = 64 };
 
 /* Adds the time since the last call to a phase of the profile. */
@@ -175,9 +177,12 @@ static void go_on(Execution *e)
         take_results(e);
 }
 
-static bool derivatives_are_finite(const Execution *e)
+static bool results_stand(const Execution *e)
 {
     const Reply *reply = &e->job.reply;
+    const Program *program = &e->plan->program;
+    if (program->guarded && !isfinite(e->run.results[program->results.count - 1]->f))
+        return false;
     for (int i = 0; e->plan->derived && i < reply->result_count; i++)
         if (e->plan->derived[i] && !tensor_is_finite(&reply->results[i].tensor))
             return false;
@@ -198,7 +203,7 @@ static void after_run(void *argument)
     }
     apply_checks(e);
     note_steps(e);
-    if (derivatives_are_finite(e))
+    if (results_stand(e))
         go_on(e);
     else
         e->replanning = REPLANS_CAREFULLY;

@@ -4,6 +4,7 @@
 
 #include "engine/compile/emit/anchors.h"
 #include "engine/compile/emit/stencil.h"
+#include "engine/compile/emit/transform.h"
 #include "engine/compile/glsl/product.h"
 #include "engine/compile/glsl/rows.h"
 
@@ -139,6 +140,17 @@ static void write_stencil(Shader *shader)
     finish_items(shader, tiles * vectors, (int)shape_size(&s.tile), "");
 }
 
+static void write_transform(Shader *shader)
+{
+    enum { PASSES = 16 }; /* that a tile is as much work as */
+    const Node *node = shader->group->anchor;
+    int vectors = transform_channels(node) / 4, items = transform_tiles(node) * vectors;
+    Emitter *e = emit_begin(shader, "void compute(int item)");
+    Division item = index_divide(&e->code, emit_argument(e, "item", items), vectors);
+    transform_write_tile(e, item.quotient, index_affine(&e->code, 4, item.rest, 0), 4);
+    finish_items(shader, items, PASSES, "");
+}
+
 void glsl_kernel_write(Shader *shader)
 {
     static void (*const writers[])(Shader *) = {
@@ -146,6 +158,7 @@ void glsl_kernel_write(Shader *shader)
         [NODE_REDUCE] = write_reduce,   [NODE_SCAN] = write_scan,
         [NODE_SCAN_END] = write_scan,   [NODE_MERGE] = write_merge,
         [NODE_STENCIL] = write_stencil, [NODE_PRODUCT] = glsl_product_write,
+        [NODE_TRANSFORM] = write_transform,
     };
     const Group *group = shader->group;
     (group->unrolled       ? write_tiny

@@ -5,6 +5,7 @@
 
 #include "engine/compile/emit/anchors.h"
 #include "engine/compile/emit/stencil.h"
+#include "engine/compile/emit/transform.h"
 #include "engine/compile/native/product.h"
 
 enum {
@@ -196,6 +197,17 @@ static void write_stencil(Shader *shader)
     finish_rows(shader, tiles, width);
 }
 
+static void write_transform(Shader *shader)
+{
+    const Node *node = shader->group->anchor;
+    int width = transform_channels(node), tiles = transform_tiles(node);
+    Emitter *e = emit_begin(shader, "void compute(int row, int lane)");
+    const Index *tile = emit_argument(e, "row", tiles), *lane = emit_argument(e, "lane", width);
+    e->code.lane = shader->listing.any_size ? lane : NULL;
+    transform_write_tile(e, tile, lane, 1);
+    finish_rows(shader, tiles, width);
+}
+
 void native_kernel_write(Shader *shader)
 {
     if (shader->group->unrolled) {
@@ -209,6 +221,9 @@ void native_kernel_write(Shader *shader)
         break;
     case NODE_STENCIL:
         write_stencil(shader);
+        break;
+    case NODE_TRANSFORM:
+        write_transform(shader);
         break;
     case NODE_MERGE:
         shader_finish(shader, 1, merge_write_functions(shader).count, "merge.glsl",

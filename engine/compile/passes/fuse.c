@@ -65,7 +65,7 @@ static bool reads_repeatedly(const Node *node, int input)
 {
     if (node->kind == NODE_GATHER)
         return !reads_aligned(node, input);
-    return node->kind == NODE_PRODUCT || node->kind == NODE_STENCIL ||
+    return node->kind == NODE_PRODUCT || node->kind == NODE_STENCIL || node->kind == NODE_TRANSFORM ||
            (node->kind == NODE_VIEW && map_repeats(node->map[0]));
 }
 
@@ -224,9 +224,13 @@ static Tree tree_of(Fuser *f, const Node *node, int piece)
                                      : f->facts[node->id].tree;
 }
 
-/* A packed product's epilogue runs along its innermost axis, and is scalar if that is short. */
-static bool takes_epilogue(const Fuser *f, const Node *anchor)
+/* A packed product's epilogue runs along its innermost axis, and is scalar if that is short. A
+ * transform's is written out for each place of a tile. */
+static bool takes_epilogue(const Fuser *f, const Node *anchor, int cost)
 {
+    enum { COST_IN_TILES = 80 };
+    if (anchor->kind == NODE_TRANSFORM)
+        return cost <= COST_IN_TILES;
     if (anchor->kind == NODE_PRODUCT && f->target->packs_products)
         return anchor->kept_axes == 0 || anchor->map[0]->loop.dim[anchor->kept_axes - 1] >= 8 ||
                anchor->size <= 1024;
@@ -255,7 +259,7 @@ static bool can_join(const Fuser *f, const Draft *draft, const Node *root, const
         bindings += facts->result || facts->readers > tree_has_leaf(tree, member);
     }
     const Node *anchor = draft->group.anchor;
-    return bindings <= f->bindings && (!anchor || (continues && takes_epilogue(f, anchor)));
+    return bindings <= f->bindings && (!anchor || (continues && takes_epilogue(f, anchor, draft->tree.cost + tree->cost)));
 }
 
 static Draft *find_group(const Fuser *f, const Node *root, const Tree *tree)

@@ -55,6 +55,8 @@ static void learn(Hoister *h, const Node *node)
         facts->varies |= h->facts[node->in[i]->id].varies;
         facts->basis = MIN(facts->basis + h->facts[node->in[i]->id].basis, MAX_ELEMENTS);
     }
+    if (node->kind == NODE_TRANSFORM && facts->basis)
+        facts->basis = node->size; /* its growth was chosen */
     facts->varies |= facts->basis && !only_indexes(node) &&
                      node->size > MAX(MOST_GROWTH * facts->basis, ALWAYS_SMALL);
     if (!facts->varies)

@@ -40,8 +40,9 @@ static bool gains_by(const IndexMap *map, Node *const *in, int count)
     return gain >= 0;
 }
 
-static Node *rewritten(Graph *g, const Node *node, Node **in)
+static Node *rewritten(void *graph, const Node *node, Node **in)
 {
+    Graph *g = graph;
     int inverse[MAX_AXES];
     if (node->kind == NODE_MARK || node->kind == NODE_DETACH || node->kind == NODE_STAND_IN)
         return node->size ? in[0] : like(g, node, 0);
@@ -61,16 +62,5 @@ static Node *rewritten(Graph *g, const Node *node, Node **in)
 
 void sink_transposes(Graph *g, Node **results, int count)
 {
-    NodeList order = graph_reachable(g, results, count), in = {NEW(g->scope, Node *, 1), 0, 1};
-    Node **sunk = NEW(g->scope, Node *, g->nodes.count);
-    for (int n = 0; n < order.count; n++) {
-        const Node *node = order.at[n];
-        g->origin = node->origin;
-        in.count = 0;
-        for (int i = 0; i < node->inputs; i++)
-            PUSH(g->scope, in, sunk[node->in[i]->id]);
-        sunk[node->id] = rewritten(g, node, in.at);
-    }
-    for (int i = 0; i < count; i++)
-        results[i] = sunk[results[i]->id];
+    graph_rewrite(g, results, count, rewritten, g);
 }

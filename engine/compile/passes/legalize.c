@@ -19,6 +19,7 @@
  * UNVIEW is solved as CONTRACT is. SCAN, ARGSORT and SCATTER are rewritten in ordered.c. */
 #include "engine/compile/passes/legalize.h"
 
+#include "engine/compile/passes/basis.h"
 #include "engine/compile/passes/fuse_rows.h"
 #include "engine/compile/passes/fuse_tiny.h"
 #include "engine/compile/passes/ordered.h"
@@ -289,18 +290,11 @@ static Node *gather_scatter(Graph *g, Node *rows, Node *indices, int length, con
                    SHAPE(batch, length, inner));
 }
 
-/* The most changeable thing that a node is made from. */
-typedef enum { FROM_LITERALS, FROM_WEIGHTS, FROM_INPUTS } Basis;
-
-static Basis basis_of(const Node *node, const Basis *bases)
-{
-    Basis basis = node->kind == NODE_INPUT || node->kind == NODE_CARRY ? FROM_INPUTS
-                  : node->data && node->weight_number                  ? FROM_WEIGHTS
-                                                                       : FROM_LITERALS;
-    for (int i = 0; i < node->inputs; i++)
-        basis = MAX(basis, bases[node->in[i]->id]);
-    return basis;
-}
+typedef struct {
+    Graph *g;
+    const Target *target;
+    const Basis *bases;
+} Legaliser;
 
 static Steadiness steadiness_of(const Node *node, int operand, const Basis *bases)
 {
@@ -309,9 +303,14 @@ static Steadiness steadiness_of(const Node *node, int operand, const Basis *base
                                                         : VARIES;
 }
 
-static Node *legalize_node(Graph *g, const Node *node, Node *const *in, const Basis *bases,
-                           const Target *target)
+static Node *legalize_node(void *legaliser, const Node *node, Node **in)
 {
+    const Legaliser *l = legaliser;
+    Graph *g = l->g;
+    const Target *target = l->target;
+    const Basis *bases = l->bases;
+    if (!node->size)
+        return like(g, node, 0);
     switch (node->kind) {
     case NODE_MARK:
     case NODE_DETACH:
@@ -340,23 +339,7 @@ static Node *legalize_node(Graph *g, const Node *node, Node *const *in, const Ba
     }
 }
 
-Node **legalize(Graph *g, Node *const *results, int count, const Target *target)
+void legalize(Graph *g, Node **results, int count, const Target *target)
 {
-    NodeList order = graph_reachable(g, results, count), in = {NEW(g->scope, Node *, 1), 0, 1};
-    Node **legal = NEW(g->scope, Node *, g->nodes.count);
-    Basis *bases = NEW(g->scope, Basis, g->nodes.count);
-    for (int n = 0; n < order.count; n++) {
-        const Node *node = order.at[n];
-        g->origin = node->origin;
-        in.count = 0;
-        for (int i = 0; i < node->inputs; i++)
-            PUSH(g->scope, in, legal[node->in[i]->id]);
-        bases[node->id] = basis_of(node, bases);
-        legal[node->id] =
-            node->size ? legalize_node(g, node, in.at, bases, target) : like(g, node, 0);
-    }
-    Node **counterparts = NEW(g->scope, Node *, count);
-    for (int i = 0; i < count; i++)
-        counterparts[i] = legal[results[i]->id];
-    return counterparts;
+    graph_rewrite(g, results, count, legalize_node, &(Legaliser){g, target, bases_of(g)});
 }

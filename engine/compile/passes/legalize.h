@@ -7,4 +7,4 @@
 /* Returns the results' counterparts. Under them every node has a kernel or can be inlined, and
  * every loop is short: that keeps sums accurate, fills a GPU, and stays inside the 65535 passes
  * after which llvmpipe silently ends an invocation's loops. */
-Node **legalize(Graph *g, Node *const *results, int count, const Target *target);
+void legalize(Graph *g, Node **results, int count, const Target *target);

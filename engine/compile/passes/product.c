@@ -125,7 +125,7 @@ Node *product_pack(Graph *g, Node *b, const IndexMap *map, const ProductShape *s
  * play no part, so that one copy of the weights serves every batch. */
 int product_paired_width(const ProductShape *shape)
 {
-    enum { NARROW = 32, WIDE = 48, LEAST_REUSE = 48 };
+    enum { NARROW = 32, WIDE = 48, LEAST_REUSE = 96 };
     int64_t depth = shape->depth.size, columns = shape->columns.size;
     if (depth * columns < LEAST_REUSE * (depth + columns) ||
         2 * depth * columns * shape->batch.size > MAX_ELEMENTS)

@@ -25,6 +25,7 @@ enum {
     MOST_TILE_ROWS = 8,
     BLOCK_COLUMNS = 768,
     LINE = 64,
+    FETCHES = 2, /* for each three vectors of b that a tile reads */
 };
 
 typedef struct {
@@ -43,7 +44,7 @@ typedef struct {
     int depth;
     bool adds;         /* to the sums of earlier chunks */
     const char *ahead; /* to fetch, */
-    int step;          /* at so many bytes for each triple */
+    int step;          /* so many bytes at a time */
 } Tile;
 
 static Row prepare_row(float *a, const float *row_scales, int depth, float level)
@@ -82,7 +83,7 @@ INLINED void multiply_tile(const Tile *t, int rows, int vectors, bool paired)
     for (ptrdiff_t step = t->step; a + GROUP_DEPTH <= end; a += GROUP_DEPTH - TRIPLES) {
         _Pragma("GCC unroll 1") for (int n = 0; n < TRIPLES; n++, a++, b += 3 * vectors)
         {
-            UNROLLED for (int j = 0; j < vectors; j++) __builtin_prefetch(ahead += step, 0, 2);
+            UNROLLED for (int j = 0; j < FETCHES * vectors; j++) __builtin_prefetch(ahead += step, 0, 2);
             if (paired) {
                 EACH_SUM sums[i][j] +=
                     (a[i * STRIDE] + b[vectors + j]) * (a[i * STRIDE + TRIPLES] + b[j]);
@@ -184,7 +185,7 @@ static void multiply_panel(const Block *block, Tile t, int panel)
     static void (*const tiles[MOST_VECTORS + 1][MOST_TILE_ROWS + 1])(const Tile *,
                                                                      bool) = {TILES(LIST_TILE)};
     int count = CEIL_DIV(rows, vectors == 2 ? 8 : 6), least = rows / count, taller = rows % count;
-    t.step = MIN(CEIL_DIV(3 * LINE, count), LINE);
+    t.step = MIN(CEIL_DIV(3 * LINE, FETCHES * count), LINE);
     for (int tile = 0; tile < count; tile++) {
         int height = least + (tile < taller);
         bool paired = true;
@@ -194,7 +195,7 @@ static void multiply_panel(const Block *block, Tile t, int panel)
         t.a += (ptrdiff_t)height * STRIDE;
         t.rows += height;
         t.sums += (ptrdiff_t)height * vectors;
-        t.ahead += (ptrdiff_t)t.step * vectors * (t.depth / 3);
+        t.ahead += (ptrdiff_t)t.step * FETCHES * vectors * (t.depth / 3);
         done.rows += height;
         if (t.column_scales && (done.rows >= block->piece_rows || tile + 1 == count)) {
             block->work(block->context, &done);
