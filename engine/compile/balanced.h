@@ -6,6 +6,7 @@
 #pragma once
 
 #include "engine/base/macros.h"
+#include "engine/compile/definition.h"
 
 #include <stddef.h>
 
@@ -33,4 +34,13 @@ static inline Balanced balanced_layout(size_t depth, size_t columns)
     b.level = b.pair_sums + CEIL_DIV(depth, CHUNK_DEPTH) * columns;
     b.end = b.level + TRIPLES;
     return b;
+}
+
+/* Cuts a product's rows into even blocks, and returns the number of its items. */
+static inline int balanced_cut_rows(Layout *layout)
+{
+    int rows = layout->product.rows;
+    layout->product.tile_rows = CEIL_DIV(rows, CEIL_DIV(rows, PAIRED_BLOCK_ROWS));
+    layout->product.tiles = CEIL_DIV(rows, layout->product.tile_rows);
+    return layout->product.batches * layout->product.tiles * layout->product.panels;
 }

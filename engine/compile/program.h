@@ -93,6 +93,18 @@ typedef struct {
     LIST(const char *) nodes; /* the origins of what it computes, if the compiler was asked */
 } Kernel;
 
+/* For a native product by a weight, the binding of that if the rows are so few that reading it takes
+ * about as long as multiplying by it. Otherwise NULL. */
+static inline const Binding *kernel_streamed_weight(const Kernel *kernel)
+{
+    enum { MANY_ROWS = 48 };
+    const Layout *layout = &kernel->layout;
+    if (layout->skeleton != SKELETON_PRODUCT && layout->skeleton != SKELETON_PAIRED)
+        return NULL;
+    const Binding *b = &kernel->bindings[layout->product.b_slot];
+    return b->resident && layout->product.rows < MANY_ROWS ? b : NULL;
+}
+
 typedef struct {
     Span span;
     int input;        /* the input_index of an INPUT node */

@@ -391,17 +391,14 @@ static void note_compiled_in_context(CompileService *s, const Program *program)
     pthread_mutex_unlock(&s->lock);
 }
 
-bool compile_service_run(CompileService *s, const Device *device, Context *context, Run *run)
+/* Runs `first`, once the kernels of this run and of its companions are held. */
+static bool run_holding(CompileService *s, const Device *device, Context *context, Run *first,
+                        Run *run)
 {
     enum { FEW = 64 };
+    if (!run)
+        return device->run(device, context, first);
     int count = run->program->definitions.count;
-    if (!s || !device->contextless ||
-        (run->never_compiled && device->options.compile != COMPILE_WAIT)) {
-        bool worked = device->run(device, context, run);
-        if (s && worked && run->counts.compiled)
-            note_compiled_in_context(s, run->program);
-        return worked;
-    }
     Entry *few[FEW], **held = count <= FEW ? few : malloc((size_t)count * sizeof(Entry *));
     if (!held) {
         error_set(&run->error, ERR_UNAVAILABLE, "the server is out of memory");
@@ -409,11 +406,22 @@ bool compile_service_run(CompileService *s, const Device *device, Context *conte
     }
     hold(s, held, run);
     run->compiled = (Compiled *const *)held;
-    bool worked = !run->error.code && device->run(device, context, run);
+    bool worked = !run->error.code && run_holding(s, device, context, first, run->companion);
     run->compiled = NULL;
     for (int i = 0; i < count; i++)
         release(held[i]);
     if (held != few)
         free(held);
+    return worked;
+}
+
+bool compile_service_run(CompileService *s, const Device *device, Context *context, Run *run)
+{
+    if (s && device->contextless &&
+        (!run->never_compiled || device->options.compile == COMPILE_WAIT))
+        return run_holding(s, device, context, run, run);
+    bool worked = device->run(device, context, run);
+    if (s && worked && run->counts.compiled)
+        note_compiled_in_context(s, run->program);
     return worked;
 }

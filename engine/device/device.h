@@ -12,6 +12,7 @@ typedef struct Context Context;
 
 typedef struct {
     uint64_t compiled, dispatched, interpreted, resident_bytes;
+    double flops;
 } RunCounts;
 
 typedef struct {
@@ -26,8 +27,10 @@ typedef struct {
     void *library;         /* if set, for unload() */
 } Compiled;
 
+enum { MOST_COMPANIONS = 4 };
+
 /* One execution of a program. */
-typedef struct {
+typedef struct Run {
     const Program *program;
     const Word *const *inputs; /* by the input_index of the INPUT nodes */
     void *const *residents;    /* from keep(), in the program's order */
@@ -40,6 +43,9 @@ typedef struct {
     double max_flops;  /* 0 for no limit */
     size_t held_bytes; /* by the request on the host, for budget_take() */
     int requests;      /* that share it, if more than one */
+    /* On the host, the next of the runs that go in step, so that they read their weights together.
+     * If one of them fails, so does the first. */
+    struct Run *companion;
     /* Runs nothing. A context compiles `compile_count` kernels, from `compile_from` on and round;
      * a contextless device compiles them all. */
     bool only_compile;
@@ -109,6 +115,8 @@ typedef struct {
 
 /* Runs the steps, and reads the results. */
 bool run_steps(Run *run, const Backend *backend, void *self);
+/* The same for those from `first` to before `end`. It reads the results if no step is left. */
+bool run_some_steps(Run *run, const Backend *backend, void *self, int first, int end);
 
 enum { MAX_DEVICES = 16 };
 

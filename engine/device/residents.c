@@ -240,15 +240,14 @@ size_t residents_bytes(Residents *residents)
     return bytes;
 }
 
-bool residents_run(Residents *residents, Context *context, Run *run)
+/* Runs `first`, once the residents of this run and of its companions are held. */
+static bool run_holding(Residents *residents, Context *context, Run *first, Run *run)
 {
+    if (!run)
+        return compile_service_run(residents->compiler, residents->device, context, first);
     size_t count = (size_t)run->program->residents.count;
-    if (residents->device->renew && !(run->era = residents->device->renew(context, &run->error)))
-        return false;
-    if (residents->forgotten_count || run->era > residents->era)
-        sweep(residents, context, run->era);
     if (count == 0)
-        return compile_service_run(residents->compiler, residents->device, context, run);
+        return run_holding(residents, context, first, run->companion);
 
     void **handles = calloc(2 * count, sizeof(void *));
     if (!handles) {
@@ -260,11 +259,20 @@ bool residents_run(Residents *residents, Context *context, Run *run)
     for (size_t i = 0; worked && i < count; i++)
         handles[i] = a.held[i]->handle;
     run->residents = handles;
-    worked = worked && compile_service_run(residents->compiler, residents->device, context, run);
+    worked = worked && run_holding(residents, context, first, run->companion);
     lock(residents, context);
     for (size_t i = 0; i < count; i++)
         release(a.held[i]);
     unlock(residents);
     free(handles);
     return worked;
+}
+
+bool residents_run(Residents *residents, Context *context, Run *run)
+{
+    if (residents->device->renew && !(run->era = residents->device->renew(context, &run->error)))
+        return false;
+    if (residents->forgotten_count || run->era > residents->era)
+        sweep(residents, context, run->era);
+    return run_holding(residents, context, run, run);
 }

@@ -113,25 +113,33 @@ static bool run_list(Runner *r, Steps steps)
     return true;
 }
 
-static bool run_program(Runner *r)
+static bool run_program(Runner *r, int first, int end)
 {
     Run *run = r->run;
     const Program *program = run->program;
     for (int n = 0; run->only_compile && n < run->compile_count; n++)
         if (!run_kernel(r, (run->compile_from + n) % program->kernels.count))
             return false;
-    return run->only_compile ||
-           (run_list(r, program->steps) &&
+    if (run->only_compile)
+        return true;
+    return (first == end || run_list(r, (Steps){program->steps.at + first, end - first})) &&
+           (end < program->steps.count ||
             r->backend->read(r->self, program->results.at, program->results.count, run->results));
+}
+
+bool run_some_steps(Run *run, const Backend *backend, void *self, int first, int end)
+{
+    Runner r = {run, backend, self, .flops = run->counts.flops,
+                .shifts = calloc((size_t)run->program->cursors.count + 1, sizeof(size_t))};
+    if (!r.shifts)
+        error_set(&run->error, ERR_UNAVAILABLE, "the server is out of memory");
+    bool worked = r.shifts && run_program(&r, first, end);
+    run->counts.flops = r.flops;
+    free(r.shifts);
+    return worked;
 }
 
 bool run_steps(Run *run, const Backend *backend, void *self)
 {
-    Runner r = {run, backend, self,
-                .shifts = calloc((size_t)run->program->cursors.count + 1, sizeof(size_t))};
-    if (!r.shifts)
-        error_set(&run->error, ERR_UNAVAILABLE, "the server is out of memory");
-    bool worked = r.shifts && run_program(&r);
-    free(r.shifts);
-    return worked;
+    return run_some_steps(run, backend, self, 0, run->program->steps.count);
 }

@@ -204,6 +204,18 @@ static int distinct_kernels(Scope *scope, const Program *program)
     return program->definitions.count + (int)of_setups.count;
 }
 
+static bool streams_weights(const Program *program)
+{
+    const double cached = 8 << 20, operations_for_a_byte = 10, least_share = 0.08;
+    double bytes = 0;
+    for (int i = 0; i < program->steps.count; i++) {
+        const Step *step = &program->steps.at[i];
+        const Binding *b = step->loop ? NULL : kernel_streamed_weight(&program->kernels.at[step->kernel]);
+        bytes += b ? (double)b->place.span.bytes : 0;
+    }
+    return bytes >= cached && bytes * operations_for_a_byte >= least_share * program->flops;
+}
+
 /* A model with no free size but its batch is mostly asked about one example, as in its warm-up. */
 static bool has_usual_sizes(const Request *request)
 {
@@ -261,6 +273,7 @@ void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineCo
                                  plan->profiled, !config->unfused && !request->careful && request->batch_size <= 1},
                 &plan->scope);
     plan->distinct_kernels = distinct_kernels(scope, &plan->program);
+    plan->streams_weights = streams_weights(&plan->program);
     plan->largest_tensor = largest_tensor(&plan->program);
     Reply *reply = &plan->reply;
     reply->results = p->results.at;

@@ -43,6 +43,7 @@ typedef struct Plan {
     bool demoted; /* a last word follows those, to check that all int64 values fitted in int32 */
     const bool *derived; /* by result, whether it depends on a derivative; NULL if none does */
     bool profiled;
+    bool streams_weights; /* for long enough that it gains from sharing them with other requests */
     atomic_int runs;      /* so far, up to some thousands */
     atomic_bool compiled; /* its shaders are known to have been */
     bool exact_sizes;

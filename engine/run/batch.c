@@ -3,6 +3,9 @@
  * - Waiting requests that share a plan run as one batch, with that plan under vmap.
  * - A worker submits the next batch before it collects the last, so transfers overlap kernels.
  *
+ * On the host, a short request spends its time reading the model's weights. So waiting requests for
+ * one model run in step, whatever their shapes, and read each weight together.
+ *
  * A job is not delayed to fill a batch. If a batch fails, its requests run again one by one, so an
  * error is always a request's own. */
 #include "engine/run/batch.h"
@@ -104,7 +107,7 @@ static void collect(WorkerTask *task, Worker *worker)
     if (ran)
         execution_note_time(batch->members[0], seconds / batch->count);
     if (ran && batch->size == 1)
-        specialise_note_run(batch->members[0]->plan, &batch->run, seconds);
+        specialise_note_run(batch->members[0]->plan, &batch->run, seconds, true);
     for (int row = 0; row < batch->count; row++) {
         Execution *e = batch->members[row];
         const Program *program = &e->plan->program;
@@ -147,9 +150,66 @@ static void run_batch(WorkerTask *task, Worker *worker)
     worker->unfinished = &batch->collection;
 }
 
+typedef struct {
+    Scope scope;
+    Worker *worker;
+    Run runs[MOST_COMPANIONS];
+} Companions;
+
+static void run_in_step(void *companions)
+{
+    Companions *c = companions;
+    worker_run(c->worker, &c->scope, c->runs);
+}
+
+static void run_with_companions(WorkerTask *task, Worker *worker)
+{
+    Ticket *tickets[MOST_COMPANIONS] = {&task->ticket};
+    int count = 1 + queue_take_batch(&worker->pool->queue, task->ticket.batch_key, tickets + 1, 1,
+                                     pool_is_busy(worker->pool) ? MOST_COMPANIONS - 1 : 0);
+    if (count == 1) {
+        execution_perform(task, worker);
+        return;
+    }
+    Companions c = {.worker = worker};
+    double flops = 0, start = system_seconds();
+    for (int i = 0; i < count; i++) {
+        execution_leave_queue(execution_of(tickets[i]));
+        c.runs[i] = execution_of(tickets[i])->run;
+        c.runs[i].companion = i + 1 < count ? &c.runs[i + 1] : NULL;
+        flops += c.runs[i].program->flops;
+    }
+    c.runs->requests = count;
+    bool ran = scope_try(&c.scope, run_in_step, &c);
+    double seconds = system_seconds() - start;
+    for (int i = 0; i < count; i++) {
+        Execution *e = execution_of(tickets[i]);
+        if (ran) {
+            double share = seconds * e->plan->program.flops / flops;
+            execution_note_time(e, share);
+            specialise_note_run(e->plan, &c.runs[i], share, false);
+        }
+        execution_finish(e, worker, ran);
+    }
+    scope_free(&c.scope);
+}
+
+/* Requests with and without derivatives are kept apart, since the second would wait for the first. */
+static void offer_on_host(Execution *e)
+{
+    const Plan *plan = e->plan;
+    if (!plan->streams_weights || e->replanning || e->cold || e->run.never_compiled ||
+        plan->profiled || plan->program.loops ||
+        plan->program.bytes * MOST_COMPANIONS > (size_t)e->engine->config.max_memory)
+        return;
+    e->task.perform = run_with_companions;
+    e->task.ticket.batch_key = (const char *)e->request.model + (plan->derived != NULL);
+}
+
 void batch_offer(Execution *e)
 {
     const Plan *plan = e->plan;
+    offer_on_host(e);
     if (!e->group->target.discrete || e->replanning || !plan->runs || plan->stage ||
         plan->program.loops || plan->reply.steps || plan->profiled)
         return;

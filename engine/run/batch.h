@@ -1,4 +1,4 @@
-/* Batching and overlapping of runs, for discrete GPUs. */
+/* Runs that waiting requests share. */
 #pragma once
 
 #include "engine/run/execution.h"

@@ -175,6 +175,14 @@ Worker *pool_shortcut(Pool *pool, const Program *program)
                : NULL;
 }
 
+bool pool_is_busy(const Pool *pool)
+{
+    for (int i = 0; i < pool->worker_count; i++)
+        if (!pool->workers[i].busy)
+            return false;
+    return true;
+}
+
 void pool_forget(Pool *pool, uint64_t model)
 {
     for (int i = 0; i < pool->device_count; i++)
@@ -189,18 +197,24 @@ static int twin_for(const Worker *worker, const Program *program)
            program->flops + program->traffic <= light_kernel * program->dispatches;
 }
 
+static void add_counts(Worker *worker, const RunCounts *counts)
+{
+    worker->dispatched += counts->dispatched;
+    if (counts->interpreted)
+        worker->interpreted += counts->interpreted;
+    if (counts->compiled || counts->resident_bytes) {
+        worker->compiled += counts->compiled;
+        worker->uploaded += counts->resident_bytes;
+    }
+}
+
 void worker_run(Worker *worker, Scope *scope, Run *run)
 {
     int twin = twin_for(worker, run->program);
     bool worked = residents_run(worker->residents[twin], worker->contexts[twin], run);
     worker->runs[worked ? MAX(run->requests, 1) : 1] += !run->only_compile;
-    worker->dispatched += run->counts.dispatched;
-    if (run->counts.interpreted)
-        worker->interpreted += run->counts.interpreted;
-    if (run->counts.compiled || run->counts.resident_bytes) {
-        worker->compiled += run->counts.compiled;
-        worker->uploaded += run->counts.resident_bytes;
-    }
+    for (const Run *each = run; each; each = each->companion)
+        add_counts(worker, &each->counts);
     if (worker->contexts[twin] && worker->device->working_bytes)
         worker->working_bytes[twin] = worker->device->working_bytes(worker->contexts[twin]);
     if (!worked)

@@ -55,6 +55,8 @@ void pool_assign(Worker *worker, WorkerTask *task);
 /* A worker that the calling thread may act as, if the program is too small to hand over and
  * need not wait for a compiler or an upload. */
 Worker *pool_shortcut(Pool *pool, const Program *program);
+/* Whether every worker has a task. */
+bool pool_is_busy(const Pool *pool);
 /* Frees a model's tensors on each device, when that is next used. */
 void pool_forget(Pool *pool, uint64_t model);
 

@@ -53,10 +53,10 @@ Plan *specialised_plan(DeviceGroup *group, Plan *plan, const Request *request,
 }
 
 /* Threads may overwrite each other's figures, which only delays the decision. */
-void specialise_note_run(Plan *plan, const Run *run, double seconds)
+void specialise_note_run(Plan *plan, const Run *run, double seconds, bool alone)
 {
     if (plan->tier == TIER_ANY_SIZE)
         atomic_store_explicit(&plan->spent, plan->spent + seconds, memory_order_relaxed);
-    if (!run->counts.interpreted && (plan->fastest == 0 || seconds < plan->fastest))
+    if (alone && !run->counts.interpreted && (plan->fastest == 0 || seconds < plan->fastest))
         plan->fastest = seconds;
 }

@@ -10,4 +10,4 @@
 Plan *specialised_plan(DeviceGroup *group, Plan *plan, const Request *request,
                        const Deadline *deadline);
 /* Notes how long the device took over a plan. */
-void specialise_note_run(Plan *plan, const Run *run, double seconds);
+void specialise_note_run(Plan *plan, const Run *run, double seconds, bool alone);

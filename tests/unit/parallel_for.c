@@ -28,7 +28,7 @@ static void *share_rounds(void *pool)
     for (int round = 0; round < ROUNDS; round++) {
         atomic_int visits[MOST_ITEMS] = {0};
         int items = round % MOST_ITEMS;
-        parallel_for(pool, round % (HELPERS + 3) - 1, items, visit, visits);
+        parallel_for(pool, round % (HELPERS + 3) - 1, 1 + round % 4, items, visit, visits);
         for (int item = 0; item < MOST_ITEMS; item++)
             if (visits[item] != (item < items))
                 return NULL;
@@ -65,7 +65,7 @@ TEST(every_helper_joins_in_and_is_prepared)
 {
     ThreadPool *pool = thread_pool_create(HELPERS, prepare);
     Meeting meeting = {0};
-    parallel_for(pool, HELPERS, HELPERS + 1, meet, &meeting);
+    parallel_for(pool, HELPERS, 1, HELPERS + 1, meet, &meeting);
     ck_assert_int_eq(meeting.prepared, HELPERS);
     thread_pool_destroy(pool);
 }

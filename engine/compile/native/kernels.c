@@ -113,6 +113,10 @@ static void finish_stretches(Shader *shader, int rows, int run, int stretch, boo
 /* One long row is the usual elementwise kernel, which then serves every size. */
 static void finish_rows(Shader *shader, int rows, int run)
 {
+    int lanes = shader->target->vector_lanes;
+    while (!shader->listing.any_size && lanes > run)
+        lanes /= 2;
+    shader_define(shader, "LANES", rows > 1 && (shader->listing.any_size || run % lanes) ? lanes : 0);
     finish_stretches(shader, rows, run, LONGEST_STRETCH, rows == 1, "native/map.inc");
 }
 
@@ -133,10 +137,10 @@ static void define_start(Shader *shader, const Node *node, bool along_rows)
 static void write_rows(Shader *shader)
 {
     const Node *node = shader->group->anchor, *x = node->in[0];
-    int length = x->shape.dim[1], width = 1, lanes = shader->target->vector_lanes;
+    int length = x->shape.dim[1], lanes = shader->target->vector_lanes;
     bool any_size = shader->listing.any_size;
-    while (2 * width <= (any_size ? lanes : MIN(length, 4 * lanes)))
-        width *= 2;
+    while (!any_size && lanes > length && lanes > 2)
+        lanes /= 2;
     Emitter *e = emit_begin(shader, "SCALAR term_at(int line, int term)");
     const Index *line = emit_argument(e, "line", node->size);
     const Index *term = emit_argument(e, "term", length);
@@ -152,7 +156,10 @@ static void write_rows(Shader *shader)
     emit_end(e, 0);
 
     define_start(shader, node, true);
-    shader_define(shader, "WIDTH", width);
+    shader_define(shader, "LANES", lanes);
+    shader_define(shader, "WIDTH", !any_size && length >= 16 * lanes ? 4 * lanes : lanes);
+    text_printf(&shader->macros, "#define PICK pick%s%s\n", node->dtype == DT_FLOAT32 ? "" : "_",
+                node->dtype == DT_FLOAT32 ? "" : scalar_type(node->dtype));
     (node->size > 1 ? shader_define_size : shader_define_parameter)(shader, "TERMS", length);
     shader_finish(shader, 1, node->size, "", "native/row.inc");
 }
@@ -212,6 +219,7 @@ void native_kernel_write(Shader *shader)
 {
     if (shader->group->unrolled) {
         write_unrolled(shader, "void compute(int row, int lane)");
+        shader_define(shader, "LANES", 0);
         finish_stretches(shader, 1, 1, 1, false, "native/map.inc");
         return;
     }

@@ -191,16 +191,14 @@ static void write_paired(Product p)
     write_a(&p, shader, run);
     write_finish(&p);
     int a_slot = linear && lies_in_runs(&p) ? write_a_start(&p, run) : -1;
-    int blocks = CEIL_DIV(rows, PAIRED_BLOCK_ROWS), block_rows = CEIL_DIV(rows, blocks);
     shader->layout = (Layout){SKELETON_PAIRED, DT_FLOAT32,
                               .product = {(int)p.shape.batch.size, rows, columns, p.part_depth,
-                                          p.part_depth, run, block_rows, CEIL_DIV(rows, block_rows),
-                                          p.width, p.panels, .a_slot = a_slot,
+                                          p.part_depth, run, .width = p.width, p.panels, .a_slot = a_slot,
                                           shader_operand(shader, p.node->in[1], false, false)}};
     text_add(&shader->macros, "#define SCALAR float\n");
     shader_define(shader, "WIDTH", p.width);
     shader_define(shader, "WHOLE_PANELS", columns % p.width == 0);
-    shader_finish(shader, 1, p.shape.batch.size * shader->layout.product.tiles * p.panels, "",
+    shader_finish(shader, 1, balanced_cut_rows(&shader->layout), "",
                   "native/piece.inc");
 }
 

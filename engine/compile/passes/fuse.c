@@ -126,12 +126,21 @@ static void find_light_nodes(Fuser *f)
     }
 }
 
+/* Such arithmetic is free in the product's own kernel, and dear where its indices are shuffled. */
+static bool follows_product(const Node *node)
+{
+    for (int i = 0; i < node->inputs; i++)
+        if (storage_of(node->in[i])->kind == NODE_PRODUCT && reads_aligned(node, i))
+            return true;
+    return false;
+}
+
 static void pick_roots(Fuser *f, bool fused)
 {
     for (int n = f->order.count - 1; n >= 0; n--) {
         const Node *node = f->order.at[n];
         Facts *facts = &f->facts[node->id];
-        bool shared = facts->users > 1 || facts->repeated;
+        bool shared = facts->users > 1 || facts->repeated || (facts->viewed && follows_product(node));
         facts->root = facts->result || facts->packed || facts->given || node_is_anchor(node) ||
                       (node_is_arithmetic(node) && (!fused || (shared && !facts->light)));
         for (int i = 0; i < node->inputs; i++) {
@@ -141,6 +150,7 @@ static void pick_roots(Fuser *f, bool fused)
             source->last_user = node;
             source->packed |= node->kind == NODE_PRODUCT && i == 1 && f->target->packs_products;
             f->facts[storage_of(node->in[i])->id].result |= node->kind == NODE_LINALG;
+            source->viewed |= node->kind == NODE_VIEW || (facts->viewed && !facts->root);
             source->repeated |= reads_repeatedly(node, i) || (facts->repeated && !facts->root) ||
                                 source->loop != facts->loop;
         }

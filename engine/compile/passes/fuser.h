@@ -36,6 +36,7 @@ typedef struct Draft {
 
 typedef struct Facts {
     bool root, result, light, repeated;
+    bool viewed;      /* it is read through an index map */
     bool given;       /* no kernel writes it */
     bool packed;      /* a packed product reads it by address, so it must be stored */
     const Node *loop; /* the innermost that it varies with, or NULL */

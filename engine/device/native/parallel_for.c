@@ -8,8 +8,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { SHARES_PER_THREAD = 4 };
-
 /* Waking a thread takes as long as many a kernel, so a helper first waits this long for the next.
  */
 static const double SPIN_SECONDS = 60e-6;
@@ -99,7 +97,7 @@ void thread_pool_destroy(ThreadPool *pool)
     free(pool);
 }
 
-void parallel_for(ThreadPool *pool, int helpers, int items, void (*work)(void *, int, int),
+void parallel_for(ThreadPool *pool, int helpers, int shares_each, int items, void (*work)(void *, int, int),
                   void *argument)
 {
     helpers = MIN(MIN(helpers, pool->helpers), items - 1);
@@ -110,7 +108,7 @@ void parallel_for(ThreadPool *pool, int helpers, int items, void (*work)(void *,
     pool->work = work;
     pool->argument = argument;
     pool->items = items;
-    pool->share = CEIL_DIV(items, SHARES_PER_THREAD * (helpers + 1));
+    pool->share = CEIL_DIV(items, shares_each * (helpers + 1));
     pool->next = 0;
     pool->openings = helpers;
     if (pool->asleep)

@@ -140,6 +140,9 @@ static void copy_chunk(Block *block, int first, int depth)
 {
     enum { AT_ONCE = 16 }; /* rows, which stay in the first cache */
     int run = block->layout->product.a_run;
+    for (int k = 0; k < depth; k += LANES)
+        __builtin_prefetch(block->b + block->parts.row_scales + first + k);
+    __builtin_prefetch(block->b + block->parts.level);
     for (int top = 0; top < block->rows; top += AT_ONCE) {
         float *a = block->a + (ptrdiff_t)top * STRIDE;
         Piece piece = {block->batch, block->top + top, MIN(block->rows - top, AT_ONCE),
@@ -215,6 +218,10 @@ static void multiply_chunk(Block *block, int first, int depth)
                   kept = last && !first ? 0 : panel - block->first_panel;
         const float *pair_sums = block->b + block->parts.pair_sums +
                                  (ptrdiff_t)first / CHUNK_DEPTH * p->panels * p->width;
+        for (int lane = p->width; lane < 2 * p->width; lane += LANES) { /* the next panel's */
+            __builtin_prefetch(pair_sums + column + lane);
+            __builtin_prefetch(block->b + block->parts.column_scales + column + lane);
+        }
         float *sums = block->sums + kept * block->rows * p->width;
         Tile tile = {block->a,
                      block->prepared,
@@ -230,7 +237,7 @@ static void multiply_chunk(Block *block, int first, int depth)
 }
 
 /* An item is one panel for one block of rows. Neighbouring panels share the copy of a. */
-void paired_multiply(const Layout *layout, void *const *tensors, int begin, int end,
+void paired_multiply(const Layout *layout, const float *weights, int begin, int end,
                      PieceWork *work, void *context, int piece_rows)
 {
     const __typeof__(layout->product) *p = &layout->product;
@@ -242,7 +249,7 @@ void paired_multiply(const Layout *layout, void *const *tensors, int begin, int 
     block.parts = balanced_layout((size_t)p->depth, (size_t)p->panels * (size_t)p->width);
     for (int item = begin; item < end; item += block.end_panel - block.first_panel) {
         block.batch = item / p->panels / p->tiles;
-        block.b = (const float *)tensors[p->b_slot] + (size_t)block.batch * block.parts.end;
+        block.b = weights + (size_t)block.batch * block.parts.end;
         block.top = item / p->panels % p->tiles * p->tile_rows;
         block.rows = MIN(p->tile_rows, p->rows - block.top);
         block.first_panel = item % p->panels;

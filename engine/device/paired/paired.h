@@ -1,13 +1,13 @@
 /* Products by weights with a third fewer multiplications, for processors that add beside them. */
 #pragma once
 
-#include "engine/compile/program.h"
+#include "engine/device/device.h"
 
 /* Some rows of one product, which the kernel's own routines work on. */
 typedef struct {
     int batch, top, rows;
-    int finishes; /* the sums of the panel `part`, or else gives elements of a from its run `part`
-                   */
+    /* If set, `data` has sums of the panel `part`. Otherwise it gets a's, from the run `part`. */
+    int finishes;
     int part, first_lane, lanes;
     int stride; /* between the rows of `data` */
     float *data;
@@ -29,5 +29,19 @@ static inline bool paired_products_pay(void)
 /* Both compute a kernel's items from `begin` to before `end`. An item of the first is a matrix. */
 void paired_balance(const RoutineCall *call, void *const *tensors, int begin, int end);
 /* Sums are finished when `piece_rows` are ready. With few, their stores overlap the next sums. */
-void paired_multiply(const Layout *layout, void *const *tensors, int begin, int end,
+void paired_multiply(const Layout *layout, const float *weights, int begin, int end,
                      PieceWork *work, void *context, int piece_rows);
+
+/* Products by the same weights, of different requests. Set `weights` and `work` to begin. */
+typedef struct {
+    const float *weights;
+    PieceWork *work;
+    int count, rows[MOST_COMPANIONS];
+    void *contexts[MOST_COMPANIONS];
+    Layout layout;
+} JoinedProducts;
+
+bool paired_can_join(const Layout *a, const Layout *b);
+/* Adds a product, and returns the number of items that there are now. */
+int paired_join(JoinedProducts *joined, const Layout *layout, void *context);
+void paired_multiply_joined(void *joined, int begin, int end);

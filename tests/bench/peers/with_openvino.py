@@ -14,7 +14,8 @@ def build(spec: Json) -> Program:
     core, published = openvino.Core(), MODELS[spec["name"]]
     model = core.read_model(spec["folder"] + "/model.onnx")
     if len(set(published.lengths)) <= 1:
-        model.reshape(dict.fromkeys(published.inputs, [1, *published.lengths[:1] or (3, 224, 224)]))
+        sizes = published.lengths[:1] or (3, 224, 224)
+        model.reshape(dict.fromkeys(published.inputs, [1, *sizes]))
     request = core.compile_model(model, "CPU", {
         "INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": spec["threads"]}).create_infer_request()
