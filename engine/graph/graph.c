@@ -304,6 +304,24 @@ Node *reshape(Graph *g, Node *x, Shape shape)
     return graph_node(g, (Node){.kind = NODE_RESHAPE, .dtype = x->dtype, .shape = shape}, &x, 1);
 }
 
+/* The map of a VIEW, also through a RESHAPE that only adds or drops axes of size 1. Otherwise NULL. */
+static const IndexMap *map_of_view(Graph *g, const Node *x)
+{
+    if (x->kind != NODE_RESHAPE || x->in[0]->kind != NODE_VIEW)
+        return x->kind == NODE_VIEW ? x->map[0] : NULL;
+    IndexMap map = map_constant(x->shape, x->in[0]->shape);
+    for (int i = 0, j = 0; i < map.loop.rank; i++) {
+        if (map.loop.dim[i] == 1)
+            continue;
+        while (map.source.dim[j] == 1)
+            j++;
+        if (map.source.dim[j] != map.loop.dim[i])
+            return NULL;
+        map.step[j++][i] = 1;
+    }
+    return graph_map(g, map_compose(&map, x->in[0]->map[0]));
+}
+
 Node *view_filled(Graph *g, Node *x, const IndexMap *map, Scalar fill)
 {
     assert(shape_equal(&x->shape, &map->source));
@@ -311,9 +329,11 @@ Node *view_filled(Graph *g, Node *x, const IndexMap *map, Scalar fill)
         return splat(g, x->dtype, map->loop, fill);
     map = graph_map(g, *map);
     /* A loop, since the chain of views below may be of any length. */
-    while (x->kind == NODE_VIEW && !map_is_reshape(map) && map_can_compose(map, x->map[0])) {
+    for (const IndexMap *inner;
+         !map_is_reshape(map) && (inner = map_of_view(g, x)) && map_can_compose(map, inner);) {
+        x = x->kind == NODE_RESHAPE ? x->in[0] : x;
         fill = map_in_range(map) ? x->value : fill;
-        map = graph_map(g, map_compose(map, x->map[0]));
+        map = graph_map(g, map_compose(map, inner));
         x = x->in[0];
     }
     bool in_range = map_in_range(map);

@@ -84,9 +84,14 @@ KERNEL
             UNROLLED for (int i = 0; i < TILE_ROWS; i++)
                 UNROLLED for (int j = 0; j < TILE_VECTORS; j++) *(Vector *)&tile[i][j * VECTOR_LANES] = sums[i][j];
             int columns = ANY_SIZE || COLUMNS % WIDTH ? min(WIDTH, COLUMNS - panel * WIDTH) : WIDTH;
-            _Pragma("GCC unroll 1") for (int i = 0; i < rows; i++)
-                ACROSS for (int lane = 0; lane < columns; lane++)
-                    finish(batch, first_row + i, panel, lane, tile[i + skipped][lane]);
+#define FINISH_TILE(lanes)                                                                         \
+    _Pragma("GCC unroll 1") for (int i = 0; i < rows; i++)                                         \
+        ACROSS for (int lane = 0; lane < (lanes); lane++)                                          \
+            finish(batch, first_row + i, panel, lane, tile[i + skipped][lane])
+            if (columns == WIDTH)
+                FINISH_TILE(WIDTH);
+            else
+                FINISH_TILE(ANY_SIZE ? min(columns, WIDTH - 1) : COLUMNS % WIDTH);
         }
     }
 }

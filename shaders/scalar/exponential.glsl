@@ -40,9 +40,15 @@ FN float exp_scaled(float x, float tail, int doublings)
     return pick(is_nan(x), x, scale_by(1.0f + expm1_reduced(y, rest, k), k + doublings));
 }
 
+// Adding 1.5 * 2^23 rounds to an integer, and leaves it in the low bits. Those also hold twice the
+// bias of an exponent, and are split between two factors, so that the result may be subnormal.
 FN float fn_exp(float x)
 {
-    return exp_scaled(x, 0.0f, 0);
+    float y = -capped(-capped(x, 112.0f), 112.0f), shift = 12582912.0f + 254.0f;
+    float shifted = keep(y * 1.44269504f + shift), k = keep(shifted - shift);
+    float rest = expm1_series(keep(keep(y - k * LN2_HEAD) - k * LN2_TAIL));
+    uint first = bits(shifted) >> 1, second = bits(shifted) - first;
+    return keep(keep(1.0f + rest) * from_bits(first << 23)) * from_bits(second << 23);
 }
 
 FN float fn_expm1(float x)
