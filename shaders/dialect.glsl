@@ -17,6 +17,7 @@ uniform ivec4 p[PARAMETER_VECTORS];
 #define pick_int(condition, a, b) mix(b, a, condition)
 #define pick_uint(condition, a, b) mix(b, a, condition)
 #define capped(x, limit) mix(x, limit, (x) > keep(limit))
+#define floored(x, limit) mix(x, limit, (x) < keep(limit))
 #define bits(x) floatBitsToUint(x)
 #define from_bits(u) uintBitsToFloat(u)
 #define to_float(i) float(i)

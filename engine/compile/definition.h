@@ -93,6 +93,7 @@ typedef struct {
             int batches, rows, columns, depth, part_depth, a_run;
             int tile_rows, tiles, width, panels, blocks, block_panels;
             int a_slot, b_slot; /* the first is -1 if there is no a_start() */
+            bool of_bytes;
         } product;
         struct {
             int entries, length, run, merged_length, merged_run, pairs, stretch, stretches;

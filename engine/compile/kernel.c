@@ -25,7 +25,7 @@ static double member_flops(const Fusion *fusion, const Group *group, const Node 
         return 12.0 * MAX(member->size, member->in[0]->size);
     case NODE_STENCIL:
     case NODE_PRODUCT:
-        return 2.0 * member->shape.dim[1] *
+        return (member->value.i && member->dtype == DT_INT32 ? 8.0 : 2.0) * member->shape.dim[1] *
                (double)product_shape(member->map[0], member->map[1], member->kept_axes).depth.size;
     case NODE_REDUCE:
     case NODE_SCAN:

@@ -263,6 +263,7 @@ char *source_in_c(Scope *scope, const KernelDefinition *const *definitions,
     text_add(&text, library_file("native/dialect.h"));
     text_add(&text, any_64_bits ? library_file("native/scalar64.h") : "");
     text_add(&text, library_file("native/common.inc"));
+    text_add(&text, library_file("native/dot.inc"));
     library_add_functions(&text, text_string(&kernels));
     text_add(&text, text_string(&kernels));
     return text_string(&text);

@@ -474,6 +474,18 @@ Node *detach(Graph *g, Node *x)
     return graph_node(g, (Node){.kind = NODE_DETACH, .dtype = x->dtype, .shape = x->shape}, &x, 1);
 }
 
+int *graph_count_users(Graph *g, Node *const *roots, int count)
+{
+    NodeList order = graph_reachable(g, roots, count);
+    int *users = NEW(g->scope, int, g->nodes.count);
+    for (int i = 0; i < count; i++)
+        users[roots[i]->id]++;
+    for (int n = 0; n < order.count; n++)
+        for (int i = 0; i < order.at[n]->inputs; i++)
+            users[order.at[n]->in[i]->id]++;
+    return users;
+}
+
 void graph_rewrite(Graph *g, Node **roots, int count,
                    Node *(*rewrite)(void *argument, const Node *node, Node **in), void *argument)
 {

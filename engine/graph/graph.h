@@ -42,8 +42,8 @@ typedef enum {
     NODE_TRACE, /* in[1] in every step of that loop */
 
     /* Only the compiler makes these. */
-    /* A CONTRACT whose first `kept_axes` loop axes are the result's. If `value` is not 0 it is
-     * paired, with panels of that width. */
+    /* A CONTRACT whose first `kept_axes` loop axes are the result's. If `value` is not 0, one of
+     * floats is paired, with panels of that width, and one of integers has four bytes to a word. */
     NODE_PRODUCT,
     NODE_STENCIL,  /* the same, with few terms and an innermost axis that both operands share */
     NODE_TRANSFORM, /* y[map[1](tile, p, q, c)] = T[p, i] T[q, j] x[map[0](tile, i, j, c)] */
@@ -109,6 +109,8 @@ NodeList graph_reachable(Graph *g, Node *const *roots, int count);
 NodeList graph_reachable_since(Graph *g, Node *const *roots, int count, NodeList sources);
 /* The same for the nodes that pass a test, on paths of such nodes. */
 NodeList graph_walk(Graph *g, NodeList roots, bool (*passes)(const Node *, void *), void *argument);
+/* By node id, how often each is a root or an input of a node under the roots. */
+int *graph_count_users(Graph *g, Node *const *roots, int count);
 /* A node like `node` over other inputs of the same shapes. */
 Node *graph_rebuild(Graph *g, const Node *node, Node *const *in);
 /* Replaces the roots. `rewrite` makes the counterpart of each node under them from those of its

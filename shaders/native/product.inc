@@ -18,6 +18,12 @@
 #define ACROSS VECTORISED
 #endif
 
+#if OF_BYTES
+#define ADD_PRODUCT(sum, a, b) ADD_BYTE_PRODUCTS(sum, (Vector){0} + (a), b)
+#else
+#define ADD_PRODUCT(sum, a, b) sum += (a) * (b)
+#endif
+
 typedef SCALAR Vector __attribute__((vector_size(BYTES * VECTOR_LANES), aligned(4)));
 
 KERNEL
@@ -76,7 +82,7 @@ KERNEL
                     if (ANY_SIZE || BLOCKS > 1)
                         __builtin_prefetch(ahead += stride, 0, 2);
                     UNROLLED for (int i = 0; i < TILE_ROWS; i++)
-                        UNROLLED for (int j = 0; j < TILE_VECTORS; j++) sums[i][j] += A(i) * b[j];
+                        UNROLLED for (int j = 0; j < TILE_VECTORS; j++) ADD_PRODUCT(sums[i][j], A(i), b[j]);
                 }
             }
 

@@ -72,12 +72,12 @@ FN float fn_sign(float x)
 
 FN float fn_maximum(float a, float b)
 {
-    return pick(either(a >= b, is_nan(a)), a, b);
+    return pick(is_nan(b), b, floored(a, b));
 }
 
 FN float fn_minimum(float a, float b)
 {
-    return pick(either(a <= b, is_nan(a)), a, b);
+    return pick(is_nan(b), b, capped(a, b));
 }
 
 FN float fn_relu(float x)
@@ -111,12 +111,18 @@ FN float fn_ceil(float x)
 // Halves go to the even neighbour.
 FN float fn_round(float x)
 {
+#if EXACT_DIVISION
+    // Such a device also rounds its sums to the nearest even, and from 2^23 on those are whole.
+    float rounded = keep(keep(magnitude(x) + 8388608.0f) - 8388608.0f);
+    return pick(may_have_fraction(x), times_sign(rounded, x), x);
+#else
     float a = pick(may_have_fraction(x), magnitude(x), 0.0f);
     int whole = to_int(a);
     float fraction = a - keep(to_float(whole));
     // The last bit stays an integer, since GCC 12 cannot vectorise it as a condition.
     int up = pick_int(fraction == 0.5f, whole & 1, pick_int(fraction > 0.5f, 1, 0));
     return pick(may_have_fraction(x), times_sign(to_float(whole + up), x), x);
+#endif
 }
 
 // A negative quotient that underflows, or is flushed, still lies below zero.

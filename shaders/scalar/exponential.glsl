@@ -44,7 +44,7 @@ FN float exp_scaled(float x, float tail, int doublings)
 // bias of an exponent, and are split between two factors, so that the result may be subnormal.
 FN float fn_exp(float x)
 {
-    float y = -capped(-capped(x, 112.0f), 112.0f), shift = 12582912.0f + 254.0f;
+    float y = floored(capped(x, 112.0f), -112.0f), shift = 12582912.0f + 254.0f;
     float shifted = keep(y * 1.44269504f + shift), k = keep(shifted - shift);
     float rest = expm1_series(keep(keep(y - k * LN2_HEAD) - k * LN2_TAIL));
     uint first = bits(shifted) >> 1, second = bits(shifted) - first;

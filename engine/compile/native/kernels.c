@@ -157,7 +157,7 @@ static void write_rows(Shader *shader)
 
     define_start(shader, node, true);
     shader_define(shader, "LANES", lanes);
-    shader_define(shader, "WIDTH", !any_size && length >= 16 * lanes ? 4 * lanes : lanes);
+    shader_define(shader, "WIDTH", length >= (any_size ? LONGEST_STRETCH : 16 * lanes) ? 4 * lanes : lanes);
     text_printf(&shader->macros, "#define PICK pick%s%s\n", node->dtype == DT_FLOAT32 ? "" : "_",
                 node->dtype == DT_FLOAT32 ? "" : scalar_type(node->dtype));
     (node->size > 1 ? shader_define_size : shader_define_parameter)(shader, "TERMS", length);

@@ -207,7 +207,7 @@ void native_product_write(Shader *shader)
     const Node *node = shader->group->anchor;
     Product p = {shader, node, &node->map[0]->loop,
                  product_shape(node->map[0], node->map[1], node->kept_axes)};
-    if (node->value.i) {
+    if (node->value.i && dtype_is_float(node->dtype)) {
         write_paired(p);
         return;
     }
@@ -244,7 +244,8 @@ void native_product_write(Shader *shader)
                               .product = {(int)p.shape.batch.size, (int)p.shape.rows.size,
                                           (int)p.shape.columns.size, depth, p.part_depth, run,
                                           tile.rows, tiles, p.width, p.panels, blocks,
-                                          CEIL_DIV(p.panels, blocks), a_slot, p.b_slot}};
+                                          CEIL_DIV(p.panels, blocks), a_slot, p.b_slot, node->value.i}};
+    shader_define(shader, "OF_BYTES", node->value.i);
     shader_define(shader, "A_SLOT", a_slot);
     shader_define(shader, "ANY_SIZE", any_size);
     shader_define(shader, "VECTOR_LANES", tile.lanes);

@@ -126,13 +126,15 @@ static void find_light_nodes(Fuser *f)
     }
 }
 
-/* Such arithmetic is free in the product's own kernel, and dear where its indices are shuffled. */
-static bool follows_product(const Node *node)
+static void find_epilogues(Fuser *f)
 {
-    for (int i = 0; i < node->inputs; i++)
-        if (storage_of(node->in[i])->kind == NODE_PRODUCT && reads_aligned(node, i))
-            return true;
-    return false;
+    for (int n = 0; n < f->order.count; n++) {
+        const Node *node = f->order.at[n];
+        bool *follows = &f->facts[node->id].follows_product;
+        *follows = node->kind == NODE_PRODUCT;
+        for (int i = 0; i < node->inputs; i++)
+            *follows |= reads_aligned(node, i) && f->facts[node->in[i]->id].follows_product;
+    }
 }
 
 static void pick_roots(Fuser *f, bool fused)
@@ -140,7 +142,7 @@ static void pick_roots(Fuser *f, bool fused)
     for (int n = f->order.count - 1; n >= 0; n--) {
         const Node *node = f->order.at[n];
         Facts *facts = &f->facts[node->id];
-        bool shared = facts->users > 1 || facts->repeated || (facts->viewed && follows_product(node));
+        bool shared = facts->users > 1 || facts->repeated || (facts->viewed && facts->follows_product);
         facts->root = facts->result || facts->packed || facts->given || node_is_anchor(node) ||
                       (node_is_arithmetic(node) && (!fused || (shared && !facts->light)));
         for (int i = 0; i < node->inputs; i++) {
@@ -437,6 +439,7 @@ Fusion fuse(Graph *g, Node *const *results, int count, const Target *target, boo
     find_loops(&f, g->loops);
     find_given_nodes(&f);
     find_light_nodes(&f);
+    find_epilogues(&f);
     pick_roots(&f, fused);
     while (cut_trees(&f))
         continue;

@@ -4,7 +4,10 @@
  *     conv(T'(relu(T(y) + b)))    becomes    conv(T'(T(relu(y + T'(b)))))
  *
  * in which T' T is no view at all, and T' only changes how b is broadcast. A whole network is then
- * transposed once at each end, and so is its gradient. */
+ * transposed once at each end, and so is its gradient.
+ *
+ * A contraction that is then only transposed, as attention's heads are, writes its result in that
+ * order. */
 #include "engine/compile/passes/layouts.h"
 
 #include "engine/graph/build.h"
@@ -60,7 +63,30 @@ static Node *rewritten(void *graph, const Node *node, Node **in)
     return graph_rebuild(g, node, in);
 }
 
+typedef struct {
+    Graph *g;
+    int *users; /* by node id */
+} Usage;
+
+/* The innermost axis must stay, since a product stores along that. */
+static Node *absorbed(void *usage, const Node *node, Node **in)
+{
+    const Usage *u = usage;
+    int inverse[MAX_AXES], last = node->shape.rank - 1;
+    if (node->kind != NODE_VIEW || in[0]->kind != NODE_CONTRACT || u->users[node->in[0]->id] > 1 ||
+        !find_inverse(node->map[0], inverse) || inverse[last] != last)
+        return graph_rebuild(u->g, node, in);
+    const Node *y = in[0];
+    IndexMap moved = map_constant(y->shape, node->shape);
+    for (int j = 0; j <= last; j++)
+        moved.step[inverse[j]][j] = 1;
+    moved = map_compose(y->map[2], &moved);
+    return map_in_range(y->map[2]) ? contract(u->g, y->in[0], y->map[0], y->in[1], y->map[1], &moved)
+                                   : graph_rebuild(u->g, node, in);
+}
+
 void sink_transposes(Graph *g, Node **results, int count)
 {
     graph_rewrite(g, results, count, rewritten, g);
+    graph_rewrite(g, results, count, absorbed, &(Usage){g, graph_count_users(g, results, count)});
 }

@@ -20,6 +20,7 @@
 #include "engine/compile/passes/legalize.h"
 
 #include "engine/compile/passes/basis.h"
+#include "engine/compile/passes/bytes.h"
 #include "engine/compile/passes/fuse_rows.h"
 #include "engine/compile/passes/fuse_tiny.h"
 #include "engine/compile/passes/ordered.h"
@@ -149,31 +150,18 @@ static int depth_parts(const ProductShape *shape, int64_t results, const Target 
 }
 
 static Node *solved_node(Graph *g, NodeKind kind, Node *const *in, const IndexMap *map, int kept,
-                         int parts, int paired_width)
+                         int parts, int variant)
 {
     Node node = {.kind = kind,
                  .dtype = in[0]->dtype,
                  .shape = SHAPE(parts),
                  .kept_axes = kept,
-                 .value.i = paired_width};
+                 .value.i = variant};
     shape_push(g, &node.shape, shape_span(&map[0].loop, 0, kept));
     node.map[0] = graph_map(g, map[0]);
     node.map[1] = graph_map(g, map[1]);
     return graph_node(g, node, in, 2);
 }
-
-/* An operand that does not vary is packed only once. */
-typedef enum { VARIES, SAME_IN_EACH_STEP, WEIGHT } Steadiness;
-
-/* A contraction whose first `kept` loop axes are the result's. If only one operand depends on the
- * innermost of them it is the second, so that the axis is a column, which is stored in vectors. */
-typedef struct {
-    Node *in[2];
-    IndexMap map[2];
-    Steadiness steady[2];
-    int kept;
-    ProductShape shape;
-} Contraction;
 
 static void swap_operands(Contraction *c)
 {
@@ -228,11 +216,8 @@ static int paired_width(const Contraction *c, const Target *target)
     return pairs ? product_paired_width(&c->shape) : 0;
 }
 
-static Node *multiply_in_tiles(Graph *g, Contraction *c, const Target *target)
+static Node *sums_in_tiles(Graph *g, Contraction *c, bool of_bytes, const Target *target)
 {
-    if (target->packs_products && slides(c))
-        swap_operands(c); /* or every window would be copied */
-    product_order_depth(&c->map[0], &c->map[1], c->kept);
     int paired = paired_width(c, target);
     int parts =
         paired ? 1 : depth_parts(&c->shape, shape_span(&c->map[0].loop, 0, c->kept), target);
@@ -243,8 +228,29 @@ static Node *multiply_in_tiles(Graph *g, Contraction *c, const Target *target)
         c->in[1] = product_pack(g, c->in[1], &c->map[1], &c->shape, width);
         c->in[1] = paired ? product_balance(g, c->in[1]) : c->in[1];
     }
-    Node *sums = solved_node(g, NODE_PRODUCT, c->in, c->map, c->kept, parts, paired);
+    Node *sums = solved_node(g, NODE_PRODUCT, c->in, c->map, c->kept, parts, of_bytes ? 1 : paired);
     return reduce_in_rounds(g, FN_add, around(g, sums, 0, 1), target);
+}
+
+static Node *multiply_in_tiles(Graph *g, Contraction *c, const Target *target)
+{
+    if (target->packs_products && slides(c))
+        swap_operands(c); /* or every window would be copied */
+    product_order_depth(&c->map[0], &c->map[1], c->kept);
+    Corrections fix;
+    if (!target->packs_products || !bytes_pack(g, c, &fix))
+        return sums_in_tiles(g, c, false, target);
+    Node *y = reshape(g, sums_in_tiles(g, c, true, target),
+                      shape_without(c->map[0].loop, c->shape.depth.axes));
+    for (int i = 0; i < 2; i++) {
+        if (!fix.factor[i])
+            continue;
+        Node *terms = fix.excess[i];
+        Node *sums = reduce_in_rounds(g, FN_add, around(g, terms, c->kept, terms->shape.rank), target);
+        sums = reshape(g, sums, shape_without(terms->shape, c->shape.depth.axes));
+        y = sub(g, y, mul(g, broadcast(g, sums, y->shape), fix.factor[i]));
+    }
+    return fix.scale ? mul(g, cast(g, y, DT_FLOAT32), fix.scale) : y;
 }
 
 static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const Steadiness *steady,

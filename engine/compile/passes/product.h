@@ -15,6 +15,19 @@ typedef struct {
     AxisClass batch, rows, columns, depth;
 } ProductShape;
 
+/* An operand that does not vary is packed only once. */
+typedef enum { VARIES, SAME_IN_EACH_STEP, WEIGHT } Steadiness;
+
+/* A contraction whose first `kept` loop axes are the result's. If only one operand depends on the
+ * innermost of them it is the second, so that the axis is a column, which is stored in vectors. */
+typedef struct {
+    Node *in[2];
+    IndexMap map[2];
+    Steadiness steady[2];
+    int kept;
+    ProductShape shape;
+} Contraction;
+
 ProductShape product_shape(const IndexMap *map_a, const IndexMap *map_b, int kept);
 
 /* Reorders the summed axes so that the innermost moves least through a's memory. */

@@ -32,7 +32,7 @@ typedef struct Blocks {
     Elementwise *calls[FUNCTION_COUNT][DTYPE_COUNT];
     Elementwise *others[DO_LOAD][DTYPE_COUNT]; /* by action */
     Fold *folds[FUNCTION_COUNT][DTYPE_COUNT];
-    Multiply *multiply[DTYPE_COUNT];
+    Multiply *multiply[DTYPE_COUNT], *multiply_bytes;
     /* Row r of out [rows, lanes] counts from starts[r] in steps. It may write a chunk too much. */
     void (*count_up)(uint32_t *out, const uint32_t *starts, int rows, int lanes, uint32_t step);
     /* Row r of out [rows, lanes] is the words of x from starts[r] on. */

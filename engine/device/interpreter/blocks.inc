@@ -6,6 +6,7 @@
 #include "engine/device/interpreter/blocks.h"
 
 #include "engine/graph/scalar_functions.h"
+#include "shaders/native/dot.inc"
 
 #if VECTOR_BYTES == 64 || defined __aarch64__
 #define REGISTERS 32
@@ -96,37 +97,37 @@ REDUCTIONS(FOLD)
 
 /* Tiles of `height` rows by some vectors stay in registers for the whole depth. The last repeats a
  * row rather than be shorter. Both sizes are constants wherever this is inlined. */
-#define MULTIPLY(T)                                                                                \
-    typedef T Vector_##T __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));        \
-    FN void tiles_##T(T *sums, const Rows *a, int top, int end, const T *panel, int width,         \
+#define MULTIPLY(N, T, add_product)                                                                \
+    typedef T Vector_##N __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));        \
+    FN void tiles_##N(T *sums, const Rows *a, int top, int end, const T *panel, int width,         \
                       int height, int vectors)                                                     \
     {                                                                                              \
         for (long length = a->length; top < end; top += height) {                                  \
             const T *row[8], *b = panel;                                                           \
-            Vector_##T tile[8][4];                                                                 \
+            Vector_##N tile[8][4];                                                                 \
             UNROLLED for (int r = 0; r < height; r++)                                              \
-                UNROLLED for (int j = 0; j < vectors; j++) tile[r][j] = (Vector_##T){0};           \
+                UNROLLED for (int j = 0; j < vectors; j++) tile[r][j] = (Vector_##N){0};           \
             for (int run = 0; run < a->runs; run++) {                                              \
                 UNROLLED for (int r = 0; r < height; r++)                                          \
                     row[r] = a->starts[run][MIN(top + r, end - 1)];                                \
                 for (long k = 0; k < length; k++, b += width)                                      \
                     UNROLLED for (int r = 0; r < height; r++)                                      \
                         UNROLLED for (int j = 0; j < vectors; j++)                                 \
-                            tile[r][j] += row[r][k] * ((const Vector_##T *)b)[j];                  \
+                            add_product(tile[r][j], row[r][k], ((const Vector_##N *)b)[j]);        \
             }                                                                                      \
             UNROLLED for (int r = 0; r < height; r++)                                              \
                 UNROLLED for (int j = 0; j < vectors; j++)                                         \
-                    ((Vector_##T *)(sums + (long)MIN(top + r, end - 1) * width))[j] = tile[r][j];  \
+                    ((Vector_##N *)(sums + (long)MIN(top + r, end - 1) * width))[j] = tile[r][j];  \
         }                                                                                          \
     }                                                                                              \
-    FN void strip_##T(T *sums, const Rows *a, const T *panel, int width, int vectors)              \
+    FN void strip_##N(T *sums, const Rows *a, const T *panel, int width, int vectors)              \
     {                                                                                              \
         int height = MIN((REGISTERS - 1) / vectors - 1, 8), rows = a->count;                       \
         int tall = rows % height > 2 ? rows : rows - rows % height;                                \
-        tiles_##T(sums, a, 0, tall, panel, width, height, vectors);                                \
-        tiles_##T(sums, a, tall, rows, panel, width, 1, vectors);                                  \
+        tiles_##N(sums, a, 0, tall, panel, width, height, vectors);                                \
+        tiles_##N(sums, a, tall, rows, panel, width, 1, vectors);                                  \
     }                                                                                              \
-    static void multiply_##T(void *sums, const Rows *a, const void *panel, int width)              \
+    static void multiply_##N(void *sums, const Rows *a, const void *panel, int width)              \
     {                                                                                              \
         const int lanes = VECTOR_BYTES / sizeof(T);                                                \
         for (int column = 0, vectors; column < width; column += vectors * lanes) {                 \
@@ -134,23 +135,27 @@ REDUCTIONS(FOLD)
             const T *b = (const T *)panel + column;                                                \
             vectors = MIN((width - column) / lanes, REGISTERS == 32 ? 4 : 3);                      \
             if (vectors == 4)                                                                      \
-                strip_##T(to, a, b, width, 4);                                                     \
+                strip_##N(to, a, b, width, 4);                                                     \
             else if (vectors == 3)                                                                 \
-                strip_##T(to, a, b, width, 3);                                                     \
+                strip_##N(to, a, b, width, 3);                                                     \
             else if (vectors == 2)                                                                 \
-                strip_##T(to, a, b, width, 2);                                                     \
+                strip_##N(to, a, b, width, 2);                                                     \
             else                                                                                   \
-                strip_##T(to, a, b, width, 1);                                                     \
+                strip_##N(to, a, b, width, 1);                                                     \
         }                                                                                          \
     }
+
+#define ADD_PRODUCT(sum, a, b) sum += (a) * (b)
+#define ADD_WORD_PRODUCT(sum, a, b) ADD_BYTE_PRODUCTS(sum, (Vector_bytes){0} + (a), b)
 
 // NOLINTEND(bugprone-macro-parentheses)
 
 /* Integers are unsigned, so that they wrap. */
-MULTIPLY(float)
-MULTIPLY(float64)
-MULTIPLY(uint32_t)
-MULTIPLY(uint64)
+MULTIPLY(float, float, ADD_PRODUCT)
+MULTIPLY(float64, float64, ADD_PRODUCT)
+MULTIPLY(uint32_t, uint32_t, ADD_PRODUCT)
+MULTIPLY(uint64, uint64, ADD_PRODUCT)
+MULTIPLY(bytes, uint32_t, ADD_WORD_PRODUCT)
 
 static void count_up(uint32_t *out, const uint32_t *starts, int rows, int lanes, uint32_t step)
 {
@@ -199,6 +204,7 @@ const Blocks BLOCKS = {
     .multiply = {[DT_FLOAT32] = multiply_float, [DT_FLOAT64] = multiply_float64,
                  [DT_INT32] = multiply_uint32_t, [DT_INT64] = multiply_uint64,
                  [DT_UINT64] = multiply_uint64},
+    .multiply_bytes = multiply_bytes,
     .count_up = count_up,
     .copy_rows = copy_rows,
 };

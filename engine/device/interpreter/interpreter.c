@@ -197,7 +197,7 @@ static void multiply_panel(const Strip *s, int panel)
     const Layout *layout = s->layout;
     _Alignas(64) char sums[sizeof(Word) * 2 * (LARGEST_BLOCK + CHUNK)];
     const int *start = machine_call(m, PANEL_START, (Cell[]){SAME(s->batch), SAME(panel)}, 1, 1);
-    m->blocks->multiply[layout->dtype](
+    (layout->product.of_bytes ? m->blocks->multiply_bytes : m->blocks->multiply[layout->dtype])(
         sums, &s->a, (const char *)m->tensors[layout->product.b_slot] + bytes_of(layout, *start),
         layout->product.width);
     finish_panel(s, panel, sums);
