@@ -7,6 +7,7 @@
 #include "engine/compile/passes/slices.h"
 #include "engine/compile/passes/trim.h"
 #include "engine/compile/passes/winograd.h"
+#include "engine/graph/picks.h"
 
 /* Scheduling takes time for every node of a graph, so a setup gets a small graph of its own. */
 static Program setup_for(Graph *g, NodeList results, CompileOptions options, KernelMemo *memo,
@@ -39,6 +40,8 @@ Program compile(Graph *g, Node *const *results, int count, CompileOptions option
     Node **wanted = NEW(g->scope, Node *, count + 1);
     for (int i = 0; i < count; i++)
         wanted[i] = results[i];
+    if (!options.unfused)
+        picks_narrow(g, (NodeList){wanted, count}, graph_reachable(g, wanted, count));
     if (!options.target->discrete && !options.unfused)
         slices_cut(g, wanted, count);
     trim_loops(g, wanted, count);

@@ -228,6 +228,35 @@ Examples *examples_find(Graph *g, NodeList roots, int batch, bool keeps_marks)
     return x;
 }
 
+Examples *examples_find_unshared(Graph *g, Node *root, int axis, NodeList order, Table *whole)
+{
+    Examples *x = NEW(g->scope, Examples, 1);
+    *x = (Examples){g, root->shape.dim[axis], true, .by_node = {g->scope}, {g->scope}, {g->scope}};
+    PUSH(g->scope, x->roots, share_of(x, root, run_of(&root->shape, axis, (Cut){axis, 1})));
+    Table wanted = {whole->scope}; /* a node's only share so far */
+    for (int n = order.count - 1, seen = 0; n >= 0; n--) {
+        for (; seen < x->all.count; seen++) {
+            Share *share = x->all.at[seen];
+            bool clashes = !share->run || node_get(&wanted, share->node);
+            node_put(clashes ? whole : &wanted, share->node, share);
+        }
+        Node *node = order.at[n];
+        Share *share = node_get(&wanted, node);
+        if (share && !node_get(whole, node))
+            follow(x, share);
+        bool is_whole = share ? !share->rebuilt : node_get(whole, node) && node->id < root->id;
+        for (int i = 0; is_whole && i < node->inputs; i++)
+            node_put(whole, node->in[i], node);
+    }
+    for (int i = 0; i < x->all.count; i++) {
+        Share *share = x->all.at[i];
+        if (!share->in)
+            *(share->in = NEW(g->scope, Share *, 1)) = share_of(x, share->node, WHOLE);
+    }
+    qsort(x->all.at, (size_t)x->all.count, sizeof(Share *), by_age);
+    return x;
+}
+
 static void shrink(const Examples *x, Shape *shape, int axis, int size)
 {
     if (axis >= 0)
@@ -274,8 +303,10 @@ static Node *build(const Examples *x, const Share *share, Node *numbers)
     if (!share->rebuilt && share->run) {
         int outer = smaller.size / share->run / x->batch;
         Node *whole = reshape(g, share->in[0]->built, SHAPE(outer, x->batch, share->run));
-        return reshape(g, gather_rows(g, whole, broadcast(g, numbers, SHAPE(outer, numbers->size))),
-                       smaller.shape);
+        Node *rows = numbers->kind == NODE_SPLAT && numbers->size == 1
+                         ? slice_axis(g, whole, 1, numbers->value.i, 1)
+                         : gather_rows(g, whole, broadcast(g, numbers, SHAPE(outer, numbers->size)));
+        return reshape(g, rows, smaller.shape);
     }
     if (!share->rebuilt)
         return share->node;

@@ -24,6 +24,10 @@ typedef struct {
 
 /* The first axis of each root must be a multiple of the batch, which is at least 2. */
 Examples *examples_find(Graph *g, NodeList roots, int batch, bool keeps_marks);
+/* The same for a batch along any axis of one root, in a graph without loops. It rebuilds only nodes
+ * of `order`, and none that is needed whole anyway. `whole` has those that others need, by node id,
+ * and gains those that the root does. */
+Examples *examples_find_unshared(Graph *g, Node *root, int axis, NodeList order, Table *whole);
 /* The roots for the examples with these int32 numbers. One that is out of range has zeros for
  * inputs. */
 Node **examples_build(Examples *examples, Node *numbers);

@@ -12,6 +12,8 @@
 
 #include "engine/graph/build.h"
 
+#include <string.h>
+
 /* If the map only reorders axes, sets the order that undoes it, as transpose() takes that. */
 static bool find_inverse(const IndexMap *map, int *inverse)
 {
@@ -43,14 +45,35 @@ static bool gains_by(const IndexMap *map, Node *const *in, int count)
     return gain >= 0;
 }
 
+/* Sums back with the terms' innermost axis still innermost, as for the gradient of a pool whose
+ * image had its channels first, and transposes after that. */
+static Node *unview_along_terms(Graph *g, Node *terms, const IndexMap *map)
+{
+    enum { LONG_AXIS = 8 };
+    int inner = map->loop.rank - 1, last = map->source.rank - 1, axis = 0;
+    while (inner >= 0 && axis < last && !map->step[axis][inner])
+        axis++;
+    if (inner < 0 || axis >= last || map->loop.dim[inner] < LONG_AXIS)
+        return unview(g, terms, map);
+    IndexMap moved = *map;
+    for (int j = axis; j <= last; j++) {
+        int from = j < last ? j + 1 : axis;
+        moved.source.dim[j] = map->source.dim[from];
+        moved.offset[j] = map->offset[from];
+        memcpy(moved.step[j], map->step[from], sizeof moved.step[j]);
+    }
+    return move_axis(g, unview(g, terms, &moved), last, axis);
+}
+
 static Node *rewritten(void *graph, const Node *node, Node **in)
 {
     Graph *g = graph;
     int inverse[MAX_AXES];
     if (node->kind == NODE_MARK || node->kind == NODE_DETACH || node->kind == NODE_STAND_IN)
         return node->size ? in[0] : like(g, node, 0);
-    if (node->kind == NODE_UNVIEW && find_inverse(node->map[0], inverse))
-        return transpose(g, in[0], inverse);
+    if (node->kind == NODE_UNVIEW)
+        return find_inverse(node->map[0], inverse) ? transpose(g, in[0], inverse)
+                                                   : unview_along_terms(g, in[0], node->map[0]);
     for (int i = 0; (node->kind == NODE_MAP || node->kind == NODE_SELECT) && i < node->inputs;
          i++) {
         const IndexMap *map = in[i]->kind == NODE_VIEW ? in[i]->map[0] : NULL;

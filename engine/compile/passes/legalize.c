@@ -24,6 +24,7 @@
 #include "engine/compile/passes/fuse_rows.h"
 #include "engine/compile/passes/fuse_tiny.h"
 #include "engine/compile/passes/ordered.h"
+#include "engine/compile/passes/phases.h"
 #include "engine/compile/passes/product.h"
 #include "engine/compile/passes/routines.h"
 #include "engine/compile/passes/solve.h"
@@ -253,6 +254,21 @@ static Node *multiply_in_tiles(Graph *g, Contraction *c, const Target *target)
     return fix.scale ? mul(g, cast(g, y, DT_FLOAT32), fix.scale) : y;
 }
 
+static Node *multiply_by_phases(Graph *g, Contraction *c, const Target *target)
+{
+    int axis = target->discrete ? -1 : phases_find(c);
+    Shape shape = shape_without(c->map[0].loop, c->shape.depth.axes);
+    if (axis < 0)
+        return reshape(g, multiply_in_tiles(g, c, target), shape);
+    Node *y = NULL, *phases = iota(g, shape, axis);
+    for (int phase = 0; phase < shape.dim[axis]; phase++) {
+        Contraction one = phases_take(c, axis, phase);
+        Node *sums = multiply_by_phases(g, &one, target);
+        y = y ? where(g, equal(g, phases, like(g, phases, phase)), sums, y) : sums;
+    }
+    return y;
+}
+
 static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const Steadiness *steady,
                              const Target *target)
 {
@@ -277,7 +293,7 @@ static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const 
         return place(g, solved_node(g, NODE_STENCIL, c.in, c.map, c.kept, 1, 0), &solution);
     }
     if (!tiny && suits_tiles(&c, target))
-        return place(g, multiply_in_tiles(g, &c, target), &solution);
+        return place(g, multiply_by_phases(g, &c, target), &solution);
     Node *terms = mul(g, view(g, c.in[0], &c.map[0]), view(g, c.in[1], &c.map[1]));
     return sum_and_place(g, terms, &solution, &c.map[c.in[1]->size >= c.in[0]->size], target);
 }

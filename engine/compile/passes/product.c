@@ -29,11 +29,17 @@ static void swap_with_previous(IndexMap *map, int axis)
     }
 }
 
+/* An axis of size 1 counts as the farthest, so that it is never the last. */
+static int64_t reach_of(const IndexMap *map, int axis)
+{
+    return map->loop.dim[axis] > 1 ? llabs(map_stride(map, axis)) : INT64_MAX;
+}
+
 void product_order_depth(IndexMap *map_a, IndexMap *map_b, int kept)
 {
     for (int next = kept + 1; next < map_a->loop.rank; next++) {
         for (int i = next;
-             i > kept && llabs(map_stride(map_a, i)) > llabs(map_stride(map_a, i - 1)); i--) {
+             i > kept && reach_of(map_a, i) > reach_of(map_a, i - 1); i--) {
             swap_with_previous(map_a, i);
             swap_with_previous(map_b, i);
         }
