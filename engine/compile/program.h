@@ -93,8 +93,8 @@ typedef struct {
     LIST(const char *) nodes; /* the origins of what it computes, if the compiler was asked */
 } Kernel;
 
-/* For a native product by a weight, the binding of that if the rows are so few that reading it takes
- * about as long as multiplying by it. Otherwise NULL. */
+/* For a native product by a weight, the binding of that if the rows are so few that reading it
+ * takes about as long as multiplying by it. Otherwise NULL. */
 static inline const Binding *kernel_streamed_weight(const Kernel *kernel)
 {
     enum { MANY_ROWS = 48 };

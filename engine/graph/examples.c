@@ -303,9 +303,10 @@ static Node *build(const Examples *x, const Share *share, Node *numbers)
     if (!share->rebuilt && share->run) {
         int outer = smaller.size / share->run / x->batch;
         Node *whole = reshape(g, share->in[0]->built, SHAPE(outer, x->batch, share->run));
-        Node *rows = numbers->kind == NODE_SPLAT && numbers->size == 1
-                         ? slice_axis(g, whole, 1, numbers->value.i, 1)
-                         : gather_rows(g, whole, broadcast(g, numbers, SHAPE(outer, numbers->size)));
+        Node *rows =
+            numbers->kind == NODE_SPLAT && numbers->size == 1
+                ? slice_axis(g, whole, 1, numbers->value.i, 1)
+                : gather_rows(g, whole, broadcast(g, numbers, SHAPE(outer, numbers->size)));
         return reshape(g, rows, smaller.shape);
     }
     if (!share->rebuilt)

@@ -12,8 +12,8 @@
 #include "engine/graph/examples.h"
 #include "engine/graph/join_slices.h"
 #include "engine/graph/loop.h"
-#include "engine/graph/reversal.h"
 #include "engine/graph/picks.h"
+#include "engine/graph/reversal.h"
 #include "engine/graph/vmap.h"
 
 /* A node's cotangent while its users add to it. */
@@ -201,7 +201,8 @@ static void walk_back(Graph *g, NodeList of, const Cotangent *dy, Node *const *w
 
 void vjp(Graph *g, Node *of, Node *dy, Node *const *wrt, int count, Node **gradients)
 {
-    picks_narrow(g, (NodeList){&of, 1}, graph_reachable_since(g, &of, 1, (NodeList){(Node **)wrt, count}));
+    picks_narrow(g, (NodeList){&of, 1},
+                 graph_reachable_since(g, &of, 1, (NodeList){(Node **)wrt, count}));
     walk_back(g, (NodeList){&of, 1}, &(Cotangent){.value = dy}, wrt, count, gradients);
 }
 

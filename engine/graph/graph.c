@@ -304,7 +304,8 @@ Node *reshape(Graph *g, Node *x, Shape shape)
     return graph_node(g, (Node){.kind = NODE_RESHAPE, .dtype = x->dtype, .shape = shape}, &x, 1);
 }
 
-/* The map of a VIEW, also through a RESHAPE that only adds or drops axes of size 1. Otherwise NULL. */
+/* The map of a VIEW, also through a RESHAPE that only adds or drops axes of size 1. Otherwise NULL.
+ */
 static const IndexMap *map_of_view(Graph *g, const Node *x)
 {
     if (x->kind != NODE_RESHAPE || x->in[0]->kind != NODE_VIEW)

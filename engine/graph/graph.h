@@ -45,12 +45,12 @@ typedef enum {
     /* A CONTRACT whose first `kept_axes` loop axes are the result's. If `value` is not 0, one of
      * floats is paired, with panels of that width, and one of integers has four bytes to a word. */
     NODE_PRODUCT,
-    NODE_STENCIL,  /* the same, with few terms and an innermost axis that both operands share */
+    NODE_STENCIL,   /* the same, with few terms and an innermost axis that both operands share */
     NODE_TRANSFORM, /* y[map[1](tile, p, q, c)] = T[p, i] T[q, j] x[map[0](tile, i, j, c)] */
-    NODE_RESIDENT, /* the program's resident tensor number `resident_index` */
-    NODE_SCAN_END, /* the last y of a SCAN, as [outer, inner] */
-    NODE_MERGE,    /* [rows, n, 2] keys and places, in sorted runs of `run_length`; each two runs
-                      become one of at most `value` */
+    NODE_RESIDENT,  /* the program's resident tensor number `resident_index` */
+    NODE_SCAN_END,  /* the last y of a SCAN, as [outer, inner] */
+    NODE_MERGE,     /* [rows, n, 2] keys and places, in sorted runs of `run_length`; each two runs
+                       become one of at most `value` */
 } NodeKind;
 
 typedef struct {

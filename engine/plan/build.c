@@ -210,7 +210,8 @@ static bool streams_weights(const Program *program)
     double bytes = 0;
     for (int i = 0; i < program->steps.count; i++) {
         const Step *step = &program->steps.at[i];
-        const Binding *b = step->loop ? NULL : kernel_streamed_weight(&program->kernels.at[step->kernel]);
+        const Binding *b =
+            step->loop ? NULL : kernel_streamed_weight(&program->kernels.at[step->kernel]);
         bytes += b ? (double)b->place.span.bytes : 0;
     }
     return bytes >= cached && bytes * operations_for_a_byte >= least_share * program->flops;
@@ -270,7 +271,8 @@ void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineCo
     plan->program =
         compile(p->g, p->nodes.at, p->nodes.count,
                 (CompileOptions){&wished, config->unfused, request->model ? request->model->id : 0,
-                                 plan->profiled, !config->unfused && !request->careful && request->batch_size <= 1},
+                                 plan->profiled,
+                                 !config->unfused && !request->careful && request->batch_size <= 1},
                 &plan->scope);
     plan->distinct_kernels = distinct_kernels(scope, &plan->program);
     plan->streams_weights = streams_weights(&plan->program);

@@ -194,7 +194,8 @@ static void run_with_companions(WorkerTask *task, Worker *worker)
     scope_free(&c.scope);
 }
 
-/* Requests with and without derivatives are kept apart, since the second would wait for the first. */
+/* Requests with and without derivatives are kept apart, since the second would wait for the first.
+ */
 static void offer_on_host(Execution *e)
 {
     const Plan *plan = e->plan;

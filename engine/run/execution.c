@@ -269,7 +269,8 @@ static void run_stages(void *argument)
         double start = e->phase_start;
         worker_run(e->worker, e->scope, &e->run);
         end_phase(e, &e->job.profile.device);
-        specialise_note_run(e->plan, &e->run, e->phase_start - start - e->run.compile_seconds, true);
+        specialise_note_run(e->plan, &e->run, e->phase_start - start - e->run.compile_seconds,
+                            true);
         e->job.profile.compile += e->run.compile_seconds;
         e->job.profile.device -= e->run.compile_seconds;
         after_run(e);

@@ -52,7 +52,8 @@ FN float pick(flag condition, float a, float b)
     return from_bits(pick_uint(condition, bits(a), bits(b)));
 }
 
-/* A minimum and a maximum that keep a NaN in x. Selecting by masks would take twice the instructions. */
+/* A minimum and a maximum that keep a NaN in x. Selecting by masks would take twice the
+ * instructions. */
 FN float capped(float x, float limit)
 {
     return limit < x ? limit : x;

@@ -118,7 +118,8 @@ void transform_write_tile(Emitter *e, const Index *tile_number, const Index *fir
                               ? places[j - 1][j == 1 ? n / side : n % side]
                               : emit_source_index(e, map, j, t.point, 0);
             lanes.position[lane] = index_ravel(code, axes, &map->source);
-            emit_bind(e, node, lanes.position[lane], combine(&t, n % side, halfway[lane][n / side]));
+            emit_bind(e, node, lanes.position[lane],
+                      combine(&t, n % side, halfway[lane][n / side]));
         }
         emit_results(e, &lanes);
     }

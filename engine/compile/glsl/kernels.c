@@ -154,10 +154,14 @@ static void write_transform(Shader *shader)
 void glsl_kernel_write(Shader *shader)
 {
     static void (*const writers[])(Shader *) = {
-        [NODE_MAP] = write_map,         [NODE_CONCAT] = write_piece,
-        [NODE_REDUCE] = write_reduce,   [NODE_SCAN] = write_scan,
-        [NODE_SCAN_END] = write_scan,   [NODE_MERGE] = write_merge,
-        [NODE_STENCIL] = write_stencil, [NODE_PRODUCT] = glsl_product_write,
+        [NODE_MAP] = write_map,
+        [NODE_CONCAT] = write_piece,
+        [NODE_REDUCE] = write_reduce,
+        [NODE_SCAN] = write_scan,
+        [NODE_SCAN_END] = write_scan,
+        [NODE_MERGE] = write_merge,
+        [NODE_STENCIL] = write_stencil,
+        [NODE_PRODUCT] = glsl_product_write,
         [NODE_TRANSFORM] = write_transform,
     };
     const Group *group = shader->group;

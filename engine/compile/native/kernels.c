@@ -116,7 +116,8 @@ static void finish_rows(Shader *shader, int rows, int run)
     int lanes = shader->target->vector_lanes;
     while (!shader->listing.any_size && lanes > run)
         lanes /= 2;
-    shader_define(shader, "LANES", rows > 1 && (shader->listing.any_size || run % lanes) ? lanes : 0);
+    shader_define(shader, "LANES",
+                  rows > 1 && (shader->listing.any_size || run % lanes) ? lanes : 0);
     finish_stretches(shader, rows, run, LONGEST_STRETCH, rows == 1, "native/map.inc");
 }
 
@@ -157,7 +158,8 @@ static void write_rows(Shader *shader)
 
     define_start(shader, node, true);
     shader_define(shader, "LANES", lanes);
-    shader_define(shader, "WIDTH", length >= (any_size ? LONGEST_STRETCH : 16 * lanes) ? 4 * lanes : lanes);
+    shader_define(shader, "WIDTH",
+                  length >= (any_size ? LONGEST_STRETCH : 16 * lanes) ? 4 * lanes : lanes);
     text_printf(&shader->macros, "#define PICK pick%s%s\n", node->dtype == DT_FLOAT32 ? "" : "_",
                 node->dtype == DT_FLOAT32 ? "" : scalar_type(node->dtype));
     (node->size > 1 ? shader_define_size : shader_define_parameter)(shader, "TERMS", length);

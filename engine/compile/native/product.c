@@ -191,15 +191,15 @@ static void write_paired(Product p)
     write_a(&p, shader, run);
     write_finish(&p);
     int a_slot = linear && lies_in_runs(&p) ? write_a_start(&p, run) : -1;
-    shader->layout = (Layout){SKELETON_PAIRED, DT_FLOAT32,
-                              .product = {(int)p.shape.batch.size, rows, columns, p.part_depth,
-                                          p.part_depth, run, .width = p.width, p.panels, .a_slot = a_slot,
-                                          shader_operand(shader, p.node->in[1], false, false)}};
+    shader->layout =
+        (Layout){SKELETON_PAIRED, DT_FLOAT32,
+                 .product = {(int)p.shape.batch.size, rows, columns, p.part_depth, p.part_depth,
+                             run, .width = p.width, p.panels, .a_slot = a_slot,
+                             shader_operand(shader, p.node->in[1], false, false)}};
     text_add(&shader->macros, "#define SCALAR float\n");
     shader_define(shader, "WIDTH", p.width);
     shader_define(shader, "WHOLE_PANELS", columns % p.width == 0);
-    shader_finish(shader, 1, balanced_cut_rows(&shader->layout), "",
-                  "native/piece.inc");
+    shader_finish(shader, 1, balanced_cut_rows(&shader->layout), "", "native/piece.inc");
 }
 
 void native_product_write(Shader *shader)
@@ -240,11 +240,11 @@ void native_product_write(Shader *shader)
                 dtype_is_float(node->dtype) ? scalar_type(node->dtype)
                 : dtype_is_64(node->dtype)  ? "uint64"
                                             : "unsigned"); /* which wraps */
-    shader->layout = (Layout){SKELETON_PRODUCT, kernel_dtype(node->dtype),
-                              .product = {(int)p.shape.batch.size, (int)p.shape.rows.size,
-                                          (int)p.shape.columns.size, depth, p.part_depth, run,
-                                          tile.rows, tiles, p.width, p.panels, blocks,
-                                          CEIL_DIV(p.panels, blocks), a_slot, p.b_slot, node->value.i}};
+    shader->layout = (Layout){
+        SKELETON_PRODUCT, kernel_dtype(node->dtype),
+        .product = {(int)p.shape.batch.size, (int)p.shape.rows.size, (int)p.shape.columns.size,
+                    depth, p.part_depth, run, tile.rows, tiles, p.width, p.panels, blocks,
+                    CEIL_DIV(p.panels, blocks), a_slot, p.b_slot, node->value.i}};
     shader_define(shader, "OF_BYTES", node->value.i);
     shader_define(shader, "A_SLOT", a_slot);
     shader_define(shader, "ANY_SIZE", any_size);

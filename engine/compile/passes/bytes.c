@@ -1,11 +1,13 @@
 /* A quantised operand is a tensor of bytes less a zero point, and may be turned into floats and
- * scaled. Adding a shift s to the integers A gives unsigned bytes a, and adding t to B signed ones b:
+ * scaled. Adding a shift s to the integers A gives unsigned bytes a, and adding t to B signed ones
+ * b:
  *
  *     sum of A B  =  sum of a b  -  s * sum of B  -  t * sum of a
  *
  * The second sum is of weights, and so is made once, and t is mostly 0. Scales move out of the sum.
- * A word holds the elements k, k + n/4, k + 2n/4 and k + 3n/4 of an axis of n, so that packing reads
- * whole vectors. The order is the same in both operands, and the sum does not depend on it. */
+ * A word holds the elements k, k + n/4, k + 2n/4 and k + 3n/4 of an axis of n, so that packing
+ * reads whole vectors. The order is the same in both operands, and the sum does not depend on it.
+ */
 #include "engine/compile/passes/bytes.h"
 
 enum { LONGEST_DEPTH = 1 << 15 }; /* whose sum fits in int32 */
@@ -32,8 +34,9 @@ static Node *source_of(Node *x)
 /* The views from `moved` down to its source, of another source. */
 static Node *moved_alike(Graph *g, const Node *moved, Node *source)
 {
-    return only_moves(moved) ? graph_rebuild(g, moved, (Node *[]){moved_alike(g, moved->in[0], source)})
-                             : source;
+    return only_moves(moved)
+               ? graph_rebuild(g, moved, (Node *[]){moved_alike(g, moved->in[0], source)})
+               : source;
 }
 
 static bool is_call(const Node *x, Function function)
@@ -75,9 +78,9 @@ static Node *shift_of(Graph *g, Node *integers)
     DType dtype = widened_from(x);
     if (!zero || (dtype != DT_UINT8 && dtype != DT_INT8))
         return NULL;
-    bool fits = zero->kind == NODE_SPLAT
-                    ? zero->value.i >= DTYPES[dtype].least && zero->value.i <= (int)DTYPES[dtype].greatest
-                    : widened_from(zero) == dtype;
+    bool fits = zero->kind == NODE_SPLAT ? zero->value.i >= DTYPES[dtype].least &&
+                                               zero->value.i <= (int)DTYPES[dtype].greatest
+                                         : widened_from(zero) == dtype;
     return fits ? offset(g, zero, -DTYPES[dtype].least) : NULL;
 }
 
@@ -141,7 +144,8 @@ static Node *in_words(Graph *g, Node *bytes, IndexMap *map)
     static const Word places[] = {{.i = 1}, {.i = 1 << 8}, {.i = 1 << 16}, {.i = 1 << 24}};
     int last = map->loop.rank - 1, axis = axis_paired_with(map, last);
     int words = map->loop.dim[last] = map->source.dim[axis] = CEIL_DIV(map->loop.dim[last], 4);
-    Node *x = around(g, apply2(g, FN_bitwise_and, bytes, like(g, bytes, UINT8_MAX)), axis, axis + 1);
+    Node *x =
+        around(g, apply2(g, FN_bitwise_and, bytes, like(g, bytes, UINT8_MAX)), axis, axis + 1);
     IndexMap padding = map_aligned(SHAPE(x->shape.dim[0], 4 * words, x->shape.dim[2]), x->shape);
     x = reshape(g, view(g, x, &padding), SHAPE(x->shape.dim[0], 4, words * x->shape.dim[2]));
     x = mul(g, x, constant(g, &(Tensor){DT_INT32, SHAPE(4, 1), (Word *)places}));

@@ -1,4 +1,5 @@
-/* Products of quantised tensors, for processors that multiply and add four pairs of bytes at once. */
+/* Products of quantised tensors, for processors that multiply and add four pairs of bytes at once.
+ */
 #pragma once
 
 #include "engine/compile/passes/product.h"

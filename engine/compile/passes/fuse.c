@@ -65,8 +65,8 @@ static bool reads_repeatedly(const Node *node, int input)
 {
     if (node->kind == NODE_GATHER)
         return !reads_aligned(node, input);
-    return node->kind == NODE_PRODUCT || node->kind == NODE_STENCIL || node->kind == NODE_TRANSFORM ||
-           (node->kind == NODE_VIEW && map_repeats(node->map[0]));
+    return node->kind == NODE_PRODUCT || node->kind == NODE_STENCIL ||
+           node->kind == NODE_TRANSFORM || (node->kind == NODE_VIEW && map_repeats(node->map[0]));
 }
 
 /* A loop is an input of those around it, and so is older than they are. */
@@ -142,7 +142,8 @@ static void pick_roots(Fuser *f, bool fused)
     for (int n = f->order.count - 1; n >= 0; n--) {
         const Node *node = f->order.at[n];
         Facts *facts = &f->facts[node->id];
-        bool shared = facts->users > 1 || facts->repeated || (facts->viewed && facts->follows_product);
+        bool shared =
+            facts->users > 1 || facts->repeated || (facts->viewed && facts->follows_product);
         facts->root = facts->result || facts->packed || facts->given || node_is_anchor(node) ||
                       (node_is_arithmetic(node) && (!fused || (shared && !facts->light)));
         for (int i = 0; i < node->inputs; i++) {
@@ -271,7 +272,8 @@ static bool can_join(const Fuser *f, const Draft *draft, const Node *root, const
         bindings += facts->result || facts->readers > tree_has_leaf(tree, member);
     }
     const Node *anchor = draft->group.anchor;
-    return bindings <= f->bindings && (!anchor || (continues && takes_epilogue(f, anchor, draft->tree.cost + tree->cost)));
+    return bindings <= f->bindings &&
+           (!anchor || (continues && takes_epilogue(f, anchor, draft->tree.cost + tree->cost)));
 }
 
 static Draft *find_group(const Fuser *f, const Node *root, const Tree *tree)

@@ -36,8 +36,8 @@ typedef struct Draft {
 
 typedef struct Facts {
     bool root, result, light, repeated;
-    /* Arithmetic that follows a product is free in that kernel, and dear where it is read through an
-     * index map. */
+    /* Arithmetic that follows a product is free in that kernel, and dear where it is read through
+     * an index map. */
     bool follows_product, viewed;
     bool given;       /* no kernel writes it */
     bool packed;      /* a packed product reads it by address, so it must be stored */

@@ -104,8 +104,9 @@ static Node *absorbed(void *usage, const Node *node, Node **in)
     for (int j = 0; j <= last; j++)
         moved.step[inverse[j]][j] = 1;
     moved = map_compose(y->map[2], &moved);
-    return map_in_range(y->map[2]) ? contract(u->g, y->in[0], y->map[0], y->in[1], y->map[1], &moved)
-                                   : graph_rebuild(u->g, node, in);
+    return map_in_range(y->map[2])
+               ? contract(u->g, y->in[0], y->map[0], y->in[1], y->map[1], &moved)
+               : graph_rebuild(u->g, node, in);
 }
 
 void sink_transposes(Graph *g, Node **results, int count)

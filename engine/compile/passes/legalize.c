@@ -247,7 +247,8 @@ static Node *multiply_in_tiles(Graph *g, Contraction *c, const Target *target)
         if (!fix.factor[i])
             continue;
         Node *terms = fix.excess[i];
-        Node *sums = reduce_in_rounds(g, FN_add, around(g, terms, c->kept, terms->shape.rank), target);
+        Node *sums =
+            reduce_in_rounds(g, FN_add, around(g, terms, c->kept, terms->shape.rank), target);
         sums = reshape(g, sums, shape_without(terms->shape, c->shape.depth.axes));
         y = sub(g, y, mul(g, broadcast(g, sums, y->shape), fix.factor[i]));
     }

@@ -2,7 +2,8 @@
 
 enum { MOST_PHASES = 3, FEWEST_COLUMNS = 32, FEWEST_TERMS = 1 << 23 };
 
-/* The axis of b's taps, which the phase and one axis of the depth run through. -1 if there is none. */
+/* The axis of b's taps, which the phase and one axis of the depth run through. -1 if there is none.
+ */
 static int find_taps(const Contraction *c, int phase_axis, int *pass_axis)
 {
     const IndexMap *map = &c->map[1];
@@ -14,8 +15,8 @@ static int find_taps(const Contraction *c, int phase_axis, int *pass_axis)
             movers += map->step[j][i] != 0;
             *pass_axis = i >= c->kept && map->step[j][i] == stride ? i : *pass_axis;
         }
-        if (map->step[j][phase_axis] == 1 && movers == 2 && *pass_axis >= 0 && map->divisor[j] == 1 &&
-            map->source.dim[j] >= stride && !map_axis_in_range(map, j))
+        if (map->step[j][phase_axis] == 1 && movers == 2 && *pass_axis >= 0 &&
+            map->divisor[j] == 1 && map->source.dim[j] >= stride && !map_axis_in_range(map, j))
             return j;
     }
     return -1;

@@ -1,6 +1,7 @@
-/* The gradient of a strided convolution has a phase for each place within the stride (solve.c). With
- * 3 taps and a stride of 2, one phase has two taps and the other one, but one product for both would
- * give each two. So each phase can be a product of its own, which in a plane saves 7 terms of 16. */
+/* The gradient of a strided convolution has a phase for each place within the stride (solve.c).
+ * With 3 taps and a stride of 2, one phase has two taps and the other one, but one product for both
+ * would give each two. So each phase can be a product of its own, which in a plane saves 7 terms
+ * of 16. */
 #pragma once
 
 #include "engine/compile/passes/product.h"

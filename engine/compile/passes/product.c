@@ -38,8 +38,7 @@ static int64_t reach_of(const IndexMap *map, int axis)
 void product_order_depth(IndexMap *map_a, IndexMap *map_b, int kept)
 {
     for (int next = kept + 1; next < map_a->loop.rank; next++) {
-        for (int i = next;
-             i > kept && reach_of(map_a, i) > reach_of(map_a, i - 1); i--) {
+        for (int i = next; i > kept && reach_of(map_a, i) > reach_of(map_a, i - 1); i--) {
             swap_with_previous(map_a, i);
             swap_with_previous(map_b, i);
         }

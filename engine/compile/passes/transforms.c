@@ -6,7 +6,8 @@
 #include <string.h>
 
 /* For tiles of 4, these lose about a third as much to rounding as 1 and 2 do. */
-static const double POINTS[][MOST_POINTS - 1] = {[2] = {0, 1, -1}, [4] = {0, .625, -.625, 1.5, -1.5}};
+static const double POINTS[][MOST_POINTS - 1] = {
+    [2] = {0, 1, -1}, [4] = {0, .625, -.625, 1.5, -1.5}};
 
 /* The coefficient of x^power in the product of (x - p), over the points but number `skipped`. */
 static double coefficient(const double *points, int count, int skipped, int power)

@@ -14,8 +14,8 @@
  * u is four times as large as the filter. Where reading it would take longer than multiplying by
  * it, the tiles are 2 x 2, with 16 points.
  *
- * One infinity or NaN spoils its whole tile. It also spoils a whole row or column of m, so the guard
- * sums the squares along a diagonal. If that is not finite, the careful plan answers. */
+ * One infinity or NaN spoils its whole tile. It also spoils a whole row or column of m, so the
+ * guard sums the squares along a diagonal. If that is not finite, the careful plan answers. */
 #include "engine/compile/passes/winograd.h"
 
 #include "engine/compile/passes/basis.h"
@@ -24,9 +24,9 @@
 
 /* Times, in multiply-adds of a product. */
 enum {
-    STREAMING = 20, /* to read an element of a filter from memory */
-    PACKING = 50,   /* to prepare one that is no weight */
-    STORING = 40,   /* to write an element at a point, and to read it again */
+    STREAMING = 20,                  /* to read an element of a filter from memory */
+    PACKING = 50,                    /* to prepare one that is no weight */
+    STORING = 40,                    /* to write an element at a point, and to read it again */
     DISPATCHING = 500 * 1000 * 1000, /* the further kernels, on a discrete device */
 };
 
@@ -91,7 +91,8 @@ static Axes moving(const IndexMap *map, int source_axis)
 {
     Axes axes = 0;
     for (int i = 0; i < map->loop.rank; i++)
-        if (map->loop.dim[i] > 1 && (source_axis < 0 ? map_uses(map, i) : map->step[source_axis][i]))
+        if (map->loop.dim[i] > 1 &&
+            (source_axis < 0 ? map_uses(map, i) : map->step[source_axis][i]))
             axes |= AXIS(i);
     return axes;
 }
@@ -139,7 +140,8 @@ static bool has_roles(Convolution *c, const Node *node, int image, int filter)
          in = used[ROLE_IMAGE] & used[ROLE_FILTER] & ~(taps[0] | taps[1]),
          out = used[ROLE_FILTER] & used[ROLE_OUTPUT];
     return !(batch & in) && all == (batch | in | out | taps[0] | taps[1] | places[0] | places[1]) &&
-           arrange(&c->of[ROLE_IMAGE], map[ROLE_IMAGE], (Axes[]){batch, places[0], places[1], in}) &&
+           arrange(&c->of[ROLE_IMAGE], map[ROLE_IMAGE],
+                   (Axes[]){batch, places[0], places[1], in}) &&
            arrange(&c->of[ROLE_OUTPUT], map[ROLE_OUTPUT],
                    (Axes[]){batch, places[0], places[1], out}) &&
            arrange(&c->of[ROLE_FILTER], map[ROLE_FILTER],
@@ -215,8 +217,9 @@ static Node *transform(Graph *g, const Convolution *c, Transform how, Node *x)
         in_place.step[axis][axis + 2] = flips ? -1 : 1;
         in_place.offset[axis] = how.role == ROLE_IMAGE ? c->offset[axis - 1] : flips * (TAPS - 1);
     }
-    IndexMap at_points = map_constant(SHAPE(count[0], count[1], count[2], points, points, channels),
-                                      SHAPE(points, points, count[0], count[1], count[2], channels));
+    IndexMap at_points =
+        map_constant(SHAPE(count[0], count[1], count[2], points, points, channels),
+                     SHAPE(points, points, count[0], count[1], count[2], channels));
     for (int i = 0; i < 6; i++)
         at_points.step[i < 5 ? (i + 2) % 5 : i][i] = 1;
 

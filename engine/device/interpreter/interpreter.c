@@ -218,7 +218,8 @@ static void work_on_piece(void *strip, const Piece *piece)
 
 static void multiply_paired(Machine *m, const Layout *layout, int begin, int end)
 {
-    paired_multiply(layout, m->tensors[layout->product.b_slot], begin, end, work_on_piece, &(Strip){m, layout}, MOST_ROWS);
+    paired_multiply(layout, m->tensors[layout->product.b_slot], begin, end, work_on_piece,
+                    &(Strip){m, layout}, MOST_ROWS);
 }
 
 /* Every height of tile divides ROW_UNIT. Short rows go more at a time, to fill a block. */

@@ -60,7 +60,8 @@ static void find_memory(void *argument)
         *context = (Context){allocate(bytes), bytes};
         if (!context->memory) {
             free_memory(context);
-            scope_fail(&start->scope, ERR_UNAVAILABLE, "the server could not allocate %zu MiB", bytes >> 20);
+            scope_fail(&start->scope, ERR_UNAVAILABLE, "the server could not allocate %zu MiB",
+                       bytes >> 20);
         }
     }
     char *memory = context ? context->memory : scope_reserve(&start->scope, bytes);

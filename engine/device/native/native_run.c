@@ -61,7 +61,8 @@ static void run_items(void *argument, int begin, int end)
 {
     const NativeRun *n = argument;
     if (n->entry && n->kernel->layout.skeleton == SKELETON_PAIRED)
-        paired_multiply(&n->kernel->layout, n->tensors[n->kernel->layout.product.b_slot], begin, end, run_piece, argument, 1);
+        paired_multiply(&n->kernel->layout, n->tensors[n->kernel->layout.product.b_slot], begin,
+                        end, run_piece, argument, 1);
     else if (n->entry)
         n->entry(n->tensors, n->kernel->parameters, begin, end);
     else
@@ -146,7 +147,8 @@ static bool dispatch(void *self, int index, const size_t *shifts)
     else if (!prepare_routine(n))
         return false;
     double threads = MIN((kernel->flops + kernel->traffic) / worth_a_thread, n->native->cores);
-    parallel_for(n->native->threads, MIN((int)threads - 1, idle_cores(n)), shares_per_thread(kernel), kernel->groups,
+    parallel_for(n->native->threads, MIN((int)threads - 1, idle_cores(n)),
+                 shares_per_thread(kernel), kernel->groups,
                  kernel->definition ? run_items : run_routine, n);
     return true;
 }
@@ -183,9 +185,10 @@ static bool run_until(NativeRun *n, int end)
 static const void *weight_at(const NativeRun *n, int step)
 {
     const Program *program = n->run->program;
-    const Binding *b = step < program->steps.count
-                           ? kernel_streamed_weight(&program->kernels.at[program->steps.at[step].kernel])
-                           : NULL;
+    const Binding *b =
+        step < program->steps.count
+            ? kernel_streamed_weight(&program->kernels.at[program->steps.at[step].kernel])
+            : NULL;
     return b ? n->run->residents[b->resident - 1] : NULL;
 }
 
@@ -224,7 +227,8 @@ static bool multiply_by(const void *weight, NativeRun *runs, int count)
         if ((waits[i] = weight_at(&runs[i], runs[i].step) == weight))
             worked = join(&joined, &runs[i], &items) || run_until(&runs[i], runs[i].step + 1);
     if (worked && items)
-        parallel_for(runs->native->threads, idle_cores(runs), 1, items, paired_multiply_joined, &joined);
+        parallel_for(runs->native->threads, idle_cores(runs), 1, items, paired_multiply_joined,
+                     &joined);
     for (int i = 0; i < count && worked; i++)
         worked = !waits[i] || run_to_next_weight(&runs[i]);
     return worked;

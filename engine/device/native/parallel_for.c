@@ -97,8 +97,8 @@ void thread_pool_destroy(ThreadPool *pool)
     free(pool);
 }
 
-void parallel_for(ThreadPool *pool, int helpers, int shares_each, int items, void (*work)(void *, int, int),
-                  void *argument)
+void parallel_for(ThreadPool *pool, int helpers, int shares_each, int items,
+                  void (*work)(void *, int, int), void *argument)
 {
     helpers = MIN(MIN(helpers, pool->helpers), items - 1);
     if (helpers <= 0 || pthread_mutex_trylock(&pool->owner)) {

@@ -11,5 +11,5 @@ void thread_pool_destroy(ThreadPool *pool);
 
 /* Calls work(argument, begin, end) over all the items, on this thread and on up to `helpers`
  * others. If the pool is busy, this thread does it all. */
-void parallel_for(ThreadPool *pool, int helpers, int shares_each, int items, void (*work)(void *, int, int),
-                  void *argument);
+void parallel_for(ThreadPool *pool, int helpers, int shares_each, int items,
+                  void (*work)(void *, int, int), void *argument);

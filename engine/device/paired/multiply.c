@@ -83,7 +83,8 @@ INLINED void multiply_tile(const Tile *t, int rows, int vectors, bool paired)
     for (ptrdiff_t step = t->step; a + GROUP_DEPTH <= end; a += GROUP_DEPTH - TRIPLES) {
         _Pragma("GCC unroll 1") for (int n = 0; n < TRIPLES; n++, a++, b += 3 * vectors)
         {
-            UNROLLED for (int j = 0; j < FETCHES * vectors; j++) __builtin_prefetch(ahead += step, 0, 2);
+            UNROLLED for (int j = 0; j < FETCHES * vectors; j++)
+                __builtin_prefetch(ahead += step, 0, 2);
             if (paired) {
                 EACH_SUM sums[i][j] +=
                     (a[i * STRIDE] + b[vectors + j]) * (a[i * STRIDE + TRIPLES] + b[j]);
@@ -108,8 +109,9 @@ INLINED void multiply_tile(const Tile *t, int rows, int vectors, bool paired)
 
 #define TILES(X)                                                                                   \
     X(1, 2)                                                                                        \
-    X(2, 2) X(3, 2) X(4, 2) X(5, 2) X(6, 2) X(7, 2) X(8, 2) X(1, 3) X(2, 3) X(3, 3) X(4, 3)        \
-        X(5, 3) X(6, 3)
+    X(2, 2)                                                                                        \
+    X(3, 2) X(4, 2) X(5, 2) X(6, 2) X(7, 2) X(8, 2) X(1, 3) X(2, 3) X(3, 3) X(4, 3) X(5, 3)        \
+        X(6, 3)
 #define DEFINE_TILE(rows, vectors)                                                                 \
     static void tile_##rows##_##vectors(const Tile *t, bool paired)                                \
     {                                                                                              \
@@ -184,7 +186,15 @@ static void multiply_panel(const Block *block, Tile t, int panel)
 {
     const __typeof__(block->layout->product) *p = &block->layout->product;
     int rows = block->rows, vectors = p->width / LANES;
-    Piece done = {block->batch, block->top, 0, true, panel, 0, MIN(p->width, p->columns - panel * p->width), p->width, (float *)t.sums};
+    Piece done = {block->batch,
+                  block->top,
+                  0,
+                  true,
+                  panel,
+                  0,
+                  MIN(p->width, p->columns - panel * p->width),
+                  p->width,
+                  (float *)t.sums};
     static void (*const tiles[MOST_VECTORS + 1][MOST_TILE_ROWS + 1])(const Tile *,
                                                                      bool) = {TILES(LIST_TILE)};
     int count = CEIL_DIV(rows, vectors == 2 ? 8 : 6), least = rows / count, taller = rows % count;

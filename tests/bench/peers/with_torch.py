@@ -186,7 +186,7 @@ def published_gradient(spec: Json) -> Program:
 
 
 def published_weights(spec: Json) -> Program:
-    network = published_network(spec)
+    network = published_network(spec).requires_grad_()
     pairs = json.loads(Path(spec["folder"], "weights.json").read_text()).values()
     weights = [network.get_parameter(name) for name, _ in pairs]
 
