@@ -81,8 +81,10 @@ TEST_EACH(waiting_requests_of_any_length_share_the_weights, 2 * COUNT_OF(WAYS))
     enum { CROWD = 6, WIDTH = 1024 };
     static const int lengths[CROWD] = {47, 1, 48, 30, 40, 9};
     bool large = row < COUNT_OF(WAYS);
-    Twins t =
-        layer(random_tensor(SHAPE(1, WIDTH)), random_tensor(SHAPE(WIDTH, large ? 1100 : 900)));
+    Twins t = {{draft_create(), draft_create()}};
+    text_printf(&t.drafts->inputs, "'x': {'dtype': 'float32', 'shape': [-1, %d]}", WIDTH);
+    twins_weight(&t, "w", random_tensor(SHAPE(WIDTH, large ? 1100 : 900)));
+    twins_node(&t, "y", "MatMul", "'x', 'w'", NULL);
     twins_weight(&t, "v", random_tensor(SHAPE(large ? 1100 : 900, WIDTH)));
     twins_node(&t, "h", "Relu", "'y'", NULL);
     twins_node(&t, "z", "MatMul", "'h', 'v'", NULL);

@@ -30,7 +30,9 @@ enum {
     DISPATCHING = 500 * 1000 * 1000, /* the further kernels, on a discrete device */
 };
 
-enum { MOST_AT_POINTS = 1 << 24 }; /* elements, so that a request's memory grows by little */
+/* Elements at the points: of one tensor, and of all of a plan's weights, which stay on the device.
+ */
+enum { MOST_AT_POINTS = 1 << 24, MOST_WEIGHTS = 1 << 27 };
 
 /* One of a CONTRACT's three tensors, as [batch, height, width, channels] or, for the filter,
  * [in channels, 3, 3, out channels]. */
@@ -51,6 +53,7 @@ typedef struct {
     Graph *g;
     const Target *target;
     const Basis *bases;
+    int64_t weights; /* at the points, so far */
     NodeList guards; /* those in loops are folded when their loop is met */
 } Rewriter;
 
@@ -317,20 +320,24 @@ static Node *fold_guards(Rewriter *r, Node *node)
 }
 
 /* Returns the side of the tiles, which is 1 if the node stays as it is. */
-static int plan(const Rewriter *r, const Node *node, Convolution *c)
+static int choose_tile(Rewriter *r, const Node *node, Convolution *c)
 {
     if (!recognise(c, node))
         return 1;
     int filter = c->of[ROLE_FILTER].number;
     c->is_weight = filter < 2 && r->bases[node->in[filter]->id] == FROM_WEIGHTS;
-    return best_tile(c, r->target);
+    int tile = best_tile(c, r->target), points = tile + TAPS - 1;
+    if (tile == 1 || !c->is_weight)
+        return tile;
+    r->weights += (int64_t)node->in[filter]->size / (TAPS * TAPS) * points * points;
+    return r->weights <= MOST_WEIGHTS ? tile : 1;
 }
 
 static Node *rewritten(void *rewriter, const Node *node, Node **in)
 {
     Rewriter *r = rewriter;
     Convolution c;
-    int tile = plan(r, node, &c);
+    int tile = choose_tile(r, node, &c);
     if (tile > 1)
         return convolve_in_tiles(r, &c, tile, in);
     Node *same = graph_rebuild(r->g, node, in);
