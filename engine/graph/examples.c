@@ -215,6 +215,13 @@ static int by_age(const void *a, const void *b)
                                        : first->run - second->run;
 }
 
+static Examples *sorted_by_age(Examples *x)
+{
+    if (x->all.at)
+        qsort(x->all.at, (size_t)x->all.count, sizeof(Share *), by_age);
+    return x;
+}
+
 Examples *examples_find(Graph *g, NodeList roots, int batch, bool keeps_marks)
 {
     Examples *x = NEW(g->scope, Examples, 1);
@@ -224,8 +231,7 @@ Examples *examples_find(Graph *g, NodeList roots, int batch, bool keeps_marks)
     for (int i = 0; i < x->all.count; i++)
         if (x->all.at[i]->node->kind != NODE_LOOP)
             follow(x, x->all.at[i]);
-    qsort(x->all.at, (size_t)x->all.count, sizeof(Share *), by_age);
-    return x;
+    return sorted_by_age(x);
 }
 
 Examples *examples_find_unshared(Graph *g, Node *root, int axis, NodeList order, Table *whole)
@@ -253,8 +259,7 @@ Examples *examples_find_unshared(Graph *g, Node *root, int axis, NodeList order,
         if (!share->in)
             *(share->in = NEW(g->scope, Share *, 1)) = share_of(x, share->node, WHOLE);
     }
-    qsort(x->all.at, (size_t)x->all.count, sizeof(Share *), by_age);
-    return x;
+    return sorted_by_age(x);
 }
 
 static void shrink(const Examples *x, Shape *shape, int axis, int size)

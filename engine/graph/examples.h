@@ -30,4 +30,4 @@ Examples *examples_find(Graph *g, NodeList roots, int batch, bool keeps_marks);
 Examples *examples_find_unshared(Graph *g, Node *root, int axis, NodeList order, Table *whole);
 /* The roots for the examples with these int32 numbers. One that is out of range has zeros for
  * inputs. */
-Node **examples_build(Examples *examples, Node *numbers);
+Node **examples_build(Examples *x, Node *numbers);

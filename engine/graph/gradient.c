@@ -280,7 +280,8 @@ static double one_row(Graph *g, Node *of, Node *element, NodeList wrt, Node **ro
     Examples *examples = batch > 2 ? examples_find(g, (NodeList){&of, 1}, batch, true) : NULL;
     double cost = examples ? cost_of_example(examples, of, wrt) : 1;
     if (examples && cost < worth_cutting) {
-        Node *each = like(g, element, of->size / batch);
+        int per_example = of->size / batch;
+        Node *each = like(g, element, per_example);
         of = *examples_build(examples, apply2(g, FN_floor_divide, element, each));
         element = apply2(g, FN_modulo, element, each);
     }

@@ -17,5 +17,8 @@
     } while (0)
 #else
 #define ADD_BYTE_PRODUCTS(sum, a, b)                                                               \
-    UNROLLED for (int shift = 0; shift < 32; shift += 8) (sum) += ((a) >> shift & 255) * ((((b) >> shift & 255) ^ 128) - 128)
+    do {                                                                                           \
+        UNROLLED for (int shift = 0; shift < 32; shift += 8)                                       \
+            (sum) += ((a) >> shift & 255) * ((((b) >> shift & 255) ^ 128) - 128);                  \
+    } while (0)
 #endif

@@ -90,14 +90,20 @@ KERNEL
             UNROLLED for (int i = 0; i < TILE_ROWS; i++)
                 UNROLLED for (int j = 0; j < TILE_VECTORS; j++) *(Vector *)&tile[i][j * VECTOR_LANES] = sums[i][j];
             int columns = ANY_SIZE || COLUMNS % WIDTH ? min(WIDTH, COLUMNS - panel * WIDTH) : WIDTH;
-#define FINISH_TILE(lanes)                                                                         \
+#define FINISH_TILE(first, lanes)                                                                  \
     _Pragma("GCC unroll 1") for (int i = 0; i < rows; i++)                                         \
         ACROSS for (int lane = 0; lane < (lanes); lane++)                                          \
-            finish(batch, first_row + i, panel, lane, tile[i + skipped][lane])
+            finish(batch, first_row + i, panel, (first) + lane, tile[i + skipped][(first) + lane])
+            // A last panel of any width goes in half vectors, of which the last moves back.
             if (columns == WIDTH)
-                FINISH_TILE(WIDTH);
+                FINISH_TILE(0, WIDTH);
+            else if (!ANY_SIZE)
+                FINISH_TILE(0, COLUMNS % WIDTH);
+            else if (columns < VECTOR_LANES / 2)
+                FINISH_TILE(0, columns & (VECTOR_LANES / 2 - 1));
             else
-                FINISH_TILE(ANY_SIZE ? min(columns, WIDTH - 1) : COLUMNS % WIDTH);
+                for (int done = 0; done < columns; done += VECTOR_LANES / 2)
+                    FINISH_TILE(min(done, columns - VECTOR_LANES / 2), VECTOR_LANES / 2);
         }
     }
 }

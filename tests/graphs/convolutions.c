@@ -10,18 +10,18 @@ static const Variant WAYS[] = {NATIVE,          DEFAULT_ENGINE, MINIMUM_LIMITS,
 
 static const struct {
     int batch, height, width, in, out;
-    const char *attrs;
     bool stored, in_tiles;
+    const char *attrs;
 } LAYERS[] = {
-    {1, 20, 20, 64, 64, "'pad': 'same'", true, true},  /* whole tiles of 4 */
-    {2, 13, 19, 64, 72, "'pad': 'valid'", true, true}, /* tiles that overhang by 1 and by 3 */
-    {1, 7, 8, 256, 192, "'pad': 'same'", true, true},  /* tiles of 2 */
-    {3, 22, 26, 64, 64, "'pad': [[0, 0], [2, 0], [0, 1], [0, 0]]", false, true},
-    {1, 20, 20, 16, 16, "'pad': 'same'", true, false},
-    {1, 3, 3, 64, 64, "'pad': 'same'", true, false},
-    {1, 20, 20, 64, 64, "'pad': 'same', 'dilations': 2", true, false},
-    {1, 28, 28, 64, 64, "'pad': 1, 'strides': 2", true, false},
-    {1, 29, 30, 64, 64, "'pad': 'valid', 'strides': [2, 1]", false, false},
+    {1, 20, 20, 64, 64, true, true, "'pad': 'same'"},  /* whole tiles of 4 */
+    {2, 13, 19, 64, 72, true, true, "'pad': 'valid'"}, /* tiles that overhang by 1 and by 3 */
+    {1, 7, 8, 256, 192, true, true, "'pad': 'same'"},  /* tiles of 2 */
+    {3, 22, 26, 64, 64, false, true, "'pad': [[0, 0], [2, 0], [0, 1], [0, 0]]"},
+    {1, 20, 20, 16, 16, true, false, "'pad': 'same'"},
+    {1, 3, 3, 64, 64, true, false, "'pad': 'same'"},
+    {1, 20, 20, 64, 64, true, false, "'pad': 'same', 'dilations': 2"},
+    {1, 28, 28, 64, 64, true, false, "'pad': 1, 'strides': 2"},
+    {1, 29, 30, 64, 64, false, false, "'pad': 'valid', 'strides': [2, 1]"},
 };
 
 TEST_EACH(a_convolution_and_its_derivatives_equal_those_in_float64,

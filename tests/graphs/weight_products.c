@@ -28,6 +28,11 @@ TEST_EACH(sizes_around_every_threshold, 7 * COUNT_OF(WAYS))
 
 enum { ROWS = 9, DEPTH = 400, COLUMNS = 240 };
 
+static float ten_to(int power)
+{
+    return powf(10, (float)power);
+}
+
 /* The results are divided by their scales, so that each row and column must be accurate by itself.
  */
 TEST(rows_and_columns_may_differ_in_size_by_many_orders)
@@ -35,13 +40,11 @@ TEST(rows_and_columns_may_differ_in_size_by_many_orders)
     Tensor x = random_tensor(SHAPE(ROWS, DEPTH)), w = random_tensor(SHAPE(DEPTH, COLUMNS)),
            scales = tensor_zeros(DT_FLOAT32, SHAPE(ROWS, COLUMNS));
     for (int i = 0; i < ROWS * DEPTH; i++)
-        x.data[i].f *= powf(1e4F, (float)(i / DEPTH) - 4) *
-                       powf(10, (float)(i % DEPTH % 5)); // NOLINT(*-division)
+        x.data[i].f *= ten_to(4 * (i / DEPTH) - 16 + i % DEPTH % 5);
     for (int i = 0; i < DEPTH * COLUMNS; i++)
-        w.data[i].f *= powf(100, -(float)(i % COLUMNS % 4)) / powf(10, (float)(i / COLUMNS % 5));
+        w.data[i].f *= ten_to(-2 * (i % 4) - i / COLUMNS % 5);
     for (int i = 0; i < ROWS * COLUMNS; i++)
-        scales.data[i].f = powf(1e4F, (float)(i / COLUMNS) - 4) *
-                           powf(100, -(float)(i % COLUMNS % 4)); // NOLINT(*-division)
+        scales.data[i].f = ten_to(4 * (i / COLUMNS) - 16 - 2 * (i % 4));
     Twins t = layer(x, w);
     twins_weight(&t, "scales", scales);
     twins_node(&t, "even", "RealDiv", "'y', 'scales'", NULL);

@@ -60,7 +60,7 @@ static void load(Tile *t, Ref halfway[MOST_POINTS][MOST_POINTS])
 {
     Code *code = &t->e->code;
     for (int j = 0; j < t->matrix.columns; j++) {
-        Ref column[MOST_POINTS];
+        Ref column[MOST_POINTS] = {0};
         for (int i = 0; i < t->matrix.columns; i++) {
             t->point[ROW] = index_constant(code, i);
             t->point[COLUMN] = index_constant(code, j);
@@ -97,7 +97,7 @@ void transform_write_tile(Emitter *e, const Index *tile_number, const Index *fir
     Shape grid = grid_of(node);
     code->place = &t;
     index_unravel(code, tile_number, &grid, t.point);
-    Ref halfway[4][MOST_POINTS][MOST_POINTS];
+    Ref halfway[4][MOST_POINTS][MOST_POINTS] = {0};
     for (int lane = 0; lane < count; lane++) {
         t.point[CHANNEL] = index_affine(code, 1, first, lane);
         load(&t, halfway[lane]);

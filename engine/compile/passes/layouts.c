@@ -95,7 +95,7 @@ typedef struct {
 static Node *absorbed(void *usage, const Node *node, Node **in)
 {
     const Usage *u = usage;
-    int inverse[MAX_AXES], last = node->shape.rank - 1;
+    int inverse[MAX_AXES] = {0}, last = node->shape.rank - 1;
     if (node->kind != NODE_VIEW || in[0]->kind != NODE_CONTRACT || u->users[node->in[0]->id] > 1 ||
         !find_inverse(node->map[0], inverse) || inverse[last] != last)
         return graph_rebuild(u->g, node, in);

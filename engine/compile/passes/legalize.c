@@ -217,6 +217,21 @@ static int paired_width(const Contraction *c, const Target *target)
     return pairs ? product_paired_width(&c->shape) : 0;
 }
 
+/* If a is a view whose depth lies in runs, as one head of attention's queries does, the product
+ * reads those where they are. */
+static void see_through_view(Contraction *c)
+{
+    const Node *a = c->in[0];
+    if (a->kind != NODE_VIEW || !map_in_range(a->map[0]) || !map_in_range(&c->map[0]) ||
+        map_repeats(a->map[0]) || c->map[0].loop.rank == c->kept)
+        return;
+    IndexMap map = map_compose(&c->map[0], a->map[0]);
+    if (map_stride(&map, map.loop.rank - 1) != 1)
+        return;
+    c->in[0] = a->in[0];
+    c->map[0] = map;
+}
+
 static Node *sums_in_tiles(Graph *g, Contraction *c, bool of_bytes, const Target *target)
 {
     int paired = paired_width(c, target);
@@ -225,6 +240,7 @@ static Node *sums_in_tiles(Graph *g, Contraction *c, bool of_bytes, const Target
     if (target->packs_products) {
         int width =
             paired ? paired : product_width(&c->shape, target, c->in[1]->dtype, c->steady[1]);
+        see_through_view(c);
         c->in[0] = product_pad(g, c->in[0], &c->map[0]);
         c->in[1] = product_pack(g, c->in[1], &c->map[1], &c->shape, width);
         c->in[1] = paired ? product_balance(g, c->in[1]) : c->in[1];

@@ -34,7 +34,7 @@ int phases_find(const Contraction *c)
 
 Contraction phases_take(const Contraction *c, int axis, int phase)
 {
-    int pass, taps = find_taps(c, axis, &pass), stride = c->map[1].loop.dim[axis];
+    int pass = 0, taps = find_taps(c, axis, &pass), stride = c->map[1].loop.dim[axis];
     int start = c->map[1].offset[taps] + phase, first = 0, end = c->map[1].loop.dim[pass];
     while (first + 1 < end && start + first * stride < 0)
         first++;

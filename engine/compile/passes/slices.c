@@ -80,7 +80,7 @@ static int fitting_size(int batch, double wanted, double most, int padding)
 {
     int size = batch;
     for (int next = 2, slices = 1; next <= most && slices < wanted; next++) {
-        int smaller = CEIL_DIV(batch, next);
+        int smaller = MAX(CEIL_DIV(batch, next), 1);
         if (ROUND_UP(batch, smaller) - batch <= padding) {
             size = smaller;
             slices = CEIL_DIV(batch, size);

@@ -15,6 +15,7 @@ typedef struct {
     uint8_t tile;       /* outputs along a side: 2 or 4 */
     bool from_points;   /* it makes the role's tensor. Otherwise it takes that to the points. */
     bool sums_over_all; /* tiles, as a filter's gradient does */
+    bool tiles_first;   /* at the points, the tiles are the outer axis, and not the points */
 } Transform;
 
 typedef struct {

@@ -30,6 +30,9 @@ enum {
     DISPATCHING = 500 * 1000 * 1000, /* the further kernels, on a discrete device */
 };
 
+/* With rows of so many channels, the matrices of all points may start on one set of a cache. */
+enum { LONG_ROW = 128 };
+
 /* Elements at the points: of one tensor, and of all of a plan's weights, which stay on the device.
  */
 enum { MOST_AT_POINTS = 1 << 24, MOST_WEIGHTS = 1 << 27 };
@@ -220,11 +223,13 @@ static Node *transform(Graph *g, const Convolution *c, Transform how, Node *x)
         in_place.step[axis][axis + 2] = flips ? -1 : 1;
         in_place.offset[axis] = how.role == ROLE_IMAGE ? c->offset[axis - 1] : flips * (TAPS - 1);
     }
-    IndexMap at_points =
-        map_constant(SHAPE(count[0], count[1], count[2], points, points, channels),
-                     SHAPE(points, points, count[0], count[1], count[2], channels));
-    for (int i = 0; i < 6; i++)
-        at_points.step[i < 5 ? (i + 2) % 5 : i][i] = 1;
+    Shape loop = SHAPE(count[0], count[1], count[2], points, points, channels);
+    IndexMap at_points = map_constant(loop, loop);
+    for (int i = 0; i < loop.rank; i++) {
+        int axis = i < 5 && !how.tiles_first ? (i + 2) % 5 : i;
+        at_points.source.dim[axis] = loop.dim[i];
+        at_points.step[axis][i] = 1;
+    }
 
     const IndexMap *from = how.from_points ? &at_points : &in_place,
                    *to = how.from_points ? &in_place : &at_points;
@@ -238,11 +243,15 @@ static Node *transform(Graph *g, const Convolution *c, Transform how, Node *x)
 }
 
 /* From a loop of [points, tiles, in channels, out channels]. */
-static IndexMap map_at_points(Shape loop, Role role)
+static IndexMap map_at_points(Shape loop, Transform how)
 {
-    int first = role == ROLE_FILTER ? 2 : 1, second = role == ROLE_IMAGE ? 2 : 3;
-    IndexMap map = map_constant(loop, SHAPE(loop.dim[0], loop.dim[first], loop.dim[second]));
-    map.step[0][0] = map.step[1][first] = map.step[2][second] = 1;
+    int axes[] = {0, how.role == ROLE_FILTER ? 2 : 1, how.role == ROLE_IMAGE ? 2 : 3};
+    IndexMap map = map_constant(loop, SHAPE(1, 1, 1));
+    for (int i = 0; i < COUNT_OF(axes); i++) {
+        int axis = i < 2 && how.tiles_first ? 1 - i : i;
+        map.source.dim[axis] = loop.dim[axes[i]];
+        map.step[axis][axes[i]] = 1;
+    }
     return map;
 }
 
@@ -277,11 +286,12 @@ static Node *convolve_in_tiles(Rewriter *r, const Convolution *c, int tile, Node
     Shape tiles = tiles_of(c, tile);
     const int *filter = c->of[ROLE_FILTER].shape.dim, points = transform_points(how);
     Shape loop = SHAPE(points * points, (int)shape_size(&tiles), filter[0], filter[3]);
-    IndexMap map[3] = {[2] = map_at_points(loop, made)};
+    IndexMap map[3] = {[2] = map_at_points(loop, (Transform){made})};
     Node *factors[2];
     for (int i = 0; i < 2; i++) {
         const Operand *operand = &c->of[how.role = given[i]];
-        map[i] = map_at_points(loop, given[i]);
+        how.tiles_first = made == ROLE_OUTPUT && how.role == ROLE_IMAGE && filter[0] >= LONG_ROW;
+        map[i] = map_at_points(loop, how);
         Node *x = transform(g, c, how, transpose(g, in[operand->number], operand->order));
         factors[i] = reshape(g, x, map[i].source);
     }

@@ -49,8 +49,8 @@ static void find_memory(void *argument)
 {
     Start *start = argument;
     Context *context = start->context;
-    size_t bytes = ALIGNMENT;
-    for (const Run *run = start->run; run; run = run->companion)
+    size_t bytes = ALIGNMENT + native_run_bytes(start->run);
+    for (const Run *run = start->run->companion; run; run = run->companion)
         bytes += native_run_bytes(run);
     if (context && context->bytes < bytes) {
         free_memory(context);

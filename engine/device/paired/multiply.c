@@ -251,6 +251,7 @@ void paired_multiply(const Layout *layout, const float *weights, int begin, int 
 {
     const __typeof__(layout->product) *p = &layout->product;
     Block block; /* too large to clear */
+    memset(block.prepared, 0, sizeof block.prepared);
     block.layout = layout;
     block.work = work;
     block.piece_rows = piece_rows;

@@ -64,7 +64,7 @@ def pair_weights(network: Network, graph: Any) -> dict[str, tuple[str, bool]]:
 
 
 def export(model: Published, folder: Path) -> None:
-    """With the older exporter and plain attention, whose patterns ONNX Runtime's optimiser knows."""
+    """With the older exporter and plain attention, which ONNX Runtime's optimiser knows."""
     onnx, path = import_module("onnx"), folder / "model.onnx"
     network = Network(model, **{"attn_implementation": "eager"} if model.heads else {})
     axes = {0: "batch", 1: "length"} if model.lengths else {0: "batch"}
