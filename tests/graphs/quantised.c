@@ -82,3 +82,23 @@ TEST_EACH(a_dequantised_convolution_runs_on_bytes_where_it_can, 4 * COUNT_OF(WAY
     const Profile *profile = twins_compare(&t, WAYS[row % COUNT_OF(WAYS)], true, "'y'", 2e-6);
     ck_assert_int_eq(reads_bytes(profile, tensor_numbers(&w)), form < 2);
 }
+
+/* The zero points are widened after they are spread over the filter, which is still made only once.
+ * Floats of this size would take Winograd's tiles. */
+TEST(a_filter_with_zero_points_by_channel_is_packed_once)
+{
+    enum { SIDE = 20, CHANNELS = 64 };
+    Twins t = twins_create(random_bytes(SHAPE(1, SIDE, SIDE, CHANNELS), KINDS[2]));
+    twins_weight(&t, "w", random_bytes(SHAPE(3, 3, CHANNELS, CHANNELS), KINDS[3]));
+    twins_weight(&t, "zeros", tensor_zeros(DT_INT8, SHAPE(CHANNELS)));
+    centre(&t, "x", KINDS[2], "0.25");
+    twins_node(&t, "bytes", "Cast", "'w'", "'dtype': 'int8'");
+    twins_node(&t, "wide", "Cast", "'bytes'", "'dtype': 'int32'");
+    twins_node(&t, "spread", "BroadcastTo", "'zeros'", "'shape': [3, 3, 64, 64]");
+    twins_node(&t, "points", "Cast", "'spread'", "'dtype': 'int32'");
+    twins_node(&t, "centred", "Sub", "'wide', 'points'", NULL);
+    twins_node(&t, "float", "Cast", "'centred'", TO_FLOAT);
+    twins_node(&t, "real", "Mul", "'float', 0.5", NULL);
+    twins_node(&t, "y", "Conv2D", "'x/real', 'real'", "'pad': 'same'");
+    ck_assert_int_eq(twins_compare(&t, NATIVE, true, "'y'", 2e-6)->kernel_count, 2);
+}

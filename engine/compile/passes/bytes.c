@@ -109,15 +109,28 @@ static Node *scale_of(Graph *g, const Contraction *c, int operand, Node *scales)
     return view(g, read->in[0], &map);
 }
 
+/* If x is scaled integers, which of the multiplication's inputs has those. Otherwise -1. */
+static int integers_in(Graph *g, const Node *x)
+{
+    for (int i = 0; x->dtype == DT_FLOAT32 && is_call(x, FN_multiply) && i < 2; i++)
+        if (is_call(x->in[i], FN_to_float32_int) && x->in[i]->in[0]->dtype == DT_INT32 &&
+            shift_of(g, x->in[i]->in[0]))
+            return i;
+    return -1;
+}
+
+bool bytes_are_scaled_in(Graph *g, Node *x)
+{
+    return integers_in(g, source_of(x)) >= 0;
+}
+
 static bool recognise(Graph *g, const Contraction *c, int operand, Quantised *q)
 {
     Node *x = c->in[operand], *source = source_of(x);
+    int i = integers_in(g, source);
     *q = (Quantised){x->dtype == DT_INT32 ? x : NULL};
-    for (int i = 0; x->dtype == DT_FLOAT32 && is_call(source, FN_multiply) && i < 2; i++)
-        if (is_call(source->in[i], FN_to_float32_int) && source->in[i]->in[0]->dtype == DT_INT32 &&
-            shift_of(g, source->in[i]->in[0]) &&
-            (q->scale = scale_of(g, c, operand, source->in[1 - i])))
-            q->integers = moved_alike(g, x, source->in[i]->in[0]);
+    if (i >= 0 && (q->scale = scale_of(g, c, operand, source->in[1 - i])))
+        q->integers = moved_alike(g, x, source->in[i]->in[0]);
     return q->integers && (q->shift = shift_of(g, q->integers));
 }
 

@@ -14,3 +14,5 @@ typedef struct {
 /* If both operands stand for bytes, makes them words of four along the depth: unsigned in the first
  * operand and signed in the second. Otherwise returns false, and changes nothing. */
 bool bytes_pack(Graph *g, Contraction *c, Corrections *corrections);
+/* Whether these floats are dequantised bytes. */
+bool bytes_are_scaled_in(Graph *g, Node *x);

@@ -9,7 +9,8 @@
 enum { MOST_GROWTH = 4, ALWAYS_SMALL = 1 << 12 };
 
 typedef struct {
-    bool varies;   /* with the request, or is not worth keeping */
+    bool changes;  /* with the request */
+    bool varies;   /* it changes, or is not worth keeping, though what is made of it may be */
     int64_t basis; /* elements of the constants under it */
     Digest key;    /* names its value within the model */
     Node *rewritten;
@@ -49,17 +50,20 @@ static bool only_indexes(const Node *node)
 static void learn(Hoister *h, const Node *node)
 {
     Facts *facts = &h->facts[node->id];
-    facts->varies = node->kind == NODE_INPUT || node->loop_id;
+    facts->changes = node->kind == NODE_INPUT || node->loop_id;
     facts->basis = node->data ? node->size : 0;
     for (int i = 0; i < node->inputs; i++) {
-        facts->varies |= h->facts[node->in[i]->id].varies;
+        facts->changes |= h->facts[node->in[i]->id].changes;
         facts->basis = MIN(facts->basis + h->facts[node->in[i]->id].basis, MAX_ELEMENTS);
     }
     if (node->kind == NODE_TRANSFORM && facts->basis)
         facts->basis = node->size; /* its growth was chosen */
-    facts->varies |= facts->basis && !only_indexes(node) &&
-                     node->size > MAX(MOST_GROWTH * facts->basis, ALWAYS_SMALL);
-    if (!facts->varies)
+    facts->varies =
+        facts->changes ||
+        (only_indexes(node)
+             ? h->facts[node->in[0]->id].varies
+             : facts->basis && node->size > MAX(MOST_GROWTH * facts->basis, ALWAYS_SMALL));
+    if (!facts->changes)
         facts->key = key_of(h, node);
 }
 
@@ -115,7 +119,7 @@ static NodeLists split_into_setups(Hoister *h, NodeList order)
 {
     for (int n = 0; n < order.count; n++) {
         const Node *node = order.at[n];
-        for (int i = 0; !h->facts[node->id].varies && i < node->inputs; i++) {
+        for (int i = 0; !h->facts[node->id].changes && i < node->inputs; i++) {
             const Node *other = setup_leader(h->facts, node->in[i]);
             if (node->in[i]->inputs && other != node)
                 h->facts[other->id].joined = node;

@@ -3,7 +3,7 @@
  * "points", at each of which it takes one. For an image [1, 56, 56, 64], in 196 tiles:
  *
  *     v = TRANSFORM(image)     [6, 6, 196, 64]
- *     u = TRANSFORM(filter)    [6, 6, 64, 64]       once, if the filter is a weight
+ *     u = TRANSFORM(filter)    [64, 6, 6, 64]       once, if the filter is a weight
  *     m = CONTRACT(v, u)       [6, 6, 196, 64]      36 ordinary products
  *     y = TRANSFORM(m)         [1, 56, 56, 64]      which takes the bias and the activation
  *
@@ -19,6 +19,7 @@
 #include "engine/compile/passes/winograd.h"
 
 #include "engine/compile/passes/basis.h"
+#include "engine/compile/passes/bytes.h"
 #include "engine/compile/passes/transforms.h"
 #include "engine/graph/loop.h"
 
@@ -238,6 +239,8 @@ static Node *transform(Graph *g, const Convolution *c, Transform how, Node *x)
                  .shape = to->source,
                  .value = transform_as_value(how),
                  .map = {graph_map(g, *from), graph_map(g, *to)}};
+    if ((x->kind == NODE_RESHAPE ? x->in[0] : x)->kind == NODE_VIEW)
+        x = apply(g, FN_copy, x); /* so that the channels are read in vectors */
     x = reshape(g, x, from->source);
     return graph_node(g, node, &x, 1);
 }
@@ -290,7 +293,7 @@ static Node *convolve_in_tiles(Rewriter *r, const Convolution *c, int tile, Node
     Node *factors[2];
     for (int i = 0; i < 2; i++) {
         const Operand *operand = &c->of[how.role = given[i]];
-        how.tiles_first = made == ROLE_OUTPUT && how.role == ROLE_IMAGE && filter[0] >= LONG_ROW;
+        how.tiles_first = made == ROLE_OUTPUT && (how.role == ROLE_FILTER || filter[0] >= LONG_ROW);
         map[i] = map_at_points(loop, how);
         Node *x = transform(g, c, how, transpose(g, in[operand->number], operand->order));
         factors[i] = reshape(g, x, map[i].source);
@@ -300,6 +303,7 @@ static Node *convolve_in_tiles(Rewriter *r, const Convolution *c, int tile, Node
 
     const Operand *result = &c->of[how.role = made];
     how.from_points = true;
+    how.tiles_first = false;
     int back[MAX_AXES] = {0};
     for (int i = 0; i < result->transposed.rank; i++)
         back[result->order[i]] = i;
@@ -332,7 +336,9 @@ static Node *fold_guards(Rewriter *r, Node *node)
 /* Returns the side of the tiles, which is 1 if the node stays as it is. */
 static int choose_tile(Rewriter *r, const Node *node, Convolution *c)
 {
-    if (!recognise(c, node))
+    if (!recognise(c, node) ||
+        (r->target->packs_products && bytes_are_scaled_in(r->g, node->in[0]) &&
+         bytes_are_scaled_in(r->g, node->in[1])))
         return 1;
     int filter = c->of[ROLE_FILTER].number;
     c->is_weight = filter < 2 && r->bases[node->in[filter]->id] == FROM_WEIGHTS;
