@@ -1,12 +1,12 @@
 #include "engine/compile/compile.h"
 
+#include "engine/compile/legal/legalize.h"
+#include "engine/compile/legal/winograd.h"
 #include "engine/compile/passes/hoist.h"
 #include "engine/compile/passes/layouts.h"
-#include "engine/compile/passes/legalize.h"
 #include "engine/compile/passes/masks.h"
 #include "engine/compile/passes/slices.h"
 #include "engine/compile/passes/trim.h"
-#include "engine/compile/passes/winograd.h"
 #include "engine/graph/picks.h"
 
 /* Scheduling takes time for every node of a graph, so a setup gets a small graph of its own. */

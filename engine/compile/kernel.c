@@ -1,8 +1,8 @@
 #include "engine/compile/kernel.h"
 
 #include "engine/compile/glsl/kernels.h"
+#include "engine/compile/legal/product.h"
 #include "engine/compile/native/kernels.h"
-#include "engine/compile/passes/product.h"
 
 #include <assert.h>
 

@@ -1,9 +1,9 @@
 #include "engine/compile/schedule.h"
 
 #include "engine/compile/kernel.h"
+#include "engine/compile/legal/routines.h"
 #include "engine/compile/outline.h"
 #include "engine/compile/passes/rings.h"
-#include "engine/compile/passes/routines.h"
 #include "engine/graph/loop.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/compile/emit/emit.h"
-#include "engine/compile/passes/product.h"
+#include "engine/compile/legal/product.h"
 
 /* The position in x [outer, n, inner] of a term of one of its outer * inner lines. */
 const Index *term_of_line(Emitter *e, const Node *x, const Index *line, const Index *term);

@@ -1,6 +1,6 @@
 #include "engine/compile/emit/transform.h"
 
-#include "engine/compile/passes/transforms.h"
+#include "engine/compile/legal/transforms.h"
 
 enum { ROW = 3, COLUMN, CHANNEL }; /* axes of the node's loops, after those of the tiles */
 

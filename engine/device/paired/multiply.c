@@ -107,10 +107,11 @@ INLINED void multiply_tile(const Tile *t, int rows, int vectors, bool paired)
     EACH_SUM out[i * vectors + j] = sums[i][j];
 }
 
-#define TILES(X)                                                                                   \
-    X(1, 2)                                                                                        \
-    X(2, 2)                                                                                        \
-    X(3, 2) X(4, 2) X(5, 2) X(6, 2) X(7, 2) X(8, 2) X(1, 3) X(2, 3) X(3, 3) X(4, 3) X(5, 3) X(6, 3)
+// clang-format off
+#define TILES(X) \
+    X(1, 2) X(2, 2) X(3, 2) X(4, 2) X(5, 2) X(6, 2) X(7, 2) X(8, 2) \
+    X(1, 3) X(2, 3) X(3, 3) X(4, 3) X(5, 3) X(6, 3)
+// clang-format on
 #define DEFINE_TILE(rows, vectors)                                                                 \
     static void tile_##rows##_##vectors(const Tile *t, bool paired)                                \
     {                                                                                              \

@@ -1,4 +1,4 @@
-#include "engine/compile/passes/ordered.h"
+#include "engine/compile/legal/ordered.h"
 
 #include "engine/graph/sequence.h"
 

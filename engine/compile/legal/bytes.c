@@ -8,7 +8,7 @@
  * A word holds the elements k, k + n/4, k + 2n/4 and k + 3n/4 of an axis of n, so that packing
  * reads whole vectors. The order is the same in both operands, and the sum does not depend on it.
  */
-#include "engine/compile/passes/bytes.h"
+#include "engine/compile/legal/bytes.h"
 
 enum { LONGEST_DEPTH = 1 << 15 }; /* whose sum fits in int32 */
 

@@ -1,4 +1,4 @@
-#include "engine/compile/passes/product.h"
+#include "engine/compile/legal/product.h"
 
 #include "engine/compile/balanced.h"
 

@@ -4,7 +4,7 @@
  * of 16. */
 #pragma once
 
-#include "engine/compile/passes/product.h"
+#include "engine/compile/legal/product.h"
 
 /* The loop axis of the phases, if they have unequal taps and are large enough to part. Else -1. */
 int phases_find(const Contraction *c);

@@ -1,6 +1,6 @@
 /* The filter and the outputs are taken as polynomials, and evaluated at some points, of which the
  * last is infinity. The image's matrix then has the polynomials that interpolate between those. */
-#include "engine/compile/passes/transforms.h"
+#include "engine/compile/legal/transforms.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Each axis of y is one equation, o = offset + step * p + (other loop axes), solved for its
  * longest loop axis p, or for one that leaves fewer terms. The other axes are summed over. */
-#include "engine/compile/passes/solve.h"
+#include "engine/compile/legal/solve.h"
 
 #include <stdlib.h>
 

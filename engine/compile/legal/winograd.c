@@ -16,11 +16,11 @@
  *
  * One infinity or NaN spoils its whole tile. It also spoils a whole row or column of m, so the
  * guard sums the squares along a diagonal. If that is not finite, the careful plan answers. */
-#include "engine/compile/passes/winograd.h"
+#include "engine/compile/legal/winograd.h"
 
-#include "engine/compile/passes/basis.h"
-#include "engine/compile/passes/bytes.h"
-#include "engine/compile/passes/transforms.h"
+#include "engine/compile/legal/basis.h"
+#include "engine/compile/legal/bytes.h"
+#include "engine/compile/legal/transforms.h"
 #include "engine/graph/loop.h"
 
 /* Times, in multiply-adds of a product. */

@@ -1,4 +1,4 @@
-#include "engine/compile/passes/basis.h"
+#include "engine/compile/legal/basis.h"
 
 const Basis *bases_of(const Graph *g)
 {

@@ -1,7 +1,4 @@
-/* Legalising rewrites the primitives into nodes that a kernel can compute. A kernel's invocation
- * must own the elements that it writes, as there are no atomics, and its loops must be short.
- *
- * Take the gradient of a convolution with 3 taps, a CONTRACT in which many terms add to one place:
+/* Take the gradient of a convolution with 3 taps, a CONTRACT in which many terms add to one place:
  *
  *     dx[i + k, c] += dy[i, f] * w[k, c, f]                for all i, k, c and f
  *
@@ -12,103 +9,21 @@
  * That is a matrix product with the rows j, the columns c and the depth (k, f). By those sizes it
  * becomes a PRODUCT, a STENCIL, or a multiplication and a REDUCE (gather_contract()).
  *
- * A long sum becomes rounds of short ones, which is also more accurate. For 65,536 terms on GLES:
- *
- *     REDUCE [1, 65536, 1]  ->  REDUCE [8, 256, 32], and then REDUCE [1, 256, 1]
- *
- * UNVIEW is solved as CONTRACT is. SCAN, ARGSORT and SCATTER are rewritten in ordered.c. */
-#include "engine/compile/passes/legalize.h"
+ * UNVIEW is solved in the same way. */
+#include "engine/compile/legal/contractions.h"
 
-#include "engine/compile/passes/basis.h"
-#include "engine/compile/passes/bytes.h"
-#include "engine/compile/passes/fuse_rows.h"
+#include "engine/compile/legal/bytes.h"
+#include "engine/compile/legal/phases.h"
+#include "engine/compile/legal/reductions.h"
+#include "engine/compile/legal/solve.h"
 #include "engine/compile/passes/fuse_tiny.h"
-#include "engine/compile/passes/ordered.h"
-#include "engine/compile/passes/phases.h"
-#include "engine/compile/passes/product.h"
-#include "engine/compile/passes/routines.h"
-#include "engine/compile/passes/solve.h"
-#include "engine/graph/sequence.h"
 
 enum {
-    LONGEST_REDUCTION = 256,
     LONGEST_STENCIL = 49,
-    SHORTEST_PART = 16,
     ACCURATE_DEPTH = 512, /* of a product, where cutting it this short costs little */
     LONGEST_DEPTH = 16384,
     PARTIAL_SUMS = 1 << 20, /* elements that cutting a product may spend when it need not */
 };
-
-/* Padding would keep a loop from vectorising. So runs divide the length if any can, and
- * otherwise the last terms are folded apart. A row is summed in many lanes, so it may be longer. */
-static Node *reduce_without_padding(Graph *g, Function function, Node *x)
-{
-    int outer = x->shape.dim[0], length = x->shape.dim[1], inner = x->shape.dim[2];
-    int longest = inner == 1 ? 16 * LONGEST_REDUCTION : LONGEST_REDUCTION, run = longest;
-    if (length <= 2 * longest)
-        return reduce_middle(g, function, x);
-    while (run > longest / 4 && length % run)
-        run--;
-    run = length % run ? longest : run;
-    int runs = length / run;
-    Node *whole = reshape(g, slice_axis(g, x, 1, 0, runs * run), SHAPE(outer * runs, run, inner));
-    Node *total = reduce_without_padding(
-        g, function, reshape(g, reduce_middle(g, function, whole), SHAPE(outer, runs, inner)));
-    if (length % run == 0)
-        return total;
-    return map_node(g, function, total,
-                    reduce_middle(g, function, slice_axis(g, x, 1, runs * run, length % run)));
-}
-
-/* Each round folds runs of terms. With few inner elements, a run takes every `width`th term, so
- * that neighbouring invocations still read neighbouring memory. */
-static Node *reduce_in_rounds(Graph *g, Function function, Node *x, const Target *target)
-{
-    if (target->vectorises_loops)
-        return reduce_without_padding(g, function, x);
-    int outer = x->shape.dim[0], inner = x->shape.dim[2];
-    Scalar identity = function_identity(function, x->dtype);
-    for (;;) {
-        int length = x->shape.dim[1];
-        int64_t per_invocation = x->size / (4 * (int64_t)target->invocations);
-        int longest = (int)MIN(MAX(per_invocation, 4 * SHORTEST_PART), LONGEST_REDUCTION);
-        if (length <= longest || fusion_folds_rows(x, target))
-            return reduce_middle(g, function, x);
-
-        int width = 1;
-        while (width * inner < 4 * MIN(target->group_size, 32) &&
-               2 * width * SHORTEST_PART <= length)
-            width *= 2;
-        int runs = CEIL_DIV(length, width * longest), run = CEIL_DIV(length, width * runs);
-        IndexMap padding = map_aligned(SHAPE(outer, runs * run * width, inner), x->shape);
-        x = reshape(g, view_filled(g, x, &padding, identity),
-                    SHAPE(outer * runs, run, width * inner));
-        x = reshape(g, reduce_middle(g, function, x), SHAPE(outer, runs * width, inner));
-    }
-}
-
-/* Unlike those of a sum, the rounding errors of a product add up in whatever order it is taken, and
- * factors near 1 all round the same way. So a long one measures its errors and corrects for them.
- */
-static Node *compensated_product(Graph *g, Node *x, const Target *target)
-{
-    enum { RUN = 64 };
-    int outer = x->shape.dim[0], inner = x->shape.dim[2];
-    Node *lost = NULL;
-    while (x->shape.dim[1] > (lost ? RUN : LONGEST_REDUCTION)) {
-        int runs = CEIL_DIV(x->shape.dim[1], RUN);
-        IndexMap padding = map_aligned(SHAPE(outer, runs * RUN, inner), x->shape);
-        x = reshape(g, view_filled(g, x, &padding, scalar_of(x->dtype, 1)),
-                    SHAPE(outer * runs, RUN, inner));
-        Node *products = running_product(g, x);
-        Node *errors = apply2(g, FN_product_error, shift(g, products, 1, 1, 1), x);
-        errors = reduce_in_rounds(g, FN_add, reshape(g, errors, padding.loop), target);
-        lost = lost ? add(g, lost, errors) : errors;
-        x = reshape(g, slice_axis(g, products, 1, RUN - 1, 1), SHAPE(outer, runs, inner));
-    }
-    Node *product = reduce_in_rounds(g, FN_multiply, x, target);
-    return lost ? mul(g, product, apply(g, FN_exp, lost)) : product;
-}
 
 static Node *place(Graph *g, Node *sums, const Solution *solution)
 {
@@ -131,7 +46,7 @@ static Node *sum_and_place(Graph *g, Node *terms, const Solution *solution, cons
     return place(g, reduce_in_rounds(g, FN_add, terms, target), solution);
 }
 
-static Node *gather_unview(Graph *g, Node *x, const IndexMap *map, const Target *target)
+Node *gather_unview(Graph *g, Node *x, const IndexMap *map, const Target *target)
 {
     Solution solution = solve(g, map);
     const IndexMap *terms = &solution.substitution;
@@ -286,8 +201,8 @@ static Node *multiply_by_phases(Graph *g, Contraction *c, const Target *target)
     return y;
 }
 
-static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const Steadiness *steady,
-                             const Target *target)
+Node *gather_contract(Graph *g, const Node *node, Node *const *in, const Steadiness *steady,
+                      const Target *target)
 {
     Solution solution = solve(g, node->map[2]);
     Contraction c = {.kept = solution.kept};
@@ -313,72 +228,4 @@ static Node *gather_contract(Graph *g, const Node *node, Node *const *in, const 
         return place(g, multiply_by_phases(g, &c, target), &solution);
     Node *terms = mul(g, view(g, c.in[0], &c.map[0]), view(g, c.in[1], &c.map[1]));
     return sum_and_place(g, terms, &solution, &c.map[c.in[1]->size >= c.in[0]->size], target);
-}
-
-/* With few rows or few places, each place can afford to look at every row. */
-static Node *gather_scatter(Graph *g, Node *rows, Node *indices, int length, const Target *target)
-{
-    int batch = rows->shape.dim[0], count = rows->shape.dim[1], inner = rows->shape.dim[2];
-    int64_t pairs = (int64_t)rows->size * length;
-    if (pairs > (MIN(count, length) <= 8 ? MAX_ELEMENTS / 2 : 1 << 16))
-        return scatter_by_sorting(g, rows, indices, length);
-    Shape loop = SHAPE(batch, length, count, inner);
-    Node *hit = equal(g, reshape(g, indices, SHAPE(batch, 1, count, 1)), iota(g, loop, 1));
-    Node *terms = only_if(g, hit, reshape(g, rows, SHAPE(batch, 1, count, inner)));
-    return reshape(g, reduce_in_rounds(g, FN_add, around(g, terms, 2, 3), target),
-                   SHAPE(batch, length, inner));
-}
-
-typedef struct {
-    Graph *g;
-    const Target *target;
-    const Basis *bases;
-} Legaliser;
-
-static Steadiness steadiness_of(const Node *node, int operand, const Basis *bases)
-{
-    return bases[node->in[operand]->id] == FROM_WEIGHTS ? WEIGHT
-           : node->in[operand]->open != node->open      ? SAME_IN_EACH_STEP
-                                                        : VARIES;
-}
-
-static Node *legalize_node(void *legaliser, const Node *node, Node **in)
-{
-    const Legaliser *l = legaliser;
-    Graph *g = l->g;
-    const Target *target = l->target;
-    const Basis *bases = l->bases;
-    if (!node->size)
-        return like(g, node, 0);
-    switch (node->kind) {
-    case NODE_MARK:
-    case NODE_DETACH:
-    case NODE_STAND_IN:
-        return in[0];
-    case NODE_REDUCE:
-        if (node->function == FN_multiply && node->dtype == DT_FLOAT32)
-            return compensated_product(g, in[0], target);
-        return reduce_in_rounds(g, node->function, in[0], target);
-    case NODE_SCAN:
-        return scan_in_chunks(g, in[0], in[1]);
-    case NODE_ARGSORT:
-        return sort_by_merging(g, in[0], node->shape.dim[1]);
-    case NODE_LINALG:
-        return routine_legalize(g, node, in);
-    case NODE_SCATTER:
-        return gather_scatter(g, in[0], in[1], node->shape.dim[1], target);
-    case NODE_UNVIEW:
-        return gather_unview(g, in[0], node->map[0], target);
-    case NODE_CONTRACT:
-        return gather_contract(
-            g, node, in,
-            (Steadiness[]){steadiness_of(node, 0, bases), steadiness_of(node, 1, bases)}, target);
-    default:
-        return graph_rebuild(g, node, in);
-    }
-}
-
-void legalize(Graph *g, Node **results, int count, const Target *target)
-{
-    graph_rewrite(g, results, count, legalize_node, &(Legaliser){g, target, bases_of(g)});
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "engine/compile/passes/product.h"
+#include "engine/compile/legal/product.h"
 
 /* The result is (the product of bytes - the sum over its depth of each `excess`) * scale. The first
  * have the contraction's loop for their shape, but for the axes along which they do not vary. */

@@ -1,4 +1,4 @@
-#include "engine/compile/passes/phases.h"
+#include "engine/compile/legal/phases.h"
 
 enum { MOST_PHASES = 3, FEWEST_COLUMNS = 32, FEWEST_TERMS = 1 << 23 };
 

@@ -1,4 +1,4 @@
-#include "engine/compile/passes/routines.h"
+#include "engine/compile/legal/routines.h"
 
 #include "engine/graph/build.h"
 #include "engine/graph/linalg.h"
