@@ -109,7 +109,8 @@ def jobs_of(name: str, model: Published, folder: Path) -> Iterator[Job]:
     forward = Job(f"{name}-forward",
                   partial(run_case, model=model, lengths=iter(model.lengths), fields={}),
                   connections=16 if mixed else 4, bodies=max(len(model.lengths), 2), model=name,
-                  folder=folder, peers=RUNTIMES, program="published",
+                  folder=folder, peers=RUNTIMES[:1] if model.quantised else RUNTIMES,
+                  program="published",
                   settings={"name": name}, least_seconds=4,
                   agreement=0.2 if model.quantised else 0)
 

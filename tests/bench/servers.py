@@ -123,6 +123,8 @@ class Peer:
             return []
         many = 1 if job.alone else self.options.processes
         shapes = {(many, 1), (1, 1 if job.one_core else len(CORES))}
+        if job.alone and not job.one_core:
+            shapes = {(1, len(CORES))}
         if self.name == "tfjs-wasm" or (job.alone and self.options.gpu):
             shapes = {(many, 1)}  # Under Node, the wasm backend has no threads.
         compiling = (self.options.torch_compile if self.name == "pytorch" else

@@ -136,9 +136,18 @@ static int shares_per_thread(const Kernel *kernel)
                : USUAL;
 }
 
+/* Less work than this is done sooner than its operands reach another core's cache. */
+static int threads_for(const Kernel *kernel)
+{
+    const double worth_a_thread = 1e6, product_speed = 4; /* operations and bytes */
+    bool multiplies =
+        kernel->layout.skeleton == SKELETON_PRODUCT || kernel->layout.skeleton == SKELETON_PAIRED;
+    double work = kernel->flops / (multiplies ? product_speed : 1) + kernel->traffic;
+    return (int)MIN(work / worth_a_thread, INT16_MAX);
+}
+
 static bool dispatch(void *self, int index, const size_t *shifts)
 {
-    const double worth_a_thread = 4e5; /* operations and bytes: some ten microseconds */
     NativeRun *n = self;
     const Kernel *kernel = &n->run->program->kernels.at[index];
     bind_operands(n, kernel, shifts);
@@ -146,8 +155,7 @@ static bool dispatch(void *self, int index, const size_t *shifts)
         choose_entry(n, index);
     else if (!prepare_routine(n))
         return false;
-    double threads = MIN((kernel->flops + kernel->traffic) / worth_a_thread, n->native->cores);
-    parallel_for(n->native->threads, MIN((int)threads - 1, idle_cores(n)),
+    parallel_for(n->native->threads, MIN(threads_for(kernel) - 1, idle_cores(n)),
                  shares_per_thread(kernel), kernel->groups,
                  kernel->definition ? run_items : run_routine, n);
     return true;

@@ -8,6 +8,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+enum { MOST_PARTS = 16 };
+
 /* Waking a thread takes as long as many a kernel, so a helper first waits this long for the next.
  */
 static const double SPIN_SECONDS = 60e-6;
@@ -23,17 +25,32 @@ struct ThreadPool {
 
     void (*work)(void *, int, int);
     void *argument;
-    int items, share;
-    atomic_long next;
+    int items, share, parts;
+    struct {
+        atomic_long next;
+        char apart[56]; /* on cache lines of their own */
+    } cursors[MOST_PARTS];
 
     int helpers;
     pthread_t threads[];
 };
 
+static long start_of(const ThreadPool *pool, int part)
+{
+    return (long)pool->items * part / pool->parts;
+}
+
+/* Each core starts on its own part of the items, whose data its caches are likely to hold from the
+ * kernel or the request before. It then helps with the others. */
 static void take_shares(ThreadPool *pool)
 {
-    for (long begin; (begin = atomic_fetch_add(&pool->next, pool->share)) < pool->items;)
-        pool->work(pool->argument, (int)begin, (int)MIN(begin + pool->share, pool->items));
+    for (int i = 0, core = MAX(sched_getcpu(), 0); i < pool->parts; i++) {
+        int part = (core + i) % pool->parts;
+        atomic_long *next = &pool->cursors[part].next;
+        for (long begin, end = start_of(pool, part + 1);
+             (begin = atomic_fetch_add(next, pool->share)) < end;)
+            pool->work(pool->argument, (int)begin, (int)MIN(begin + pool->share, end));
+    }
 }
 
 static void await_opening(ThreadPool *pool)
@@ -109,7 +126,9 @@ void parallel_for(ThreadPool *pool, int helpers, int shares_each, int items,
     pool->argument = argument;
     pool->items = items;
     pool->share = CEIL_DIV(items, shares_each * (helpers + 1));
-    pool->next = 0;
+    pool->parts = MIN(helpers + 1, MOST_PARTS);
+    for (int part = 0; part < pool->parts; part++)
+        pool->cursors[part].next = start_of(pool, part);
     pool->openings = helpers;
     if (pool->asleep)
         wake_all(pool);
