@@ -41,7 +41,8 @@ TEST_EACH(a_convolution_and_its_derivatives_equal_those_in_float64,
     twins_node(&t, "second", "Grad", "'dw', 'x', 'w'", NULL);
     const Profile *profile = twins_compare(&t, WAYS[row % COUNT_OF(WAYS)], layer->stored,
                                            "'y', 'dx', 'dw', 'second'", 1e-5);
-    ck_assert_int_eq(kernels_of_kind(profile, "transform") > 0, layer->in_tiles);
+    ck_assert_int_eq(kernels_of_kind(profile, "transform") > 0,
+                     layer->in_tiles && profile->exact_sizes);
 }
 
 TEST(channels_may_come_first_and_be_odd_in_number)

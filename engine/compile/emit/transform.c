@@ -79,7 +79,7 @@ static const Index *place_along(const Tile *t, int axis, int place)
     const IndexMap *map = t->node->map[1];
     int last = map->source.dim[axis] - 1;
     const Index *index = index_affine(&e->code, map->step[axis][axis], t->point[axis], place);
-    if (place == 0 || (!e->code.listing->any_size && index_within(index, last + 1)))
+    if (place == 0 || index_within(index, last + 1))
         return index;
     Ref moved = emit_call(e, FN_minimum, DT_INT32, index_value(&e->code, index),
                           listing_size(e->code.listing, t, axis, last));

@@ -362,6 +362,8 @@ static Node *rewritten(void *rewriter, const Node *node, Node **in)
 
 Node *winograd_rewrite(Graph *g, Node **results, int count, const Target *target)
 {
+    if (target->any_size) /* transforms are slow to compile and to interpret */
+        return NULL;
     Rewriter r = {g, target, bases_of(g)};
     graph_rewrite(g, results, count, rewritten, &r);
     for (int i = 1; i < r.guards.count; i++)
