@@ -19,7 +19,7 @@ static int picked_axis(const Node *node)
         else if (map->loop.dim[j] != size || map->step[j][j] != (size > 1))
             return -1;
     }
-    return axis;
+    return axis >= 0 && map_range(map, axis).least == map_range(map, axis).greatest ? axis : -1;
 }
 
 static bool narrows_a_product(const Examples *examples)

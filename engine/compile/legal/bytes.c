@@ -26,7 +26,8 @@ static bool only_moves(const Node *x)
 
 static Node *source_of(Node *x)
 {
-    while (only_moves(x))
+    enum { MOST_VIEWS = 16 }; /* which bounds the recursion below */
+    for (int i = 0; i < MOST_VIEWS && only_moves(x); i++)
         x = x->in[0];
     return x;
 }
