@@ -18,7 +18,6 @@ typedef struct Connection {
     atomic_ullong state;      /* with the time that it began, so that both change at once */
     atomic_bool surplus;      /* it came when there were too many */
     atomic_bool gone;
-    atomic_int *thread_count; /* of the connections on its thread */
 } Connection;
 
 enum { MOST_LINGERING = 256 };

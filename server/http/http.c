@@ -32,7 +32,6 @@ static void *watch(void *argument)
     Server *server = argument;
     while (server->watching) {
         connections_watch(&server->connections, WATCH_SECONDS);
-        backlog_accept(&server->backlog, server->listener.fd, server->daemon, false);
         engine_sweep(server->services.engine);
         queue_sweep(&server->host_pool.queue);
         queue_sweep(&server->planners.queue);
@@ -51,16 +50,15 @@ static void note_connection(void *argument, struct MHD_Connection *library, void
     Server *server = argument;
     Connection *connection = *state;
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
-        *state = connection = connections_add(
+        *state = connections_add(
             &server->connections,
             MHD_get_connection_info(library, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
             MHD_get_connection_info(library, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
-        if (connection)
-            connection->thread_count = backlog_note_opened(&server->backlog);
-    } else if (connection) {
-        --*connection->thread_count;
-        connections_remove(&server->connections, connection);
+        return;
     }
+    if (connection)
+        connections_remove(&server->connections, connection);
+    server->acceptor.open--;
 }
 
 static _Thread_local char library_complaint[200];
@@ -96,8 +94,6 @@ static void start_daemon(Server *server, int threads)
 {
     const HttpConfig *config = server->config;
     Scope *scope = &server->scope;
-    int limit = server->connections.limits.most + SPARE_CONNECTIONS;
-    backlog_init(&server->backlog, scope, threads, limit);
     struct MHD_OptionItem tls[4] = {{MHD_OPTION_END}};
     if (config->tls_cert) {
         tls[0] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_CERT, 0,
@@ -110,12 +106,11 @@ static void start_daemon(Server *server, int threads)
     // clang-format off
     server->daemon = MHD_start_daemon(
         MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG |
-            (config->tls_cert ? MHD_USE_TLS : 0),
+            MHD_USE_NO_LISTEN_SOCKET | (config->tls_cert ? MHD_USE_TLS : 0),
         0, NULL, NULL, call_handle, server,
         MHD_OPTION_EXTERNAL_LOGGER, note_message, NULL,
-        MHD_OPTION_LISTEN_SOCKET, server->listener.fd,
         MHD_OPTION_THREAD_POOL_SIZE, threads > 1 ? (unsigned)threads : 0,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)limit,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT32_MAX, /* the acceptor keeps ours */
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
         MHD_OPTION_NOTIFY_CONNECTION, note_connection, server,
         MHD_OPTION_NOTIFY_COMPLETED, call_completed, server,
@@ -181,7 +176,9 @@ static void start(void *argument)
     access_init(&server->access, &server->scope, config, server->listener.loopback);
     start_daemon(server, cores);
     server->watching = true;
-    if (pthread_create(&server->watcher, NULL, watch, server)) {
+    if (!acceptor_start(&server->acceptor, server->listener.fd, server->daemon,
+                        server->connections.limits.most + SPARE_CONNECTIONS) ||
+        pthread_create(&server->watcher, NULL, watch, server)) {
         server->watching = false;
         scope_fail(&server->scope, ERR_UNAVAILABLE, "the HTTP server lacks threads");
     }
@@ -191,10 +188,9 @@ static void free_server(Server *server)
 {
     if (atomic_exchange(&server->watching, false))
         pthread_join(server->watcher, NULL);
-    if (server->daemon) {
-        MHD_quiesce_daemon(server->daemon); /* or it would close the listener too */
+    acceptor_stop(&server->acceptor);
+    if (server->daemon)
         MHD_stop_daemon(server->daemon);
-    }
     host_pool_stop(&server->host_pool);
     host_pool_stop(&server->planners);
     connections_destroy(&server->connections);
@@ -246,19 +242,17 @@ double http_begin_stopping(Server *server)
 }
 
 /* The kernel has already told the clients in its backlog that they are connected. Later ones are
- * refused, where they would otherwise hang. Returns whether there were any. */
-static bool close_port(Server *server)
+ * refused, where they would otherwise hang. */
+static void close_port(Server *server)
 {
-    MHD_quiesce_daemon(server->daemon);
-    bool any = backlog_accept(&server->backlog, server->listener.fd, server->daemon, true);
+    acceptor_stop(&server->acceptor);
     shutdown(server->listener.fd, SHUT_RDWR);
-    return any || server->backlog.arriving;
 }
 
 /* An idle connection may have a request on its way, so it gets a moment. Jobs take as long as they
  * need, but slow clients may not. Stopping the daemon while a connection is suspended would abort
  * the process. */
-static void drain(Server *server, bool newcomers)
+static void drain(Server *server)
 {
     enum { TICK_MICROSECONDS = 5000 };
     double closed = system_seconds(), worked = closed;
@@ -266,7 +260,7 @@ static void drain(Server *server, bool newcomers)
         usleep(TICK_MICROSECONDS);
         double now = system_seconds();
         worked = server->suspended > 0 ? now : worked;
-        bool quiet = (server->connections.count == 0 && !newcomers) ||
+        bool quiet = server->acceptor.open == 0 ||
                      (now > closed + LAST_CALL_SECONDS && !connections_busy(&server->connections));
         if ((quiet || now > worked + SLOW_CLIENT_SECONDS) &&
             atomic_compare_exchange_strong(&server->suspended, &(int){0}, INT32_MIN))
@@ -276,6 +270,7 @@ static void drain(Server *server, bool newcomers)
 
 void http_stop(Server *server)
 {
-    drain(server, close_port(server));
+    close_port(server);
+    drain(server);
     free_server(server);
 }

@@ -3,8 +3,8 @@
 
 #include "server/api/body.h"
 #include "server/api/exchange.h"
+#include "server/http/acceptor.h"
 #include "server/http/access.h"
-#include "server/http/backlog.h"
 #include "server/http/connections.h"
 #include "server/http/listener.h"
 #include "server/monitor/metrics.h"
@@ -16,7 +16,7 @@ typedef struct Server {
     Services services;
     Scope scope; /* for what it reads at the start */
     Listener listener;
-    Backlog backlog;
+    Acceptor acceptor;
     Access access;
     Statistics statistics;
     Metrics *metrics;
