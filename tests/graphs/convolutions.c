@@ -83,3 +83,22 @@ TEST_EACH(the_guard_sees_every_step_of_a_loop, 2)
     ck_assert_int_eq(kernels_of_kind(twins_compare(&t, NATIVE, true, "'y'", 2e-5), "transform") > 0,
                      !row);
 }
+
+/* A discrete device takes all the phases in one product. */
+TEST_EACH(a_product_for_each_phase_gives_what_one_for_all_does, 8)
+{
+    random_seed(row);
+    int taps[] = {random_int(3, 5), random_int(2, 5)}, strides[] = {2 + row % 2, random_int(1, 3)};
+    Draft draft = draft_create();
+    draft_input(&draft, "x", random_whole_tensor(DT_FLOAT32, SHAPE(2, random_int(30, 36), 33, 32)));
+    draft_input(&draft, "w", random_whole_tensor(DT_FLOAT32, SHAPE(taps[0], taps[1], 32, 128)));
+    draft_node(&draft, "y", "Conv2D", "'x', 'w'",
+               FORMAT("'strides': [%d, %d], 'pad': %d", strides[0], strides[1], row / 2 % 3));
+    draft_node(&draft, "signs", "Sign", "'y'", NULL);
+    draft_node(&draft, "dx", "Grad", "'y', 'x', 'signs'", NULL);
+    const char *body = draft_json(&draft, "'outputs': ['dx']");
+    use_engine(DISCRETE);
+    const Result *wanted = run_request(body);
+    use_engine(NATIVE);
+    expect_tensor("dx", run_request(body)->tensor, wanted->tensor, EXACTLY);
+}
