@@ -44,14 +44,27 @@ Engine *engine_start(const EngineConfig *config, Error *error);
 /* Finishes the submitted jobs first. */
 void engine_stop(Engine *engine);
 
+/* An explanation takes further tensors: baselines, under the names that they are for, and the
+ * examples' targets as int32. */
+typedef enum { INPUT_PLAIN, INPUT_BASELINE, INPUT_TARGET } InputUse;
+
 typedef struct Input {
     Tensor tensor;
     /* Set if the client left out the dtype. Gives the same numbers in another, or fails. */
     const Word *(*reread)(Scope *scope, const struct Input *input, DType dtype);
     const void *source; /* for the front end */
     const char *name;
+    InputUse use;
     bool keyed; /* for the engine's own use */
 } Input;
+
+/* Where a request holds it, for errors. */
+static inline const Path *input_path(Scope *scope, const Input *input)
+{
+    static const char *const fields[] = {"inputs", "baseline", "target"};
+    const Path *field = path_key(scope, NULL, fields[input->use]);
+    return input->use == INPUT_TARGET ? field : path_key(scope, field, input->name);
+}
 
 /* The input's numbers in a dtype, which is real unless it is their own. Fails the scope for one
  * that does not fit. */
@@ -67,6 +80,27 @@ typedef const Query *QueryReader(Scope *scope, const char *text);
 /* Reads the body of /v1/run, less its "inputs". */
 QueryReader query_from_json;
 
+typedef enum {
+    METHOD_INTEGRATED_GRADIENTS,
+    METHOD_SALIENCY,
+    METHOD_INPUT_X_GRADIENT,
+    METHOD_SMOOTHGRAD,
+    METHOD_GRAD_CAM,
+    METHOD_COUNT
+} ExplainMethod;
+
+/* Asks what a model's scores owe to its inputs. The engine finds whatever is left unnamed. */
+typedef struct {
+    ExplainMethod method;
+    TensorName of, layer;
+    TensorNames wrt;
+    int steps;            /* points on the path, or samples of noise */
+    int most_steps;       /* if greater, `steps` doubles up to this while a gap is 1% or more */
+    double noise, seed;   /* NaN for the defaults */
+    bool targets_labels;  /* so the scores must be as many as the model's labels */
+    bool reports_outputs; /* the model's own, if the query lists none */
+} Explanation;
+
 typedef struct {
     Input *inputs;
     int input_count;
@@ -75,13 +109,21 @@ typedef struct {
     /* Or, in place of the query, a text that is read only if no plan is cached for it. */
     const char *text;
     QueryReader *read;
+    const Explanation *explanation; /* or NULL */
     /* For the engine's own use: */
     int batch_size;   /* above 1, the plan serves that many requests at once */
     bool exact_sizes; /* its kernels serve no other */
     bool careful;     /* the plan takes its derivatives as Graph.careful says */
 } Request;
 
-typedef enum { SECTION_OUTPUTS, SECTION_GRADIENTS, SECTION_TRACE, SECTION_COUNT } Section;
+typedef enum {
+    SECTION_OUTPUTS,
+    SECTION_GRADIENTS,
+    SECTION_TRACE,
+    SECTION_ATTRIBUTIONS,
+    SECTION_EXAMPLES, /* of an explanation: "target", "score" and perhaps "gap", each a vector */
+    SECTION_COUNT
+} Section;
 
 typedef struct {
     Section section;
@@ -107,8 +149,22 @@ typedef struct {
 } Profile;
 
 typedef struct {
+    const char *tokens, *vectors;
+} Embedding;
+
+/* What an explanation was made from. */
+typedef struct {
+    const char *of;
+    const char *before; /* "Softmax" or "Sigmoid", if the scores are its input inside `of` */
+    const char *layer;  /* or NULL */
+    LIST(Embedding) embeddings;
+    int classes, steps;
+} Explained;
+
+typedef struct {
     Result *results; /* ordered by section */
     int result_count;
+    const Explained *explained; /* if the request asked for an explanation */
     bool base64, dry_run;
     const Profile *profile; /* if the request asked for one */
     int steps;              /* that a loop ran; 0 without one */

@@ -93,6 +93,14 @@ char *base64_encode(char *out, const void *bytes, size_t length)
     return out;
 }
 
+void base64_quote(Text *json, const void *bytes, size_t length)
+{
+    text_add(json, "\"");
+    char *first = text_room(json, base64_encoded_length(length));
+    json->length += (size_t)(base64_encode(first, bytes, length) - first);
+    text_add(json, "\"");
+}
+
 enum { SPACE = 64, PADDING, INVALID };
 
 static int sextet(long c)

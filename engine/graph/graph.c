@@ -100,6 +100,11 @@ void node_put(Table *table, const Node *node, const void *value)
     table_entry(table, &node->id, sizeof node->id)->value = (void *)value;
 }
 
+bool node_is_map(const Node *node, Function function)
+{
+    return node->kind == NODE_MAP && node->function == function;
+}
+
 bool node_varies_with(const Node *node, int loop_id)
 {
     for (int i = 0; node->open && i < node->open->count; i++)

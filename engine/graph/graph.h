@@ -95,6 +95,7 @@ typedef struct {
      * turn an infinity or a NaN there into a NaN in the result. */
     bool careful;
     NodeList nodes, derivatives;
+    NodeList images; /* what convolutions and pools have made, with the channels last */
     Table shared, interned, evaluated;
     int64_t primitives; /* the nodes, with a CONCAT counted once for each piece */
     int64_t steps, evaluated_passes;
@@ -122,6 +123,7 @@ void graph_rewrite(Graph *g, Node **roots, int count,
 size_t node_bytes(const Node *node);
 /* Roughly, the elements or products that computing it goes through. */
 double node_work(const Node *node);
+bool node_is_map(const Node *node, Function function);
 bool node_varies_with(const Node *node, int loop_id);
 /* Whether it lies in a loop inside the body of this LOOP. */
 bool node_is_nested_in(const Node *node, const Node *loop);

@@ -226,8 +226,7 @@ static const Node *unshaped(const Node *node)
 
 static bool is_map_of(const Node *node, Function function, int splat_at)
 {
-    return node->kind == NODE_MAP && node->function == function &&
-           node->in[splat_at]->kind == NODE_SPLAT;
+    return node_is_map(node, function) && node->in[splat_at]->kind == NODE_SPLAT;
 }
 
 /* Whether it is a carry of the loop that counts 0, 1, 2 and so on. */
@@ -297,6 +296,15 @@ void find_dependents(Graph *g, NodeList order, Table *found, bool smoothly)
     }
 }
 
+Table dependents_of(Graph *g, NodeList order, NodeList sources, bool smoothly)
+{
+    Table found = {g->scope};
+    for (int i = 0; i < sources.count; i++)
+        node_put(&found, sources.at[i], sources.at[i]);
+    find_dependents(g, order, &found, smoothly);
+    return found;
+}
+
 static int copy_of_loop(Graph *g, Table *copied, int loop_id)
 {
     int *id = table_get(copied, &loop_id, sizeof loop_id);
@@ -335,6 +343,18 @@ void replace_nodes(Graph *g, NodeList roots, NodeList order, Table *replaced, Ta
         Node *other = node_get(replaced, roots.at[i]);
         roots.at[i] = other ? other : roots.at[i];
     }
+}
+
+void substitute(Graph *g, NodeList roots, NodeList xs, Node *const *values)
+{
+    NodeList order = graph_reachable_since(g, roots.at, roots.count, xs);
+    Table varying = dependents_of(g, order, xs, false), replaced = {g->scope}, copied = {g->scope};
+    for (int i = 0; i < xs.count; i++)
+        node_put(&replaced, xs.at[i], values[i]);
+    for (int n = 0; n < order.count; n++)
+        if (order.at[n]->kind == NODE_LOOP && node_get(&varying, order.at[n]))
+            loop_mark_copied(&copied, order.at[n]->loop_id);
+    replace_nodes(g, roots, order, &replaced, &copied);
 }
 
 typedef struct {

@@ -69,6 +69,11 @@ RowWalk loop_row_walk(const Node *loop, const Node *gather);
  * by way of a loop's earlier steps. With `smoothly`, only on paths that a derivative can take. */
 void find_dependents(Graph *g, NodeList order, Table *found, bool smoothly);
 
+/* The sources and the nodes of `order` that depend on them, keyed by node id. */
+Table dependents_of(Graph *g, NodeList order, NodeList sources, bool smoothly);
+/* Replaces each root by what it is with values[i] in place of xs[i]. */
+void substitute(Graph *g, NodeList roots, NodeList xs, Node *const *values);
+
 void loop_mark_copied(Table *copied, int loop_id);
 /* Rebuilds the roots with some nodes replaced, which `replaced` maps by id. `order` lists the nodes
  * that may change. The loops marked in `copied` become new loops, since no two may share their

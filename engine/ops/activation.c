@@ -46,6 +46,17 @@ Node *softmax_over(Graph *g, Node *x, Axes axes)
     return divide(g, weights, sum(g, weights, axes));
 }
 
+Node *softmax_input(const Node *y)
+{
+    if (!node_is_map(y, FN_divide) || !node_is_map(y->in[0], FN_exp) ||
+        !node_is_map(y->in[0]->in[0], FN_subtract))
+        return NULL;
+    const Node *shifted = y->in[0]->in[0], *shift = shifted->in[1];
+    while (shift->kind == NODE_VIEW || shift->kind == NODE_RESHAPE)
+        shift = shift->in[0];
+    return shift->kind == NODE_DETACH ? shifted->in[0] : NULL;
+}
+
 Node *log_softmax_over(Graph *g, Node *x, Axes axes)
 {
     Node *shifted = shifted_logits(g, x, axes);

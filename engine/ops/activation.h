@@ -10,6 +10,8 @@ Node *elu(Graph *g, Node *x);
 /* x times the normal distribution function, or its usual approximation by tanh. */
 Node *gelu(Graph *g, Node *x, bool approximate);
 Node *softmax_over(Graph *g, Node *x, Axes axes);
+/* The x from which softmax_over() made y, or NULL if it did not. */
+Node *softmax_input(const Node *y);
 Node *log_softmax_over(Graph *g, Node *x, Axes axes);
 
 /* The inputs and attrs that a fused op has after its own. */

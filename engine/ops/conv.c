@@ -79,7 +79,8 @@ Node *convolve_in(Graph *g, Window window, Channels channels, Node *x, Node *fil
 
     Shape shape = shape_without(y->shape, AXIS(group) | AXIS(group + 1));
     shape_push(g, &shape, (int64_t)channels.groups * channels.out);
-    return reshape(g, y, shape);
+    PUSH(g->scope, g->images, y = reshape(g, y, shape));
+    return y;
 }
 
 static Node *convolve(Graph *g, Call *c, Node *x, Node *filter)

@@ -101,6 +101,8 @@ Node *const *staged(Call *c, Stage stage, Node *const *inputs, int count)
     Host *host = c->host;
     c->scope->at = c->path;
     if (host->answers_used < host->answers.count && !any_in_loop(inputs, count)) {
+        for (int i = 0; i < count; i++)
+            PUSH(c->scope, host->decisive, inputs[i]);
         host->answers_used += stage.outputs;
         return host->answers.at + host->answers_used - stage.outputs;
     }

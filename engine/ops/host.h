@@ -46,6 +46,7 @@ typedef struct Host {
     LIST(Check) checks;
     NodeList answers; /* the results of the stages already run */
     int answers_used;
+    NodeList decisive; /* the inputs of those stages */
     const Stage *pending;
 } Host;
 

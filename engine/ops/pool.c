@@ -28,7 +28,8 @@ Node *pool_image(Graph *g, const Window *window, const Node *x, Node *pooled)
     Shape shape = x->shape;
     for (int axis = 0; axis < window->rank; axis++)
         shape.dim[1 + axis] = window->out[axis];
-    return reshape(g, pooled, shape);
+    PUSH(g->scope, g->images, pooled = reshape(g, pooled, shape));
+    return pooled;
 }
 
 Node *pool_maximum(Graph *g, Node *terms)

@@ -4,6 +4,7 @@
 #include "engine/compile/passes/demote.h"
 #include "engine/compile/passes/trim.h"
 #include "engine/graph/vmap.h"
+#include "engine/plan/explain.h"
 #include "engine/plan/inputs.h"
 #include "engine/plan/iterate.h"
 
@@ -42,11 +43,13 @@ static void report_results(Planner *p, Definition *gradients)
 {
     const Model *model = p->request->model;
     const Query *query = p->query;
+    const Explanation *explanation = p->request->explanation;
     p->scope->at = NULL;
     if (query->outputs)
         planner_report(p, SECTION_OUTPUTS, *query->outputs, NULL);
     else if (model)
-        for (int i = 0; i < model->info.outputs.count; i++)
+        for (int i = 0;
+             i < model->info.outputs.count && (!explanation || explanation->reports_outputs); i++)
             report_output(p, model->info.outputs.at[i].name);
     else if (query->nodes.count)
         report_output(p, query->nodes.at[query->nodes.count - 1].name);
@@ -55,6 +58,8 @@ static void report_results(Planner *p, Definition *gradients)
                 "the request asks for nothing: give nodes, outputs or gradients");
     if (gradients)
         report_gradients(p, gradients);
+    if (explanation)
+        explain_report(p);
 }
 
 /* Returns the number of steps that "iterate" ran, or NULL. */
@@ -70,6 +75,8 @@ static Node *lower_request(Planner *p)
         model_define(p->request->model, p->g, p->network, NULL);
     Definition *gradients =
         query->gradients ? network_add_node(p->network, query->gradients, false) : NULL;
+    if (p->request->explanation)
+        explain_begin(p);
     network_resolve(p->network);
     planner_check_inputs(p);
     report_results(p, gradients);
@@ -223,6 +230,8 @@ static bool has_usual_sizes(const Request *request)
     bool usual = request->model;
     for (int i = 0; usual && i < request->input_count && request->inputs[i].name; i++) {
         const TensorSpec *spec = model_expects(request->model, request->inputs[i].name);
+        if (request->inputs[i].use != INPUT_PLAIN)
+            continue;
         Shape shape = spec ? spec->shape : request->inputs[i].tensor.shape;
         shape.dim[0] = shape.dim[0] < 0 ? 1 : shape.dim[0];
         usual = shape_equal(&shape, &request->inputs[i].tensor.shape);
@@ -230,28 +239,35 @@ static bool has_usual_sizes(const Request *request)
     return usual && (!request->input_count || request->inputs[request->input_count - 1].name);
 }
 
+/* Gives the planner an empty graph. */
+static void begin_graph(Planner *p, Planner given)
+{
+    *p = given;
+    p->sources.scope = p->carried.scope = p->scope;
+    p->g = graph_create(p->scope, p->config->max_nodes);
+    p->g->careful = p->request->careful;
+    p->g->max_steps = p->config->max_steps;
+    p->network = network_create(p->g, &p->host);
+    for (int i = 0; i < SECTION_COUNT; i++)
+        p->reported[i].scope = p->scope;
+    p->plan->feeds.count = 0;
+}
+
 void plan_build(Plan *plan, Scope *scope, const Request *request, const EngineConfig *config,
                 const Target *target)
 {
-    Planner planner = {.scope = scope,
-                       .plan = plan,
-                       .request = request,
-                       .query =
-                           request->text ? request->read(scope, request->text) : request->query,
-                       .config = config,
-                       .sources.scope = scope,
-                       .carried.scope = scope},
-            *p = &planner;
-    p->g = graph_create(scope, config->max_nodes);
-    p->g->careful = request->careful;
-    p->network = network_create(p->g, &p->host);
-    for (int i = 0; i < SECTION_COUNT; i++)
-        p->reported[i].scope = scope;
-    plan->reply = (Reply){.base64 = p->query->base64, .dry_run = p->query->dry_run};
-    plan->profiled = p->query->profile;
-    plan->timeout = p->query->timeout;
-    p->g->max_steps = config->max_steps;
+    const Query *query = request->text ? request->read(scope, request->text) : request->query;
+    plan->reply = (Reply){.base64 = query->base64, .dry_run = query->dry_run};
+    plan->profiled = query->profile;
+    plan->timeout = query->timeout;
+    Planner planner, *p = &planner, given = {scope,          .plan = plan,     .request = request,
+                                             .query = query, .config = config, .target = target};
+    begin_graph(p, given);
     Node *steps = lower_request(p);
+    if ((given.found_layer = p->found_layer)) {
+        begin_graph(p, given);
+        steps = lower_request(p);
+    }
     note_derived(p);
     add_checks(p);
     if (steps)

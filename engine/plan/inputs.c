@@ -64,11 +64,12 @@ static void add_carried_weights(Planner *p, const Model *model)
 void planner_add_inputs(Planner *p)
 {
     const Model *model = p->request->model;
-    const Path *root = path_key(p->scope, NULL, "inputs");
     int index = 0;
     for (; index < p->request->input_count && p->request->inputs[index].name; index++) {
         const Input *given = &p->request->inputs[index];
-        const Path *path = p->scope->at = path_key(p->scope, root, given->name);
+        if (given->use != INPUT_PLAIN)
+            continue;
+        const Path *path = p->scope->at = input_path(p->scope, given);
         DType dtype = given->reread ? default_float(p->query->doubles) : given->tensor.dtype;
         Source source = {.input = given, .feed = {index, dtype}};
         const TensorSpec *spec = model ? model_expects(model, given->name) : NULL;
@@ -98,6 +99,8 @@ static void note_names(Table *table, TensorNames names)
 static Table names_listed(const Planner *p)
 {
     Table listed = {.scope = p->scope};
+    if (p->request->explanation && p->request->explanation->of.name)
+        table_put(&listed, p->request->explanation->of.name, p);
     const Iterate *loop = p->query->iterate;
     if (p->query->outputs)
         note_names(&listed, *p->query->outputs);
@@ -120,11 +123,11 @@ void planner_check_inputs(Planner *p)
     Table listed = names_listed(p);
     for (int i = 0; i < request->input_count && request->inputs[i].name; i++) {
         const char *name = model_real_name(model, request->inputs[i].name);
-        if (table_named(&model->names, name) || network_uses(p->network, name) ||
-            table_named(&p->carried, name) || table_named(&listed, name))
+        if (request->inputs[i].use != INPUT_PLAIN || table_named(&model->names, name) ||
+            network_uses(p->network, name) || table_named(&p->carried, name) ||
+            table_named(&listed, name))
             continue;
-        p->scope->at =
-            path_key(p->scope, path_key(p->scope, NULL, "inputs"), request->inputs[i].name);
+        p->scope->at = input_path(p->scope, &request->inputs[i]);
         network_fail_unknown(p->network, name);
     }
 }

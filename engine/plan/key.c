@@ -125,6 +125,17 @@ static void add_query(Text *key, const Query *query)
     add_string(key, loop->until.name);
 }
 
+static void add_explanation(Text *key, const Explanation *explanation)
+{
+    double settings[] = {explanation->method,         explanation->steps,
+                         explanation->noise,          explanation->seed,
+                         explanation->targets_labels, explanation->reports_outputs};
+    ADD(key, settings);
+    add_string(key, explanation->of.name);
+    add_string(key, explanation->layer.name);
+    add_names(key, &explanation->wrt);
+}
+
 LruKey plan_key(Scope *scope, const Request *request)
 {
     Text key = {.scope = scope};
@@ -133,12 +144,15 @@ LruKey plan_key(Scope *scope, const Request *request)
                           (uintptr_t)request->read,
                           (uint64_t)request->input_count,
                           request->careful,
-                          request->exact_sizes};
+                          request->exact_sizes,
+                          request->explanation != NULL};
     ADD(&key, setting);
+    if (request->explanation)
+        add_explanation(&key, request->explanation);
     for (int i = 0; i < request->input_count; i++) {
         const Input *input = &request->inputs[i];
         const Tensor *tensor = &input->tensor;
-        char traits[] = {(char)tensor->dtype, (char)(input->reread != NULL)};
+        char traits[] = {(char)tensor->dtype, (char)(input->reread != NULL), (char)input->use};
         ADD(&key, traits);
         add_string(&key, input->name);
         add_array(&key, tensor->shape.dim, tensor->shape.rank, sizeof(int));

@@ -24,6 +24,7 @@ struct Planner {
     const Request *request;
     const Query *query;
     const EngineConfig *config;
+    const Target *target;
     Table sources; /* by name */
     Table carried; /* the loop's entries, by the real names of their inputs */
     LIST(Result) results;
@@ -31,6 +32,8 @@ struct Planner {
     Table reported[SECTION_COUNT];
 
     Loop loop; /* of "iterate"; it has no steps without one */
+    /* Grad-CAM's layer, if it was found by lowering the request, which must then be done again. */
+    const char *found_layer;
 };
 
 /* Makes an INPUT node that gets its data from the feed. */

@@ -46,7 +46,7 @@ static const Word *data_for(Execution *e, const Feed *feed)
         return feed->input == FEED_ENTROPY ? &e->entropy : feed->data;
     const Input *input = &e->request.inputs[feed->input];
     if (feed->dtype != input->tensor.dtype)
-        e->scope->at = path_key(e->scope, path_key(e->scope, NULL, "inputs"), input->name);
+        e->scope->at = input_path(e->scope, input);
     return input_data(e->scope, input, feed->dtype);
 }
 
@@ -75,6 +75,7 @@ void execution_take_plan(Execution *e, Plan *plan)
     if (execution_may_wait(e))
         plan_check_kernels(plan, scope, &e->engine->config);
     e->job.result_bytes = plan->result_bytes;
+    e->run_start = e->phase_start;
 
     const Word **inputs = NEW(scope, const Word *, plan->feeds.count);
     for (int i = 0; i < plan->feeds.count; i++)
@@ -169,10 +170,30 @@ static void take_results(Execution *e)
     e->job.complete = true;
 }
 
+/* Whether integrated gradients leave too much unexplained, and there is time for twice the steps.
+ * The gaps are the last result. */
+static bool needs_more_steps(const Execution *e)
+{
+    const double small_gap = 0.01, time_factor = 2.5;
+    const Explanation *explanation = e->request.explanation;
+    const Reply *reply = &e->job.reply;
+    double now = system_seconds();
+    if (!explanation || explanation->steps >= explanation->most_steps ||
+        now + time_factor * (now - e->run_start) > e->deadline.at)
+        return false;
+    const Tensor *gaps = &reply->results[reply->result_count - 1].tensor;
+    bool is_large = false;
+    for (int i = 0; i < gaps->shape.dim[0]; i++)
+        is_large |= element_number(gaps->dtype, gaps->data, (size_t)i) >= small_gap;
+    return is_large;
+}
+
 static void go_on(Execution *e)
 {
     if (e->plan->stage)
         begin_next_stage(e);
+    else if (needs_more_steps(e))
+        e->replanning = REPLANS_FINER;
     else
         take_results(e);
 }
@@ -211,18 +232,20 @@ static void after_run(void *argument)
 
 typedef struct {
     Execution *execution;
+    Request request;
     Scope scope; /* whose failure is not the request's */
+    DeviceGroup *group;
     Plan *plan;
-} CarefulPlanning;
+} LargerPlanning;
 
-static void find_careful_plan(void *argument)
+static void find_larger_plan(void *argument)
 {
-    CarefulPlanning *c = argument;
-    Execution *e = c->execution;
-    c->plan = placement_best_plan(&e->group, &c->scope, &e->request, &e->deadline);
-    plan_check_cost(c->plan, &c->scope, &e->engine->config);
+    LargerPlanning *l = argument;
+    const Execution *e = l->execution;
+    l->plan = placement_best_plan(&l->group, &l->scope, &l->request, &e->deadline);
+    plan_check_cost(l->plan, &l->scope, &e->engine->config);
     if (execution_may_wait(e))
-        plan_check_kernels(c->plan, &c->scope, &e->engine->config);
+        plan_check_kernels(l->plan, &l->scope, &e->engine->config);
 }
 
 static void free_scope(void *scope)
@@ -230,20 +253,40 @@ static void free_scope(void *scope)
     scope_free(scope);
 }
 
-/* A careful plan is larger. If it would pass a limit, the results that there are stand. */
+/* Takes the plan for a changed request. If that would pass a limit, it returns false, and the
+ * results that there are stand. */
+static bool take_larger_plan(Execution *e, Request request)
+{
+    LargerPlanning *l =
+        scope_copy(e->scope, &(LargerPlanning){e, request, .group = e->group}, sizeof *l);
+    scope_defer(e->scope, free_scope, &l->scope);
+    if (!scope_try(&l->scope, find_larger_plan, l)) {
+        if (l->scope.error.code != ERR_LIMIT_EXCEEDED)
+            scope_fail_with(e->scope, &l->scope.error);
+        return false;
+    }
+    e->request = request;
+    e->group = l->group;
+    execution_take_plan(e, l->plan);
+    return true;
+}
+
 static void plan_carefully(Execution *e)
 {
-    CarefulPlanning *c = scope_copy(e->scope, &(CarefulPlanning){e}, sizeof *c);
-    scope_defer(e->scope, free_scope, &c->scope);
-    e->request.careful = true;
-    if (scope_try(&c->scope, find_careful_plan, c)) {
-        execution_take_plan(e, c->plan);
-        return;
-    }
-    if (c->scope.error.code != ERR_LIMIT_EXCEEDED)
-        scope_fail_with(e->scope, &c->scope.error);
-    e->request.careful = false;
-    go_on(e);
+    Request careful = e->request;
+    careful.careful = true;
+    if (!take_larger_plan(e, careful))
+        go_on(e);
+}
+
+static void plan_finer(Execution *e)
+{
+    Request finer = e->request;
+    Explanation *explanation = scope_copy(e->scope, finer.explanation, sizeof *explanation);
+    explanation->steps *= 2;
+    finer.explanation = explanation;
+    if (!take_larger_plan(e, finer))
+        take_results(e);
 }
 
 /* A caller's thread must not wait for a plan or its kernels. */
@@ -258,9 +301,11 @@ static void run_stages(void *argument)
     Execution *e = argument;
     while (!e->job.complete && can_go_on_here(e)) {
         if (e->replanning) {
-            bool carefully = e->replanning == REPLANS_CAREFULLY;
+            void (*replan)(Execution *) = e->replanning == REPLANS_CAREFULLY ? plan_carefully
+                                          : e->replanning == REPLANS_FINER   ? plan_finer
+                                                                             : plan_again;
             e->replanning = KEEPS_PLAN;
-            (carefully ? plan_carefully : plan_again)(e);
+            replan(e);
             continue;
         }
         end_phase(e, &e->job.profile.queue);

@@ -16,10 +16,11 @@ typedef struct {
     int stages;
     Plan *plan, *first_plan;
     bool cold; /* it is the first of its plan to be queued, so it will do the compiling */
-    /* It has run, but needs another plan: a careful one, or that of another group. */
-    enum { KEEPS_PLAN, REPLANS_CAREFULLY, REPLANS_FOR_GROUP } replanning;
+    /* It has run, but needs another plan: a careful one, that of another group, or one that
+     * integrates in more steps. */
+    enum { KEEPS_PLAN, REPLANS_CAREFULLY, REPLANS_FOR_GROUP, REPLANS_FINER } replanning;
     Run run;
-    double phase_start;
+    double phase_start, run_start;
 } Execution;
 
 static inline Execution *execution_of(const void *task)

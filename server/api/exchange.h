@@ -63,6 +63,7 @@ struct Exchange {
     const char *body;   /* followed by SCANNER_PADDING NUL bytes, unless it was spooled */
     size_t body_length;
     LIST(Header) request_headers;
+    LIST(Header) arguments; /* of the query string, decoded */
 
     int status; /* 200 unless a step sets it */
     Text reply;

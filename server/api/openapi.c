@@ -41,17 +41,25 @@ static void write_members(Text *json, const cJSON *object)
         write_member(json, member);
 }
 
-static void write_content(Text *json, const char *schema, bool binary)
+/* The media types that a route's body or reply may have besides JSON, each after a comma. */
+static const char *other_types(const cJSON *entry, bool of_body)
+{
+    if (json_get(entry, "pictures"))
+        return of_body ? ",\"image/png\":{},\"image/jpeg\":{}" : ",\"image/png\":{}";
+    return json_get(entry, "binary") ? ",\"application/octet-stream\":{}" : "";
+}
+
+static void write_content(Text *json, const char *schema, const char *others)
 {
     if (strchr(schema, '/'))
         text_printf(json, "\"content\":{\"%s\":{\"schema\":{\"type\":\"string\"}}}", schema);
     else
         text_printf(json, "\"content\":{\"application/json\":{\"schema\":{" SCHEMA_REF "}}%s}",
-                    schema, binary ? ",\"application/octet-stream\":{}" : "");
+                    schema, others);
 }
 
 static void write_response(Text *json, const char *status, const char *meaning, const char *schema,
-                           bool binary)
+                           const char *others)
 {
     text_printf(json,
                 "\"%s\":{\"description\":\"%s\",\"headers\":{\"X-Request-Id\":{\"$ref\":"
@@ -59,7 +67,7 @@ static void write_response(Text *json, const char *status, const char *meaning, 
                 status, meaning,
                 *status == '5' ? ",\"Retry-After\":{\"$ref\":\"#/components/headers/RetryAfter\"}"
                                : "");
-    write_content(json, schema, binary);
+    write_content(json, schema, others);
     text_add(json, *status == '5' ? "}" : "},");
 }
 
@@ -68,12 +76,11 @@ static void write_responses(Text *json, const Route *route, const cJSON *entry)
     const char *reply = json_text(entry, "reply", NULL), *error = PROTOCOLS[route->protocol].error;
     text_add(json, "\"responses\":{");
     if (reply)
-        write_response(json, "200", "Success", reply, json_get(entry, "binary"));
+        write_response(json, "200", "Success", reply, other_types(entry, false));
     if (reply && json_get(entry, "creates"))
-        write_response(json, "201", "Created", reply, false);
-    write_response(json, "4XX", "The request is wrong, not allowed or past a limit", error, false);
-    write_response(json, "5XX", "A failure (500), overload (503) or the deadline (504)", error,
-                   false);
+        write_response(json, "201", "Created", reply, "");
+    write_response(json, "4XX", "The request is wrong, not allowed or past a limit", error, "");
+    write_response(json, "5XX", "A failure (500), overload (503) or the deadline (504)", error, "");
     text_add(json, "}");
 }
 
@@ -93,7 +100,7 @@ static void write_operation(Text *json, const Route *route, const cJSON *entry, 
     if (json_get(entry, "body")) {
         text_printf(json, ",\"requestBody\":{\"required\":%s,",
                     json_get(entry, "bodyOptional") ? "false" : "true");
-        write_content(json, json_text(entry, "body", ""), json_get(entry, "binary"));
+        write_content(json, json_text(entry, "body", ""), other_types(entry, true));
         text_add(json, "}");
     }
     text_add(json, ",");

@@ -372,19 +372,62 @@ bool image_has_signature(const uint8_t *file, size_t length)
     return is_png(file, length) || (length >= 2 && file[0] == 0xff && file[1] == 0xd8);
 }
 
+/* A photograph is far larger than its tensor, so it goes into a scope that is freed early. */
+static Picture decode(Scope *scratch, const uint8_t *file, size_t length, int64_t unpacked)
+{
+    errno = 0;
+    scratch->at = scratch->parent->at;
+    bool png = is_png(file, length);
+    if (!image_has_signature(file, length))
+        scope_fail(scratch, ERR_INVALID_TENSOR, "the image is neither a PNG nor a JPEG");
+    Picture picture = (png ? read_png : read_jpeg)(scratch, file, length, unpacked);
+    const uint8_t *exif = png ? png_exif(scratch, file, &length) : file;
+    return upright(picture, orientation_of(exif, length));
+}
+
 Tensor image_read(Scope *scope, const uint8_t *file, size_t length, const ImageOptions *options,
                   int64_t *unpacked)
 {
-    errno = 0;
-    bool png = is_png(file, length);
-    if (!image_has_signature(file, length))
-        scope_fail(scope, ERR_INVALID_TENSOR, "the image is neither a PNG nor a JPEG");
-    Scope *scratch = scope_child(scope); /* a photograph is far larger than its tensor */
-    scratch->at = scope->at;
-    Picture picture = (png ? read_png : read_jpeg)(scratch, file, length, *unpacked);
-    const uint8_t *exif = png ? png_exif(scratch, file, &length) : file;
-    picture = upright(picture, orientation_of(exif, length));
-    Tensor tensor = resize(scope, scratch, picture, options, unpacked);
+    Scope *scratch = scope_child(scope);
+    Tensor tensor =
+        resize(scope, scratch, decode(scratch, file, length, *unpacked), options, unpacked);
     scope_free(scratch);
     return tensor;
+}
+
+Backdrop image_backdrop(Scope *scope, const uint8_t *file, size_t length,
+                        const ImageOptions *options, int longest)
+{
+    Scope *scratch = scope_child(scope);
+    Picture p = decode(scratch, file, length, 0);
+    double shrink = fmin(1, (double)longest / MAX(p.height, p.width));
+    ImageOptions grey = PLAIN_IMAGE;
+    grey.channels = 1;
+    grey.high = 1;
+    grey.height = (int)fmax(round(shrink * p.height), 1);
+    grey.width = (int)fmax(round(shrink * p.width), 1);
+    Tensor shades = resize(scope, scratch, p, &grey, &(int64_t){0});
+    scope_free(scratch);
+
+    int height = options->height ? options->height : p.height,
+        width = options->width ? options->width : p.width;
+    double rows = resized_side(p.height, height, p.width, width, options),
+           columns = resized_side(p.width, width, p.height, height, options);
+    return (Backdrop){shades, floor((rows - height) / 2) / rows * grey.height,
+                      floor((columns - width) / 2) / columns * grey.width,
+                      height / rows * grey.height, width / columns * grey.width};
+}
+
+void image_write_png(Text *file, const uint8_t *pixels, int height, int width)
+{
+    png_image image = {.version = PNG_IMAGE_VERSION,
+                       .width = (png_uint_32)width,
+                       .height = (png_uint_32)height,
+                       .format = PNG_FORMAT_RGB,
+                       .flags = PNG_IMAGE_FLAG_FAST};
+    png_alloc_size_t length = PNG_IMAGE_PNG_SIZE_MAX(image);
+    require(file,
+            png_image_write_to_memory(&image, text_room(file, length), &length, 0, pixels, 0, NULL),
+            ERR_UNAVAILABLE, "the PNG could not be written: %s", image.message);
+    file->length += length;
 }

@@ -1,4 +1,4 @@
-/* PNG and JPEG files as tensors. */
+/* PNG and JPEG files as tensors, and pixels as PNG files. */
 #pragma once
 
 #include "engine/engine.h"
@@ -20,3 +20,16 @@ bool image_has_signature(const uint8_t *file, size_t length);
  * whichever are more. */
 Tensor image_read(Scope *scope, const uint8_t *file, size_t length, const ImageOptions *options,
                   int64_t *unpacked);
+
+/* A picture to draw on, and the part of it that a model saw, in pixels. */
+typedef struct {
+    Tensor shades; /* float32 [1, height, width, 1], from 0 to 1 */
+    double top, left, height, width;
+} Backdrop;
+
+/* The whole of a file that image_read() has taken with these options. It shrinks if a side is
+ * longer than `longest`. */
+Backdrop image_backdrop(Scope *scope, const uint8_t *file, size_t length,
+                        const ImageOptions *options, int longest);
+/* Adds a PNG of 8-bit RGB pixels. */
+void image_write_png(Text *file, const uint8_t *pixels, int height, int width);

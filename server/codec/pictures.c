@@ -53,14 +53,29 @@ bool pictures_are_pending(const Input *input)
     return input->tensor.shape.rank < 0;
 }
 
+/* Sets the file's length to that of the bytes. */
+static const uint8_t *bytes_of(Scope *scope, PictureFile *file)
+{
+    const uint8_t *bytes = (const uint8_t *)file->bytes;
+    scope->at = file->path;
+    return image_has_signature(bytes, file->length)
+               ? bytes
+               : payload_decode_base64(scope, file->bytes, &file->length);
+}
+
 static Tensor decode_file(Scope *scope, PictureFile file, const ImageOptions *options,
                           int64_t *pixels)
 {
-    const uint8_t *bytes = (const uint8_t *)file.bytes;
-    scope->at = file.path;
-    if (!image_has_signature(bytes, file.length))
-        bytes = payload_decode_base64(scope, file.bytes, &file.length);
+    const uint8_t *bytes = bytes_of(scope, &file);
     return image_read(scope, bytes, file.length, options, pixels);
+}
+
+Backdrop pictures_backdrop(Scope *scope, const Input *input, int example, int longest)
+{
+    const Pending *pending = input->source;
+    PictureFile file = pending->files.at[example];
+    const uint8_t *bytes = bytes_of(scope, &file);
+    return image_backdrop(scope, bytes, file.length, &pending->options, longest);
 }
 
 Tensor pictures_decode(Scope *scope, const Input *input, int64_t *pixels)

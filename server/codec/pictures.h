@@ -27,6 +27,9 @@ bool pictures_are_pending(const Input *input);
 /* `pixels` counts those of the request's images. */
 Tensor pictures_decode(Scope *scope, const Input *input, int64_t *pixels);
 
-/* The same for all the inputs of a request. */
+/* One picture of an input that was pending, to draw on. */
+Backdrop pictures_backdrop(Scope *scope, const Input *input, int example, int longest);
+
+/* For all the inputs of a request. */
 bool request_has_pictures(const Request *request);
 void request_decode_pictures(Scope *scope, const Request *request);

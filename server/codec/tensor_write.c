@@ -124,10 +124,12 @@ static void write_base64(Text *json, const Tensor *tensor)
 {
     size_t length;
     const void *bytes = tensor_pack(json->scope, tensor, &length);
-    text_add(json, "\"");
-    char *first = text_room(json, base64_encoded_length(length));
-    json->length += (size_t)(base64_encode(first, bytes, length) - first);
-    text_add(json, "\"");
+    base64_quote(json, bytes, length);
+}
+
+void tensor_write_data(Text *json, const Tensor *tensor)
+{
+    write_list(json, tensor->dtype, tensor->data, number_count(tensor), false);
 }
 
 void tensor_write(Text *json, const Tensor *tensor, bool base64)
@@ -144,7 +146,7 @@ void tensor_write(Text *json, const Tensor *tensor, bool base64)
         if (base64)
             write_base64(json, tensor);
         else
-            write_list(json, tensor->dtype, tensor->data, number_count(tensor), false);
+            tensor_write_data(json, tensor);
     }
     text_add(json, "}");
 }

@@ -8,6 +8,8 @@
 size_t tensor_write_bound(const Tensor *tensor, bool base64);
 /* {"dtype", "shape"}, with "data" or "b64" if the tensor has data. */
 void tensor_write(Text *json, const Tensor *tensor, bool base64);
+/* Only its "data". */
+void tensor_write_data(Text *json, const Tensor *tensor);
 
 /* An empty tensor passes every limit on bytes, but its nested form may be of any length. This fails
  * for one that is too long. */

@@ -49,6 +49,15 @@ static enum MHD_Result note_header(void *argument, enum MHD_ValueKind kind, cons
     return MHD_YES;
 }
 
+static enum MHD_Result note_argument(void *argument, enum MHD_ValueKind kind, const char *name,
+                                     const char *value)
+{
+    (void)kind;
+    Exchange *exchange = argument;
+    PUSH(exchange->scope, exchange->arguments, (Header){name, value ? value : ""});
+    return MHD_YES;
+}
+
 /* The body's length, or 0 if it comes in chunks. A proxy could read an ambiguous one another way,
  * and take part of the body for the next request. The library would let that pass. */
 static size_t read_framing(Call *call)
@@ -154,6 +163,7 @@ static void admit(void *argument)
     Exchange *exchange = &call->exchange;
     const Access *access = &call->server->access;
     MHD_get_connection_values(call->library, MHD_HEADER_KIND, note_header, exchange);
+    MHD_get_connection_values(call->library, MHD_GET_ARGUMENT_KIND, note_argument, exchange);
     const char *id = exchange_header(exchange, "X-Request-Id"),
                *origin = exchange_header(exchange, "Origin");
     if (id && is_sane_id(id))

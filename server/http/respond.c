@@ -108,7 +108,8 @@ static int list_common_headers(const Call *call, Header *headers)
     if (call->shared_with) {
         *next++ = (Header){"Access-Control-Allow-Origin", call->shared_with};
         *next++ = (Header){"Access-Control-Expose-Headers",
-                           "X-Request-Id, Retry-After, Inference-Header-Content-Length"};
+                           "X-Request-Id, Retry-After, Inference-Header-Content-Length, "
+                           "X-Explanation"};
     }
     if (call->unread || call->server->stopping || call->connection->surplus)
         *next++ = (Header){"Connection", "close"};

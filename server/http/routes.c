@@ -1,6 +1,7 @@
 #include "server/http/routes.h"
 
 #include "server/api/routes.h"
+#include "server/explain/route.h"
 #include "server/http/metrics_page.h"
 #include "server/protocols/open_inference/routes.h"
 #include "server/protocols/tf_serving/routes.h"
@@ -22,6 +23,7 @@ const Route ROUTES[] = {
     {"GET", "/v1/devices", route_devices},
     {"GET", "/v1/models", route_models},
     {"POST", "/v1/models/{model}{version}:run", route_run, .needs_model = true},
+    {"POST", "/v1/models/{model}{version}:explain", route_explain, .needs_model = true},
     {"GET", "/v1/models/{model}{version}/graph", route_model_graph, .needs_model = true},
     {"PUT", "/v1/models/{model}", route_model_put, .writes = true},
     {"PUT", "/v1/models/{model}/{file}.onnx", route_model_upload, .writes = true, .spools = true},

@@ -8,7 +8,7 @@ from tests.bench.job import Answer, Case, Job
 
 SAMPLES = 200  # elements of each tensor that are compared with a formula
 # Relative L2 error. One ReLU that rounds the other way can move a deep network's gradient by 6e-3.
-TOLERANCES = {"outputs": 1e-3, "gradients": 2e-2}
+TOLERANCES = {"outputs": 1e-3, "gradients": 2e-2, "attributions": 2e-2}
 
 
 def against_formula(case: Case, answer: Answer) -> None:

@@ -25,7 +25,8 @@ class Case:
 
 def read_run(reply: bytes) -> Answer:
     sections = json.loads(reply)
-    return {f"{section}/{name}": decode(tensor) for section in ("outputs", "gradients")
+    return {f"{section}/{name}": decode(tensor)
+            for section in ("outputs", "gradients", "attributions")
             for name, tensor in sections.get(section, {}).items()}
 
 

@@ -8,6 +8,7 @@ from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import repeat
 from math import exp
 from pathlib import Path
 from statistics import NormalDist
@@ -20,6 +21,7 @@ from tests.bench.tensors import Json, pack, packed, uniform
 
 OUTPUT, EMBEDDINGS = "y", "embeddings"
 BATCH, BATCH_LENGTH, HEADER_BYTES = 16, 32, 512
+PATH_STEPS = 50  # Captum's default
 RUNTIMES = ("onnxruntime", "openvino")
 
 
@@ -39,6 +41,7 @@ class Published:
     heads: int = 0  # of its attention
     trained: bool = False  # it has a job for the gradients of all its weights
     quantised: bool = False
+    steps_at_once: int = 0  # that suit Captum best, if it is a classifier to explain
 
     @property
     def inputs(self) -> list[str]:
@@ -50,11 +53,14 @@ MODELS = {
     "minilm": replace(MINILM, trained=True),
     "minilm-int8": replace(MINILM, quantised=True),
     "distilbert": Published("distilbert/distilbert-base-uncased-finetuned-sst-2-english",
-                            "AutoModelForSequenceClassification", usual_lengths(), 12),
+                            "AutoModelForSequenceClassification", usual_lengths(), 12,
+                            steps_at_once=50),
     "bert": Published("google-bert/bert-base-uncased", "AutoModel", (384, 384), 12),
-    "resnet18": Published("resnet18.a1_in1k", trained=True),
-    "resnet50": Published("microsoft/resnet-50", "AutoModelForImageClassification"),
-    "vit": Published("google/vit-base-patch16-224", "AutoModelForImageClassification", heads=12),
+    "resnet18": Published("resnet18.a1_in1k", trained=True, steps_at_once=5),
+    "resnet50": Published("microsoft/resnet-50", "AutoModelForImageClassification",
+                          steps_at_once=2),
+    "vit": Published("google/vit-base-patch16-224", "AutoModelForImageClassification", heads=12,
+                     steps_at_once=5),
 }
 
 Raw = tuple[bytes, list[int], str]  # a tensor's bytes, shape and dtype
@@ -127,6 +133,14 @@ def jobs_of(name: str, model: Published, folder: Path) -> Iterator[Job]:
         source = EMBEDDINGS if model.lengths else model.inputs[0]
         yield variant("gradient", gradients_by([source]), peers=("pytorch",),
                       program="published_gradient", baseline=forward.name)
+    if model.steps_at_once:
+        fields = {"outputs": [], "wrt": model.inputs[:1], "steps": PATH_STEPS}
+        yield variant("explain", {}, bodies=2, alone=True, route=f"/v1/models/{name}:explain",
+                      make=partial(run_case, model=model, lengths=repeat(BATCH_LENGTH),
+                                   fields=fields),
+                      peers=("captum",), program="integrated_gradients",
+                      settings={"name": name, "steps": PATH_STEPS,
+                                "steps_at_once": model.steps_at_once})
     if model.trained:
         yield variant("weights", {}, make=partial(training_case, model=model, folder=folder / name),
                       connections=4, bodies=2, peers=("pytorch",), program="published_weights",

@@ -17,7 +17,7 @@ from tests.bench.published import MODELS
 from tests.bench.tensors import Json
 
 PYTHON_PEERS = {"onnxruntime": "onnxruntime", "openvino": "openvino", "pytorch": "torch",
-                "jax": "jax"}  # their packages
+                "jax": "jax", "captum": "captum"}  # their packages
 PEERS = [*PYTHON_PEERS, "tfjs-wasm"]
 CACHE_VARIABLES = ("XDG_CACHE_HOME", "MESA_SHADER_CACHE_DIR", "__GL_SHADER_DISK_CACHE_PATH")
 

@@ -3,6 +3,7 @@
 #                    compares the models of forms.py with ONNX Runtime
 # make pytorch-test  exports models with PyTorch, and compares with it (ARCHITECTURES: their names)
 # make keras-test    does the same with Keras and tf2onnx
+# make captum-test   compares :explain with Captum, on models from Hugging Face
 #
 # Each installs what it needs from PyPI, in the folder ONNX_TOOLS.
 
@@ -15,7 +16,7 @@ onnx_install = { test -x $(ONNX_PYTHON) || python3 -m venv '$(ONNX_TOOLS)'; } &&
 # These four expect a product to wrap around. The specification and ONNX Runtime saturate it.
 MISTAKEN := qlinearmatmul_.D_int8
 
-.PHONY: onnx-test pytorch-test keras-test
+.PHONY: onnx-test pytorch-test keras-test captum-test
 onnx-test:
 	+$(call install_and_build,scripts frameworks)
 	@$(call onnx_install,onnxruntime)
@@ -38,3 +39,9 @@ keras-test:
 	@$(call onnx_install,tensorflow==2.19.1 keras tf2onnx)
 	$(ONNX_PYTHON) -m tests.onnx.export_tensorflow $(BUILD)/onnx/keras
 	$(ONNX_PYTHON) -m tests.onnx.compare $(BUILD)/onnx/keras --binary $(BUILD)/gradserve $(ARGS)
+
+captum-test:
+	+$(call install_and_build,scripts frameworks)
+	@$(call onnx_install,captum timm torch transformers)
+	$(ONNX_PYTHON) -m tests.onnx.against_captum $(BUILD)/onnx/published \
+		--binary $(BUILD)/gradserve $(ARGS)

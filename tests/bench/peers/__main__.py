@@ -18,7 +18,7 @@ from tests.bench.peers import httpd
 from tests.bench.tensors import Json
 
 MODULES = {"pytorch": "with_torch", "jax": "with_jax", "onnxruntime": "with_onnx",
-           "openvino": "with_openvino"}
+           "openvino": "with_openvino", "captum": "with_captum"}
 
 
 def work(spec: Json, index: int, channel: socket.socket) -> NoReturn:

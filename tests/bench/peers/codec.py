@@ -19,7 +19,7 @@ orjson = import_module("orjson") if find_spec("orjson") else None
 b64 = import_module("pybase64") if find_spec("pybase64") else base64
 
 Array = Any  # of NumPy or of a peer
-# From a request's inputs to its outputs and then its gradients, each in the request's order.
+# From a request's inputs to its outputs, gradients and attributions, each in the request's order.
 Program = Callable[..., Sequence[Array]]
 
 
@@ -48,7 +48,8 @@ def answer(program: Program, body: memoryview) -> bytes:
     results = iter(program(*map(read_tensor, request["inputs"].values())))
     packed, parts = request.get("encoding") == "b64", []
     for opening, names in ((b'{"outputs":{', request["outputs"]),
-                           (b'},"gradients":{', request.get("gradients", {}).get("wrt", ()))):
+                           (b'},"gradients":{', request.get("gradients", {}).get("wrt", ())),
+                           (b'},"attributions":{', request.get("wrt", ()))):
         parts.append(opening)
         for i, name in enumerate(names):
             parts.append(b'%b"%b":' % (b"," if i else b"", name.encode()))

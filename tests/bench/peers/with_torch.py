@@ -237,13 +237,13 @@ class Replayed:
         return [pinned.numpy() for pinned in self.pinned]
 
 
-def build(spec: Json) -> Program:
+def build(spec: Json, make: Callable[[Json], Program] | None = None) -> Program:
     warnings.filterwarnings("ignore", "The given NumPy array is not writable")
     os.environ["TORCHINDUCTOR_FREEZING"] = str(int(spec["program"] in ("forward", "transformer")))
     torch.set_num_threads(spec["threads"])
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.benchmark = True
-    program = globals()[spec["program"]](spec)
+    program = (make or globals()[spec["program"]])(spec)
     if spec["gpu"]:
         return Replayed(program)
     return lambda *arrays: [result.numpy() for result in program(*map(torch.from_numpy, arrays))]

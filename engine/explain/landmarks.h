@@ -1,0 +1,17 @@
+/* Finds the tensors that an explanation is about. It reads primitives, so it serves every format.
+ */
+#pragma once
+
+#include "engine/ops/network.h"
+
+/* The name of the node whose first output this is, apart from its shape. Otherwise NULL. */
+const char *landmark_name(const Network *network, const Node *node);
+
+/* If y is a softmax or a sigmoid, returns its input in y's shape, and names the function. Otherwise
+ * it returns y. */
+Node *landmark_logits(Graph *g, Node *y, const char **function);
+
+/* By node id, the axis of the channels in each node of `order` that is an image. Otherwise 0. */
+const int *landmark_channel_axes(Graph *g, NodeList order);
+/* The name of the last image among these nodes that has a height and a width, or NULL. */
+const char *landmark_last_image(Graph *g, const Network *network, NodeList order);

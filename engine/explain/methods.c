@@ -1,0 +1,225 @@
+/* Every method takes the gradient of the targets' scores at some points:
+ *
+ *     saliency               |gradient at x|
+ *     input x gradient       x * gradient at x
+ *     SmoothGrad             the mean of |gradient at x + noise|
+ *     integrated gradients   (x - b) * the integral of the gradient on the line from b to x
+ *
+ * The last two are written for one point, as a function of its number. vmap makes that a slice of
+ * several points, and a loop adds up the slices. So a model needs no free batch axis, and neither
+ * the plan nor its memory grows with the steps. */
+#include "engine/explain/methods.h"
+
+#include "engine/explain/quadrature.h"
+#include "engine/graph/gradient.h"
+#include "engine/graph/vmap.h"
+#include "engine/ops/call.h"
+
+#include <math.h>
+
+/* Sums and differences are not taken in 16 bits. */
+static Node *widened(Graph *g, Node *x)
+{
+    return cast(g, x, DTYPES[x->dtype].held_as);
+}
+
+static NodeList list_of(Graph *g, int count)
+{
+    return (NodeList){NEW(g->scope, Node *, count), count, count};
+}
+
+static NodeList values_of(const Attribution *a)
+{
+    NodeList xs = list_of(a->g, a->features.count);
+    for (int i = 0; i < xs.count; i++)
+        xs.at[i] = a->features.at[i].x;
+    return xs;
+}
+
+Node *attribution_target_scores(const Attribution *a, Node *scores)
+{
+    Graph *g = a->g;
+    return squeeze(g, sum(g, only_if(g, a->chosen, widened(g, scores)), AXIS(1)), AXIS(1));
+}
+
+/* The scores with other values in place of xs. */
+static Node *scores_at(const Attribution *a, NodeList xs, Node *const *values)
+{
+    Node *scores = a->scores;
+    substitute(a->g, (NodeList){&scores, 1}, xs, values);
+    return scores;
+}
+
+Node *attribution_baseline_scores(const Attribution *a)
+{
+    NodeList baselines = list_of(a->g, a->features.count);
+    for (int i = 0; i < baselines.count; i++)
+        baselines.at[i] = a->features.at[i].baseline;
+    return attribution_target_scores(a, scores_at(a, values_of(a), baselines.at));
+}
+
+static NodeList gradients_of(Graph *g, Node *of, NodeList marks)
+{
+    NodeList gradients = list_of(g, marks.count);
+    vjp(g, of, like(g, of, 1), marks.at, marks.count, gradients.at);
+    for (int i = 0; i < marks.count; i++)
+        gradients.at[i] = widened(g, gradients.at[i]);
+    return gradients;
+}
+
+/* The gradient by each of xs, when they have these values. */
+static NodeList gradients_at(const Attribution *a, NodeList xs, Node *const *values)
+{
+    Graph *g = a->g;
+    NodeList marks = list_of(g, xs.count);
+    for (int i = 0; i < xs.count; i++)
+        marks.at[i] = mark(g, cast(g, values[i], xs.at[i]->dtype));
+    return gradients_of(g, attribution_target_scores(a, scores_at(a, xs, marks.at)), marks);
+}
+
+/* The points in a slice. A power of two where it can be, so that twice the steps need no other
+ * kernels. */
+static int slice_size(const Attribution *a, NodeList terms, Node *number)
+{
+    NodeList order = graph_reachable_since(a->g, terms.at, terms.count, (NodeList){&number, 1});
+    Table varying = dependents_of(a->g, order, (NodeList){&number, 1}, false);
+    double elements = 1;
+    for (int i = 0; i < terms.count; i++)
+        elements += terms.at[i]->size;
+    for (int n = 0; n < order.count; n++)
+        if (node_get(&varying, order.at[n]) &&
+            (order.at[n]->kind == NODE_CONTRACT || order.at[n]->kind == NODE_TRACE))
+            elements += order.at[n]->size;
+    int steps = a->explanation->steps, most = 1;
+    while (most < steps && 2 * most * elements <= a->slice_elements)
+        most *= 2;
+    int slices = CEIL_DIV(steps, most), size = CEIL_DIV(steps, slices);
+    /* A smaller slice is better than many points that are computed only to be dropped. */
+    while (size > 1 && ROUND_UP(steps, size) - steps > steps / 16)
+        size--;
+    return size;
+}
+
+/* Replaces each term, which is a function of the point's number, by its sum over all points. */
+static void sum_over_points(const Attribution *a, NodeList terms, Node *number)
+{
+    Graph *g = a->g;
+    int steps = a->explanation->steps, size = slice_size(a, terms, number);
+    for (int i = 0; i < terms.count && steps % size; i++)
+        terms.at[i] = only_if(g, less(g, number, like(g, number, steps)), terms.at[i]);
+    Loop loop = loop_begin(g, CEIL_DIV(steps, size));
+    Node *numbers = add(g, positions(g, SHAPE(size)), scale(g, loop_step(&loop), size));
+    vmap(g, size, terms, (NodeList){&number, 1}, &numbers);
+    for (int i = 0; i < terms.count; i++)
+        terms.at[i] = loop_fold(&loop, FN_add, squeeze(g, sum(g, terms.at[i], AXIS(0)), AXIS(0)));
+    loop_end(&loop, terms, (NodeList){0});
+}
+
+static Node *point_number(Graph *g)
+{
+    return mark(g, fill(g, DT_INT32, SCALAR, 0));
+}
+
+static Node *entry_at(Graph *g, const double *entries, int count, DType dtype, Node *number)
+{
+    Tensor table = tensor_convert(g->scope, &(Tensor){DT_FLOAT64, SHAPE(count), (Word *)entries},
+                                  DTYPES[dtype].held_as);
+    return row_at(g, constant(g, &table), number);
+}
+
+static void integrate_gradients(const Attribution *a)
+{
+    Graph *g = a->g;
+    int steps = a->explanation->steps;
+    double *shares = NEW(g->scope, double, steps), *weights = NEW(g->scope, double, steps);
+    gauss_legendre(steps, shares, weights);
+    NodeList xs = values_of(a), points = list_of(g, xs.count), changes = list_of(g, xs.count);
+    Node *number = point_number(g);
+    for (int i = 0; i < xs.count; i++) {
+        Node *start = widened(g, a->features.at[i].baseline);
+        changes.at[i] = sub(g, widened(g, xs.at[i]), start);
+        points.at[i] =
+            add(g, start, mul(g, changes.at[i], entry_at(g, shares, steps, start->dtype, number)));
+    }
+    NodeList terms = gradients_at(a, xs, points.at);
+    for (int i = 0; i < xs.count; i++)
+        terms.at[i] = mul(g, terms.at[i], entry_at(g, weights, steps, xs.at[i]->dtype, number));
+    sum_over_points(a, terms, number);
+    for (int i = 0; i < xs.count; i++)
+        a->features.at[i].attribution = mul(g, changes.at[i], terms.at[i]);
+}
+
+/* Point n has the numbers that RandomStandardNormal gives in step n of a loop. */
+static Node *normal_noise(const Attribution *a, const Node *x, double seed, Node *number)
+{
+    double sizes[MAX_AXES] = {x->size};
+    Attr attrs[] = {{"shape", {VALUE_NUMBERS, 1, .numbers = sizes}},
+                    {"seed", {VALUE_NUMBER, .number = seed}}};
+    NodeSpec spec = {.op = op_named(a->g->scope, "RandomStandardNormal"),
+                     .attrs = {attrs, isnan(seed) ? 1 : 2}};
+    Node *step = a->host->step;
+    a->host->step = number;
+    Node *noise = op_call(a->g, a->host, &spec, NULL, 0).at[0].real;
+    a->host->step = step;
+    return cast(a->g, reshape(a->g, noise, x->shape), x->dtype);
+}
+
+/* Captum's default of 1 would drown a token's vector, whose numbers are often about 0.05. */
+static Node *noise_level(const Attribution *a, const Feature *feature, Node *x)
+{
+    const double share_of_vector = 0.25;
+    Graph *g = a->g;
+    double noise = a->explanation->noise;
+    if (!isnan(noise) || feature->x->kind != NODE_GATHER)
+        return like(g, x, isnan(noise) ? 1 : noise);
+    return scale(g, apply(g, FN_sqrt, mean(g, mul(g, x, x), AXIS(2))), share_of_vector);
+}
+
+static void smooth_gradients(const Attribution *a)
+{
+    Graph *g = a->g;
+    NodeList xs = values_of(a), points = list_of(g, xs.count);
+    Node *number = point_number(g);
+    for (int i = 0; i < xs.count; i++) {
+        Node *x = widened(g, xs.at[i]),
+             *noise = normal_noise(a, x, a->explanation->seed + i, number);
+        points.at[i] = add(g, x, mul(g, noise, noise_level(a, &a->features.at[i], x)));
+    }
+    NodeList terms = gradients_at(a, xs, points.at);
+    for (int i = 0; i < xs.count; i++)
+        terms.at[i] = apply(g, FN_abs, terms.at[i]);
+    sum_over_points(a, terms, number);
+    for (int i = 0; i < xs.count; i++)
+        a->features.at[i].attribution = scale(g, terms.at[i], 1.0L / a->explanation->steps);
+}
+
+static void take_one_gradient(const Attribution *a)
+{
+    Graph *g = a->g;
+    NodeList xs = values_of(a), gradients = gradients_at(a, xs, xs.at);
+    for (int i = 0; i < xs.count; i++)
+        a->features.at[i].attribution = a->explanation->method == METHOD_SALIENCY
+                                            ? apply(g, FN_abs, gradients.at[i])
+                                            : mul(g, widened(g, xs.at[i]), gradients.at[i]);
+}
+
+void attribute_features(const Attribution *a)
+{
+    ExplainMethod method = a->explanation->method;
+    (method == METHOD_INTEGRATED_GRADIENTS ? integrate_gradients
+     : method == METHOD_SMOOTHGRAD         ? smooth_gradients
+                                           : take_one_gradient)(a);
+    for (int i = 0; i < a->features.count; i++)
+        PUSH(a->g->scope, a->g->derivatives, a->features.at[i].attribution);
+}
+
+/* Each channel counts by the mean of its gradient. */
+Node *attribute_layer(const Attribution *a, Node *layer, int channel_axis)
+{
+    Graph *g = a->g;
+    Node *score = attribution_target_scores(a, a->scores),
+         *gradient = gradients_of(g, score, (NodeList){&layer, 1}).at[0];
+    Axes space = (AXIS(layer->shape.rank) - 1) & ~AXIS(0) & ~AXIS(channel_axis);
+    Node *weighted = mul(g, widened(g, layer), mean(g, gradient, space));
+    return apply(g, FN_relu, squeeze(g, sum(g, weighted, AXIS(channel_axis)), AXIS(channel_axis)));
+}
