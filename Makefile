@@ -79,7 +79,7 @@ SCALARS := $(SCALARS),scalar/pair.glsl,scalar/gamma.glsl
 # So do their twins for 64 bits.
 SCALARS += native/scalar64.h=native/scalar64.h,native/special64.h
 SKELETONS := $(filter-out %64.h,$(wildcard shaders/*.* shaders/native/*))
-ASSETS := $(wildcard server/assets/*.* server/assets/*/*.*)
+ASSETS := $(wildcard server/assets/*.* server/assets/*/*.* server/assets/*/*/*.*)
 
 $(BUILD)/engine/compile/emit/library.o: $(BUILD)/shaders.inc
 $(BUILD)/shaders.inc: tools/embed $(SKELETONS) $(wildcard shaders/scalar/* shaders/native/*64.h)

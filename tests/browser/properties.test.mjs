@@ -19,7 +19,7 @@ const below = limit => (seed = seed * 48271 % 2147483647) % limit;
 const oneOf = choices => choices[below(choices.length)];
 
 test('every pointer into random JSON finds exactly its member', async () => {
-  const {spanOfError} = await load('source.js');
+  const {spanOfError} = await load('request/source.js');
   const WORDS = ['a', '', '0', '1', 'a/b', '~1', '~', '"', '\\', '{', ']', ',', ':', 'é😀', '\n'];
   for (let round = 0; round < 300; round++) {
     let text = '';
@@ -52,7 +52,7 @@ test('every pointer into random JSON finds exactly its member', async () => {
 });
 
 test('in a random graph no boxes overlap, and every edge leads up to its source', async () => {
-  const {layOut} = await load('layout.js');
+  const {layOut} = await load('results/layout.js');
   /** @typedef {{sources: Node[], width: number}} Node */
   /** @typedef {{node?: Node, row: number, x: number, width: number, above: Slot[]}} Slot */
   /** @type {(slot: Slot) => Node} */

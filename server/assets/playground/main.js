@@ -1,8 +1,8 @@
 // Starts the playground, and shows the page that the URL's fragment names.
 import {refreshQuietly} from './catalog.js';
 import {byId} from './dom.js';
-import {enterPicturePage} from './picture-page.js';
-import {startRequestPage} from './request-page.js';
+import {enterPicturePage} from './picture/page.js';
+import {startRequestPage} from './request/page.js';
 
 let started = false;
 

@@ -1,8 +1,8 @@
 // What an image classifier's graph tells of it, and the requests that explain its choice.
-import {imageAxes, isFloat} from './tensor.js';
-import {lookUp, namesIn} from './wire.js';
+import {imageAxes, isFloat} from '../tensor.js';
+import {lookUp, namesIn} from '../wire.js';
 
-/** @import {ModelGraph, Port, Reply, RunRequest, WireNode} from './wire.js' */
+/** @import {ModelGraph, Port, Reply, RunRequest, WireNode} from '../wire.js' */
 /** @typedef {{image: string, range?: number[]}} Picture */
 
 const PASSES_ON = ['Identity', 'IdentityN', 'Functional', 'Model', 'Sequential', 'Reshape',

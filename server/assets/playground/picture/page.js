@@ -1,19 +1,19 @@
 // The page that classifies a picture, and shows where the model looks.
-import {call, latestOnly, messageOf} from './api.js';
-import {modelPath, modelTitle, refreshCatalog, watchModels} from './catalog.js';
+import {call, latestOnly, messageOf} from '../api.js';
+import {modelPath, modelTitle, refreshCatalog, watchModels} from '../catalog.js';
 import {chosenClass, showClasses} from './classes.js';
 import {Classifier, classifierPorts} from './classifier.js';
-import {copyAsCurl} from './curl.js';
-import {byId, html, setOptions} from './dom.js';
-import {shortened} from './format.js';
+import {copyAsCurl} from '../curl.js';
+import {byId, html, setOptions} from '../dom.js';
+import {shortened} from '../format.js';
 import {
   blankPicture, clearHeat, decodePicture, drawFace, pictureSides, showHeat, showPicture,
 } from './picture.js';
-import {recall, remember} from './storage.js';
-import {isFloat, valuesOf} from './tensor.js';
+import {recall, remember} from '../storage.js';
+import {isFloat, valuesOf} from '../tensor.js';
 
 /** @import {Picture} from './classifier.js' */
-/** @import {ModelEntry, Reply, RunRequest} from './wire.js' */
+/** @import {ModelEntry, Reply, RunRequest} from '../wire.js' */
 
 const page = byId('picture-page'), problem = byId('picture-problem');
 const modelList = byId('model', 'select'), layerList = byId('layer', 'select');

@@ -1,11 +1,11 @@
 // Where a request's time went: its phases, and its kernels beside the graph that they cover.
 import {diagramOf} from './diagram.js';
-import {byId, html, meter, note, tinted} from './dom.js';
-import {amount, count, duration, shortened} from './format.js';
+import {byId, html, meter, note, tinted} from '../dom.js';
+import {amount, count, duration, shortened} from '../format.js';
 import {graphOf} from './graph.js';
 
 /** @import {GraphNode} from './graph.js' */
-/** @import {Kernel, ModelGraph, Reply, RunRequest} from './wire.js' */
+/** @import {Kernel, ModelGraph, Reply, RunRequest} from '../wire.js' */
 
 const MOST_NODES = 400, MOST_KERNELS = 300, MOST_NAMES = 12;
 

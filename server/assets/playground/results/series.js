@@ -1,10 +1,10 @@
 // Decides which lines a reply holds, which share a chart, and what they are plotted against.
-import {bracketed} from './format.js';
-import {coordinates, sizeOf} from './tensor.js';
-import {namesIn} from './wire.js';
+import {bracketed} from '../format.js';
+import {coordinates, sizeOf} from '../tensor.js';
+import {namesIn} from '../wire.js';
 
-/** @import {Tensor} from './tensor.js' */
-/** @import {RunRequest} from './wire.js' */
+/** @import {Tensor} from '../tensor.js' */
+/** @import {RunRequest} from '../wire.js' */
 
 /**
  * @typedef {{name: string, values: ArrayLike<number>, tensor?: Tensor}} Series

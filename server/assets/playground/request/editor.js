@@ -1,7 +1,7 @@
 // A textarea with clear letters, over a copy of its text that has the colours, the line numbers
 // and the mark of an error. Typing, undo, selection and Tab are thus the browser's own.
-import {ops} from './catalog.js';
-import {byId, html} from './dom.js';
+import {ops} from '../catalog.js';
+import {byId, html} from '../dom.js';
 import {TOKENS} from './source.js';
 
 /** @import {Span} from './source.js' */

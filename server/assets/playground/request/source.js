@@ -1,6 +1,6 @@
 // Reads the text of a request, which may be broken, and finds places in it.
 
-/** @import {RunRequest} from './wire.js' */
+/** @import {RunRequest} from '../wire.js' */
 /** @typedef {{start: number, end: number}} Span */
 
 /** A string, which may lack its closing quote; or punctuation; or any other word. */

@@ -1,9 +1,9 @@
 // Tensors as tables, a page at a time. Vectors of one length stand side by side.
-import {html} from './dom.js';
-import {bracketed, count} from './format.js';
-import {coordinates, elementText, sizeOf, titleOf, typeOf} from './tensor.js';
+import {html} from '../dom.js';
+import {bracketed, count} from '../format.js';
+import {coordinates, elementText, sizeOf, titleOf, typeOf} from '../tensor.js';
 
-/** @import {Tensor} from './tensor.js' */
+/** @import {Tensor} from '../tensor.js' */
 
 /**
  * @typedef {{length: number, label: (index: number) => string}} Axis

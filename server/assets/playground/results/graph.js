@@ -1,7 +1,7 @@
 // Joins a request, its model and its profile into one graph, whose nodes know their kernels.
-import {lookUp, namesIn} from './wire.js';
+import {lookUp, namesIn} from '../wire.js';
 
-/** @import {Kernel, ModelGraph, RunRequest} from './wire.js' */
+/** @import {Kernel, ModelGraph, RunRequest} from '../wire.js' */
 
 /**
  * `order` is 0 for the node's value, 1 for its gradient, and so on.

@@ -1,7 +1,7 @@
 // Requests to start from.
-import {imageAxes, isFloat, sizeOf} from './tensor.js';
+import {imageAxes, isFloat, sizeOf} from '../tensor.js';
 
-/** @import {ModelEntry, Port} from './wire.js' */
+/** @import {ModelEntry, Port} from '../wire.js' */
 /** @typedef {{title: string, about: string, text: string}} Example */
 
 /** @type {Example[]} */

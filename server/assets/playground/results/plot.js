@@ -1,8 +1,8 @@
 // A chart as SVG, with a legend that hides lines and reads out values.
-import {html, note, setOptions, svg, tinted} from './dom.js';
-import {count, rounded, shortened} from './format.js';
+import {html, note, setOptions, svg, tinted} from '../dom.js';
+import {count, rounded, shortened} from '../format.js';
 import {scaleOf} from './scale.js';
-import {rangeOf} from './tensor.js';
+import {rangeOf} from '../tensor.js';
 
 /** @import {Chart, Series} from './series.js' */
 

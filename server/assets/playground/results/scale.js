@@ -1,5 +1,5 @@
 // Maps values to pixels, and picks round values for the ticks.
-import {rounded} from './format.js';
+import {rounded} from '../format.js';
 
 /**
  * `at` is not finite for a value that has no place.

@@ -1,16 +1,16 @@
 // Shows a reply in the view that suits it, or in the one that the user chose.
-import {byId, html, note} from './dom.js';
-import {amount, count} from './format.js';
+import {byId, html, note} from '../dom.js';
+import {amount, count} from '../format.js';
 import {imageOf, layoutOf} from './image.js';
 import {plotOf} from './plot.js';
 import {chartsOf} from './series.js';
-import {TOKENS} from './source.js';
+import {TOKENS} from '../request/source.js';
 import {scalarsOf, tablesOf} from './table.js';
-import {tensorsOf, titleOf} from './tensor.js';
+import {tensorsOf, titleOf} from '../tensor.js';
 
 /** @import {Chart} from './series.js' */
-/** @import {Tensor} from './tensor.js' */
-/** @import {Reply, RunRequest} from './wire.js' */
+/** @import {Tensor} from '../tensor.js' */
+/** @import {Reply, RunRequest} from '../wire.js' */
 
 const MOST_TENSORS = 48, LONGEST_JSON = 100000;
 

@@ -1,10 +1,10 @@
 // A tensor as an image, one slice at a time.
 import {HEAT, SIGNED, colourAt, gradientOf, paintPixels} from './colours.js';
-import {html, note} from './dom.js';
-import {bracketed, rounded} from './format.js';
-import {coordinates, elementText, rangeOf, sizeOf, titleOf, typeOf} from './tensor.js';
+import {html, note} from '../dom.js';
+import {bracketed, rounded} from '../format.js';
+import {coordinates, elementText, rangeOf, sizeOf, titleOf, typeOf} from '../tensor.js';
 
-/** @import {Tensor} from './tensor.js' */
+/** @import {Tensor} from '../tensor.js' */
 /** @typedef {{outer: number[], height: number, width: number, inner: number[]}} Layout */
 
 const MOST_PIXELS_ACROSS = 768;

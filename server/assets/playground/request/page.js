@@ -1,18 +1,18 @@
 // The page with the editor: choosing, running and copying a request.
-import {Refusal, call, latestOnly, messageOf, send} from './api.js';
-import {modelPath, modelTitle, refreshQuietly, watchModels} from './catalog.js';
-import {copyAsCurl} from './curl.js';
-import {byId, html, setOptions} from './dom.js';
+import {Refusal, call, latestOnly, messageOf, send} from '../api.js';
+import {modelPath, modelTitle, refreshQuietly, watchModels} from '../catalog.js';
+import {copyAsCurl} from '../curl.js';
+import {byId, html, setOptions} from '../dom.js';
 import {editor} from './editor.js';
 import {EXAMPLES, examplesFor} from './examples.js';
-import {count, duration} from './format.js';
-import {showProfile} from './profile.js';
-import {forgetView, showOversized, showResults} from './results.js';
+import {count, duration} from '../format.js';
+import {showProfile} from '../results/profile.js';
+import {forgetView, showOversized, showResults} from '../results/results.js';
 import {lineAt, prepare, spanOfError} from './source.js';
-import {recall, remember} from './storage.js';
-import {parseReply} from './tensor.js';
+import {recall, remember} from '../storage.js';
+import {parseReply} from '../tensor.js';
 
-/** @import {ModelEntry, ModelGraph, Reply} from './wire.js' */
+/** @import {ModelEntry, ModelGraph, Reply} from '../wire.js' */
 
 /** Parsing a longer reply would freeze the tab, or end it. */
 const LONGEST_REPLY = 64 << 20;

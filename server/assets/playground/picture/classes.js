@@ -1,7 +1,7 @@
 // The top classes of a picture, and the choice of one to explain.
-import {byId, html, meter, setOptions} from './dom.js';
-import {rounded} from './format.js';
-import {rangeOf} from './tensor.js';
+import {byId, html, meter, setOptions} from '../dom.js';
+import {rounded} from '../format.js';
+import {rangeOf} from '../tensor.js';
 
 const TOP = 5;
 

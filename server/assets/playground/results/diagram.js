@@ -1,6 +1,6 @@
 // Draws a graph. A node has the colour of its kernel, and a badge for each kernel that covers it.
-import {svg, tinted} from './dom.js';
-import {shortened} from './format.js';
+import {svg, tinted} from '../dom.js';
+import {shortened} from '../format.js';
 import {layOut} from './layout.js';
 
 /** @import {GraphNode, Work} from './graph.js' */
