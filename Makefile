@@ -80,6 +80,7 @@ SCALARS := $(SCALARS),scalar/pair.glsl,scalar/gamma.glsl
 SCALARS += native/scalar64.h=native/scalar64.h,native/special64.h
 SKELETONS := $(filter-out %64.h,$(wildcard shaders/*.* shaders/native/*))
 ASSETS := $(wildcard server/assets/*.* server/assets/*/*.* server/assets/*/*/*.*)
+MANUAL_PAGES := README.md $(wildcard docs/*.md)
 
 $(BUILD)/engine/compile/emit/library.o: $(BUILD)/shaders.inc
 $(BUILD)/shaders.inc: tools/embed $(SKELETONS) $(wildcard shaders/scalar/* shaders/native/*64.h)
@@ -87,9 +88,10 @@ $(BUILD)/shaders.inc: tools/embed $(SKELETONS) $(wildcard shaders/scalar/* shade
 	@tools/embed shaders $(SCALARS) $(SKELETONS:shaders/%=%) > $@
 
 $(BUILD)/server/api/assets.o: $(BUILD)/assets.inc
-$(BUILD)/assets.inc: tools/embed $(ASSETS)
+$(BUILD)/assets.inc: tools/embed $(ASSETS) $(MANUAL_PAGES)
 	@mkdir -p $(@D)
 	@tools/embed server/assets $(ASSETS:server/assets/%=%) > $@
+	@tools/embed . $(foreach page,$(MANUAL_PAGES),playground/$(page)=$(page)) >> $@
 
 # The parser of ONNX files.
 $(filter $(BUILD)/engine/formats/onnx/%,$(ENGINE)): $(BUILD)/schema.pb-c.h

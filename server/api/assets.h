@@ -1,4 +1,5 @@
-/* The files under server/assets/, which the build embeds. */
+/* The files under server/assets/, which the build embeds. It adds README.md and the manual's pages
+ * as playground/README.md and playground/docs/NAME.md. */
 #pragma once
 
 /* The text of a file, by its path there, or NULL. */

@@ -1,4 +1,5 @@
-/* The playground's files: the page at the root, and what it loads under /playground/. */
+/* The playground's files: the page at the root, and what it loads under /playground/, which
+ * includes the manual's pages. */
 #include "server/api/assets.h"
 #include "server/api/routes.h"
 
@@ -11,6 +12,7 @@ static const struct {
     {".js", "text/javascript; charset=utf-8"},
     {".css", "text/css; charset=utf-8"},
     {".svg", "image/svg+xml"},
+    {".md", "text/plain; charset=utf-8"},
 };
 
 /* The page holds the key and shows text from requests and models. So it may reach only this server,

@@ -51,11 +51,29 @@ pageTest('without a key it shows the refusal, and asks again on the next run', a
   await page.waitForSelector('.plot .line');
 });
 
+pageTest('after a cancelled dialog, buttons take the key and the request runs', async page => {
+  for (const button of ['#enter-key', '#problem button']) {
+    await page.getByRole('button', {name: 'Cancel'}).click();
+    await settled(page);
+    await page.click(button);
+    await enterKey(page, KEY);
+    await page.waitForSelector('.plot .line');
+    await page.waitForSelector('#target :text("squares:run")', {state: 'attached'});
+    await page.click('#forget-key');
+    await page.reload();
+  }
+});
+
+pageTest('the manual needs no key', page => page.waitForSelector('#manual h2'), {path: '#manual'});
+
 pageTest('the picture page asks too, and again after a refusal', async page => {
   await page.waitForSelector('#key:focus');
   await page.keyboard.press('Escape');
   await page.getByText(/needs the header/).waitFor();
   await page.click('#sample');
+  await page.waitForSelector('#key:focus');
+  await page.keyboard.press('Escape');
+  await page.click('#picture-problem button');
   await enterKey(page, KEY);
   await page.getByText(/^Saliency for/).waitFor();
 }, {path: '#picture'});

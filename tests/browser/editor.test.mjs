@@ -1,6 +1,8 @@
 // The editor: its examples, errors, targets and curl commands.
 import assert from 'node:assert/strict';
-import {run, runCopiedCurl, runInShell, settled, startForTests, texts} from './harness.mjs';
+import {
+  holdNext, run, runCopiedCurl, runInShell, settled, startForTests, texts,
+} from './harness.mjs';
 import {squaresModel} from './squares.mjs';
 
 const {server, pageTest} = await startForTests();
@@ -11,6 +13,7 @@ await server.put('double', {
 
 pageTest('every example runs, and opens in the view that suits it', async page => {
   const seen = [];
+  await settled(page);
   for (const label of await texts(page, '#example option')) {
     await page.selectOption('#example', {label});
     await settled(page);
@@ -36,6 +39,7 @@ const FAULTS = [
   '\uFEFF{"inputs": «\'x\'»}',
   '{"inputs": {"x": [1, 2«]»\n\n',
   '{"inputs": {"x": «True»}, "outputs": "x"}',
+  `{"inputs": {"x": «True»},${'\n'.repeat(200)}"outputs": "x"}`,
   `{"inputs": {"x": [${'1, '.repeat(20000)}«"one"»]}, "outputs": "x"}`,
 ];
 
@@ -45,6 +49,7 @@ pageTest('an error is marked at its place', async page => {
     await run(page, before + marked + after);
     const label = `${fault.slice(0, 100)}: ${await page.textContent('#problem')}`;
     assert.equal((await texts(page, '#painted mark')).join('\n'), marked, label);
+    await page.locator('#editor').evaluate(frame => frame.scrollTo(0, frame.scrollTop ? 0 : 1e6));
     await page.getByRole('button', {name: `Go to line ${before.split('\n').length}`}).click();
     const selected = await page.locator('#source:focus[aria-invalid=true]').evaluate(
       (/** @type {HTMLTextAreaElement} */ field) => [field.selectionStart, field.selectionEnd]);
@@ -83,16 +88,21 @@ pageTest('the op beside the caret is described', async page => {
   assert.match(await page.innerText('#hint'), /^Multiply\(a, b\) /);
 });
 
-pageTest('edits outlast another example and a reload, until Reset', async page => {
-  const original = await page.inputValue('#source'), edited = original.replace('Sigmoid', 'Tanh');
-  await run(page, edited);
-  await page.selectOption('#example', {index: 2});
-  await page.reload();
-  assert.match(await page.inputValue('#source'), /hessian/);
-  await page.selectOption('#example', {index: 0});
-  assert.equal(await page.inputValue('#source'), edited);
-  await page.click('#reset');
-  assert.equal(await page.inputValue('#source'), original);
+pageTest('an op is found by its name, another spelling or what it does', async page => {
+  await page.waitForSelector('#device:not(:empty)');
+  await page.fill('#source', '{"op": "TopK"}');
+  await page.click('#look-up');
+  await page.waitForSelector('#op-search:focus');
+  assert.match(await page.innerText('#op-list li'), /^TopK\(x, k=/);
+  for (const [words, op] of [['log_softmax', 'LogSoftmax'], ['mul', 'Multiply'], ['SUM(', 'Sum'],
+    ['inverse sine', 'Asin']]) {
+    await page.fill('#op-search', words);
+    assert.ok((await page.innerText('#op-list li')).startsWith(`${op}(`), words);
+  }
+  await page.fill('#op-search', 'no such thing');
+  assert.match(await page.innerText('#op-list'), /No op/);
+  await page.click('#ops-manual');
+  await page.waitForSelector('#manual [data-anchor=elementwise]');
 });
 
 pageTest('a page that opens on a broken request still lists the models', async page => {
@@ -100,6 +110,7 @@ pageTest('a page that opens on a broken request still lists the models', async p
   await page.reload();
   await page.waitForSelector('#painted mark');
   await page.waitForSelector('#device:not(:empty)');
+  await page.waitForSelector('#target option:nth-child(2)', {state: 'attached'});
   assert.deepEqual(await texts(page, '#target option'), ['/v1/run', 'double:run', 'squares:run']);
 });
 
@@ -111,7 +122,7 @@ pageTest('a stored model is a target, with requests made for it', async page => 
   await page.selectOption('#target', {label: 'squares:run'});
   await settled(page);
   assert.equal(await page.locator('#results canvas').count(), 1);
-  assert.match(await page.innerText('#results'), /Not in this view: scores/);
+  assert.match(await page.innerText('#results'), /^scores\nred\n33.3%/);
   assert.deepEqual(await texts(page, '.node .name'), [
     'picture', 'ordered', 'mixed', 'bright', 'pooled', 'logits', 'scores', 'top_output',
     'gradients']);
@@ -136,6 +147,7 @@ pageTest('the copied curl command gives the same reply in a shell', async page =
 });
 
 pageTest('without a clipboard the command is shown, selected', async page => {
+  await settled(page);
   await page.evaluate(() => Object.defineProperty(navigator, 'clipboard', {}));
   await page.click('#curl');
   await page.waitForSelector('#command:focus');
@@ -145,8 +157,7 @@ pageTest('without a clipboard the command is shown, selected', async page => {
 
 pageTest('a late reply does not replace a newer one', async page => {
   await settled(page);
-  /** @type {Promise<import('playwright-core').Route>} */
-  const held = new Promise(resolve => page.route('**/v1/run', resolve, {times: 1}));
+  const {held} = await holdNext(page, '**/v1/run');
   await page.click('#run');
   const route = await held, dropped = page.waitForEvent('requestfailed');
   await run(page, {inputs: {newer: 7}, outputs: 'newer'});

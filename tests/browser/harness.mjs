@@ -1,5 +1,7 @@
-// Starts servers and Chromium. GRADSERVE_BINARY and CHROMIUM name their programs.
+// Starts servers and Chromium. GRADSERVE_BINARY and CHROMIUM name their programs, and
+// BROWSER_TIMEOUT_MS says how long a step may wait.
 import assert from 'node:assert/strict';
+import {Buffer} from 'node:buffer';
 import {execFile, execFileSync, spawn} from 'node:child_process';
 import {once} from 'node:events';
 import {mkdtemp, rm} from 'node:fs/promises';
@@ -10,9 +12,9 @@ import {after, test} from 'node:test';
 import {promisify} from 'node:util';
 import {chromium} from 'playwright-core';
 
-/** @import {Browser, BrowserContextOptions, Page} from 'playwright-core' */
+/** @import {Browser, BrowserContextOptions, Page, Route} from 'playwright-core' */
 
-const TIMEOUT_MS = 120000;
+const TIMEOUT_MS = Number(process.env.BROWSER_TIMEOUT_MS ?? 120000);
 
 /**
  * A server on a free port of loopback, with no models. Its `url` ends in a slash.
@@ -135,6 +137,40 @@ export async function run(page, request) {
   await page.press('#source', 'Control+Enter');
   await settled(page);
 }
+
+/**
+ * Drops or pastes a file.
+ * @param {Page} page
+ * @param {string} name
+ * @param {Buffer | string} content
+ * @param {boolean} paste
+ */
+export const dropFile = (page, name, content, paste = false) => page.evaluate(
+  ({bytes, name, paste}) => {
+    const data = new DataTransfer(), init = {bubbles: true, cancelable: true};
+    data.items.add(new File([new Uint8Array(bytes)], name));
+    document.body.dispatchEvent(paste ? new ClipboardEvent('paste', {...init, clipboardData: data})
+      : new DragEvent('drop', {...init, dataTransfer: data}));
+  }, {bytes: [...Buffer.from(content)], name, paste});
+
+/**
+ * Holds back the next request to a matching URL, until its route is continued.
+ * @param {Page} page
+ * @param {string} url
+ * @returns {Promise<{held: Promise<Route>}>} Resolves once the hold is in place.
+ */
+export function holdNext(page, url) {
+  return new Promise(ready => {
+    /** @type {Promise<Route>} */
+    const held = new Promise(hold => page.route(url, hold, {times: 1}).then(() => ready({held})));
+  });
+}
+
+/**
+ * Makes the page look at the server's models again, as coming back to its window does.
+ * @param {Page} page
+ */
+export const refocus = page => page.evaluate(() => dispatchEvent(new Event('focus')));
 
 /**
  * @param {Page} page

@@ -34,11 +34,12 @@ const node = (op, output, inputs, lists = {}) =>
   message(...repeated(1, inputs), [2, output], [4, op], ...repeated(5, Object.entries(lists).map(
     ([name, values]) => message([1, name], ...repeated(8, values), [20, LIST_OF_INTEGERS]))));
 
-/** @type {(name: string, rank: number) => Buffer} */
-const freeTensor = (name, rank) => message([1, name], [2, message([1, message([1, FLOAT32],
-  [2, message(...repeated(1, Array.from({length: rank}, () => message())))])])]);
+/** @type {(name: string, shape: number[]) => Buffer} */
+const tensor = (name, shape) => message([1, name], [2, message([1, message([1, FLOAT32],
+  [2, message(...repeated(1, shape.map(size => size < 0 ? message() : message([1, size]))))])])]);
 
-function modelFile() {
+/** @param {number} channels The size that its input declares for them. */
+export function modelFile(channels = 3) {
   const filter = Buffer.from(Float32Array.of(20, 0, 0, 0, 0, 20, 0, 20, 0).buffer);
   const graph = message(
     ...repeated(1, [
@@ -49,7 +50,7 @@ function modelFile() {
       node('Flatten', 'logits', ['means']),
     ]),
     [5, message(...repeated(1, [3, 3, 1, 1]), [2, FLOAT32], [8, 'filter'], [9, filter])],
-    [11, freeTensor('pixel_values', 4)], [12, freeTensor('logits', 2)]);
+    [11, tensor('pixel_values', [-1, channels, -1, -1])], [12, tensor('logits', [-1, -1])]);
   return message([7, graph], [8, message([2, 18])]);
 }
 
@@ -61,7 +62,7 @@ function modelFile() {
 export async function writeSquaresExport(models, name) {
   const draft = `${models}/.${name}`;
   await mkdir(draft);
-  await writeFile(`${draft}/model.onnx`, modelFile());
+  await writeFile(`${draft}/model.onnx`, modelFile(-1));
   await writeFile(`${draft}/config.json`,
     JSON.stringify({id2label: {0: 'red', 1: 'blue', 2: 'green'}}));
   await writeFile(`${draft}/preprocessor_config.json`,

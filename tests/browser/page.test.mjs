@@ -117,19 +117,15 @@ pageTest('a narrow screen never scrolls sideways', async page => {
     spilling: Array.from(document.querySelectorAll('header, .card'))
       .filter(part => part.scrollWidth > part.clientWidth).map(part => part.id || part.tagName),
   })), {width: 320, spilling: []}, place);
+  await settled(page);
   for (const label of await texts(page, '#example option')) {
     await page.selectOption('#example', {label});
     await settled(page);
     await check(label);
   }
   await visitEverything(page, LONG, check);
+  await page.click('[href="#manual"]');
+  await page.click('#contents :text("API")');
+  await page.waitForSelector('[data-anchor=errors]');
+  await check('the manual');
 }, {viewport: {width: 320, height: 640}, colorScheme: 'dark'});
-
-pageTest('it works where the browser keeps no storage', async page => {
-  await page.addInitScript(() => Object.defineProperty(window, 'sessionStorage', {get() {
-    throw new DOMException('storage is off', 'SecurityError');
-  }}));
-  await page.reload();
-  await run(page, {inputs: {x: 7}, outputs: 'x'});
-  assert.deepEqual(await texts(page, 'tbody td'), ['7']);
-});

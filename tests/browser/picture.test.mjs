@@ -2,7 +2,9 @@
 import assert from 'node:assert/strict';
 import {Buffer} from 'node:buffer';
 import {mkdir, writeFile} from 'node:fs/promises';
-import {coloursAt, runCopiedCurl, settled, startForTests, texts} from './harness.mjs';
+import {
+  coloursAt, holdNext, runCopiedCurl, settled, startForTests, texts,
+} from './harness.mjs';
 import {writeSquaresExport} from './onnx.mjs';
 import {BLUE, ELSEWHERE, RED, giveFile, squaresModel, squaresPicture} from './squares.mjs';
 
@@ -38,7 +40,7 @@ async function expectHeatAt(page, place, places = [RED, BLUE, ...ELSEWHERE], sha
 }
 
 pictureTest('with no classifier the page says why, and notices when one comes', async page => {
-  assert.match(await page.innerText('#no-model:visible'), /make emotion/);
+  assert.match(await page.innerText('#no-model:visible'), /make emotion MODELS=DIR/);
   await mkdir(`${server.models}/broken`);
   await writeFile(`${server.models}/broken/model.json`, '{');
   await server.put('plain', {inputs: {x: {shape: [2]}}, outputs: ['x']});
@@ -79,6 +81,38 @@ pictureTest('Grad-CAM follows the class and the layer', async page => {
   assert.ok(await beside() < 30);
   const {reply} = await runCopiedCurl(page);
   assert.deepEqual(reply.outputs['explain/heat'].shape, [1, 16, 24, 1]);
+});
+
+pictureTest('nothing of the last picture stands beside a new one', async page => {
+  await server.put('a', squaresModel());
+  await giveFile(page, await squaresPicture(page));
+  await page.getByRole('button', {name: 'blue'}).click();
+  await settled(page);
+  const {held} = await holdNext(page, '**/v1/models/a/graph');
+  await page.click('#sample');
+  const route = await held;
+  assert.doesNotMatch(await page.innerText('#picture-page'), /squares\.png|red|blue/);
+  assert.ok(await page.isHidden('#overlay'));
+  await route.continue();
+  await settled(page);
+  assert.equal(await page.getAttribute('#classes button', 'aria-pressed'), 'true');
+});
+
+pictureTest('the chosen class outlasts a change of Black or White', async page => {
+  await server.put('a', squaresModel());
+  await giveFile(page, await squaresPicture(page));
+  await page.getByRole('button', {name: 'blue'}).click();
+  await page.fill('#white', '2');
+  await page.press('#white', 'Enter');
+  await expectHeatAt(page, BLUE);
+  assert.match(await page.innerText('#classes [aria-pressed=true]'), /^blue/);
+});
+
+pictureTest('the Request page lists the models after the Picture page', async page => {
+  await page.waitForSelector('#drop');
+  await page.click('[href="#request"]');
+  await settled(page);
+  assert.ok((await texts(page, '#target option')).includes('a:run'));
 });
 
 pictureTest('each model gets its own range', async page => {

@@ -1,7 +1,7 @@
 // Replies as plots, tables, images and graphs.
 import assert from 'node:assert/strict';
 import {readFile} from 'node:fs/promises';
-import {coloursAt, run, settled, startForTests, texts} from './harness.mjs';
+import {coloursAt, holdNext, refocus, run, settled, startForTests, texts} from './harness.mjs';
 
 /** @import {Page} from 'playwright-core' */
 
@@ -58,6 +58,76 @@ pageTest('the page opens on a plot of a function and its three derivatives', asy
     ['2.31', '1.099', '-0.008462', '-0.07686']);
   await page.getByRole('checkbox', {name: 'd2y'}).uncheck();
   assert.equal((await plottedLines(page)).length, 3);
+});
+
+pageTest('a tap reads a value, which stays once the finger is lifted', async page => {
+  await run(page, echo({y: [5, 7, 9], m: [[1, 2], [3, 4]]}));
+  await view(page, 'Plot');
+  await page.locator('.plot').first().tap();
+  assert.equal(await page.textContent('.legend .reading'), '7');
+  await view(page, 'Image');
+  await page.tap('#results canvas', {position: {x: 10, y: 10}});
+  assert.equal(await page.textContent('p.reading'), '[0, 0] = 1');
+}, {hasTouch: true, isMobile: true, viewport: {width: 390, height: 800}});
+
+pageTest('what is set in a view outlasts a run, but not another example', async page => {
+  const rows = Array.from({length: 60}, (_, i) => i + 1);
+  const request = echo({a: rows, b: rows, c: rows, m: Array(3).fill(Array(9).fill(rows))});
+  await run(page, request);
+  await page.getByLabel('Slice').fill('2');
+  await view(page, 'Table');
+  await page.getByLabel('From row').fill('55');
+  await view(page, 'Plot');
+  await page.getByRole('checkbox', {name: 'b', exact: true}).uncheck();
+  await page.getByLabel('Log scale').check();
+  await page.getByLabel('Against').last().selectOption({label: 'c'});
+  await run(page, request);
+  assert.deepEqual(await texts(page, '.legend label:has(:checked) b'), ['a']);
+  await page.waitForSelector('.plot .line', {state: 'attached'});
+  assert.equal(await page.locator('.plot .line').count(), 1);
+  assert.ok(await page.getByLabel('Log scale').isChecked());
+  await view(page, 'Table');
+  assert.equal(await page.textContent('tbody td'), '56');
+  await view(page, 'Image');
+  assert.equal(await page.getByLabel('Slice').inputValue(), '2');
+  await page.selectOption('#example', {index: 1});
+  await run(page, request);
+  assert.equal(await page.getByLabel('Slice').inputValue(), '0');
+});
+
+pageTest('class scores have their labels, and other tensors of that size none', async page => {
+  await server.put('pets', {
+    labels: ['cat', 'dog', 'eel'], inputs: {x: {shape: [-1, 3]}},
+    nodes: [{name: 'logits', op: 'Neg', inputs: ['x']},
+      {name: 'p', op: 'Softmax', inputs: ['logits']}],
+  });
+  await refocus(page);
+  await page.selectOption('#target', 'pets');
+  await run(page, {inputs: {x: [[2, 0, 1]]}, outputs: ['p', 'logits', 'x']});
+  await view(page, 'Table');
+  assert.deepEqual(await texts(page, '.classes > div'),
+    ['dog66.5%', 'eel24.5%', 'cat9.0%', 'dog0', 'eel-1', 'cat-2']);
+  assert.deepEqual(await texts(page, 'thead th'),
+    ['cat', 'dog', 'eel', 'cat', 'dog', 'eel', '0', '1', '2']);
+  await view(page, 'Plot');
+  await page.press('.plot', 'End');
+  assert.match(await page.innerText('[aria-live].reading'), /= 2: eel$/);
+});
+
+pageTest('results are marked after an edit, and never stand beside another example', async page => {
+  await run(page, echo({x: 7}));
+  assert.equal(await page.textContent('#outdated'), '');
+  await page.keyboard.type(']');
+  assert.match(await page.innerText('#outdated'), /before your edit/);
+  await page.selectOption('#example', {index: 1});
+  await settled(page);
+  const {held} = await holdNext(page, '**/v1/run');
+  await page.selectOption('#example', {index: 0});
+  assert.equal(await page.innerText('#results'), 'Running…');
+  await (await held).continue();
+  await settled(page);
+  assert.match(await page.innerText('#results'), /^There are none/);
+  assert.ok(await page.isHidden('#kernels-card'));
 });
 
 pageTest('a gradient is plotted against its input, and breaks at NaN', async page => {

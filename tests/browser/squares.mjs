@@ -2,6 +2,7 @@
 // mean of what is bright in the red channel, so it depends on the red square's pixels and no
 // others. The same goes for "blue". Nothing is symmetric, to catch a swap or a flip of the axes.
 import {Buffer} from 'node:buffer';
+import {dropFile} from './harness.mjs';
 
 /** @import {Page} from 'playwright-core' */
 
@@ -47,18 +48,13 @@ export async function squaresPicture(page, type = 'image/png') {
 }
 
 /**
- * Drops or pastes a file.
+ * Drops or pastes a file, and waits until the Picture page names it.
  * @param {Page} page
  * @param {Buffer} bytes
  * @param {{name?: string, paste?: boolean}} [options]
  */
 export async function giveFile(page, bytes, {name = 'squares.png', paste = false} = {}) {
-  await page.evaluate(({bytes, name, paste}) => {
-    const data = new DataTransfer(), init = {bubbles: true, cancelable: true};
-    data.items.add(new File([new Uint8Array(bytes)], name));
-    document.body.dispatchEvent(paste ? new ClipboardEvent('paste', {...init, clipboardData: data})
-      : new DragEvent('drop', {...init, dataTransfer: data}));
-  }, {bytes: [...bytes], name, paste});
+  await dropFile(page, name, bytes, paste);
   await page.waitForFunction(name => ['#original-caption', '#picture-problem']
     .some(id => document.querySelector(id)?.textContent?.includes(name)), name);
 }

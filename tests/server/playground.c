@@ -18,6 +18,9 @@ TEST(the_playground_s_files_need_no_key_and_carry_their_type_and_a_policy)
         {"/playground/main.js", "main.js", "text/javascript; charset=utf-8"},
         {"/playground/page.css", "page.css", "text/css; charset=utf-8"},
         {"/playground/icon.svg", "icon.svg", "image/svg+xml"},
+        {"/playground/request/page.js", "request/page.js", "text/javascript; charset=utf-8"},
+        {"/playground/README.md", "README.md", "text/plain; charset=utf-8"},
+        {"/playground/docs/api.md", "docs/api.md", "text/plain; charset=utf-8"},
     };
     start_server("--api-key secret");
     for (int i = 0; i < COUNT_OF(FILES); i++) {

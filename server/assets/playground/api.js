@@ -1,7 +1,10 @@
 // Calls the server that the page came from, under whatever prefix a proxy gives it.
-import {askForKey, currentKey} from './key.js';
+import {currentKey, replaceKey} from './key.js';
 
-/** @typedef {{body?: string, signal?: AbortSignal, quiet?: boolean, sent?: () => void}} Options */
+/**
+ * @typedef {{method?: string, body?: string | Blob, signal?: AbortSignal, quiet?: boolean,
+ *   sent?: () => void}} Options
+ */
 
 /** An error reply. `path` is a JSON Pointer into the request. */
 export class Refusal extends Error {
@@ -17,6 +20,9 @@ export class Refusal extends Error {
   }
 }
 
+/** @param {unknown} error */
+export const isForbidden = error => error instanceof Refusal && error.code === 'forbidden';
+
 /** @param {string} path */
 export const urlOf = path => new URL(`../${path}`, import.meta.url).href;
 
@@ -30,8 +36,8 @@ export const messageOf = error => error instanceof Error ? error.message : `${er
 const asBytes = text => String.fromCharCode(...new TextEncoder().encode(text));
 
 /**
- * POSTs the body, or GETs if there is none. Unless it is `quiet`, a 401 asks for the key and
- * tries again. `sent` is called at each try.
+ * By default it POSTs the body, or GETs if there is none. Unless it is `quiet`, a 401 asks for the
+ * key and tries again. `sent` is called at each try.
  * @param {string} path
  * @param {Options} options
  * @returns {Promise<Response>}
@@ -40,13 +46,13 @@ export async function send(path, options = {}) {
   const {body, signal, quiet} = options, key = currentKey();
   options.sent?.();
   const response = await fetch(urlOf(path), {
-    method: body === undefined ? 'GET' : 'POST', body, signal,
+    method: options.method ?? (body === undefined ? 'GET' : 'POST'), body, signal,
     headers: key ? {Authorization: `Bearer ${asBytes(key)}`} : {},
   }).catch(() => {
     throw new Error('The server did not answer. Is it still running?');
   });
   if (response.ok) return response;
-  if (response.status === 401 && !quiet && (key !== currentKey() || await askForKey())) {
+  if (response.status === 401 && !quiet && (key !== currentKey() || await replaceKey())) {
     return send(path, options);
   }
   const reply = await response.json().catch(() => null);

@@ -1,41 +1,62 @@
 // What the server offers: its devices, ops and models.
-import {call} from './api.js';
+import {call, isForbidden} from './api.js';
 import {byId} from './dom.js';
 
-/** @import {ModelEntry, Op} from './wire.js' */
+/** @import {ModelEntry, ModelGraph, Op} from './wire.js' */
 
-/** @type {Map<string, Op>} */
-export const ops = new Map();
+/** @type {Op[]} */
+export let ops = [];
 
-/** @type {((models: ModelEntry[]) => void)[]} */
+/** @type {ModelEntry[]} As last listed, with an entry for each version. */
+export let models = [];
+
+/** @type {(() => void)[]} */
 const watchers = [];
-let lastListing = '', timer = 0;
+let lastListing = '', timer = 0, asked = 0, answered = 0;
 
-/** @param {(models: ModelEntry[]) => void} watcher Is called whenever the listing changes. */
+/** @param {() => void} watcher Is called whenever the listing changes. */
 export const watchModels = watcher => watchers.push(watcher);
 
 /**
- * A model's URL, with a version only where there is a choice.
- * @param {ModelEntry} model
- * @param {ModelEntry[]} models
+ * The models that are ready, by target. The target NAME is a model's highest version, so it stays
+ * valid as versions come and go. Where there is a choice, NAME/versions/N is a target too.
  */
-export function modelPath(model, models) {
-  const several = models.some(other => other !== model && other.name === model.name);
-  const version = several ? `/versions/${model.version}` : '';
-  return `v1/models/${encodeURIComponent(model.name)}${version}`;
+export function readyTargets() {
+  const ready = models.filter(model => model.state === 'ready');
+  return new Map([...new Set(ready.map(model => model.name))].flatMap(name => {
+    const versions = ready.filter(model => model.name === name)
+      .sort((a, b) => b.version - a.version);
+    /** @type {[string, ModelEntry][]} */
+    const pinned = versions.map(model => [`${name}/versions/${model.version}`, model]);
+    return [[name, versions[0]], ...versions.length > 1 ? pinned : []];
+  }));
 }
 
+/** @param {string} target */
+export const modelName = target => target.split('/')[0];
+
+/** @param {string} target */
+export const modelPath = target =>
+  `v1/models/${target.split('/').map(encodeURIComponent).join('/')}`;
+
 /**
- * @param {string} path
- * @returns {string} The model's name and any version.
+ * @param {string} target
+ * @param {AbortSignal} signal
+ * @returns {Promise<ModelGraph | undefined>} Undefined for a key that may run it but not read it.
  */
-export const modelTitle = path => decodeURIComponent(path.replace('v1/models/', ''));
+export const graphOfModel = (target, signal) =>
+  call(`${modelPath(target)}/graph`, {signal}).catch(error => {
+    if (!isForbidden(error)) throw error;
+  });
+
+/** @param {boolean} quiet Whether to fail rather than ask for the key. */
+export async function loadOps(quiet) {
+  if (!ops.length) ({ops} = await call('v1/ops', {quiet}));
+}
 
 async function describeServer() {
-  /** @type {[{ops: Op[]}, {devices: {name: string}[]}]} */
-  const [table, {devices}] =
-    await Promise.all([call('v1/ops', {quiet: true}), call('v1/devices', {quiet: true})]);
-  for (const op of table.ops) ops.set(op.name, op).set(op.alias ?? op.name, op);
+  /** @type {[{devices: {name: string}[]}, void]} */
+  const [{devices}] = await Promise.all([call('v1/devices', {quiet: true}), loadOps(true)]);
   byId('device').textContent = devices.map(device => device.name).join(', ');
 }
 
@@ -43,18 +64,22 @@ async function describeServer() {
  * Looks again every two seconds while a model loads, or the page says that it awaits one.
  * @param {boolean} quiet Whether to fail rather than ask for the key.
  */
-export async function refreshCatalog(quiet) {
+export async function refreshModels(quiet) {
+  const turn = ++asked;
   /** @type {{models: ModelEntry[]}} */
-  const {models} = await call('v1/models', {quiet});
-  const listing = JSON.stringify(models);
-  if (listing !== lastListing) watchers.forEach(watcher => watcher(models));
+  const reply = await call('v1/models', {quiet});
+  // Replies may overtake each other.
+  if (turn < answered) return;
+  answered = turn;
+  const listing = JSON.stringify(models = reply.models);
+  if (listing !== lastListing) watchers.forEach(watcher => watcher());
   lastListing = listing;
   clearTimeout(timer);
   if (models.some(model => model.state === 'loading') || byId('no-model').offsetParent) {
     timer = setTimeout(refreshQuietly, 2000);
   }
-  if (!ops.size) await describeServer();
 }
 
-/** A failure leaves the last listing. The user's next request reports the cause. */
-export const refreshQuietly = () => refreshCatalog(true).catch(() => {});
+/** A failure leaves what was last known. The user's next request reports the cause. */
+export const refreshQuietly = () =>
+  Promise.allSettled([refreshModels(true), byId('device').textContent || describeServer()]);

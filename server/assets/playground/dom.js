@@ -44,6 +44,17 @@ export function byId(id, tag) {
   return /** @type {HTMLElementTagNameMap[Tag]} */ (document.querySelector(`${tag ?? ''}#${id}`));
 }
 
+/**
+ * @param {string} label
+ * @param {() => unknown} action
+ * @param {Attributes} attributes
+ */
+export function button(label, action, attributes = {}) {
+  const element = html('button', {type: 'button', ...attributes}, label);
+  element.onclick = action;
+  return element;
+}
+
 /** @param {string} text */
 export const note = text => html('p', {class: 'note'}, text);
 

@@ -5,7 +5,7 @@
 const values = new Map();
 
 /** @param {string} name */
-const storedName = name => `gradserve ${location.pathname} ${name}`;
+export const storedName = name => `gradserve ${location.pathname} ${name}`;
 
 /** @param {string} name */
 export function recall(name) {
@@ -19,13 +19,15 @@ export function recall(name) {
 /**
  * @param {string} name
  * @param {string | null} value
+ * @returns {boolean} Whether it will outlast a reload.
  */
 export function remember(name, value) {
   values.set(name, value);
   try {
     sessionStorage.removeItem(storedName(name));
     if (value !== null) sessionStorage.setItem(storedName(name), value);
+    return true;
   } catch {
-    // The map has it.
+    return false;
   }
 }

@@ -1,13 +1,14 @@
 // The tensors of a reply, decoded.
 import {bracketed, exact} from './format.js';
+import {namesIn} from './wire.js';
 
-/** @import {Reply, RunRequest, WireTensor} from './wire.js' */
+/** @import {ModelGraph, Reply, RunRequest, WireTensor} from './wire.js' */
 
 /**
  * `values` interleaves the parts of complex numbers, and is empty after a dry run. It rounds
- * integers of 64 bits, which `wholes` has in full.
+ * integers of 64 bits, which `wholes` has in full. `labels` name the places along the last axis.
  * @typedef {{name: string, dtype: string, shape: number[], traced: boolean,
- *   values: Float32Array | Float64Array, wholes?: ArrayLike<unknown>}} Tensor
+ *   values: Float32Array | Float64Array, wholes?: ArrayLike<unknown>, labels?: string[]}} Tensor
  */
 
 /** @param {string | undefined} dtype */
@@ -82,16 +83,41 @@ export function valuesOf(tensor) {
 }
 
 /**
+ * @param {ModelGraph | undefined} model
+ * @param {number} index
+ */
+export const labelOf = (model, index) => model?.labels?.[index] || `class ${index}`;
+
+/**
+ * The labels of a model's scores: its outputs of floats with a place for each label, and the
+ * logits that a last Softmax or Sigmoid turns into them.
+ * @param {ModelGraph | undefined} model
+ * @param {string} name
+ * @param {WireTensor} tensor
+ */
+function labelsOf(model, name, {dtype, shape}) {
+  if (!model?.labels?.length || !isFloat(dtype) || shape.at(-1) !== model.labels.length) return;
+  const outputs = model.outputs.flatMap(port => [port.name, port.alias]);
+  const sources = model.nodes
+    .filter(node => outputs.includes(node.name) && /Softmax|Sigmoid/.test(node.op))
+    .flatMap(node => namesIn(node.inputs));
+  if (![...outputs, ...sources].includes(name)) return;
+  return model.labels.map((_, index) => labelOf(model, index));
+}
+
+/**
  * @param {RunRequest} request
  * @param {Reply} reply
+ * @param {ModelGraph} [model]
  * @returns {Tensor[]}
  */
-export function tensorsOf(request, {outputs, gradients, trace}) {
+export function tensorsOf(request, {outputs, gradients, trace}, model) {
   return [outputs, gradients, trace].flatMap(section =>
     Object.entries(section ?? {}).map(([name, tensor]) => ({
       name: section === gradients ? `∂${request.gradients?.of}/∂${name}` : name,
       dtype: tensor.dtype, shape: tensor.shape, traced: section === trace, values: valuesOf(tensor),
       wholes: tensor.dtype.endsWith('int64') ? elementsOf(tensor) : undefined,
+      labels: section === outputs ? labelsOf(model, name, tensor) : undefined,
     })));
 }
 
@@ -138,3 +164,11 @@ export function imageAxes(shape) {
   if (!holdsChannels(3) && holdsChannels(1)) return {channels: 1, plane: [2, 3]};
   return holdsChannels(3) || shape[3] < 0 ? {channels: 3, plane: [1, 2]} : undefined;
 }
+
+/**
+ * The height and width of a picture for a model's input. Most classifiers are trained at 224.
+ * @param {number[]} shape
+ * @param {{plane: number[]}} axes
+ */
+export const pictureSize = (shape, {plane}) =>
+  plane.map(axis => shape[axis] > 0 ? shape[axis] : 224);

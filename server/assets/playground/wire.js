@@ -18,8 +18,9 @@
  * @typedef {{channelsFirst: boolean, size?: number[], fit: string, margin: number}} Preparation
  * @typedef {{inputs: Port[], outputs: Port[], weights: Port[], nodes: WireNode[],
  *   labels?: string[], picture?: Preparation}} ModelGraph
- * @typedef {{name: string, alias?: string, summary: string, inputs: {name: string}[],
- *   attrs: {name: string}[]}} Op
+ * @typedef {{name: string, alias?: string, summary: string,
+ *   inputs: {name: string, optional?: boolean, variadic?: boolean}[],
+ *   attrs: {name: string, type: string, default?: unknown}[]}} Op
  */
 
 /**

@@ -1,13 +1,18 @@
 // The top classes of a picture, and the choice of one to explain.
-import {byId, html, meter, setOptions} from '../dom.js';
-import {rounded} from '../format.js';
-import {rangeOf} from '../tensor.js';
-
-const TOP = 5;
+import {byId, html, setOptions} from '../dom.js';
+import {topClasses} from '../results/classes.js';
 
 const list = byId('class', 'select'), buttons = byId('classes');
 
+/** The class that the user picked. Until there is one, the likeliest is explained. */
+let picked = -1;
+let lastShown = '';
+
 export const chosenClass = () => list.selectedIndex;
+
+export function forgetClass() {
+  picked = -1;
+}
 
 function pressChosen() {
   for (const button of buttons.querySelectorAll('button')) {
@@ -21,26 +26,31 @@ function choose(index) {
   list.dispatchEvent(new Event('change'));
 }
 
-/**
- * Chooses the likeliest. Scores from 0 to 1 are shown as percentages, and others as they are.
- * @param {ArrayLike<number>} values
- * @param {(index: number) => string} labelOf
- */
-export function showClasses(values, labelOf) {
-  const scores = Array.from(values), {low, high} = rangeOf(scores);
-  const chances = low >= 0 && high <= 1, floor = Math.min(low, 0);
-  const top = [...scores.keys()].sort((a, b) => scores[b] - scores[a]).slice(0, TOP);
-  buttons.replaceChildren(...top.map(index => {
-    const score = scores[index], text = chances ? `${(100 * score).toFixed(1)}%` : rounded(score);
-    const button = html('button', {value: index},
-      html('span', {}, labelOf(index)), html('span', {class: 'reading'}, text),
-      meter(chances ? score : (score - floor) / (high - floor)));
-    button.onclick = () => choose(index);
-    return button;
-  }));
-  setOptions(list, scores.map((_, index) => [`${index}`, labelOf(index)]));
-  list.selectedIndex = top[0];
-  pressChosen();
+export function clearClasses() {
+  byId('verdict').hidden = true;
+  buttons.replaceChildren();
+  lastShown = '';
 }
 
-list.addEventListener('change', pressChosen);
+/**
+ * @param {ArrayLike<number>} scores
+ * @param {(index: number) => string} labelOf
+ */
+export function showClasses(scores, labelOf) {
+  const top = topClasses(scores, labelOf);
+  const rows = top.map(({index, parts}) => html('button', {value: index}, parts));
+  for (const row of rows) row.onclick = () => choose(Number(row.value));
+  // Buttons that stay keep the keyboard's focus.
+  const shown = rows.map(row => `${row.value} ${row.textContent}`).join();
+  if (shown !== lastShown) buttons.replaceChildren(...rows);
+  lastShown = shown;
+  setOptions(list, Array.from(scores, (_, index) => [`${index}`, labelOf(index)]));
+  list.selectedIndex = picked >= 0 && picked < scores.length ? picked : top[0].index;
+  pressChosen();
+  byId('verdict').hidden = false;
+}
+
+list.addEventListener('change', () => {
+  picked = list.selectedIndex;
+  pressChosen();
+});

@@ -1,23 +1,24 @@
 // The page that classifies a picture, and shows where the model looks.
-import {call, latestOnly, messageOf} from '../api.js';
-import {modelPath, modelTitle, refreshCatalog, watchModels} from '../catalog.js';
-import {chosenClass, showClasses} from './classes.js';
-import {Classifier, classifierPorts} from './classifier.js';
+import {call, latestOnly} from '../api.js';
+import {modelPath, models, readyTargets, refreshModels, watchModels} from '../catalog.js';
 import {copyAsCurl} from '../curl.js';
 import {byId, html, setOptions} from '../dom.js';
 import {shortened} from '../format.js';
+import {showProblem} from '../problem.js';
+import {recall, remember} from '../storage.js';
+import {isFloat, valuesOf} from '../tensor.js';
+import {chosenClass, clearClasses, forgetClass, showClasses} from './classes.js';
+import {Classifier, classifierPorts} from './classifier.js';
 import {
   blankPicture, clearHeat, decodePicture, drawFace, pictureSides, showHeat, showPicture,
 } from './picture.js';
-import {recall, remember} from '../storage.js';
-import {isFloat, valuesOf} from '../tensor.js';
 
 /** @import {Picture} from './classifier.js' */
-/** @import {ModelEntry, Reply, RunRequest} from '../wire.js' */
+/** @import {Reply, RunRequest} from '../wire.js' */
 
 const page = byId('picture-page'), problem = byId('picture-problem');
 const modelList = byId('model', 'select'), layerList = byId('layer', 'select');
-const gradCam = byId('grad-cam', 'input'), fileField = byId('file', 'input');
+const gradCam = byId('grad-cam', 'input');
 const rangeFields = [byId('black', 'input'), byId('white', 'input')];
 const caption = byId('overlay-caption'), curl = byId('picture-curl', 'button');
 
@@ -27,8 +28,7 @@ let classifier;
 /** @type {ArrayLike<number> | undefined} */
 let scores;
 let image = '', pictureName = '', heatBody = '';
-/** @type {Map<string, string | undefined>} The dtype of each model's picture, by its path. */
-let inputTypes = new Map();
+let modelState = '';
 
 /** @param {RunRequest} request */
 const bodyOf = request => JSON.stringify({encoding: 'b64', ...request});
@@ -39,17 +39,18 @@ const bodyOf = request => JSON.stringify({encoding: 'b64', ...request});
  */
 async function outputOf(body, signal) {
   /** @type {Reply} */
-  const {outputs} = await call(`${modelList.value}:run`, {body, signal});
+  const {outputs} = await call(`${modelPath(modelList.value)}:run`, {body, signal});
   signal.throwIfAborted();
   return valuesOf(Object.values(outputs)[0]);
 }
 
 /** @param {AbortSignal} signal */
 async function loadModel(signal) {
-  const model = new Classifier(await call(`${modelList.value}/graph`, {signal}));
+  const model = new Classifier(await call(`${modelPath(modelList.value)}/graph`, {signal}));
   const request = model.shapesRequest(blankPicture());
   if (request) {
-    model.takeShapes(await call(`${modelList.value}:run`, {body: bodyOf(request), signal}));
+    const path = `${modelPath(modelList.value)}:run`;
+    model.takeShapes(await call(path, {body: bodyOf(request), signal}));
   }
   signal.throwIfAborted();
   byId('range').hidden = byId('range-note').hidden = !!model.preparation;
@@ -91,9 +92,8 @@ function setBusy(busy) {
 
 /** @param {unknown} error */
 function showError(error) {
-  problem.textContent = messageOf(error);
+  showProblem(problem, error, enterPicturePage);
   caption.textContent = heatBody = '';
-  byId('verdict').hidden = !scores;
   clearHeat();
   setBusy(false);
 }
@@ -102,6 +102,8 @@ const update = latestOnly(async signal => {
   if (!modelList.value) return;
   problem.textContent = '';
   setBusy(true);
+  clearHeat();
+  caption.textContent = '';
   const model = classifier ??= await loadModel(signal);
   byId('layer-field').hidden = !gradCam.checked;
   if (image) {
@@ -113,10 +115,8 @@ const update = latestOnly(async signal => {
       `${pictureName}, ${seen} the model sees at ${model.size.join(' × ')}`;
     caption.textContent = 'Working… A model\'s first gradient waits for its kernels to compile.';
     if (!scores) {
-      clearHeat();
       scores = await outputOf(bodyOf(model.scoresRequest(picture)), signal);
       showClasses(scores, index => model.label(index));
-      byId('verdict').hidden = false;
     }
     await explain(model, picture, scores.length, signal);
   }
@@ -126,15 +126,18 @@ const update = latestOnly(async signal => {
 /** The model is read again too, as it may have been replaced under its name. */
 function rescore() {
   classifier = scores = undefined;
+  clearClasses();
   return update();
 }
 
 /** Each model keeps its range. One that takes whole numbers most likely takes bytes. */
 function changeModel() {
-  const usual = inputTypes.get(modelList.value)?.includes('int') ? '0 255' : '-1 1';
+  const input = readyTargets().get(modelList.value)?.inputs?.[0];
+  const usual = input?.dtype.includes('int') ? '0 255' : '-1 1';
   const range = (recall(`range ${modelList.value}`) ?? usual).split(' ');
   rangeFields.forEach((field, i) => field.value = range[i]);
   layerList.replaceChildren();
+  forgetClass();
   return rescore();
 }
 
@@ -149,40 +152,40 @@ function changeRange() {
  */
 function usePicture(source, name) {
   image = showPicture(source);
-  pictureName = name;
+  pictureName = byId('original-caption').textContent = name;
+  forgetClass();
   byId('drop').hidden = true;
   byId('pictures').hidden = byId('overlay-bar').hidden = false;
   return modelList.value ? rescore() : enterPicturePage();
 }
 
-/** @param {FileList | null | undefined} files */
-async function useFile(files) {
-  const file = files?.[0];
-  if (!file) return;
-  location.hash = 'picture';
-  try {
-    usePicture(await decodePicture(file), file.name);
-  } catch (error) {
-    problem.textContent = messageOf(error);
-  }
-}
+/** @param {File} file */
+export const openPicture = file => decodePicture(file)
+  .then(picture => usePicture(picture, file.name), error => showProblem(problem, error, update));
 
-/** @param {ModelEntry[]} models */
-function listModels(models) {
-  const usable = models.filter(model => model.state === 'ready' && classifierPorts(model));
-  const paths = usable.map(model => modelPath(model, models)), chosen = modelList.value;
-  inputTypes = new Map(usable.map((model, i) => [paths[i], model.inputs?.[0].dtype]));
-  setOptions(modelList, paths.map(path => [path, modelTitle(path)]));
-  byId('no-model').hidden = usable.length > 0;
-  byId('settings').hidden = byId('stage').hidden = !usable.length;
+function listModels() {
+  const usable = new Map([...readyTargets()].filter(([, model]) => classifierPorts(model)));
+  setOptions(modelList, Array.from(usable.keys(), target => [target, target]));
+  byId('no-model').hidden = usable.size > 0;
+  byId('settings').hidden = byId('stage').hidden = !usable.size;
   byId('other-models').replaceChildren(...models.map(({name, state, reason}) => html('li', {},
     html('b', {}, name), state === 'ready' ? ' is not an image classifier.'
       : state === 'failed' ? ` failed to load: ${reason}` : ` is ${state}.`)));
-  if (modelList.value !== chosen) changeModel();
+  const state = JSON.stringify(usable.get(modelList.value) ?? null);
+  if (state !== modelState) changeModel();
+  modelState = state;
+}
+
+/** @param {string} name */
+export function offerModel(name) {
+  if (![...modelList.options].some(({value}) => value === name)) return false;
+  modelList.value = name;
+  changeModel();
+  return true;
 }
 
 export function enterPicturePage() {
-  refreshCatalog(false).catch(error => {
+  refreshModels(false).catch(error => {
     byId('stage').hidden = false;
     showError(error);
   });
@@ -192,17 +195,5 @@ watchModels(listModels);
 modelList.onchange = changeModel;
 for (const field of rangeFields) field.onchange = changeRange;
 for (const id of ['class', 'layer', 'methods']) byId(id).addEventListener('change', update);
-curl.onclick = () => copyAsCurl(curl, `${modelList.value}:run`, heatBody);
+curl.onclick = () => copyAsCurl(curl, `${modelPath(modelList.value)}:run`, heatBody);
 byId('sample').onclick = () => usePicture(drawFace(), 'A drawn face');
-byId('pick').onclick = byId('drop').onclick = () => fileField.click();
-fileField.onchange = () => useFile(fileField.files).then(() => fileField.value = '');
-addEventListener('paste', event => page.hidden || useFile(event.clipboardData?.files));
-// Left to itself, the browser would replace the page with a dropped file.
-for (const type of /** @type {const} */ (['dragover', 'dragleave', 'drop'])) {
-  addEventListener(type, event => {
-    if (!event.dataTransfer?.types.includes('Files')) return;
-    event.preventDefault();
-    page.classList.toggle('dragging', type === 'dragover');
-    if (type === 'drop') useFile(event.dataTransfer.files);
-  });
-}

@@ -1,6 +1,6 @@
 // The user's picture, and a heat map over it. The server gets exactly what the canvas shows.
-import {HEAT, colourAt, contextOf, paintPixels} from '../results/colours.js';
 import {byId, html} from '../dom.js';
+import {HEAT, colourAt, contextOf, paintPixels} from '../results/colours.js';
 
 const LONGEST_SIDE = 1024;
 

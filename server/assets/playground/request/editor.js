@@ -1,7 +1,7 @@
 // A textarea with clear letters, over a copy of its text that has the colours, the line numbers
 // and the mark of an error. Typing, undo, selection and Tab are thus the browser's own.
-import {ops} from '../catalog.js';
 import {byId, html} from '../dom.js';
+import {opCalled, signatureOf} from './ops.js';
 import {TOKENS} from './source.js';
 
 /** @import {Span} from './source.js' */
@@ -43,17 +43,27 @@ function paint(mark) {
   field.ariaInvalid = `${Boolean(mark)}`;
 }
 
-/** Describes the op on the caret's line, or on the lines above that leave its node open. */
-function showHint() {
+/** The op on the caret's line, or on the lines above that leave its node open. */
+function opAtCaret() {
   const {value, selectionStart: caret} = field;
   const before = value.slice(Math.max(caret - 300, 0), caret).split(/[{}[],?\n/).at(-1);
   const line = before + value.slice(caret, caret + 300).split('\n')[0];
-  const op = ops.get(line.match(/"op"\s*:\s*"(\w+)"/)?.[1] ?? '');
-  const names = (/** @type {{name: string}[]} */ list) => list.map(item => item.name).join(', ');
-  const attrs = op?.attrs.length ? ` {${names(op.attrs)}}` : '';
-  byId('hint').replaceChildren(...op
-    ? [html('code', {}, `${op.name}(${names(op.inputs)})${attrs}`), ` ${op.summary}`]
+  return opCalled(line.match(/"op"\s*:\s*"(\w+)"/)?.[1] ?? '');
+}
+
+function showHint() {
+  const op = opAtCaret();
+  byId('hint').replaceChildren(...op ? [html('code', {}, signatureOf(op)), ` ${op.summary}`]
     : ['Put the caret beside an op to see what it takes.']);
+}
+
+/** Scrolls the editor to the start of the mark. */
+function revealMark() {
+  const mark = painted.querySelector('mark');
+  if (!mark) return;
+  const frame = byId('editor'), height = frame.clientHeight;
+  const depth = mark.getBoundingClientRect().top - frame.getBoundingClientRect().top;
+  if (depth < 0 || depth > height - 40) frame.scrollBy(0, depth - height / 3);
 }
 
 export const editor = {
@@ -63,21 +73,30 @@ export const editor = {
 
   set text(text) {
     field.value = text;
+    field.readOnly = false;
+    field.setSelectionRange(0, 0);
     byId('editor').scrollTop = 0;
     paint();
     showHint();
   },
 
+  get op() {
+    return opAtCaret();
+  },
+
   /** @param {Span} [span] Without it, the mark goes. */
   mark(span) {
     paint(span);
-    painted.querySelector('mark')?.scrollIntoView({block: 'nearest'});
+    revealMark();
   },
 
-  /** @param {Span} span */
+  /** @param {Span} span One that starts where the mark does. */
   select({start, end}) {
     field.setSelectionRange(start, end);
-    field.focus();
+    field.focus({preventScroll: true});
+    revealMark();
+    byId('editor').scrollIntoView({block: 'nearest'});
+    showHint();
   },
 
   /** @param {() => void} listener */

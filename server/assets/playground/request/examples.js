@@ -1,5 +1,5 @@
 // Requests to start from.
-import {imageAxes, isFloat, sizeOf} from '../tensor.js';
+import {imageAxes, isFloat, pictureSize, sizeOf} from '../tensor.js';
 
 /** @import {ModelEntry, Port} from '../wire.js' */
 /** @typedef {{title: string, about: string, text: string}} Example */
@@ -186,8 +186,8 @@ const MOST_ONES = 100000;
 function placeholder({dtype, shape}) {
   const sizes = shape ?? [], axes = imageAxes(sizes);
   if (axes && isFloat(dtype) && sizes[0] <= 1) {
-    const size = axes.plane.map(axis => sizes[axis] > 0 ? sizes[axis] : 64);
-    return {size, range: [-1, 1], image: TINY_PICTURE};
+    const free = axes.plane.some(axis => sizes[axis] < 0);
+    return {size: free ? pictureSize(sizes, axes) : undefined, image: TINY_PICTURE};
   }
   const fixed = sizes.map(size => size < 0 ? 1 : size);
   const length = sizeOf(fixed) * (dtype === 'complex64' ? 2 : 1);
@@ -195,10 +195,10 @@ function placeholder({dtype, shape}) {
 }
 
 /**
- * @param {ModelEntry} model
+ * @param {Partial<ModelEntry>} [model] Without it, the inputs are left for the user to write.
  * @returns {Example[]}
  */
-export function examplesFor({inputs = [], outputs = []}) {
+export function examplesFor({inputs = [], outputs = []} = {}) {
   const json = (/** @type {unknown} */ value) => JSON.stringify(value, null, 1)
     .replace(/([[{])\n */g, '$1').replace(/\n *([\]}])/g, '$1').replace(/\n */g, ' ');
   const given = inputs.map(input => `\n    ${json(input.name)}: ${json(placeholder(input))}`);

@@ -1,82 +1,54 @@
-// The page with the editor: choosing, running and copying a request.
-import {Refusal, call, latestOnly, messageOf, send} from '../api.js';
-import {modelPath, modelTitle, refreshQuietly, watchModels} from '../catalog.js';
+// The page with the editor: running a request, and showing its reply or its error.
+import {Refusal, isForbidden, latestOnly, send} from '../api.js';
+import {graphOfModel, modelPath, readyTargets, refreshQuietly, watchModels} from '../catalog.js';
 import {copyAsCurl} from '../curl.js';
-import {byId, html, setOptions} from '../dom.js';
-import {editor} from './editor.js';
-import {EXAMPLES, examplesFor} from './examples.js';
-import {count, duration} from '../format.js';
+import {button, byId} from '../dom.js';
+import {amount, count, duration} from '../format.js';
+import {showProblem} from '../problem.js';
+import {forgetChoices} from '../results/choices.js';
 import {showProfile} from '../results/profile.js';
-import {forgetView, showOversized, showResults} from '../results/results.js';
-import {lineAt, prepare, spanOfError} from './source.js';
-import {recall, remember} from '../storage.js';
+import {clearResults, showOversized, showResults} from '../results/results.js';
+import {recall} from '../storage.js';
 import {parseReply} from '../tensor.js';
+import {open, openText, startChooser, target} from './chooser.js';
+import {loadDrafts} from './drafts.js';
+import {editor} from './editor.js';
+import {lookUpOp} from './ops.js';
+import {lineAt, prepare, spanOfError} from './source.js';
 
-/** @import {ModelEntry, ModelGraph, Reply} from '../wire.js' */
+/** @import {Reply} from '../wire.js' */
 
-/** Parsing a longer reply would freeze the tab, or end it. */
-const LONGEST_REPLY = 64 << 20;
+/** Parsing a longer reply, or editing a longer file, would freeze the tab, or end it. */
+const LONGEST_REPLY = 64 << 20, LONGEST_FILE = 16e6;
 
-const exampleList = byId('example', 'select'), targetList = byId('target', 'select');
 const answer = byId('answer'), status = byId('status'), problem = byId('problem');
 
-/** @type {Map<string, ModelEntry>} By path. The path of no model is empty. */
-let models = new Map();
-let examples = EXAMPLES, sentText = '';
+/** @type {{text: string, model: string} | undefined} What the results on show were made from. */
+let shown;
 
-const runPath = () => targetList.value ? `${targetList.value}:run` : 'v1/run';
-const example = () => examples[exampleList.selectedIndex];
-const draftName = () => `draft ${targetList.value} ${exampleList.value}`;
+/** @type {Promise<void> | undefined} */
+let started;
+let sentText = '', byHand = false;
 
-/** Each example keeps its edits, so looking at another loses nothing. */
-function saveDraft() {
-  const edited = editor.text !== example().text;
-  remember(draftName(), edited ? editor.text : null);
-  byId('reset').hidden = !edited;
-}
+const runPath = () => target ? `${modelPath(target)}:run` : 'v1/run';
+const modelState = () => JSON.stringify(readyTargets().get(target) ?? null);
 
-function openExample() {
-  editor.text = recall(draftName()) ?? example().text;
-  byId('about').textContent = example().about;
-  if (!targetList.value) remember('example', exampleList.value);
-  saveDraft();
-  forgetView();
-  return run();
-}
-
-function listExamples() {
-  const model = models.get(targetList.value);
-  examples = model ? examplesFor(model) : EXAMPLES;
-  setOptions(exampleList, examples.map(({title}) => [title, title]));
-}
-
-/** An edited request follows the user to the new target, unless edits are waiting there. */
-function changeTarget() {
-  const edited = editor.text !== example().text;
-  listExamples();
-  if (edited && recall(draftName()) === null) remember(draftName(), editor.text);
-  return openExample();
-}
-
-/** @param {ModelEntry[]} listing */
-function listTargets(listing) {
-  const ready = listing.filter(model => model.state === 'ready');
-  const chosen = models.get(targetList.value);
-  models = new Map(ready.map(model => [modelPath(model, listing), model]));
-  // If the chosen model has gone, the server's reply will say so.
-  if (chosen && !models.has(targetList.value)) models.set(targetList.value, chosen);
-  const targets = Array.from(models.keys(), path => [path, `${modelTitle(path)}:run`]);
-  setOptions(targetList, [['', '/v1/run'], ...targets]);
+/** Says so if the results are not those of the request that the editor holds. */
+function noteChanges() {
+  byId('outdated').textContent = !shown ? ''
+    : shown.text !== editor.text ? 'from before your edit'
+      : shown.model !== modelState() ? 'from before the model changed' : '';
 }
 
 /**
  * @param {string} outcome
- * @param {boolean} stale Whether the results on show are those of an earlier request.
+ * @param {boolean} failed
  */
-function finish(outcome, stale) {
+function finish(outcome, failed) {
   status.textContent = outcome;
   answer.ariaBusy = 'false';
-  answer.classList.toggle('stale', stale);
+  answer.classList.toggle('stale', failed);
+  noteChanges();
   refreshQuietly();
 }
 
@@ -84,64 +56,103 @@ function finish(outcome, stale) {
 function showError(error) {
   const refusal = error instanceof Refusal ? error : undefined;
   const span = refusal && editor.text === sentText ? spanOfError(sentText, refusal) : undefined;
-  problem.replaceChildren(html('span', {}, messageOf(error)));
+  showProblem(problem, error, run);
   if (span) {
-    const jump = html('button', {}, `Go to line ${lineAt(sentText, span.start)}`);
-    jump.onclick = () => editor.select(span);
-    problem.append(jump);
+    const label = `Go to line ${lineAt(sentText, span.start)}`;
+    problem.append(button(label, () => editor.select(span), {id: 'jump'}));
   }
   editor.mark(span);
+  if (span && refusal?.column && byHand) editor.select({start: span.start, end: span.start});
+  if (!shown) clearResults('There are none, as the request failed.');
   finish([refusal?.code, refusal?.path].filter(Boolean).join(' at ') || 'Failed', true);
 }
 
 const run = latestOnly(async signal => {
-  const {request, body} = prepare(sentText = editor.text), target = targetList.value;
+  const text = sentText = editor.text, {request, body} = prepare(text), model = modelState();
   status.textContent = 'Running…';
   answer.ariaBusy = 'true';
   problem.replaceChildren();
   editor.mark();
 
-  let started = 0;
-  const sent = () => started = performance.now();
-  const bytes = await (await send(runPath(), {body, signal, sent})).blob();
-  const elapsed = performance.now() - started;
-  /** @type {ModelGraph | undefined} */
-  const model = target ? await call(`${target}/graph`, {signal}) : undefined;
+  let began = 0;
+  const post = (/** @type {string} */ body) =>
+    send(runPath(), {body, signal, sent: () => began = performance.now()});
+  // A key that only predicts may not ask for the profile that the page adds.
+  const response = await post(body)
+    .catch(error => isForbidden(error) && body !== text ? post(text) : Promise.reject(error));
+  const bytes = await response.blob(), elapsed = performance.now() - began;
+  const graph = target ? await graphOfModel(target, signal) : undefined;
   /** @type {Reply | undefined} */
   const reply = bytes.size <= LONGEST_REPLY ? parseReply(await bytes.text()) : undefined;
   signal.throwIfAborted();
 
-  showProfile(request, reply, model);
-  if (reply) showResults(request, reply, bytes);
+  showProfile(request, reply, graph);
+  if (reply) showResults(request, reply, bytes, graph);
   else showOversized(bytes);
+  shown = {text, model};
   const steps = reply?.steps ? `${count(reply.steps, 'step')} in` : 'Answered in';
   finish(`${steps} ${duration(elapsed)}`, false);
 }, showError);
 
-/** Runs the first example, or the one that was open before a reload. */
-export function startRequestPage() {
-  listTargets([]);
-  listExamples();
-  const last = EXAMPLES.findIndex(({title}) => title === recall('example'));
-  exampleList.selectedIndex = Math.max(last, 0);
-  return openExample();
+function runByHand() {
+  byHand = true;
+  return run();
 }
 
-watchModels(listTargets);
-editor.onEdit(saveDraft);
-editor.onEdit(() => problem.querySelector('button')?.remove());
-exampleList.onchange = openExample;
-targetList.onchange = changeTarget;
-byId('run').onclick = run;
-byId('curl').onclick = () => copyAsCurl(byId('curl'), runPath(), editor.text);
-byId('reset').onclick = () => {
-  remember(draftName(), null);
-  byId('run').focus();
-  return openExample();
-};
-addEventListener('keydown', event => {
-  if (event.key !== 'Enter' || !(event.ctrlKey || event.metaKey)) return;
-  if (byId('request-page').hidden || document.querySelector('dialog[open]')) return;
-  event.preventDefault();
-  run();
-});
+/** Nothing of another request's results stays on show. */
+function runOpened() {
+  shown = undefined;
+  byHand = false;
+  forgetChoices();
+  clearResults('Running…');
+  showProfile({});
+  noteChanges();
+  return run();
+}
+
+async function start() {
+  // A model's examples are made from its entry in the listing.
+  await Promise.all([loadDrafts(), recall('target') && refreshQuietly()]);
+  startChooser(runOpened);
+  watchModels(noteChanges);
+  editor.onEdit(noteChanges);
+  editor.onEdit(() => byId('jump')?.remove());
+  byId('run').onclick = runByHand;
+  byId('curl').onclick = () => copyAsCurl(byId('curl'), runPath(), editor.text);
+  byId('look-up').onclick = () => lookUpOp(editor.op?.name ?? '');
+  addEventListener('keydown', event => {
+    if (event.key !== 'Enter' || !(event.ctrlKey || event.metaKey)) return;
+    if (byId('request-page').hidden || document.querySelector('dialog[open]')) return;
+    event.preventDefault();
+    runByHand();
+  });
+}
+
+export const enterRequestPage = () => started ??= start();
+
+/** @param {string} name */
+export async function openModel(name) {
+  await enterRequestPage();
+  open(name);
+}
+
+/**
+ * Like the server, it takes UTF-16 with a byte order mark, which PowerShell writes.
+ * @param {File} file
+ */
+async function textOf(file) {
+  if (file.size > LONGEST_FILE) {
+    throw new Error(`${file.name} has ${amount(file.size, 'B')}, and the editor takes ` +
+      `${amount(LONGEST_FILE, 'B')}. Send it with curl --data-binary @FILE.`);
+  }
+  const bytes = new Uint8Array(await file.arrayBuffer());
+  const encoding = {'255,254': 'utf-16le', '254,255': 'utf-16be'}[`${bytes.subarray(0, 2)}`];
+  return new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, '\n');
+}
+
+/** @param {File} file */
+export async function openRequest(file) {
+  await enterRequestPage();
+  await textOf(file).then(text => openText(text, file.name),
+    error => showProblem(problem, error, run));
+}

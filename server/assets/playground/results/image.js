@@ -1,8 +1,10 @@
 // A tensor as an image, one slice at a time.
-import {HEAT, SIGNED, colourAt, gradientOf, paintPixels} from './colours.js';
 import {html, note} from '../dom.js';
 import {bracketed, rounded} from '../format.js';
 import {coordinates, elementText, rangeOf, sizeOf, titleOf, typeOf} from '../tensor.js';
+import {kept} from './choices.js';
+import {HEAT, SIGNED, colourAt, gradientOf, paintPixels} from './colours.js';
+import {onPointing} from './pointer.js';
 
 /** @import {Tensor} from '../tensor.js' */
 /** @typedef {{outer: number[], height: number, width: number, inner: number[]}} Layout */
@@ -52,7 +54,8 @@ export function imageOf(tensor) {
   const [rows, columns] = [height, width].map(size => Math.min(size, MOST_PIXELS_ACROSS));
 
   const canvas = html('canvas', {role: 'img', 'aria-label': `Image of ${titleOf(tensor)}`});
-  const slider = html('input', {type: 'range', min: 0, max: sizeOf(sliced) - 1, value: 0});
+  const slider = kept(`slice ${titleOf(tensor)}`,
+    html('input', {type: 'range', min: 0, max: sizeOf(sliced) - 1, value: 0}));
   const place = html('span', {class: 'reading'}), reading = html('p', {class: 'reading'});
   const key = html('span');
   key.style.background = gradientOf(ramp);
@@ -66,6 +69,7 @@ export function imageOf(tensor) {
   };
   const shareAt = (/** @type {number} */ index) => (values[index] - low) / (high - low || 1);
   const paint = () => {
+    reading.replaceChildren();
     const at = coordinates(slider.valueAsNumber, sliced);
     place.textContent = bracketed([...at.slice(0, outer.length), ':', ':',
       ...coloured ? [':'] : at.slice(outer.length)]);
@@ -77,14 +81,13 @@ export function imageOf(tensor) {
     });
   };
   slider.oninput = paint;
-  canvas.onpointerleave = () => reading.replaceChildren();
-  canvas.onpointermove = ({offsetX, offsetY}) => {
-    const [down, across] = [offsetY / canvas.clientHeight, offsetX / canvas.clientWidth]
+  onPointing(canvas, (x, y) => {
+    const [down, across] = [y / canvas.clientHeight, x / canvas.clientWidth]
       .map(share => Math.max(Math.min(share, 1 - 1e-9), 0));
     const index = indexAt(down, across);
     reading.textContent =
       `${bracketed(coordinates(index, tensor.shape))} = ${elementText(tensor, index)}`;
-  };
+  }, () => reading.replaceChildren());
   paint();
 
   return html('figure', {},

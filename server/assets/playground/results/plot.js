@@ -1,8 +1,10 @@
 // A chart as SVG, with a legend that hides lines and reads out values.
 import {html, note, setOptions, svg, tinted} from '../dom.js';
 import {count, rounded, shortened} from '../format.js';
-import {scaleOf} from './scale.js';
 import {rangeOf} from '../tensor.js';
+import {choose, chosen, kept} from './choices.js';
+import {onPointing} from './pointer.js';
+import {scaleOf} from './scale.js';
 
 /** @import {Chart, Series} from './series.js' */
 
@@ -15,7 +17,7 @@ const MOST_DOTS = 32, BUCKETS = 2000;
  * @param {ArrayLike<number>} values
  */
 function outline(values) {
-  const run = Math.ceil(values.length / BUCKETS), kept = [];
+  const run = Math.ceil(values.length / BUCKETS), indices = [];
   for (let first = 0; first < values.length; first += run) {
     let low = first, high = first;
     for (let i = first; i < Math.min(first + run, values.length); i++) {
@@ -24,9 +26,9 @@ function outline(values) {
       if (values[i] < values[low]) low = i;
       if (values[i] > values[high]) high = i;
     }
-    kept.push(...new Set([Math.min(low, high), Math.max(low, high)]));
+    indices.push(...new Set([Math.min(low, high), Math.max(low, high)]));
   }
-  return kept;
+  return indices;
 }
 
 /**
@@ -59,9 +61,15 @@ class Plot {
   constructor(chart, height) {
     this.chart = chart;
     this.height = height;
-    this.axis = chart.axis;
-    /** @type {Set<Series>} */
-    this.hidden = new Set();
+    /** Names the chart among the user's choices. */
+    this.id = `${chart.traced} ${chart.series[0].name}`;
+    const axis = chosen(`axis ${this.id}`);
+    this.axis = axis === false ? undefined
+      : chart.axes.find(({name}) => name === axis) ?? chart.axis;
+    /** @type {Map<Series, HTMLInputElement>} Whether each line is shown. */
+    this.boxes = new Map(chart.series.map(series => [series,
+      kept(`line ${chart.traced} ${series.name}`,
+        html('input', {type: 'checkbox', checked: ''}))]));
     this.legend = html('div', {class: 'legend'});
     /** @type {Map<Series, HTMLElement>} */
     this.readings = new Map();
@@ -75,10 +83,10 @@ class Plot {
 
     const ranges = chart.series.map(series => rangeOf(series.values));
     this.log.checked = chart.traced && ranges.every(({low, high}) => low > 0 && high > 300 * low);
-    this.log.onchange = () => this.draw();
-    this.area.onpointermove = event =>
-      this.point(this.nearest(event.clientX - this.area.getBoundingClientRect().left));
-    this.area.onpointerleave = this.area.onblur = () => this.point(-1);
+    kept(`log ${this.id}`, this.log);
+    this.log.onchange = this.legend.onchange = () => this.draw();
+    onPointing(this.area, x => this.point(this.nearest(x)), () => this.point(-1));
+    this.area.onblur = () => this.point(-1);
     this.area.onkeydown = event => this.step(event);
   }
 
@@ -97,6 +105,7 @@ class Plot {
     list.selectedIndex = this.axis ? axes.indexOf(this.axis) + 1 : 0;
     list.onchange = () => {
       this.axis = axes[list.selectedIndex - 1];
+      choose(`axis ${this.id}`, this.axis?.name ?? false);
       this.listLines();
       this.draw();
     };
@@ -117,12 +126,7 @@ class Plot {
     const names = this.lines.map(({name}) => name).join(', ');
     this.area.ariaLabel = `Plot of ${names} against ${this.axisName}. Arrow keys read its values.`;
     this.legend.replaceChildren(...this.lines.map((series, index) => {
-      const box = html('input', {type: 'checkbox'}), reading = html('span', {class: 'reading'});
-      box.checked = !this.hidden.has(series);
-      box.onchange = () => {
-        this.hidden[box.checked ? 'delete' : 'add'](series);
-        this.draw();
-      };
+      const box = this.boxes.get(series), reading = html('span', {class: 'reading'});
       this.readings.set(series, reading);
       return tinted(html('label', {class: 'inline', title: series.name},
         box, html('b', {}, shortened(series.name, 32)), reading), index);
@@ -133,7 +137,7 @@ class Plot {
     const {height, axis, lines, chart: {length}} = this;
     const {width} = this.area.getBoundingClientRect();
     if (!width) return;
-    const log = this.log.checked, shown = lines.filter(series => !this.hidden.has(series));
+    const log = this.log.checked, shown = lines.filter(series => this.boxes.get(series)?.checked);
     const ends = shown.flatMap(({values}) => Object.values(rangeOf(values, log ? 0 : -Infinity)));
     const bottom = height - MARGIN.bottom;
     const y = scaleOf(rangeOf(ends), bottom, MARGIN.top, {spacing: 36, log});
@@ -191,7 +195,10 @@ class Plot {
       reading.textContent = index < 0 ? '' : rounded(values[index]);
     }
     const place = this.axis && index >= 0 ? rounded(this.axis.values[index]) : index;
-    this.place.textContent = index < 0 ? '' : `${shortened(this.axisName, 24)} = ${place}`;
+    const labels = this.lines.find(({tensor}) => tensor?.labels?.length === this.chart.length)
+      ?.tensor?.labels;
+    const label = labels && index >= 0 ? `: ${labels[index]}` : '';
+    this.place.textContent = index < 0 ? '' : `${shortened(this.axisName, 24)} = ${place}${label}`;
   }
 }
 

@@ -1,13 +1,14 @@
 // Where a request's time went: its phases, and its kernels beside the graph that they cover.
-import {diagramOf} from './diagram.js';
 import {byId, html, meter, note, tinted} from '../dom.js';
 import {amount, count, duration, shortened} from '../format.js';
+import {kept} from './choices.js';
+import {diagramOf} from './diagram.js';
 import {graphOf} from './graph.js';
 
 /** @import {GraphNode} from './graph.js' */
 /** @import {Kernel, ModelGraph, Reply, RunRequest} from '../wire.js' */
 
-const MOST_NODES = 400, MOST_KERNELS = 300, MOST_NAMES = 12;
+const MOST_NODES = 400, MOST_KERNELS = 300, FEW_KERNELS = 5, MOST_NAMES = 12;
 
 const pane = byId('graph');
 
@@ -60,6 +61,7 @@ function kernelButton({kind, ms, flops, bytes, nodes}, index, slowest) {
  */
 function kernelList(kernels, graph) {
   const list = html('div', {id: 'kernels'}), byTime = html('input', {type: 'checkbox'});
+  if (kernels.length > FEW_KERNELS) kept('slowest first', byTime);
   const slowest = kernels.reduce((most, {ms}) => Math.max(most, ms), 0);
   let picked = -1;
   /** @param {number} index */
@@ -83,7 +85,7 @@ function kernelList(kernels, graph) {
   byTime.onchange = fill;
   fill();
   return html('div', {},
-    kernels.length > 5 && html('label', {class: 'inline'}, byTime, 'Slowest first'), list,
+    kernels.length > FEW_KERNELS && html('label', {class: 'inline'}, byTime, 'Slowest first'), list,
     kernels.length > MOST_KERNELS && note(`These are the first ${MOST_KERNELS}.`));
 }
 

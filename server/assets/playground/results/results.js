@@ -1,16 +1,18 @@
 // Shows a reply in the view that suits it, or in the one that the user chose.
 import {byId, html, note} from '../dom.js';
 import {amount, count} from '../format.js';
+import {TOKENS} from '../request/source.js';
+import {tensorsOf, titleOf} from '../tensor.js';
+import {choose, chosen} from './choices.js';
+import {classesOf} from './classes.js';
 import {imageOf, layoutOf} from './image.js';
 import {plotOf} from './plot.js';
 import {chartsOf} from './series.js';
-import {TOKENS} from '../request/source.js';
 import {scalarsOf, tablesOf} from './table.js';
-import {tensorsOf, titleOf} from '../tensor.js';
 
 /** @import {Chart} from './series.js' */
 /** @import {Tensor} from '../tensor.js' */
-/** @import {Reply, RunRequest} from '../wire.js' */
+/** @import {ModelGraph, Reply, RunRequest} from '../wire.js' */
 
 const MOST_TENSORS = 48, LONGEST_JSON = 100000;
 
@@ -18,11 +20,7 @@ const results = byId('results'), choices = [...byId('views').querySelectorAll('i
 
 /** @type {Record<string, (() => Node[]) | false>} */
 let views = {};
-let chosen = '', downloadUrl = '';
-
-export function forgetView() {
-  chosen = '';
-}
+let downloadUrl = '';
 
 /**
  * @param {typeof views} offered
@@ -30,7 +28,8 @@ export function forgetView() {
  */
 function offer(offered, best) {
   views = offered;
-  show(views[chosen] ? chosen : best);
+  const wanted = `${chosen('view')}`;
+  show(views[wanted] ? wanted : best);
 }
 
 /** @param {string} name */
@@ -69,32 +68,36 @@ function bestView(charts, images) {
   if (charts.some(chart => chart.traced)) return 'plot';
   const layouts = images.flatMap(tensor => layoutOf(tensor) ?? []);
   if (layouts.some(({height, width}) => Math.min(height, width) > 8)) return 'image';
-  return charts.some(chart => chart.length > (images.length ? 16 : 2)) ? 'plot' : 'table';
+  // A few classes have no order that a line could show.
+  const curves = charts.filter(({length, series}) => length > 16 || !series[0].tensor?.labels);
+  return curves.some(chart => chart.length > (images.length ? 16 : 2)) ? 'plot' : 'table';
 }
 
 /**
  * @param {RunRequest} request
  * @param {Reply} reply
  * @param {Blob} bytes
+ * @param {ModelGraph} [model]
  */
-export function showResults(request, reply, bytes) {
-  const all = tensorsOf(request, reply), tensors = all.slice(0, MOST_TENSORS);
+export function showResults(request, reply, bytes, model) {
+  const all = tensorsOf(request, reply, model), tensors = all.slice(0, MOST_TENSORS);
   const filled = tensors.filter(tensor => tensor.values.length);
   const charts = chartsOf(request, filled), images = filled.filter(tensor => layoutOf(tensor));
   const more = all.length - tensors.length;
   const rest = more ? [note(`The JSON has ${count(more, 'more tensor')}.`)] : [];
   /** @type {(figures: Node[], drawn: (Tensor | undefined)[]) => Node[]} */
   const framed = (figures, drawn) => {
-    const left = tensors.filter(tensor => tensor.shape.length && !drawn.includes(tensor));
+    const left =
+      tensors.filter(tensor => tensor.shape.length && !tensor.labels && !drawn.includes(tensor));
     const notes = left.length ? [note(`Not in this view: ${left.map(titleOf).join(', ')}.`)] : [];
-    return [...scalarsOf(filled), ...figures, ...notes, ...rest];
+    return [...scalarsOf(filled), ...classesOf(filled), ...figures, ...notes, ...rest];
   };
   offer({
     plot: charts.length > 0 && (() => framed(charts.map(chart => plotOf(chart, charts.length)),
       charts.flatMap(chart => chart.series).map(series => series.tensor))),
     image: images.length > 0 &&
       (() => framed([html('div', {class: 'gallery'}, images.map(imageOf))], images)),
-    table: () => [tablesOf(tensors), ...rest],
+    table: () => [...classesOf(filled), tablesOf(tensors), ...rest],
     json: () => jsonOf(bytes),
   }, bestView(charts, images));
 }
@@ -104,4 +107,15 @@ export function showOversized(bytes) {
   offer({json: () => [note('The reply is too large to draw here.'), ...jsonOf(bytes)]}, 'json');
 }
 
-for (const choice of choices) choice.onchange = () => show(chosen = choice.value);
+/** @param {string} reason */
+export function clearResults(reason) {
+  offer({}, '');
+  results.replaceChildren(note(reason));
+}
+
+for (const choice of choices) {
+  choice.onchange = () => {
+    choose('view', choice.value);
+    show(choice.value);
+  };
+}

@@ -2,6 +2,7 @@
 import {html} from '../dom.js';
 import {bracketed, count} from '../format.js';
 import {coordinates, elementText, sizeOf, titleOf, typeOf} from '../tensor.js';
+import {kept} from './choices.js';
 
 /** @import {Tensor} from '../tensor.js' */
 
@@ -13,13 +14,15 @@ import {coordinates, elementText, sizeOf, titleOf, typeOf} from '../tensor.js';
 const PAGE_ROWS = 50, PAGE_COLUMNS = 16;
 
 /**
+ * @param {string} title The table's.
  * @param {string} noun
  * @param {Axis} axis
  * @param {number} page
  * @param {() => void} changed
  */
-function pager(noun, {length}, page, changed) {
+function pager(title, noun, {length}, page, changed) {
   const field = html('input', {type: 'number', min: 0, max: length - 1, step: page, value: 0});
+  if (length > page) kept(`${noun} ${title}`, field);
   field.oninput = changed;
   return {
     control: length > page &&
@@ -50,8 +53,8 @@ function figureOf(title, type, grid) {
         html('th', {scope: 'row'}, grid.rows.label(row)),
         shown.map(column => html('td', {}, grid.cell(row, column)))))));
   };
-  const rows = pager('row', grid.rows, PAGE_ROWS, draw);
-  const columns = pager('column', grid.columns, PAGE_COLUMNS, draw);
+  const rows = pager(title, 'row', grid.rows, PAGE_ROWS, draw);
+  const columns = pager(title, 'column', grid.columns, PAGE_COLUMNS, draw);
   caption.append(html('span', {class: 'bar pagers'}, rows.control, columns.control));
   draw();
   return html('figure', {}, caption, html('div', {class: 'scroll', tabindex: 0}, table));
@@ -78,7 +81,7 @@ function alone(tensor) {
       length: sizeOf(outer),
       label: row => outer.length > 1 ? bracketed(coordinates(row, outer)) : `${row}`,
     },
-    columns: {length: width, label: String},
+    columns: {length: width, label: column => tensor.labels?.[column] ?? `${column}`},
     cell: (row, column) => elementText(tensor, row * width + column),
   });
 }
@@ -86,7 +89,7 @@ function alone(tensor) {
 /** @param {Tensor[]} tensors */
 export function tablesOf(tensors) {
   /** @param {Tensor} tensor */
-  const isFlat = ({shape, values}) => shape.length < 2 && values.length > 0;
+  const isFlat = ({shape, values, labels}) => shape.length < 2 && values.length > 0 && !labels;
   /** @type {Map<unknown, Tensor[]>} */
   const groups = new Map();
   for (const tensor of tensors) {
