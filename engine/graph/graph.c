@@ -27,7 +27,7 @@ void shape_push(Graph *g, Shape *shape, int64_t size)
 
 /* Finding a node again, or walking past it, adds nothing to the graph. So that a request cannot do
  * those without end, they are counted too. The compiler's passes are few, and are not. */
-static void spend(Graph *g, int64_t steps)
+void graph_spend(Graph *g, int64_t steps)
 {
     enum { STEPS_PER_NODE = 16, FREE_STEPS = 1 << 16 };
     g->steps += steps;
@@ -49,7 +49,7 @@ static const void *intern(Graph *g, const void *bytes, size_t length)
 const IndexMap *graph_map(Graph *g, IndexMap map)
 {
     enum { STEPS_PER_MAP = 4 };
-    spend(g, STEPS_PER_MAP);
+    graph_spend(g, STEPS_PER_MAP);
     for (int j = 0; j < map.source.rank; j++) {
         for (int i = 0; i < map.loop.rank; i++)
             if (map.loop.dim[i] <= 1)
@@ -171,7 +171,7 @@ Node *graph_node(Graph *g, Node node, Node *const *in, int inputs)
         inputs = 0;
     }
     int pieces = node.kind == NODE_CONCAT ? inputs : 1; /* each becomes a kernel */
-    spend(g, pieces);
+    graph_spend(g, pieces);
     node.size = (int)size;
     node.inputs = inputs;
     node.in = inputs ? intern(g, in, (size_t)inputs * sizeof(Node *)) : NULL;
@@ -547,7 +547,7 @@ NodeList graph_walk(Graph *g, NodeList roots, bool (*passes)(const Node *, void 
             continue;
         }
         Node *node = top ? top->node->in[top->next_input++] : roots.at[root++];
-        spend(g, 1);
+        graph_spend(g, 1);
         if (g->visits.at[node->id] != g->walks && passes(node, argument)) {
             g->visits.at[node->id] = g->walks;
             PUSH(g->scope, stack, (Visit){node, 0});

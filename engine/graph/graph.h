@@ -104,6 +104,8 @@ typedef struct {
 } Graph;
 
 Graph *graph_create(Scope *scope, int max_nodes);
+/* Counts work that adds no node against the limit on the graph. */
+void graph_spend(Graph *g, int64_t steps);
 /* The nodes that the roots depend on, themselves included, inputs first. */
 NodeList graph_reachable(Graph *g, Node *const *roots, int count);
 /* The same, but it leaves out what is older than all of `sources`, and so depends on none. */
