@@ -47,6 +47,9 @@ typedef struct {
     const char *name;
     const Literal *literal;
     const Path *path;
+    /* In place of both: an output of a node that is in no list, and that several may read. */
+    const struct NodeSpec *shared;
+    int output;
 } NodeInput;
 
 typedef struct Op Op;
@@ -54,14 +57,15 @@ typedef struct Op Op;
 /* Fails the scope for an unknown name. */
 const Op *op_named(Scope *scope, const char *name);
 
-typedef struct {
+typedef struct NodeSpec {
     const char *name;
     const Op *op;
     LIST(NodeInput) inputs;
     Attrs attrs;
     const Path *path;
-    bool doubles;                /* the default float is float64 */
-    const struct LoopSpec *loop; /* in place of the attrs of a Loop */
+    bool doubles;                  /* the default float is float64 */
+    const struct LoopSpec *loop;   /* in place of the attrs of a Loop */
+    const struct Formula *formula; /* if it was written as one, whose text is then its attr */
 } NodeSpec;
 
 typedef LIST(NodeSpec) NodeSpecs;

@@ -44,7 +44,7 @@ typedef struct {
     ErrorCode code;
     char message[400]; /* one sentence, with the values at fault */
     char path[200];    /* a JSON Pointer into the request; empty when no part is to blame */
-    int line, column;  /* in a text that could not be read, from 1; otherwise 0 */
+    int line, column;  /* from 1, in a text that could not be read; a formula has no line */
     char node[128];    /* the model's node, layer or input that is to blame, or empty */
     int cause;         /* where the message goes on after naming that node */
 } Error;

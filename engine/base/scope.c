@@ -75,10 +75,16 @@ Error scope_error(const Scope *scope, ErrorCode code, const char *message)
 {
     Error error = {.code = code};
     ModelPlace place = scope->within;
+    const Path *at = place.phrase ? NULL : scope->at;
+    for (const Path *part = at; part; part = part->parent) {
+        at = part->column ? part->parent : at;
+        error.column = part->column ? part->column : error.column;
+    }
+    render_path(at, error.path, sizeof error.path);
     if (place.phrase)
         snprintf(error.message, sizeof error.message, "%.200s: ", place.phrase);
-    else
-        render_path(scope->at, error.path, sizeof error.path);
+    else if (error.column)
+        snprintf(error.message, sizeof error.message, "at column %d: ", error.column);
     if (place.node) {
         append(error.node, sizeof error.node, place.node);
         error.cause = (int)strlen(error.message);
@@ -263,11 +269,19 @@ const Path *path_index(Scope *scope, const Path *parent, long index)
     return scope_copy(scope, &(Path){.parent = parent, .index = index}, sizeof(Path));
 }
 
+const Path *path_column(Scope *scope, const Path *formula, int column)
+{
+    const Path *parent = formula && formula->column ? formula->parent : formula;
+    return scope_copy(scope, &(Path){.parent = parent, .column = column}, sizeof(Path));
+}
+
 const Path *path_copy(Scope *scope, const Path *path)
 {
     if (!path)
         return NULL;
     const Path *parent = path_copy(scope, path->parent);
+    if (path->column)
+        return path_column(scope, parent, path->column);
     return path->key ? path_key(scope, parent, scope_printf(scope, "%s", path->key))
                      : path_index(scope, parent, path->index);
 }

@@ -16,6 +16,7 @@ typedef struct Path {
     const struct Path *parent;
     const char *key; /* NULL for an array element */
     long index;
+    int column; /* if set, it is a place within the formula at `parent` and has no parts */
 } Path;
 
 /* A place in a model, which a failure names in place of a path. */
@@ -83,4 +84,6 @@ void *scope_grow(Scope *scope, void *items, int count, int *capacity, size_t ite
 
 const Path *path_key(Scope *scope, const Path *parent, const char *key);
 const Path *path_index(Scope *scope, const Path *parent, long index);
+/* Within a formula it replaces the column. */
+const Path *path_column(Scope *scope, const Path *formula, int column);
 const Path *path_copy(Scope *scope, const Path *path);

@@ -103,6 +103,33 @@ static void describe_node(Text *json, const Trial trials[2], const char *name, c
     text_add(json, ",\"inputs\":");
 }
 
+/* Its inputs are the names that it reads, each once. Of several names that it gives, only the first
+ * has those and the text, so that the listing grows no faster than the formula. */
+static void describe_formula(Text *json, const Trial trials[2], const Model *model, int index)
+{
+    const OwnNode *node = &model->own_nodes.at[index];
+    const NodeSpec *spec = node->spec.formula ? &node->spec : node->spec.inputs.at[0].shared;
+    describe_node(json, trials, node->spec.name, spec->op->name);
+    text_add(json, "[");
+    if (index && node[-1].json == node->json) {
+        text_add(json, "]}");
+        return;
+    }
+    Table listed = {json->scope};
+    for (int i = 0; i < spec->inputs.count; i++) {
+        const NodeInput *input = &spec->inputs.at[i];
+        if (table_named(&listed, input->name) ||
+            (input->literal && !table_named(&model->names, input->name)))
+            continue;
+        text_add(json, listed.count ? "," : "");
+        text_quote(json, input->name);
+        table_put(&listed, input->name, input);
+    }
+    text_add(json, "],\"formula\":");
+    text_quote(json, node->json->valuestring);
+    text_add(json, "}");
+}
+
 static const char *describe_nodes(Model *model, const Trial trials[2])
 {
     Text json = {.scope = model->scope};
@@ -120,6 +147,10 @@ static const char *describe_nodes(Model *model, const Trial trials[2])
     }
     for (int i = 0; i < model->own_nodes.count; i++) {
         const cJSON *node = model->own_nodes.at[i].json;
+        if (cJSON_IsString(node)) {
+            describe_formula(&json, trials, model, i);
+            continue;
+        }
         describe_node(&json, trials, json_text(node, "name", ""), json_text(node, "op", ""));
         json_print(&json, json_get(node, "inputs"));
         text_add(&json, ",\"attrs\":");

@@ -21,6 +21,14 @@ const char *attr_type_name(AttrType type)
     return names[type];
 }
 
+bool attr_takes_fractions(const Op *op, const char *name)
+{
+    for (int i = 0; i < MAX_ATTRS && op->attrs[i].name; i++)
+        if (!strcmp(op->attrs[i].name, name))
+            return op->attrs[i].type == ATTR_NUMBER || op->attrs[i].type == ATTR_NUMBERS;
+    return false;
+}
+
 static bool all_whole(const double *numbers, int count)
 {
     for (int i = 0; i < count; i++)

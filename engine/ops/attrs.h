@@ -11,6 +11,7 @@ typedef struct {
 
 void attrs_bind(Call *c, Attrs attrs);
 const char *attr_type_name(AttrType type);
+bool attr_takes_fractions(const Op *op, const char *name);
 
 /* NULL if absent. */
 const AttrValue *attr(Call *c, const char *name);

@@ -129,6 +129,8 @@ static void lower(Graph *g, Call *c)
 ValueList op_call(Graph *g, Host *host, const NodeSpec *node, const Argument *arguments, int count)
 {
     const Op *op = node->op;
+    if (op->lower_whole)
+        return op->lower_whole(g, host, node, arguments);
     Call call = {g->scope, host, op, node->path, default_float(node->doubles)};
     attrs_bind(&call, node->attrs);
     Call imaginary = call;

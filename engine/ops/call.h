@@ -4,7 +4,7 @@
 #include "engine/ops/host.h"
 #include "engine/ops/literal.h"
 
-typedef struct {
+struct Argument {
     int input; /* which of the op's inputs it is for */
     const Path *path;
     const Literal *literal; /* or else: */
@@ -12,7 +12,8 @@ typedef struct {
     /* A request's numbers whose dtype was left out can be read again in another. */
     Node *(*reread)(void *source, DType dtype);
     void *source;
-} Argument;
+    ValueList all; /* the outputs of its node, if it was named without a number */
+};
 
 /* The arguments stand for the node's inputs. The entries of a list are consecutive. */
 ValueList op_call(Graph *g, Host *host, const NodeSpec *node, const Argument *arguments, int count);

@@ -43,13 +43,15 @@ struct Network {
     const Block *again;
     bool checking; /* nodes that the reply does not need */
     Table names, aliases;
+    Table shared; /* the definitions of inputs' `shared` nodes */
     LIST(Definition *) definitions;
 };
 
 Network *network_create(Graph *g, Host *host)
 {
     Network *network = NEW(g->scope, Network, 1);
-    network->scope = network->names.scope = network->aliases.scope = g->scope;
+    network->scope = network->names.scope = network->aliases.scope = network->shared.scope =
+        g->scope;
     network->g = g;
     network->host = host;
     return network;
@@ -85,6 +87,21 @@ void definition_await(Network *network, Definition *later, Definition *earlier)
     PUSH(network->scope, later->references, (Reference){.source = earlier});
 }
 
+/* It has a name for profiles and messages, by which nothing can find it. */
+static Definition *define_shared(Network *network, const NodeSpec *shared, const Definition *reader)
+{
+    const void *key[] = {shared, reader->block};
+    Definition *definition = table_get(&network->shared, key, sizeof key);
+    if (definition)
+        return definition;
+    NodeSpec *spec = scope_copy(network->scope, shared, sizeof *spec);
+    spec->name = NULL;
+    spec->doubles = reader->spec->doubles;
+    definition = network_add_in_block(network, spec, reader->block, reader->inputs_block, true);
+    definition->name = shared->name;
+    return table_entry(&network->shared, key, sizeof key)->value = definition;
+}
+
 Definition *network_add_in_block(Network *network, const NodeSpec *spec, Block *block,
                                  Block *inputs, bool lazy)
 {
@@ -98,8 +115,12 @@ Definition *network_add_in_block(Network *network, const NodeSpec *spec, Block *
     definition->lazy = lazy;
     if (block && block->opening)
         definition_await(network, definition, block->opening);
-    for (int i = 0; i < spec->inputs.count; i++)
-        PUSH(network->scope, definition->references, (Reference){&spec->inputs.at[i]});
+    for (int i = 0; i < spec->inputs.count; i++) {
+        const NodeInput *input = &spec->inputs.at[i];
+        Definition *source =
+            input->shared ? define_shared(network, input->shared, definition) : NULL;
+        PUSH(network->scope, definition->references, (Reference){input, source, input->output});
+    }
     return definition;
 }
 
@@ -200,12 +221,25 @@ bool network_uses(const Network *network, const char *name)
     return ((const Definition *)table_named(&network->names, name))->used;
 }
 
+/* Whether a formula would read the name as a part of the other: u of sim/u. */
+static bool is_part_of(const char *name, const char *other)
+{
+    size_t length = strlen(name), whole = strlen(other);
+    return whole > length &&
+           ((!strncmp(other, name, length) && strchr("/-.: ", other[length])) ||
+            (!strcmp(other + whole - length, name) && strchr("/-", other[whole - length - 1])));
+}
+
 void network_fail_unknown(Network *network, const char *name)
 {
     enum { MOST_COMPARED = 20000 };
     Suggestion suggestion = {.typed = name};
+    bool in_formula = network->scope->at && network->scope->at->column;
     for (int i = 0; i < MIN(network->definitions.count, MOST_COMPARED); i++) {
         const char *other = network->definitions.at[i]->name;
+        require(network, !in_formula || !other || !is_part_of(name, other), ERR_UNKNOWN_NAME,
+                "no input or node is named \"%.80s\"; a name such as `%.120s` goes in backquotes",
+                name, other);
         if (other && strcmp(other, name) != 0)
             suggestion_offer(&suggestion, other);
     }
@@ -233,7 +267,7 @@ static void resolve_foreign(Network *network, Definition *node)
 static void resolve(Network *network, const Definition *node, Reference *reference)
 {
     const NodeInput *spec = reference->spec;
-    if (!spec)
+    if (!spec || spec->shared)
         return;
     network->scope->at = spec->path;
     reference->source =
@@ -265,6 +299,9 @@ static Argument argument_of(Network *network, const Reference *reference)
         argument.value = output_of(network, reference->source, reference->output);
     else
         argument.literal = reference->spec->literal;
+    const char *name = reference->spec->name;
+    if (argument.value.item && name && !strcmp(name, reference->source->name))
+        argument.all = reference->source->outputs;
     require(network, !argument.value.items, ERR_INVALID_REQUEST,
             "\"%.80s\" is a sequence or an empty optional value, and an op takes only tensors",
             reference->spec->name);

@@ -73,6 +73,10 @@ typedef struct Network Network;
 typedef struct Definition Definition;
 typedef struct Block Block;
 
+typedef struct Argument Argument;
+typedef struct Host Host;
+typedef LIST(struct Value) ValueList;
+
 struct Op {
     const char *name;
     const char *summary;
@@ -84,6 +88,8 @@ struct Op {
     const char *alias;
     /* In place of `lower`, for an op that stands for several nodes. */
     Definition *(*define)(Network *network, const NodeSpec *node, Block *block, bool lazy);
+    /* In place of `lower`, for a formula. It gets an argument for each input, unconverted. */
+    ValueList (*lower_whole)(Graph *g, Host *host, const NodeSpec *node, const Argument *arguments);
 };
 
 /* Each family's rows end with an empty one. */
@@ -91,15 +97,14 @@ extern const Op *const OP_FAMILIES[];
 extern const Op *const IDENTITY_OP;
 
 /* A tensor in the graph. complex64 is a pair of real nodes. */
-typedef struct {
+typedef struct Value {
     Node *real, *imag;
     const NodeList *items; /* if set, it is a model's sequence of these, and `real` their count */
     const struct TensorArray *array; /* a sequence that has its items here instead */
     /* In a loop whose steps compute both sides of a branch: whether its side is the one taken. */
     Node *taken;
+    const struct Item *item; /* what it was in its formula, if that was no mere tensor */
 } Value;
-
-typedef LIST(Value) ValueList;
 
 struct Call {
     Scope *scope;

@@ -8,7 +8,9 @@ static void write_own(Text *json, const Error *error)
     text_printf(json, ",\"code\":\"%s\",\"path\":", error_name(error->code));
     text_quote(json, error->path);
     if (error->line)
-        text_printf(json, ",\"line\":%d,\"column\":%d", error->line, error->column);
+        text_printf(json, ",\"line\":%d", error->line);
+    if (error->column)
+        text_printf(json, ",\"column\":%d", error->column);
 }
 
 /* The other protocols have no field for the path. */

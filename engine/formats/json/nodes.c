@@ -1,7 +1,8 @@
 #include "engine/formats/json/nodes.h"
 
+#include "engine/formats/formula/formula.h"
 #include "engine/formats/json/values.h"
-#include "engine/ops/op.h"
+#include "engine/ops/attrs.h"
 
 #include <math.h>
 #include <string.h>
@@ -77,14 +78,6 @@ static void read_inputs(Scope *scope, NodeSpec *node, const cJSON *inputs, const
     }
 }
 
-static bool takes_any_number(const Op *op, const char *attr)
-{
-    for (int i = 0; i < MAX_ATTRS && op->attrs[i].name; i++)
-        if (!strcmp(op->attrs[i].name, attr))
-            return op->attrs[i].type == ATTR_NUMBER || op->attrs[i].type == ATTR_NUMBERS;
-    return false;
-}
-
 static void read_attrs(Scope *scope, NodeSpec *node, const cJSON *attrs, const Path *path)
 {
     scope->at = path;
@@ -93,8 +86,8 @@ static void read_attrs(Scope *scope, NodeSpec *node, const cJSON *attrs, const P
     const cJSON *attr;
     cJSON_ArrayForEach (attr, attrs)
         PUSH(scope, node->attrs,
-             (Attr){attr->string,
-                    attr_value_from_json(scope, attr, takes_any_number(node->op, attr->string))});
+             (Attr){attr->string, attr_value_from_json(
+                                      scope, attr, attr_takes_fractions(node->op, attr->string))});
 }
 
 TensorNames names_from_json(Scope *scope, const cJSON *json, const Path *path)
@@ -158,11 +151,14 @@ static const LoopSpec *loop_from_json(Scope *scope, const cJSON *attrs, const Pa
     return scope_copy(scope, &loop, sizeof loop);
 }
 
-NodeSpec node_from_json(Scope *scope, const cJSON *node, const Path *path)
+static NodeSpec node_from_json(Scope *scope, const cJSON *node, const Path *path)
 {
     enum { NAME, OP, INPUTS, ATTRS };
     static const char *const names[] = {"name", "op", "inputs", "attrs"};
     const cJSON *fields[COUNT_OF(names)];
+    scope->at = path;
+    require_in(scope, cJSON_IsObject(node), ERR_INVALID_REQUEST,
+               "a node must be an object or a formula, not %s", json_kind(node));
     json_members(scope, node, path, names, COUNT_OF(names), "a node", "field", fields);
     NodeSpec spec = {
         json_string(scope, fields[NAME], path_key(scope, path, "name"), "a node's name"),
@@ -177,15 +173,32 @@ NodeSpec node_from_json(Scope *scope, const cJSON *node, const Path *path)
     return spec;
 }
 
+void entry_from_json(Scope *scope, const cJSON *entry, const Path *path, NodeSpecs *nodes)
+{
+    if (cJSON_IsString(entry))
+        formula_read(scope, entry->valuestring, path, nodes);
+    else
+        PUSH(scope, *nodes, node_from_json(scope, entry, path));
+}
+
 NodeSpecs nodes_from_json(Scope *scope, const cJSON *nodes, const Path *path, bool doubles)
 {
     scope->at = path;
     require_in(scope, !nodes || cJSON_IsArray(nodes), ERR_INVALID_REQUEST,
                "nodes must be an array, not %s", json_kind(nodes));
-    NodeSpecs specs = {NEW(scope, NodeSpec, cJSON_GetArraySize(nodes))};
-    for (const cJSON *node = nodes ? nodes->child : NULL; node; node = node->next, specs.count++) {
-        specs.at[specs.count] = node_from_json(scope, node, path_index(scope, path, specs.count));
-        specs.at[specs.count].doubles = doubles;
+    int entries = cJSON_GetArraySize(nodes), index = 0, last = 0;
+    NodeSpecs specs = {NEW(scope, NodeSpec, entries), 0, entries};
+    const cJSON *entry;
+    cJSON_ArrayForEach (entry, nodes) {
+        last = specs.count;
+        entry_from_json(scope, entry, path_index(scope, path, index++), &specs);
+    }
+    for (int i = 0; i < specs.count; i++)
+        specs.at[i].doubles = doubles;
+    if (last < specs.count - 1) {
+        NodeSpec output = specs.at[last];
+        specs.at[last] = specs.at[specs.count - 1];
+        specs.at[specs.count - 1] = output;
     }
     return specs;
 }

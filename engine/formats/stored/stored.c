@@ -16,6 +16,8 @@
  * is kept whole, so the names of its nodes that are replaced are listed under "replaced". Only then
  * is the format 2, which a reader of format 1 refuses where it would have run the wrong node.
  *
+ * A formula with several names is kept whole too, and a name in a later PUT hides an earlier one.
+ *
  * An uploaded ONNX file is kept as it came, after the line STORED_ONNX_HEAD. */
 #include "engine/formats/stored/stored.h"
 
@@ -95,16 +97,42 @@ static void note_names(Table *names, const cJSON *json)
         note_names(names, item);
 }
 
+static void note_inputs(Table *names, const NodeSpec *node);
+
+static void note_input(Table *names, const NodeInput *input)
+{
+    if (input->name)
+        table_put(names, input->name, input);
+    if (input->shared && !table_get(names, &input->shared, sizeof(NodeSpec *))) {
+        table_entry(names, &input->shared, sizeof(NodeSpec *))->value = names;
+        note_inputs(names, input->shared);
+    }
+}
+
+static void note_inputs(Table *names, const NodeSpec *node)
+{
+    const LoopSpec *loop = node->loop ? node->loop : &(LoopSpec){0};
+    for (int i = 0; i < node->inputs.count; i++)
+        note_input(names, &node->inputs.at[i]);
+    for (int i = 0; i < loop->body.count; i++)
+        note_inputs(names, &loop->body.at[i]);
+    for (int i = 0; i < loop->scans.count; i++)
+        note_input(names, &loop->scans.at[i].start);
+    for (int i = 0; i < loop->carries.count; i++) {
+        note_input(names, &loop->carries.at[i].start);
+        note_input(names, &loop->carries.at[i].next);
+    }
+}
+
 /* A misspelt name would otherwise store the base with its old weight, and the new one unused. */
-static void refuse_strays(Scope *scope, const Request *request, const cJSON *nodes,
+static void refuse_strays(Scope *scope, const Request *request, NodeSpecs nodes,
                           const cJSON *outputs)
 {
     const Model *base = request->model;
     Table used = {.scope = scope};
-    const cJSON *item;
     note_names(&used, outputs);
-    cJSON_ArrayForEach (item, nodes)
-        note_names(&used, json_get(item, "inputs"));
+    for (int i = 0; i < nodes.count; i++)
+        note_inputs(&used, &nodes.at[i]);
     for (int k = 0; k < request->input_count; k++) {
         const char *name = request->inputs[k].name;
         if (table_named(&base->names, model_real_name(base, name)) || table_named(&used, name) ||
@@ -161,14 +189,19 @@ static const char *replaced_in_source(const Contents *c, const Model *base)
     return text_string(&list);
 }
 
+/* A formula with several names stays until all of them are replaced. */
 static void write_base_nodes(Text *file, const Contents *c, const Model *base)
 {
+    Table kept = {c->scope};
+    for (int i = 0; i < base->own_nodes.count; i++)
+        if (!table_named(&c->new_nodes, base->own_nodes.at[i].spec.name))
+            table_entry(&kept, &base->own_nodes.at[i].json, sizeof(cJSON *))->value = file;
     const cJSON *list, *node;
     cJSON_ArrayForEach (list, base->node_lists) {
         int written = 0;
         text_add(file, "[");
         cJSON_ArrayForEach (node, list) {
-            if (table_named(&c->new_nodes, json_text(node, "name", "")))
+            if (!table_get(&kept, &node, sizeof(cJSON *)))
                 continue;
             text_add(file, written++ ? "," : "");
             json_print(file, node);
@@ -178,16 +211,16 @@ static void write_base_nodes(Text *file, const Contents *c, const Model *base)
 }
 
 /* By default the last node, or the base's outputs if there is none or it replaces a tensor. */
-static void write_outputs(Text *file, const cJSON *outputs, const cJSON *nodes, const Model *base)
+static void write_outputs(Text *file, const cJSON *outputs, NodeSpecs nodes, const Model *base)
 {
-    const cJSON *last = cJSON_GetArrayItem(nodes, cJSON_GetArraySize(nodes) - 1);
-    if (base && table_named(&base->names, json_text(last, "name", "")))
+    const char *last = nodes.count ? nodes.at[nodes.count - 1].name : NULL;
+    if (base && last && table_named(&base->names, last))
         last = NULL;
     text_add(file, cJSON_IsArray(outputs) ? "" : "[");
     if (outputs)
         json_print(file, outputs);
     else if (last)
-        text_quote(file, json_text(last, "name", ""));
+        text_quote(file, last);
     for (int i = 0; !outputs && !last && base && i < base->info.outputs.count; i++) {
         text_add(file, i ? "," : "");
         text_quote(file, base->info.outputs.at[i].name);
@@ -230,20 +263,17 @@ FileContents stored_model_write(Scope *scope, const Request *request)
     const cJSON *fields[COUNT_OF(names)];
     json_members(scope, json_parse(scope, request->text ? request->text : "{}"), NULL, names,
                  COUNT_OF(names), "a model", "field", fields);
-    scope->at = path_key(scope, NULL, "nodes");
-    require(file, !fields[NODES] || cJSON_IsArray(fields[NODES]), ERR_INVALID_REQUEST,
-            "nodes must be an array, not %s", json_kind(fields[NODES]));
+    NodeSpecs nodes = nodes_from_json(scope, fields[NODES], path_key(scope, NULL, "nodes"), false);
     scope->at = path_key(scope, NULL, "labels");
     require(file, !fields[LABELS] || cJSON_IsArray(fields[LABELS]), ERR_INVALID_REQUEST,
             "labels must be an array, not %s", json_kind(fields[LABELS]));
     bool doubles = doubles_from_json(scope, fields[DEFAULT_FLOAT]);
     Contents c = {scope, {scope}, {scope}, {0}, {scope}, {scope}, default_float(doubles)};
-    const cJSON *node;
-    cJSON_ArrayForEach (node, fields[NODES])
-        table_put(&c.new_nodes, json_text(node, "name", ""), node);
+    for (int i = 0; i < nodes.count; i++)
+        table_put(&c.new_nodes, nodes.at[i].name, &nodes.at[i]);
     add_given(&c, request);
     if (base) {
-        refuse_strays(scope, request, fields[NODES], fields[OUTPUTS]);
+        refuse_strays(scope, request, nodes, fields[OUTPUTS]);
         add_base(&c, base);
     }
 
@@ -265,7 +295,7 @@ FileContents stored_model_write(Scope *scope, const Request *request)
     for (int i = 0; base && i < cJSON_GetArraySize(base->node_lists); i++)
         text_add(file, has_doubles(base, i) ? "true," : "false,");
     text_printf(file, "%s],\"outputs\":", doubles ? "true" : "false");
-    write_outputs(file, fields[OUTPUTS], fields[NODES], base);
+    write_outputs(file, fields[OUTPUTS], nodes, base);
     text_add(file, ",\"labels\":");
     if (fields[LABELS])
         json_print(file, fields[LABELS]);
@@ -287,36 +317,56 @@ static TensorSpec read_spec(Scope *scope, const cJSON *entry, bool open)
 
 typedef struct {
     Scope *scope;
-    OwnNode node;
-} NodeReading;
+    const cJSON *json;
+    const Path *path;
+    NodeSpecs nodes;
+} EntryReading;
 
-static void read_own_node(void *argument)
+static void read_entry(void *argument)
 {
-    NodeReading *r = argument;
-    r->node.spec = node_from_json(r->scope, r->node.json, r->node.spec.path);
+    EntryReading *r = argument;
+    entry_from_json(r->scope, r->json, r->path, &r->nodes);
 }
 
 /* A node that cannot be read fails only the requests that need it, so the rest still serves. */
+static void add_own_entry(Model *model, const cJSON *json, const Path *path, bool doubles)
+{
+    Scope *scope = model->scope;
+    EntryReading r = {scope, json, path};
+    const Error *fault =
+        scope_try(scope, read_entry, &r) ? NULL : scope_copy(scope, &scope->error, sizeof(Error));
+    if (fault && (error_is_passing(fault->code) || cJSON_IsString(json)))
+        scope_fail_with(scope, fault);
+    if (fault)
+        PUSH(scope, r.nodes, (NodeSpec){json_text(json, "name", ""), .path = path});
+    for (int i = 0; i < r.nodes.count; i++) {
+        r.nodes.at[i].doubles = doubles;
+        PUSH(scope, model->own_nodes, (OwnNode){r.nodes.at[i], json, fault});
+    }
+}
+
 static void read_own_nodes(Model *model, const cJSON *lists)
 {
     Scope *scope = model->scope;
     const Path *root = path_key(scope, NULL, "(model)");
     const cJSON *list, *json;
     model->node_lists = lists;
-    int put = 0;
+    Table latest = {scope};         /* by name, the last PUT that has it */
+    LIST(const cJSON *) puts = {0}; /* of each node */
+    int put = 0, entries = 0, kept = 0;
     cJSON_ArrayForEach (list, lists) {
         bool doubles = has_doubles(model, put++);
-        cJSON_ArrayForEach (json, list) {
-            const Path *path = path_index(scope, root, model->own_nodes.count);
-            NodeReading r = {scope, {{json_text(json, "name", ""), .path = path}, json}};
-            if (!scope_try(scope, read_own_node, &r))
-                r.node.fault = scope_copy(scope, &scope->error, sizeof(Error));
-            if (r.node.fault && error_is_passing(r.node.fault->code))
-                scope_fail_with(scope, r.node.fault);
-            r.node.spec.doubles = doubles;
-            PUSH(scope, model->own_nodes, r.node);
+        cJSON_ArrayForEach (json, list)
+            add_own_entry(model, json, path_index(scope, root, entries++), doubles);
+        while (puts.count < model->own_nodes.count) {
+            table_put(&latest, model->own_nodes.at[puts.count].spec.name, list);
+            PUSH(scope, puts, list);
         }
     }
+    for (int i = 0; i < puts.count; i++)
+        if (table_named(&latest, model->own_nodes.at[i].spec.name) == puts.at[i])
+            model->own_nodes.at[kept++] = model->own_nodes.at[i];
+    model->own_nodes.count = kept;
 }
 
 NodeSpecs stored_model_added_nodes(Scope *scope, const Model *model)
