@@ -46,13 +46,10 @@ Node *landmark_logits(Graph *g, Node *y, const char **function)
 /* Where a view of an image that keeps its rank puts the channels. */
 static int axis_in_view(const IndexMap *map, int channels)
 {
-    bool is_single = map->source.dim[channels] == 1;
-    if (is_single && map->loop.dim[channels] == 1)
-        return channels;
     for (int axis = 1; axis < map->loop.rank; axis++)
-        if (is_single ? map->loop.dim[axis] == 1 : map->step[channels][axis] != 0)
+        if (map->step[channels][axis])
             return axis;
-    return 0;
+    return map->loop.dim[channels] == 1 ? channels : 0;
 }
 
 static int inherited_axis(const Node *node, const int *axes)
@@ -67,41 +64,60 @@ static int inherited_axis(const Node *node, const int *axes)
     return 0;
 }
 
-static bool differ_only_in(const Node *a, const Node *b, int axis)
+/* The axis that gives a node the batch, height and width of an image. A lone channel may have
+ * changed its place, since that moves no data. */
+static int axis_like(const Node *node, const Node *image, int channels)
 {
-    Shape first = shape_without(a->shape, AXIS(axis)), second = shape_without(b->shape, AXIS(axis));
-    return a->shape.rank == b->shape.rank && shape_equal(&first, &second);
+    int rank = image->shape.rank;
+    const int axes[] = {channels, channels == 1 ? rank - 1 : 1};
+    Shape space = shape_without(image->shape, AXIS(channels));
+    for (int i = 0; i < 2 && node->shape.rank == rank; i++) {
+        Shape rest = shape_without(node->shape, AXIS(axes[i]));
+        if (shape_equal(&rest, &space) && (i == 0 || node->shape.dim[axes[i]] == 1))
+            return axes[i];
+    }
+    return 0;
 }
 
 /* Convolutions and pools make images, and elementwise work and views keep them. Other ops, such as
  * Concat, pass through other ranks. Their result is an image if it has the latest image's shape,
  * but for the channels. Attention's heads have four axes too, and are none. */
-const int *landmark_channel_axes(Graph *g, NodeList order)
+const int *landmark_channel_axes(Graph *g)
 {
     int *axes = NEW(g->scope, int, g->nodes.count);
     for (int i = 0; i < g->images.count; i++)
         axes[g->images.at[i]->id] = g->images.at[i]->shape.rank - 1;
     const Node *latest = NULL;
-    for (int n = 0; n < order.count; n++) {
-        const Node *node = order.at[n];
-        int *axis = &axes[node->id];
-        *axis = *axis ? *axis : inherited_axis(node, axes);
-        if (!*axis && latest && node->kind == NODE_RESHAPE &&
-            differ_only_in(node, latest, axes[latest->id]))
-            *axis = axes[latest->id];
-        latest = *axis ? node : latest;
+    for (int id = 0; id < g->nodes.count; id++) {
+        const Node *node = g->nodes.at[id];
+        axes[id] = axes[id] ? axes[id] : inherited_axis(node, axes);
+        if (!axes[id] && latest && node->kind == NODE_RESHAPE)
+            axes[id] = axis_like(node, latest, axes[latest->id]);
+        latest = axes[id] ? node : latest;
     }
     return axes;
 }
 
+/* A view or a RESHAPE of another skips that one, which is then not under the scores itself. */
+static bool is_read(const Node *node, const Table *under)
+{
+    while (!node_get(under, node) && (node->kind == NODE_RESHAPE || node->kind == NODE_VIEW))
+        node = node->in[0];
+    return node_get(under, node);
+}
+
 const char *landmark_last_image(Graph *g, const Network *network, NodeList order)
 {
-    const int *axes = landmark_channel_axes(g, order);
-    for (int n = order.count - 1; n >= 0; n--) {
-        const Node *node = order.at[n];
-        const int *size = node->shape.dim, channels = axes[node->id];
-        if (channels && node->shape.rank == 4 && dtype_is_float(node->dtype) && !node->open &&
-            node->size > size[0] * size[channels] && named_value(network, node->origin) == node)
+    const int *axes = landmark_channel_axes(g);
+    Table under = {g->scope};
+    for (int n = 0; n < order.count; n++)
+        node_put(&under, order.at[n], order.at[n]);
+    for (int id = g->nodes.count - 1; id >= 0; id--) {
+        const Node *node = g->nodes.at[id];
+        const int *size = node->shape.dim;
+        if (axes[id] && node->shape.rank == 4 && dtype_is_float(node->dtype) && !node->open &&
+            node->size > size[0] * size[axes[id]] && named_value(network, node->origin) == node &&
+            is_read(node, &under))
             return node->origin;
     }
     return NULL;

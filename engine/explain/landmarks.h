@@ -11,7 +11,8 @@ const char *landmark_name(const Network *network, const Node *node);
  * it returns y. */
 Node *landmark_logits(Graph *g, Node *y, const char **function);
 
-/* By node id, the axis of the channels in each node of `order` that is an image. Otherwise 0. */
-const int *landmark_channel_axes(Graph *g, NodeList order);
-/* The name of the last image among these nodes that has a height and a width, or NULL. */
+/* By node id, the axis of the channels in each node that is an image. Otherwise 0. */
+const int *landmark_channel_axes(Graph *g);
+/* The name of the last image that has a height and a width, and that the nodes of `order` read.
+ * Otherwise NULL. */
 const char *landmark_last_image(Graph *g, const Network *network, NodeList order);

@@ -10,6 +10,7 @@
  * the plan nor its memory grows with the steps. */
 #include "engine/explain/methods.h"
 
+#include "engine/explain/affine.h"
 #include "engine/explain/quadrature.h"
 #include "engine/graph/gradient.h"
 #include "engine/graph/vmap.h"
@@ -42,20 +43,34 @@ Node *attribution_target_scores(const Attribution *a, Node *scores)
     return squeeze(g, sum(g, only_if(g, a->chosen, widened(g, scores)), AXIS(1)), AXIS(1));
 }
 
-/* The scores with other values in place of xs. */
-static Node *scores_at(const Attribution *a, NodeList xs, Node *const *values)
+static NodeList substituted(Graph *g, NodeList nodes, NodeList xs, Node *const *values)
 {
-    Node *scores = a->scores;
-    substitute(a->g, (NodeList){&scores, 1}, xs, values);
-    return scores;
+    NodeList copies = {scope_copy(g->scope, nodes.at, (size_t)nodes.count * sizeof(Node *)),
+                       nodes.count};
+    substitute(g, copies, xs, values);
+    return copies;
 }
 
-Node *attribution_baseline_scores(const Attribution *a)
+/* What some nodes are at the features' baselines. */
+static NodeList at_baselines(const Attribution *a, NodeList nodes)
 {
     NodeList baselines = list_of(a->g, a->features.count);
     for (int i = 0; i < baselines.count; i++)
         baselines.at[i] = a->features.at[i].baseline;
-    return attribution_target_scores(a, scores_at(a, values_of(a), baselines.at));
+    return substituted(a->g, nodes, values_of(a), baselines.at);
+}
+
+Node *attribution_baseline_scores(const Attribution *a)
+{
+    return attribution_target_scores(a, at_baselines(a, (NodeList){(Node **)&a->scores, 1}).at[0]);
+}
+
+static NodeList marked(Graph *g, NodeList xs, Node *const *values)
+{
+    NodeList marks = list_of(g, xs.count);
+    for (int i = 0; i < xs.count; i++)
+        marks.at[i] = mark(g, cast(g, values[i], xs.at[i]->dtype));
+    return marks;
 }
 
 static NodeList gradients_of(Graph *g, Node *of, NodeList marks)
@@ -71,10 +86,10 @@ static NodeList gradients_of(Graph *g, Node *of, NodeList marks)
 static NodeList gradients_at(const Attribution *a, NodeList xs, Node *const *values)
 {
     Graph *g = a->g;
-    NodeList marks = list_of(g, xs.count);
-    for (int i = 0; i < xs.count; i++)
-        marks.at[i] = mark(g, cast(g, values[i], xs.at[i]->dtype));
-    return gradients_of(g, attribution_target_scores(a, scores_at(a, xs, marks.at)), marks);
+    NodeList marks = marked(g, xs, values);
+    Node *scores = a->scores;
+    substitute(g, (NodeList){&scores, 1}, xs, marks.at);
+    return gradients_of(g, attribution_target_scores(a, scores), marks);
 }
 
 /* The points in a slice. A power of two where it can be, so that twice the steps need no other
@@ -127,33 +142,64 @@ static Node *entry_at(Graph *g, const double *entries, int count, DType dtype, N
     return row_at(g, constant(g, &table), number);
 }
 
-static void integrate_gradients(const Attribution *a)
+/* The integral of the gradient by each of ys, which move on lines as the features do. It drops
+ * those of ys that reach the scores only through the others. */
+static NodeList integrals_along(const Attribution *a, NodeList *ys)
 {
     Graph *g = a->g;
     int steps = a->explanation->steps;
     double *shares = NEW(g->scope, double, steps), *weights = NEW(g->scope, double, steps);
     gauss_legendre(steps, shares, weights);
-    NodeList xs = values_of(a), points = list_of(g, xs.count), changes = list_of(g, xs.count);
+    NodeList points = at_baselines(a, *ys), terms = {0};
     Node *number = point_number(g);
-    for (int i = 0; i < xs.count; i++) {
-        Node *start = widened(g, a->features.at[i].baseline);
-        changes.at[i] = sub(g, widened(g, xs.at[i]), start);
+    for (int i = 0; i < ys->count; i++) {
+        Node *start = widened(g, points.at[i]), *change = sub(g, widened(g, ys->at[i]), start);
         points.at[i] =
-            add(g, start, mul(g, changes.at[i], entry_at(g, shares, steps, start->dtype, number)));
+            add(g, start, mul(g, change, entry_at(g, shares, steps, start->dtype, number)));
     }
-    NodeList terms = gradients_at(a, xs, points.at);
-    for (int i = 0; i < xs.count; i++)
-        terms.at[i] = mul(g, terms.at[i], entry_at(g, weights, steps, xs.at[i]->dtype, number));
+    NodeList gradients = gradients_at(a, *ys, points.at);
+    for (int i = 0; i < gradients.count; i++) {
+        Node *gradient = gradients.at[i];
+        if (gradient->kind == NODE_SPLAT && !gradient->value.bits)
+            continue;
+        ys->at[terms.count] = ys->at[i];
+        PUSH(g->scope, terms,
+             mul(g, gradient, entry_at(g, weights, steps, gradient->dtype, number)));
+    }
+    ys->count = terms.count;
     sum_over_points(a, terms, number);
+    return terms;
+}
+
+static void integrate_gradients(const Attribution *a)
+{
+    Graph *g = a->g;
+    NodeList xs = values_of(a), ys = affine_products(g, a->scores, xs);
     for (int i = 0; i < xs.count; i++)
-        a->features.at[i].attribution = mul(g, changes.at[i], terms.at[i]);
+        PUSH(g->scope, ys, xs.at[i]);
+    NodeList integrals = integrals_along(a, &ys), marks = marked(g, xs, xs.at);
+
+    /* The gradient of this sum takes the integrals back from ys to the features. */
+    ys = substituted(g, ys, xs, marks.at);
+    Node *total = fill(g, DTYPES[a->scores->dtype].held_as, SCALAR, 0);
+    for (int i = 0; i < ys.count; i++) {
+        Node *terms =
+            reshape(g, mul(g, widened(g, ys.at[i]), integrals.at[i]), SHAPE(ys.at[i]->size));
+        total = add(g, total, cast(g, sum(g, terms, AXIS(0)), total->dtype));
+    }
+    NodeList gradients = gradients_of(g, total, marks);
+    for (int i = 0; i < xs.count; i++) {
+        Feature *feature = &a->features.at[i];
+        feature->attribution =
+            mul(g, sub(g, widened(g, feature->x), widened(g, feature->baseline)), gradients.at[i]);
+    }
 }
 
 /* Point n has the numbers that RandomStandardNormal gives in step n of a loop. */
 static Node *normal_noise(const Attribution *a, const Node *x, double seed, Node *number)
 {
-    double sizes[MAX_AXES] = {x->size};
-    Attr attrs[] = {{"shape", {VALUE_NUMBERS, 1, .numbers = sizes}},
+    double size = x->size;
+    Attr attrs[] = {{"shape", {VALUE_NUMBERS, 1, .numbers = &size}},
                     {"seed", {VALUE_NUMBER, .number = seed}}};
     NodeSpec spec = {.op = op_named(a->g->scope, "RandomStandardNormal"),
                      .attrs = {attrs, isnan(seed) ? 1 : 2}};

@@ -181,6 +181,7 @@ static Node *batch_node(const Batcher *b, const Node *node)
 
 void vmap(Graph *g, int batch_size, NodeList ys, NodeList xs, Node *const *values)
 {
+    const char *origin = g->origin;
     Batcher b = {g, batch_size, {.scope = scope_child(g->scope)}};
     Table varying = {b.batched.scope}, loops = {b.batched.scope};
     for (int i = 0; i < xs.count; i++) {
@@ -195,11 +196,13 @@ void vmap(Graph *g, int batch_size, NodeList ys, NodeList xs, Node *const *value
             continue;
         if (node->kind == NODE_LOOP)
             loop_mark_copied(&loops, node->loop_id);
+        g->origin = node->origin ? node->origin : origin;
         node_put(&b.batched, node,
                  node->kind == NODE_LOOP
                      ? batch_loop(&b, node)
                      : reshape(g, batch_node(&b, node), with_batch_axis(&b, node->shape)));
     }
+    g->origin = origin;
     for (int i = 0; i < ys.count; i++)
         ys.at[i] = for_every_example(&b, ys.at[i]);
     if (loops.count)

@@ -289,9 +289,18 @@ static void find_baselines(Explainer *x)
         if (table_named(&p->sources, x->subjects.at[i].name.name) ||
             model_expects(p->request->model, x->subjects.at[i].name.name))
             add_zeros(x, &baselines, x->subjects.at[i].forms);
-    for (int i = 0; i < p->request->input_count; i++)
-        if (p->request->inputs[i].use == INPUT_BASELINE)
-            add_given_baseline(x, &baselines, i, starts);
+    Table given = {x->scope};
+    for (int i = 0; i < p->request->input_count; i++) {
+        const Input *input = &p->request->inputs[i];
+        if (input->use != INPUT_BASELINE)
+            continue;
+        const char *name = model_real_name(p->request->model, input->name);
+        x->scope->at = input_path(x->scope, input);
+        require(x, !table_named(&given, name), ERR_DUPLICATE, "\"%.80s\" has a baseline twice",
+                name);
+        table_put(&given, name, input);
+        add_given_baseline(x, &baselines, i, starts);
+    }
     substitute(p->g, starts, baselines.forms, baselines.values.at);
     for (int i = 0; i < features.count; i++)
         features.at[i].baseline =
@@ -351,7 +360,7 @@ static Node *gap_of(Explainer *x, Node *score, Node *total)
 static int channel_axis_of(Explainer *x, TensorName name, const Node *layer)
 {
     Planner *p = x->p;
-    int axis = landmark_channel_axes(p->g, x->order)[layer->id];
+    int axis = landmark_channel_axes(p->g)[layer->id];
     Table reached = dependents_of(p->g, x->order, (NodeList){(Node **)&layer, 1}, true);
     x->scope->at = name.path;
     require(x, dtype_is_float(layer->dtype) && (axis || layer->shape.rank == 4), ERR_SHAPE_MISMATCH,
