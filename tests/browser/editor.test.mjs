@@ -1,7 +1,7 @@
 // The editor: its examples, errors, targets and curl commands.
 import assert from 'node:assert/strict';
 import {
-  holdNext, run, runCopiedCurl, runInShell, settled, startForTests, texts,
+  holdNext, refocus, run, runCopiedCurl, runInShell, settled, startForTests, texts,
 } from './harness.mjs';
 import {squaresModel} from './squares.mjs';
 
@@ -39,6 +39,11 @@ const FAULTS = [
   '\uFEFF{"inputs": «\'x\'»}',
   '{"inputs": {"x": [1, 2«]»\n\n',
   '{"inputs": {"x": «True»}, "outputs": "x"}',
+  '{"inputs": {"x": 1},\n "nodes": ["y = x * «sigmod»(x)"]}',
+  '{"inputs": {"é😀": 1}, "nodes": ["y = `\\u00e9\\ud83d\\ude00` +\\n`é😀` \\/ «z»"]}',
+  '{"inputs": {"x": 1}, "nodes": ["y = x +«"»]}',
+  '{"nodes": [{"name": "s", "op": "Loop", "attrs": {"steps": 1,\n' +
+    '"carry": {"u": {"start": 0, "next": "v"}}, "body": ["v = u «×» 2"]}}]}',
   `{"inputs": {"x": «True»},${'\n'.repeat(200)}"outputs": "x"}`,
   `{"inputs": {"x": [${'1, '.repeat(20000)}«"one"»]}, "outputs": "x"}`,
 ];
@@ -65,6 +70,14 @@ pageTest('an error is marked at its place', async page => {
   assert.equal(await page.textContent('#problem'), '');
 });
 
+pageTest('a run that fails at a column puts the caret there', async page => {
+  await page.fill('#source', '{"inputs": {"x": 1}, "nodes": ["y = 2 * xp(x)"]}');
+  await page.click('#run');
+  await settled(page);
+  await page.keyboard.type('e');
+  assert.match(await page.inputValue('#source'), /2 \* exp\(x\)/);
+});
+
 pageTest('text that is no request gets the server\'s message', async page => {
   for (const text of ['', '{}', '[]', 'null', '"}"', '}', '{"a"}', '['.repeat(20000)]) {
     const {error} = await (await fetch(`${server.url}v1/run`, {method: 'POST', body: text})).json();
@@ -86,6 +99,17 @@ pageTest('the op beside the caret is described', async page => {
   await page.fill('#source', '{"op": "Exp"},\n{"op": "Mul",\n"inputs": []}');
   await page.press('#source', 'Home');
   assert.match(await page.innerText('#hint'), /^Multiply\(a, b\) /);
+  const hints = {'log_s|oftmax(exp(x))': 'LogSoftmax', 'sum(exp(x|), axis=0)': 'Exp',
+    'sum(exp(x), axis=(0|))': 'Sum', 'x| * tanh(x)': 'Tanh', 'where(x|, 1, 2)': 'where'};
+  for (const [formula, op] of Object.entries(hints)) {
+    const [before, after] = `["a = cos(b)", "y = ${formula}"]`.split('|');
+    await page.fill('#source', before + after);
+    await page.locator('#source').evaluate(
+      (/** @type {HTMLTextAreaElement} */ field, at) => field.setSelectionRange(at, at),
+      before.length);
+    await page.press('#source', 'Shift');
+    assert.equal((await page.innerText('#hint code')).split('(')[0], op, formula);
+  }
 });
 
 pageTest('an op is found by its name, another spelling or what it does', async page => {
@@ -131,6 +155,17 @@ pageTest('a stored model is a target, with requests made for it', async page => 
   await page.selectOption('#target', {label: 'double:run'});
   await settled(page);
   assert.deepEqual((await runCopiedCurl(page)).reply.outputs.y.data, [6, 8]);
+});
+
+pageTest('the starting request quotes an output whose name is no identifier', async page => {
+  await server.put('odd',
+    {inputs: {x: {shape: [2]}}, nodes: [{name: '/a`b.1', op: 'Neg', inputs: ['x']}]});
+  await refocus(page);
+  await page.selectOption('#target', 'odd');
+  await page.selectOption('#example', {index: 1});
+  await settled(page);
+  assert.equal(await page.textContent('#problem'), '');
+  assert.deepEqual(await texts(page, '.node .name'), ['x', '/a`b.1', 'top_output', 'gradients']);
 });
 
 pageTest('the copied curl command gives the same reply in a shell', async page => {

@@ -42,13 +42,12 @@ pageTest('both pages work by keyboard alone', async page => {
   await page.waitForSelector('#results table');
   await tabTo(page, '#source');
   await keyboard.press('Control+A');
-  await keyboard.type('{"inputs": {"x": [4, 9, 16]}, "nodes": [{"name": "y", "op": "Sqr", ' +
-    '"inputs": ["x"]}]}');
+  await keyboard.type('{"inputs": {"x": [4, 9, 16]}, "nodes": ["y = sqr(x)"]}');
   await keyboard.press('Control+Enter');
   await settled(page);
   await tabTo(page, '#problem button');
   await keyboard.press('Enter');
-  await keyboard.type('"op": "Sqrt"');
+  await keyboard.type('sqrt');
   await tabTo(page, '#run');
   await keyboard.press('Enter');
   await settled(page);

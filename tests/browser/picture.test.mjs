@@ -19,24 +19,28 @@ const {server, pageTest} = await startForTests();
 const pictureTest = (name, use) => pageTest(name, use, {path: '#picture'});
 
 /**
- * Checks that the overlay lies on the picture, and is bright at one place and dark at the others.
+ * The heat at each place, from 0 to 1. The server tints a grey picture with red as it rises.
+ * @param {Page} page
+ * @param {number[][]} places
+ */
+const heatAt = async (page, places) =>
+  (await coloursAt(page, '#overlay', places)).map(([red, , blue]) => (red - blue) / 204);
+
+/**
+ * Checks that the overlay lies on the picture, and is hot at one place and cold at the others.
  * @param {Page} page
  * @param {number[]} place
  * @param {number[][]} places
- * @param {number} share Of the picture's width, in its middle, that the overlay covers.
  */
-async function expectHeatAt(page, place, places = [RED, BLUE, ...ELSEWHERE], share = 1) {
+async function expectHeatAt(page, place, places = [RED, BLUE, ...ELSEWHERE]) {
   await settled(page);
   assert.equal(await page.textContent('#picture-problem'), '');
-  const colours = await coloursAt(page, '#overlay', places);
-  assert.deepEqual(colours.map(([red]) => red > 220 ? 'bright' : red < 30 ? 'dark' : red),
-    places.map(other => other === place ? 'bright' : 'dark'));
+  assert.deepEqual(
+    (await heatAt(page, places)).map(heat => heat > 0.85 ? 'hot' : heat < 0.1 ? 'cold' : heat),
+    places.map(other => other === place ? 'hot' : 'cold'));
   const box = await page.locator('#overlay').boundingBox();
-  const whole = await page.locator('#backdrop').boundingBox();
-  assert.ok(box && whole && box.width > 100);
-  assert.deepEqual([box.y, box.height], [whole.y, whole.height]);
-  const errors = [box.width - share * whole.width, box.x - whole.x - (1 - share) / 2 * whole.width];
-  assert.ok(errors.every(pixels => Math.abs(pixels) < 0.1), `${errors}`);
+  assert.ok(box && box.width > 100);
+  assert.deepEqual(box, await page.locator('#backdrop').boundingBox());
 }
 
 pictureTest('with no classifier the page says why, and notices when one comes', async page => {
@@ -61,7 +65,7 @@ pictureTest('a dropped picture gets classes, and saliency where the model looks'
   await expectHeatAt(page, BLUE);
   await page.selectOption('#class', {label: 'green'});
   await expectHeatAt(page, []);
-  assert.match(await page.innerText('#overlay-caption'), /green: no pixel/);
+  assert.match(await page.innerText('#overlay-caption'), /green: nothing here/);
 });
 
 pictureTest('Grad-CAM follows the class and the layer', async page => {
@@ -69,18 +73,39 @@ pictureTest('Grad-CAM follows the class and the layer', async page => {
   await giveFile(page, await squaresPicture(page), {paste: true});
   await page.getByLabel('Grad-CAM', {exact: true}).check();
   await expectHeatAt(page, RED);
-  assert.deepEqual((await texts(page, '#layer option')).slice(0, 2),
+  assert.match(await page.innerText('#overlay-caption'), /Scores: logits\. Layer: pooled\./);
+  assert.deepEqual((await texts(page, '#layer option')).slice(1, 3),
     ['4×6×3 pooled', '16×24×3 bright']);
   await page.selectOption('#class', {label: 'blue'});
   await expectHeatAt(page, BLUE);
   // The coarse layer spreads the heat past the square's edge, and the fine one does not.
-  const beside = async () => (await coloursAt(page, '#overlay', [[0.605, BLUE[1]]]))[0][0];
-  assert.ok(await beside() > 30);
+  const beside = async () => (await heatAt(page, [[0.605, BLUE[1]]]))[0];
+  assert.ok(await beside() > 0.1);
   await page.selectOption('#layer', 'bright');
   await expectHeatAt(page, BLUE);
-  assert.ok(await beside() < 30);
+  assert.ok(await beside() < 0.1);
   const {reply} = await runCopiedCurl(page);
-  assert.deepEqual(reply.outputs['explain/heat'].shape, [1, 16, 24, 1]);
+  assert.deepEqual([reply.attributions.bright.shape, reply.label], [[1, 16, 24], ['blue']]);
+});
+
+pictureTest('every method of the server is offered, and finds the square', async page => {
+  await server.put('a', squaresModel());
+  await giveFile(page, await squaresPicture(page));
+  await page.selectOption('#class', {label: 'blue'});
+  const explained = [];
+  for (const choice of await page.locator('#methods input').all()) {
+    await choice.check();
+    await settled(page);
+    // SmoothGrad's noise brings some heat to every place.
+    const [blue, ...others] = await heatAt(page, [BLUE, RED, ...ELSEWHERE]);
+    assert.ok(blue > 0.85 && Math.max(...others) < blue / 2, `${blue}, ${others}`);
+    explained.push((await runCopiedCurl(page)).reply.method);
+  }
+  const {components} = await (await fetch(`${server.url}openapi.json`)).json();
+  assert.deepEqual(explained.sort(),
+    components.schemas.ExplainRequest.properties.method.enum.filter(Boolean).sort());
+  await page.check('#integrated-gradients');
+  await page.getByText(/Steps: \d+, which leave [\d.e-]+% unexplained/).waitFor();
 });
 
 pictureTest('nothing of the last picture stands beside a new one', async page => {
@@ -136,9 +161,9 @@ pictureTest('each model gets its own range', async page => {
   await page.selectOption('#model', {label: 'bytes'});
   await settled(page);
   assert.equal(await page.inputValue('#white'), '255');
-  assert.match(await page.innerText('#picture-problem'), /int32, which has no gradient/);
-  await page.check('#grad-cam');
   await expectHeatAt(page, RED);
+  await page.reload();
+  await page.waitForSelector('#model [value=bytes]:checked', {state: 'attached'});
 });
 
 pictureTest('free sizes, channels first, no labels and a saturated softmax work', async page => {
@@ -167,18 +192,16 @@ pictureTest('an ONNX export prepares its own pictures, and has heat on its crop'
   await giveFile(page, await squaresPicture(page));
   await settled(page);
   assert.ok(await page.isHidden('#white') && await page.isVisible('#prepared-note'));
-  assert.match(await page.innerText('#original-caption'), /whose middle the model sees at 32 × 32/);
-  const share = 2 / 3;
-  const [red, blue] = [RED, BLUE].map(([x, y]) => [0.5 + (x - 0.5) / share, y]);
+  // The crop leaves out the red square's left edge.
+  const cropped = [0.1, RED[1]];
   for (const method of ['#saliency', '#grad-cam']) {
     await page.check(method);
-    for (const [label, place] of Object.entries({blue, red})) {
+    for (const [label, place] of Object.entries({blue: BLUE, red: RED})) {
       await page.selectOption('#class', {label});
-      await expectHeatAt(page, place, [red, blue, [0.5, 0.9]], share);
+      await expectHeatAt(page, place, [RED, BLUE, cropped, [0.5, 0.9]]);
     }
   }
-  assert.deepEqual(await texts(page, '#layer option'),
-    ['3×16×16 pooled', '3×32×32 bright', '3×32×32 mixed']);
+  assert.match(await page.innerText('#overlay-caption'), /Layer: pooled/);
   // The blue square is a sixteenth of the crop, where 1 becomes 20, less a little at its edges.
   const logit = Number((await texts(page, '#classes .reading'))[1]);
   assert.ok(logit > 1 && logit <= 20 / 16, `${logit}`);

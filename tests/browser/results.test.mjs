@@ -260,7 +260,7 @@ pageTest('the graph shows the kernels that the profile lists', async page => {
   const {profile: {kernels}} =
     await (await fetch(`${server.url}v1/run`, {method: 'POST', body})).json();
   assert.deepEqual(await texts(page, '.kernel b'), kernels.map(({kind}) => kind));
-  assert.ok(kernels.some(({nodes}) => nodes.includes('biased') && nodes.includes('hidden')));
+  assert.ok(kernels.some(({nodes}) => nodes.includes('hidden\'')));
   for (const [index, {nodes}] of kernels.entries()) {
     await page.locator('.kernel').nth(index).press('Enter');
     assert.deepEqual(new Set(await texts(page, '.node:not(.dim) .name')),
@@ -272,6 +272,29 @@ pageTest('the graph shows the kernels that the profile lists', async page => {
     }
   }
   assert.deepEqual(await texts(page, '#profile dt'), ['plan', 'queue', 'compile', 'device']);
+});
+
+pageTest('formulas and loops are nodes, joined by the names that they read', async page => {
+  await run(page, {
+    inputs: {at: [1, 2, 4], 'a b': 2, axis: 0, sum: 0, T: 0, e3: 0, u: 0},
+    nodes: [
+      'top, _ = top_k(at.T * 1e3, k=2) # not u', 'y = at * sum(top, axis=0) * `a b`',
+      {name: 'sim', op: 'Loop',
+        attrs: {steps: 2, carry: {u: {start: 'y', next: 'v'}}, body: ['v = sin(u) * at']}},
+      'slope = grad(`sim/u`, wrt=at)',
+    ],
+    outputs: ['y', 'slope'],
+  });
+  assert.equal(await page.textContent('#problem'), '');
+  const edges = await page.evaluate(async ({url, request}) => {
+    const {graphOf} = await import(url);
+    return graphOf(JSON.parse(request), []).flatMap((/** @type {any} */ node) =>
+      node.sources.map((/** @type {any} */ source) => `${source.name} > ${node.name}`));
+  }, {url: `${server.url}playground/results/graph.js`, request: await page.inputValue('#source')});
+  assert.deepEqual(edges, ['at > top', 'at > y', 'top > y', 'a b > y', 'y > sim', 'at > sim',
+    'sim > slope', 'at > slope']);
+  assert.deepEqual((await texts(page, '.node.computed .name')).slice(0, 3), ['top', 'y', 'sim']);
+  assert.equal(await page.locator('#results select :checked').textContent(), 'at');
 });
 
 pageTest('a long graph, given backwards, is drawn in parts', async page => {

@@ -7,8 +7,8 @@ const [server, browser] = await Promise.all([startServer(), startBrowser()]);
 await withPage(browser, server.url, async page => {
   await settled(page);
   await page.waitForSelector('#device:not(:empty)');
-  // This click puts the caret on a node, and a second run leaves out the time to compile.
-  await page.click('#source', {position: {x: 500, y: 178}});
+  // This click puts the caret in a formula, and a second run leaves out the time to plan.
+  await page.click('#source', {position: {x: 160, y: 118}});
   await page.click('#run');
   await settled(page);
   await page.hover('.plot', {position: {x: 500, y: 100}});

@@ -3,7 +3,8 @@ import {refreshQuietly} from './catalog.js';
 import {byId} from './dom.js';
 import {onKey} from './key.js';
 import {enterManual} from './manual/page.js';
-import {enterPicturePage, offerModel, openPicture} from './picture/page.js';
+import {enterPicturePage, openPicture} from './picture/page.js';
+import {chooseModel} from './picture/settings.js';
 import {enterRequestPage, openModel, openRequest} from './request/page.js';
 import {uploadModel} from './upload.js';
 
@@ -27,7 +28,7 @@ function showPage() {
  */
 async function openUpload(file) {
   const name = await uploadModel(file);
-  if (!name || !byId('picture-page').hidden && offerModel(name)) return;
+  if (!name || !byId('picture-page').hidden && chooseModel(name)) return;
   location.hash = 'request';
   await openModel(name);
 }

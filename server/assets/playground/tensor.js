@@ -59,15 +59,19 @@ const DECODERS = {
   complex64: bytes => new Float32Array(bytes),
 };
 
+/** @param {string} base64 */
+export function bytesOf(base64) {
+  const text = atob(base64), bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return bytes;
+}
+
 /**
  * @param {WireTensor} tensor
  * @returns {ArrayLike<unknown>}
  */
 function elementsOf({dtype, data = [], b64}) {
-  if (b64 === undefined) return data;
-  const text = atob(b64), bytes = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-  return DECODERS[dtype](bytes.buffer);
+  return b64 === undefined ? data : DECODERS[dtype](bytesOf(b64).buffer);
 }
 
 /**
@@ -99,7 +103,7 @@ function labelsOf(model, name, {dtype, shape}) {
   if (!model?.labels?.length || !isFloat(dtype) || shape.at(-1) !== model.labels.length) return;
   const outputs = model.outputs.flatMap(port => [port.name, port.alias]);
   const sources = model.nodes
-    .filter(node => outputs.includes(node.name) && /Softmax|Sigmoid/.test(node.op))
+    .filter(node => outputs.includes(node.name) && /^(Log)?(Softmax|Sigmoid)$/.test(node.op))
     .flatMap(node => namesIn(node.inputs));
   if (![...outputs, ...sources].includes(name)) return;
   return model.labels.map((_, index) => labelOf(model, index));
@@ -155,20 +159,22 @@ export function rangeOf(values, above = -Infinity) {
 }
 
 /**
- * The axes of a model's input, if the server can fill it from a picture.
+ * The axes of height and width in a model's input, if the server can fill it from a picture.
  * @param {number[]} shape
  */
 export function imageAxes(shape) {
   if (shape.length !== 4) return undefined;
   const holdsChannels = (/** @type {number} */ axis) => [1, 3, 4].includes(shape[axis]);
-  if (!holdsChannels(3) && holdsChannels(1)) return {channels: 1, plane: [2, 3]};
-  return holdsChannels(3) || shape[3] < 0 ? {channels: 3, plane: [1, 2]} : undefined;
+  if (!holdsChannels(3) && holdsChannels(1)) return [2, 3];
+  return holdsChannels(3) || shape[3] < 0 ? [1, 2] : undefined;
 }
 
 /**
- * The height and width of a picture for a model's input. Most classifiers are trained at 224.
+ * The height and width to ask for where a model's input leaves them free. Most classifiers are
+ * trained at 224.
  * @param {number[]} shape
- * @param {{plane: number[]}} axes
  */
-export const pictureSize = (shape, {plane}) =>
-  plane.map(axis => shape[axis] > 0 ? shape[axis] : 224);
+export function sizeForPicture(shape) {
+  const sizes = imageAxes(shape)?.map(axis => shape[axis]) ?? [];
+  return sizes.some(size => size < 0) ? sizes.map(size => size < 0 ? 224 : size) : undefined;
+}

@@ -2,11 +2,11 @@
 
 /**
  * @typedef {{dtype: string, shape: number[], data?: unknown[], b64?: string}} WireTensor
- * @typedef {{name: string, op: string, inputs?: unknown, attrs?: object, dtype?: string,
- *   shape?: number[] | null}} WireNode
- * @typedef {{inputs?: Record<string, unknown>, nodes?: WireNode[], outputs?: string | string[],
- *   gradients?: {of: string, wrt: string | string[]}, iterate?: {carry?: object},
- *   profile?: boolean, dryRun?: boolean}} RunRequest
+ * @typedef {{name: string, op: string, inputs?: unknown, dtype?: string, shape?: number[] | null,
+ *   attrs?: {body?: (WireNode | string)[], carry?: object, scan?: object},
+ *   calls?: string[]}} WireNode Only the page adds `calls`: the functions in a formula.
+ * @typedef {{inputs?: Record<string, unknown>, nodes?: (WireNode | string)[],
+ *   gradients?: {of: string, wrt: string | string[]}, iterate?: {carry?: object}}} RunRequest
  * @typedef {{kind: string, ms: number, flops: number, bytes: number, nodes: string[]}} Kernel
  * @typedef {{phasesMs: Record<string, number>, kernels: Kernel[]}} Profile
  * @typedef {{outputs: Record<string, WireTensor>, gradients?: Record<string, WireTensor>,
@@ -15,9 +15,11 @@
  * @typedef {{name: string, dtype: string, shape: number[] | null, alias?: string}} Port
  * @typedef {{name: string, version: number, state: string, reason?: string, inputs?: Port[],
  *   outputs?: Port[]}} ModelEntry
- * @typedef {{channelsFirst: boolean, size?: number[], fit: string, margin: number}} Preparation
+ * @typedef {{method: string, of: string, layer?: string, steps?: number, target: number[],
+ *   label: (string | null)[], gap?: unknown[], attributions: Record<string, WireTensor>,
+ *   heatmap?: string[]}} Explanation
  * @typedef {{inputs: Port[], outputs: Port[], weights: Port[], nodes: WireNode[],
- *   labels?: string[], picture?: Preparation}} ModelGraph
+ *   labels?: string[], picture?: {size?: number[]}}} ModelGraph
  * @typedef {{name: string, alias?: string, summary: string,
  *   inputs: {name: string, optional?: boolean, variadic?: boolean}[],
  *   attrs: {name: string, type: string, default?: unknown}[]}} Op
@@ -34,9 +36,10 @@ export function namesIn(inputs) {
 }
 
 /**
- * What a name refers to: itself, or else the node of "node:N".
+ * What a name refers to: itself, or else the node of "node:N" or of a loop's "node/RESULT".
  * @template T
  * @param {Map<string, T>} things
  * @param {string} name
  */
-export const lookUp = (things, name) => things.get(name) ?? things.get(name.replace(/:\d+$/, ''));
+export const lookUp = (things, name) => things.get(name) ?? things.get(name.replace(/:\d+$/, '')) ??
+  things.get(name.replace(/\/(trace\/)?[^/]*$/, ''));

@@ -1,6 +1,7 @@
-// The user's picture, and a heat map over it. The server gets exactly what the canvas shows.
+// The user's picture and its heat map. The server gets exactly what the canvas shows.
 import {byId, html} from '../dom.js';
-import {HEAT, colourAt, contextOf, paintPixels} from '../results/colours.js';
+import {contextOf} from '../results/colours.js';
+import {bytesOf} from '../tensor.js';
 
 const LONGEST_SIDE = 1024;
 
@@ -58,32 +59,17 @@ export function drawFace() {
   return canvas;
 }
 
-/** The height and width of the picture that is shown. */
-export const pictureSides = () => [original.height, original.width];
-
-/** The base64 of a PNG of one pixel. */
-export const blankPicture = () => html('canvas', {width: 1, height: 1}).toDataURL().split(',')[1];
+/** @param {string} base64 */
+export const readPng = base64 => createImageBitmap(new Blob([bytesOf(base64)]));
 
 export function clearHeat() {
   overlay.hidden = true;
 }
 
-/**
- * A few extreme values would leave the rest dark, so the top hundredth share the brightest colour.
- * @param {ArrayLike<number>} heat
- * @param {number[]} size Its height and width.
- * @param {number[]} shares Of the picture's height and width, in its middle, that it covers.
- * @returns {boolean} Whether any of it is above zero.
- */
-export function showHeat(heat, [height, width], shares) {
-  const warm = Float32Array.from(heat).filter(value => value > 0 && value < Infinity).sort();
-  const top = warm[Math.floor(0.99 * warm.length)] ?? 1;
-  paintPixels(overlay, width, height,
-    (row, column) => colourAt(HEAT, heat[row * width + column] / top));
-  overlay.style.setProperty('height', `${100 * shares[0]}%`);
-  overlay.style.setProperty('width', `${100 * shares[1]}%`);
+/** @param {ImageBitmap} map It covers the whole picture. */
+export function showHeat(map) {
+  contextOf(Object.assign(overlay, {width: map.width, height: map.height})).drawImage(map, 0, 0);
   overlay.hidden = false;
-  return warm.length > 0;
 }
 
 const opacity = byId('opacity', 'input');

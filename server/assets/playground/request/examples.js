@@ -1,5 +1,5 @@
 // Requests to start from.
-import {imageAxes, isFloat, pictureSize, sizeOf} from '../tensor.js';
+import {imageAxes, isFloat, sizeForPicture, sizeOf} from '../tensor.js';
 
 /** @import {ModelEntry, Port} from '../wire.js' */
 /** @typedef {{title: string, about: string, text: string}} Example */
@@ -7,21 +7,16 @@ import {imageAxes, isFloat, pictureSize, sizeOf} from '../tensor.js';
 /** @type {Example[]} */
 export const EXAMPLES = [{
   title: 'A function and three derivatives',
-  about: 'y = x · sigmoid(x). Grad is an ordinary node, so it can be applied again. ' +
-    'Try Tanh or Sin in place of Sigmoid.',
+  about: 'Each formula names a tensor. A gradient is an ordinary one, so it has gradients too. ' +
+    'Try tanh or sin in place of sigmoid.',
   text: `{
   "nodes": [
-    {"name": "x", "op": "LinSpace",
-     "attrs": {"start": -5, "stop": 2.5, "num": 151}},
-    {"name": "gate", "op": "Sigmoid", "inputs": ["x"]},
-    {"name": "y", "op": "Mul", "inputs": ["x", "gate"]},
+    "x = linspace(-5, 2.5, 151)",
+    "y = x * sigmoid(x)",
 
-    {"name": "dy", "op": "Grad",
-     "inputs": {"of": "y", "wrt": "x"}},
-    {"name": "d2y", "op": "Grad",
-     "inputs": {"of": "dy", "wrt": "x"}},
-    {"name": "d3y", "op": "Grad",
-     "inputs": {"of": "d2y", "wrt": "x"}}
+    "dy = grad(y, x)",
+    "d2y = grad(dy, x)",
+    "d3y = grad(d2y, x)"
   ],
   "outputs": ["x", "y", "dy", "d2y", "d3y"]
 }`,
@@ -37,26 +32,22 @@ export const EXAMPLES = [{
     "w2": [[1], [-0.5], [0.7]]
   },
   "nodes": [
-    {"name": "product", "op": "MatMul", "inputs": ["x", "w1"]},
-    {"name": "biased", "op": "Add", "inputs": ["product", "b1"]},
-    {"name": "hidden", "op": "Tanh", "inputs": ["biased"]},
-    {"name": "guess", "op": "MatMul", "inputs": ["hidden", "w2"]},
-    {"name": "errors", "op": "SquaredDifference",
-     "inputs": ["guess", "target"]},
-    {"name": "loss", "op": "Mean", "inputs": ["errors"]}
+    "hidden = tanh(x @ w1 + b1)",
+    "guess = hidden @ w2",
+    "loss = mean((guess - target)**2)"
   ],
   "outputs": ["loss"],
   "gradients": {"of": "loss", "wrt": ["w1", "b1", "w2"]}
 }`,
 }, {
   title: 'A Hessian',
-  about: 'The Hessian is the Jacobian of the gradient. Here y is the product of four numbers.',
+  about: 'The Hessian is the Jacobian of the gradient. Here y is the product of four numbers. ' +
+    'The last node is written as an object, as a program might write it.',
   text: `{
   "inputs": {"x": [2, -1, 3, 0.5]},
   "nodes": [
-    {"name": "y", "op": "Prod", "inputs": ["x"]},
-    {"name": "gradient", "op": "Grad",
-     "inputs": {"of": "y", "wrt": "x"}},
+    "y = prod(x)",
+    "gradient = grad(y, x)",
     {"name": "hessian", "op": "Jacobian",
      "inputs": {"of": "gradient", "wrt": "x"}}
   ],
@@ -64,28 +55,16 @@ export const EXAMPLES = [{
 }`,
 }, {
   title: 'A loop down Rosenbrock\'s valley',
-  about: 'Descent with momentum on (1 - x)² + 100 (y - x²)², all in one request. ' +
-    'It ends when f is small.',
+  about: 'Descent with momentum, all in one request. It ends when f is small.',
   text: `{
   "inputs": {
     "p": [-1.2, 1], "v": [0, 0], "rate": 0.001, "momentum": 0.95
   },
   "nodes": [
-    {"name": "xy", "op": "Unpack", "inputs": ["p"]},
-    {"name": "x2", "op": "Square", "inputs": ["xy:0"]},
-    {"name": "valley", "op": "SquaredDifference",
-     "inputs": ["xy:1", "x2"]},
-    {"name": "walls", "op": "Mul", "inputs": ["valley", 100]},
-    {"name": "floor", "op": "SquaredDifference",
-     "inputs": ["xy:0", 1]},
-    {"name": "f", "op": "Add", "inputs": ["floor", "walls"]},
-
-    {"name": "g", "op": "Grad", "inputs": {"of": "f", "wrt": "p"}},
-    {"name": "push", "op": "Mul", "inputs": ["g", "rate"]},
-    {"name": "kept", "op": "Mul", "inputs": ["v", "momentum"]},
-    {"name": "v_next", "op": "Sub", "inputs": ["kept", "push"]},
-    {"name": "p_next", "op": "Add", "inputs": ["p", "v_next"]},
-    {"name": "done", "op": "Less", "inputs": ["f", 1e-6]}
+    "f = (1 - p[0])**2 + 100 * (p[1] - p[0]**2)**2",
+    "v_next = momentum * v - rate * grad(f, p)",
+    "p_next = p + v_next",
+    "done = f < 1e-6"
   ],
   "iterate": {
     "steps": 2000, "until": "done",
@@ -96,7 +75,7 @@ export const EXAMPLES = [{
 }`,
 }, {
   title: 'A curve fitted to measurements',
-  about: 'Gradient descent fits a · exp(k t) to ten points, and traces its loss.',
+  about: 'Gradient descent fits a decay to ten points, and traces its loss.',
   text: `{
   "inputs": {
     "t": [0, 0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 3, 4],
@@ -104,19 +83,12 @@ export const EXAMPLES = [{
     "a": 1, "k": -0.2
   },
   "nodes": [
-    {"name": "kt", "op": "Mul", "inputs": ["k", "t"]},
-    {"name": "decay", "op": "Exp", "inputs": ["kt"]},
-    {"name": "fit", "op": "Mul", "inputs": ["a", "decay"]},
-    {"name": "errors", "op": "SquaredDifference",
-     "inputs": ["fit", "seen"]},
-    {"name": "loss", "op": "Mean", "inputs": ["errors"]},
+    "fit = a * exp(k * t)",
+    "loss = mean((fit - seen)**2)",
 
-    {"name": "g", "op": "Grad",
-     "inputs": {"of": "loss", "wrt": ["a", "k"]}},
-    {"name": "a_step", "op": "Mul", "inputs": ["g:0", 0.2]},
-    {"name": "k_step", "op": "Mul", "inputs": ["g:1", 0.2]},
-    {"name": "a_next", "op": "Sub", "inputs": ["a", "a_step"]},
-    {"name": "k_next", "op": "Sub", "inputs": ["k", "k_step"]}
+    "da, dk = grad(loss, [a, k])",
+    "a_next = a - 0.2 * da",
+    "k_next = k - 0.2 * dk"
   ],
   "iterate": {
     "steps": 80,
@@ -127,26 +99,14 @@ export const EXAMPLES = [{
 }`,
 }, {
   title: 'A field and its slopes, as images',
-  about: 'f = sin(x y) · exp(-(x² + y²) / 8) on a grid, with its slope along each axis.',
+  about: 'A function of x and y on a grid, with its slope along each axis.',
   text: `{
   "nodes": [
-    {"name": "axis", "op": "LinSpace",
-     "attrs": {"start": -4, "stop": 4, "num": 200}},
-    {"name": "x", "op": "BroadcastTo", "inputs": ["axis"],
-     "attrs": {"shape": [200, 200]}},
-    {"name": "rows", "op": "Reshape", "inputs": ["axis"],
-     "attrs": {"shape": [200, 1]}},
-    {"name": "y", "op": "Tile", "inputs": ["rows"],
-     "attrs": {"reps": [1, 200]}},
+    "axis = linspace(-4, 4, 200)",
+    "x = broadcast_to(axis, [200, 200])",
+    "y = broadcast_to(axis[:, None], [200, 200])",
 
-    {"name": "xy", "op": "Mul", "inputs": ["x", "y"]},
-    {"name": "wave", "op": "Sin", "inputs": ["xy"]},
-    {"name": "x2", "op": "Square", "inputs": ["x"]},
-    {"name": "y2", "op": "Square", "inputs": ["y"]},
-    {"name": "r2", "op": "Add", "inputs": ["x2", "y2"]},
-    {"name": "scaled", "op": "Div", "inputs": ["r2", -8]},
-    {"name": "fade", "op": "Exp", "inputs": ["scaled"]},
-    {"name": "f", "op": "Mul", "inputs": ["wave", "fade"]}
+    "f = sin(x * y) * exp(-(x**2 + y**2) / 8)"
   ],
   "gradients": {"of": "f", "wrt": ["x", "y"]},
   "encoding": "b64"
@@ -158,15 +118,9 @@ export const EXAMPLES = [{
   text: `{
   "inputs": {"angle": 3, "speed": 0, "dt": 0.05},
   "nodes": [
-    {"name": "depth", "op": "Cos", "inputs": ["angle"]},
-    {"name": "energy", "op": "Neg", "inputs": ["depth"]},
-    {"name": "slope", "op": "Grad",
-     "inputs": {"of": "energy", "wrt": "angle"}},
-
-    {"name": "kick", "op": "Mul", "inputs": ["slope", "dt"]},
-    {"name": "faster", "op": "Sub", "inputs": ["speed", "kick"]},
-    {"name": "drift", "op": "Mul", "inputs": ["faster", "dt"]},
-    {"name": "moved", "op": "Add", "inputs": ["angle", "drift"]}
+    "energy = -cos(angle)",
+    "faster = speed - dt * grad(energy, angle)",
+    "moved = angle + dt * faster"
   ],
   "iterate": {
     "steps": 700,
@@ -182,12 +136,15 @@ const TINY_PICTURE = 'iVBORw0KGgoAAAANSUhEUgAAAAIAAAACCAAAAABX3VL4AAAADklEQVR4' 
   'nGNgaGBo+A8ABAUCAFfUMz8AAAAASUVORK5CYII=';
 const MOST_ONES = 100000;
 
+/** @param {string} name */
+const inFormula = name =>
+  /^[a-z_]\w*$/i.test(name) ? name : `\`${name.replaceAll('`', '``')}\``;
+
 /** @param {Port} input */
 function placeholder({dtype, shape}) {
-  const sizes = shape ?? [], axes = imageAxes(sizes);
-  if (axes && isFloat(dtype) && sizes[0] <= 1) {
-    const free = axes.plane.some(axis => sizes[axis] < 0);
-    return {size: free ? pictureSize(sizes, axes) : undefined, image: TINY_PICTURE};
+  const sizes = shape ?? [];
+  if (imageAxes(sizes) && isFloat(dtype) && sizes[0] <= 1) {
+    return {size: sizeForPicture(sizes), image: TINY_PICTURE};
   }
   const fixed = sizes.map(size => size < 0 ? 1 : size);
   const length = sizeOf(fixed) * (dtype === 'complex64' ? 2 : 1);
@@ -212,7 +169,7 @@ export function examplesFor({inputs = [], outputs = []} = {}) {
       // The sum of a softmax is constant, so its gradient would be rounding errors.
       text: `${start},
   "nodes": [
-    ${json({name: 'top_output', op: 'Max', inputs: [of]})}
+    ${json(`top_output = max(${inFormula(of)})`)}
   ],
   "gradients": ${json({of: 'top_output', wrt: [wrt]})}
 }`,

@@ -1,6 +1,6 @@
 // Looking ops up: one by a name as it is typed, or any by a search.
 import {loadOps, ops} from '../catalog.js';
-import {byId, html, note} from '../dom.js';
+import {byId, html} from '../dom.js';
 import {showProblem} from '../problem.js';
 
 /** @import {Op} from '../wire.js' */
@@ -17,15 +17,30 @@ const folded = name => name.toLowerCase().replaceAll('_', '');
 /** @param {Op} op */
 const namesOf = op => [op.name, op.alias ?? []].flat();
 
+/** NumPy's functions that do something else than the op of their name. */
+const NAMESAKES = ['where', 'select', 'identity'];
+
 /** @param {string} name */
-export const opCalled = name => ops.find(op => namesOf(op).map(folded).includes(folded(name)));
+const opCalled = name => NAMESAKES.includes(name) ? undefined
+  : ops.find(op => namesOf(op).map(folded).includes(folded(name)));
+
+const otherFunctions = () =>
+  [html('a', {href: '#manual/docs/formulas.md'}, 'Formulas'), ' lists NumPy\'s functions.'];
 
 /** @param {Op} op */
-export function signatureOf({name, inputs, attrs}) {
+function signatureOf({name, inputs, attrs}) {
   const operands = inputs.map(({name, optional, variadic}) =>
     name + (variadic ? '…' : optional ? '?' : ''));
   const keywords = attrs.map(attr => `${attr.name}=${JSON.stringify(attr.default) ?? '…'}`);
   return `${name}(${[...operands, ...keywords].join(', ')})`;
+}
+
+/** @param {string} [name] Of an op, or of a function in a formula. */
+export function hintFor(name) {
+  if (!name || !ops.length) return ['Put the caret beside a function to see what it takes.'];
+  const op = opCalled(name);
+  return op ? [html('code', {}, signatureOf(op)), ` ${op.summary}`]
+    : [html('code', {}, name), ' is no op. ', ...otherFunctions()];
 }
 
 /**
@@ -53,7 +68,7 @@ function search() {
   const found = ops.map(op => ({op, rank: rankOf(op, words)})).filter(({rank}) => rank >= 0)
     .sort((a, b) => a.rank - b.rank);
   list.replaceChildren(found.length ? html('ul', {}, found.map(({op}) => entryOf(op)))
-    : note(ops.length ? 'No op has those words.' : ''));
+    : html('p', {}, 'No op has those words. ', otherFunctions()));
   list.scrollTop = 0;
 }
 
@@ -71,4 +86,6 @@ export function lookUpOp(words) {
 }
 
 field.oninput = search;
-byId('ops-close').onclick = byId('ops-manual').onclick = () => dialog.close();
+dialog.addEventListener('click', ({target}) => {
+  if (target instanceof Element && target.matches('a, button.last')) dialog.close();
+});

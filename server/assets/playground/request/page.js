@@ -119,7 +119,7 @@ async function start() {
   editor.onEdit(() => byId('jump')?.remove());
   byId('run').onclick = runByHand;
   byId('curl').onclick = () => copyAsCurl(byId('curl'), runPath(), editor.text);
-  byId('look-up').onclick = () => lookUpOp(editor.op?.name ?? '');
+  byId('look-up').onclick = () => lookUpOp(editor.opName);
   addEventListener('keydown', event => {
     if (event.key !== 'Enter' || !(event.ctrlKey || event.metaKey)) return;
     if (byId('request-page').hidden || document.querySelector('dialog[open]')) return;

@@ -6,6 +6,9 @@
 /** A string, which may lack its closing quote; or punctuation; or any other word. */
 export const TOKENS = /"[^"\\\n]*(?:\\.[^"\\\n]*)*"?|[{}[\]:,]|[^\s"{}[\]:,]+/g;
 
+/** What stands for one code point in a string. */
+const CHARACTERS = /\\ud[89ab]..\\u....|\\u....|\\.|./gisu;
+
 /**
  * Like the server, it takes a byte order mark, and NaN and Infinity without quotes.
  * @param {string} text
@@ -99,12 +102,30 @@ function spanOfPosition(text, line, column) {
 }
 
 /**
- * Where in the text an error reply points.
+ * The word or character at a column of a string's value. The column counts code points from 1, and
+ * an escape as the one that it stands for. Past the end it is the closing quote.
+ * @param {string} text
+ * @param {Span} string
+ * @param {number} column
+ * @returns {Span}
+ */
+function spanInString(text, string, column) {
+  const characters = text.slice(string.start + 1, string.end).match(CHARACTERS) ?? [];
+  const before = characters.slice(0, Math.min(column, characters.length) - 1).join('');
+  const start = string.start + 1 + before.length, rest = text.slice(start, string.end);
+  const found = rest.match(/^(?:[\p{L}\p{N}_]+|`[^`]*`)/u) ?? rest.match(CHARACTERS);
+  return {start, end: start + (found?.[0].length ?? 0)};
+}
+
+/**
+ * Where in the text an error reply points. A column without a line is in the formula at `path`.
  * @param {string} text
  * @param {{path: string, line?: number, column?: number}} error
  */
 export function spanOfError(text, {path, line, column}) {
-  return line && column ? spanOfPosition(text, line, column) : spanOfPointer(text, path);
+  if (line && column) return spanOfPosition(text, line, column);
+  const span = spanOfPointer(text, path);
+  return span && column && text[span.start] === '"' ? spanInString(text, span, column) : span;
 }
 
 /**

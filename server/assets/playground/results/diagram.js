@@ -7,7 +7,7 @@ import {layOut} from './layout.js';
 /** @typedef {import('./layout.js').Slot<GraphNode>} Slot */
 
 const ROW = 50, BOX = 34, TOP = 10, LETTER = 7.3, BADGE_LETTER = 6.2;
-const LONGEST_NAME = 24, MOST_BADGES = 3, LEAST_SCALE = 0.75;
+const LONGEST_NAME = 24, LONGEST_OP = 30, MOST_BADGES = 3, LEAST_SCALE = 0.75;
 
 /** @param {Work} work */
 const badgeText = ({kernel, order}) =>
@@ -24,9 +24,15 @@ function badgesOf({work}) {
     : [...badges.slice(0, MOST_BADGES), {text: `+${badges.length - MOST_BADGES}`, kernel: -1}];
 }
 
+/**
+ * An op, or the start of a formula's expression.
+ * @param {GraphNode} node
+ */
+const subtitleOf = ({op}) => op.length > LONGEST_OP ? `${op.slice(0, LONGEST_OP - 1)}…` : op;
+
 /** @param {GraphNode} node */
 function widthOf(node) {
-  const letters = [node.name, node.op].map(text => shortened(text, LONGEST_NAME).length);
+  const letters = [shortened(node.name, LONGEST_NAME).length, subtitleOf(node).length];
   const badges = badgesOf(node).reduce((sum, {text}) => sum + badgeWidth(text) + 2, 0);
   return Math.max(LETTER * letters[0], BADGE_LETTER * letters[1], 28) + 20 + badges;
 }
@@ -53,7 +59,7 @@ function boxOf(node, {x, row, width}) {
   svg('title', {}, `${node.name}: ${node.op}${work && `, in kernel ${work}`}`),
   svg('rect', {width, height: BOX, rx: 7}),
   svg('text', {class: 'name', x: 9, y: 14}, shortened(node.name, LONGEST_NAME)),
-  svg('text', {x: 9, y: 27}, shortened(node.op, LONGEST_NAME)), badges.reverse());
+  svg('text', {x: 9, y: 27}, subtitleOf(node)), badges.reverse());
   return first ? tinted(box, first.kernel) : box;
 }
 

@@ -1,5 +1,6 @@
 // Decides which lines a reply holds, which share a chart, and what they are plotted against.
 import {bracketed} from '../format.js';
+import {nodesOf} from '../request/formula.js';
 import {coordinates, sizeOf} from '../tensor.js';
 import {namesIn} from '../wire.js';
 
@@ -60,10 +61,15 @@ function rises(values) {
  * The names that look like a function's argument, the likeliest first.
  * @param {RunRequest} request
  */
-function argumentNames({nodes = [], gradients}) {
-  const byNodes = nodes.filter(node => ['Grad', 'Jvp', 'Jacobian'].includes(node.op))
-    .map(({inputs}) => Object(inputs).wrt ?? Object(inputs)[1]);
-  const grids = nodes.filter(node => ['LinSpace', 'Range'].includes(node.op));
+function argumentNames({nodes: entries, gradients}) {
+  const nodes = nodesOf(entries);
+  /** @param {RegExp} pattern */
+  const calling = pattern =>
+    nodes.filter(({op, calls = [op]}) => calls.some(name => pattern.test(name)));
+  // In a formula, the first name is what is differentiated.
+  const byNodes = calling(/^(grad|jvp|jacobian)$/i).map(({inputs, calls}) =>
+    calls ? namesIn(inputs).slice(1) : Object(inputs).wrt ?? Object(inputs)[1]);
+  const grids = calling(/^(lin_?space|a?range)$/i);
   return [...namesIn([gradients?.wrt, byNodes]), ...grids.map(node => node.name), 'x', 't'];
 }
 
