@@ -217,7 +217,7 @@ static void run_trials(Trial *all, const Sizes *sizes, Trial kept[KEPT_TRIALS])
 {
     int worked = 0;
     for (int i = 0; i < sizes->count && worked < KEPT_TRIALS; i++) {
-        if (i == KEPT_TRIALS && all[0].worked)
+        if (i == KEPT_TRIALS && all[0].worked && all[0].model->nodes.count)
             break; /* it was exported for a batch of one */
         all[i].batch = sizes->at[i].batch;
         all[i].side = sizes->at[i].side;

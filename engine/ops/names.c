@@ -143,16 +143,25 @@ OpSuggestion op_suggestion(Scope *scope, const char *typed)
     return s;
 }
 
-/* Ops have short names and there are many, so a name is near only at one edit in four letters. */
+/* Ops are many and their names short, so near means one edit in four letters, or two letters
+ * swapped. */
+static bool is_near(const Suggestion *s)
+{
+    size_t typed = strlen(s->typed), nearest = strlen(s->nearest);
+    bool swapped = s->distance == 1 && typed == nearest && strspn(s->nearest, s->typed) == typed &&
+                   strspn(s->typed, s->nearest) == typed;
+    return swapped || 4 * (size_t)s->distance <= MAX(typed, nearest);
+}
+
 void op_fail_unknown(const OpSuggestion *s, const char *noun)
 {
     require(s, !is_one_of(s->typed, LEFT_OUT), ERR_UNKNOWN_OP,
             "the TensorFlow.js kernel %s is left out, as gradserve has no string tensors and no "
             "canvas",
             s->typed);
-    bool is_near = s->meant && 4 * s->among.distance <= (int)strlen(s->among.typed);
     fail(s, ERR_UNKNOWN_OP, "there is no %s \"%.80s\"%s", noun, s->typed,
-         is_near                   ? suggestion_text(s->scope, &(Suggestion){.nearest = s->meant})
+         s->meant && is_near(&s->among)
+             ? suggestion_text(s->scope, &(Suggestion){.nearest = s->meant})
          : strcmp(noun, "op") != 0 ? "; GET /v1/ops lists the ops"
                                    : "; GET /v1/ops lists them");
 }

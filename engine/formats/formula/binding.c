@@ -2,7 +2,7 @@
 
 #include "engine/ops/names.h"
 
-static const Builtin *const FAMILIES[] = {MATH_FUNCTIONS, SHAPE_FUNCTIONS};
+static const Builtin *const FAMILIES[] = {MATH_FUNCTIONS, CREATE_FUNCTIONS, SHAPE_FUNCTIONS};
 
 static const Builtin *builtin_named(const char *name)
 {

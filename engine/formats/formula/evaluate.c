@@ -88,15 +88,16 @@ static const Item *run(Evaluation *e, const Formula *formula, const Item *const 
     return stack[0];
 }
 
-/* A name that another formula gave stands for what it was there: a plain number, unless something
- * is differentiated with respect to it, or all results of a function. */
+/* A name that another formula gave stands for what it was there: all results of a function, or
+ * plain numbers unless something is differentiated with respect to them. Of lists, only a tuple of
+ * integers stays a sequence, as it is likely to be a shape. */
 static const Item *item_of(Evaluation *e, const Argument *argument, const char *name)
 {
     if (argument->literal)
         return run_step(e, formula_constant(name), NULL);
     const Item *was = argument->value.item;
     if (was && item_is_plain(was) && argument->value.real->kind != NODE_MARK)
-        return was;
+        return was->form == FORM_TUPLE && was->type != PLAIN_FLOAT ? was : item_as_array(e, was);
     Item item = {ITEM_TENSOR, .tensor = *argument};
     item.tensor.value.item = NULL;
     if (!was || item_is_plain(was) || !argument->all.count)

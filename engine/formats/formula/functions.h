@@ -18,7 +18,7 @@ struct Builtin {
 };
 
 /* Each ends with an empty row. */
-extern const Builtin MATH_FUNCTIONS[], SHAPE_FUNCTIONS[];
+extern const Builtin MATH_FUNCTIONS[], CREATE_FUNCTIONS[], SHAPE_FUNCTIONS[];
 
 static inline bool is_given(const Item *item)
 {

@@ -46,16 +46,37 @@ static const Item *extreme(Evaluation *e, const Builtin *self, const Item *const
     return APPLY(e, self->op, {.item = in[0]}, {"axis", in[1]}, {"keepDims", in[2]});
 }
 
-/* NumPy gives the first NaN, which the op skips. Its key for sorting is the greatest. */
+/* Integers in the order that x has in a float dtype, with NaN as the greatest. */
+static const Item *sort_keys(Evaluation *e, const Item *x, DType dtype)
+{
+    Node *real = item_value(e, item_cast(e, x, DTYPES[dtype].held_as)).real;
+    return item_node(e, apply(e->g, FN_sort_key, detach(e->g, real)));
+}
+
+static const Item *search_sorted(Evaluation *e, const Builtin *self, const Item *const *in)
+{
+    (void)self;
+    DType dtype = dtype_promote(e->scope, item_dtype(e, in[0]), item_dtype(e, in[1]));
+    if (item_is_plain(in[1]) && in[1]->type != PLAIN_FLOAT &&
+        dtype_is_integer(item_dtype(e, in[0])))
+        dtype = DT_INT64;
+    const Item *keys[2];
+    for (int i = 0; i < 2; i++)
+        keys[i] = dtype_is_float(dtype) ? sort_keys(e, in[i], dtype) : item_cast(e, in[i], dtype);
+    keys[1] = item_shape(e, in[0]).rank == 1 ? flat(e, keys[1]) : keys[1];
+    return item_reshape(
+        e, APPLY(e, "SearchSorted", {.item = keys[0]}, {.item = keys[1]}, {"side", in[2]}),
+        item_shape(e, in[1]));
+}
+
+/* NumPy gives the first NaN, which the op skips. */
 static const Item *arg_extreme_of(Evaluation *e, const Builtin *self, const Item *const *in)
 {
     Shape kept = item_shape(e, in[0]);
     const Item *x = is_given(in[1]) ? in[0] : flat(e, in[0]);
     const char *op = self->op;
     if (dtype_is_float(item_dtype(e, x))) {
-        Node *real = detach(e->g, item_value(e, x).real);
-        real = cast(e->g, real, DTYPES[real->dtype].held_as);
-        x = item_node(e, apply(e->g, FN_sort_key, !strcmp(op, "ArgMin") ? neg(e->g, real) : real));
+        x = sort_keys(e, !strcmp(op, "ArgMin") ? OP1(e, "Neg", x) : x, item_dtype(e, x));
         op = "ArgMax";
     }
     const Item *y = APPLY(e, op, {.item = x}, {"axis", in[1]});
@@ -90,7 +111,7 @@ static const Item *choose(Evaluation *e, const Builtin *self, const Item *const 
     require(e, is_given(in[1]) == is_given(in[2]), ERR_INVALID_REQUEST,
             "where needs both x and y, or neither");
     if (is_given(in[1]))
-        return APPLY(e, "Select", {.item = truth(e, in[0])}, {.item = in[1]}, {.item = in[2]});
+        return OP3(e, "Select", truth(e, in[0]), in[1], in[2]);
     return APPLY(e, "Unpack", {.item = OP1(e, "Where", in[0])}, {"axis", item_integer(e, 1)});
 }
 
@@ -98,13 +119,12 @@ static const Item *select_of(Evaluation *e, const Builtin *self, const Item *con
 {
     (void)self;
     if (in[0]->kind != ITEM_LIST || in[1]->kind != ITEM_LIST)
-        return APPLY(e, "Select", {.item = in[0]}, {.item = in[1]}, {.item = in[2]});
+        return OP3(e, "Select", in[0], in[1], in[2]);
     require(e, in[0]->items.count == in[1]->items.count, ERR_INVALID_REQUEST,
             "select needs as many choices as conditions");
     const Item *y = in[2];
     for (int i = in[0]->items.count - 1; i >= 0; i--)
-        y = APPLY(e, "Select", {.item = in[0]->items.at[i]}, {.item = in[1]->items.at[i]},
-                  {.item = y});
+        y = OP3(e, "Select", in[0]->items.at[i], in[1]->items.at[i], y);
     return y;
 }
 
@@ -227,7 +247,8 @@ static const Item *differences(Evaluation *e, const Builtin *self, const Item *c
 {
     (void)self;
     const Item *x = in[0];
-    int axis = item_axis(e, in[2], item_shape(e, x).rank), order = item_int(e, in[1], "n");
+    int order = item_int(e, in[1], "n"),
+        axis = order ? item_axis(e, in[2], item_shape(e, x).rank) : 0;
     require(e, order >= 0, ERR_INVALID_ATTR, "n must be at least 0, not %d", order);
     for (int i = 0; i < order && item_shape(e, x).dim[axis]; i++)
         x = OP2(e, item_dtype(e, x) == DT_BOOL ? "NotEqual" : "Sub",
@@ -315,6 +336,7 @@ const Builtin MATH_FUNCTIONS[] = {
     {"diff", "a n=1 axis=-1", .call = differences},
     {"sort", "a|x axis=-1", .call = sorted, "Sort"},
     {"argsort", "a|x axis=-1", .call = sorted},
+    {"searchsorted", "a v side='left'", .call = search_sorted},
     {"unique", "ar|x", "`.distinct`(Sort(ravel(ar)))"},
     {".distinct", "x", "x[Concat(ones(min(size(x), 1), 'bool'), (x[1:] != x[:-1]) & ~IsNan(x[:-1]))]"},
     {"bincount", "x weights=None minlength=0", .call = bincount},

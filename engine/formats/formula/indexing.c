@@ -78,11 +78,8 @@ static int axes_indexed(Evaluation *e, const Item *entry)
     require(e, entry->kind != ITEM_STRING, ERR_INVALID_REQUEST, "a string cannot be an index");
     if (entry->kind == ITEM_NONE || entry->kind == ITEM_ELLIPSIS)
         return 0;
-    if (entry->kind == ITEM_SLICE || item_dtype(e, entry) != DT_BOOL)
-        return 1;
-    int rank = item_shape(e, entry).rank;
-    require(e, rank, ERR_SHAPE_MISMATCH, "a single bool cannot be an index");
-    return rank;
+    return entry->kind == ITEM_SLICE || item_dtype(e, entry) != DT_BOOL ? 1
+                                                                        : item_shape(e, entry).rank;
 }
 
 static void keep_axes(Indexing *ix, int count)
@@ -95,14 +92,13 @@ static void keep_axes(Indexing *ix, int count)
 static Node *checked_places(Evaluation *e, const Item *array, int axis, int length)
 {
     Graph *g = e->g;
+    if (item_is_plain(array) && array->type != PLAIN_FLOAT)
+        array = item_cast(e, array, DT_INT64);
     Value value = item_value(e, array);
     require(e, !value.imag, ERR_DTYPE_MISMATCH, "an index cannot be complex64");
     Node *x = value.real;
-    if (item_is_plain(array) || (dtype_is_float(x->dtype) && array->tensor.reread))
-        x = item_is_plain(array) && array->type != PLAIN_FLOAT
-                ? item_cast(e, array, DT_INT64)->tensor.value.real
-            : array->tensor.reread ? array->tensor.reread(array->tensor.source, DT_INT32)
-                                   : x;
+    if (dtype_is_float(x->dtype) && array->tensor.reread)
+        x = array->tensor.reread(array->tensor.source, DT_INT32);
     x = cast(g, detach(g, x), DTYPES[x->dtype].held_as);
     Node *places = cast(g, x, DT_INT32), *right = equal(g, cast(g, places, x->dtype), x);
     if (x->dtype == DT_UINT64)
@@ -119,13 +115,27 @@ static Node *checked_places(Evaluation *e, const Item *array, int axis, int leng
     return x->size ? checked_that_not(g, e->host, places, logical_not(g, right), message) : places;
 }
 
-static void gather_axis(Indexing *ix, Node *places)
+/* The places are in the latest axis of the view. */
+static void gather_latest(Indexing *ix, Node *places)
 {
     Graph *g = ix->e->g;
-    ix->places =
-        ix->places ? add(g, scale(g, ix->places, ix->map.loop.dim[ix->axis]), places) : places;
-    ix->gathered |= AXIS(ix->viewed.rank);
+    int axis = ix->viewed.rank - 1;
+    ix->places = ix->places ? add(g, scale(g, ix->places, ix->viewed.dim[axis]), places) : places;
+    ix->gathered |= AXIS(axis);
+}
+
+static void gather_axis(Indexing *ix, Node *places)
+{
     keep_axes(ix, 1);
+    gather_latest(ix, places);
+}
+
+/* It adds an axis of one element, and picks that or nothing. */
+static void add_single_bool(Indexing *ix, const Item *mask)
+{
+    Node *places = OP1(ix->e, "Where", item_reshape(ix->e, mask, SHAPE(1)))->tensor.value.real;
+    shape_push(ix->e->g, &ix->viewed, 1);
+    gather_latest(ix, squeeze(ix->e->g, places, AXIS(1)));
 }
 
 static void add_array(Indexing *ix, const Item *array)
@@ -152,7 +162,9 @@ static void add_entry(Indexing *ix, const Item *entry, int unindexed)
     ix->picks_apart |= picks && ix->after_picks;
     ix->after_picks |= !picks && ix->first_pick >= 0;
     ix->first_pick = picks && ix->first_pick < 0 ? ix->viewed.rank : ix->first_pick;
-    if (is_array(entry)) {
+    if (picks && !axes_indexed(ix->e, entry)) {
+        add_single_bool(ix, entry);
+    } else if (is_array(entry)) {
         add_array(ix, entry);
     } else if (entry->kind == ITEM_NUMBER) {
         ix->map.offset[axis] = place_of(ix->e, entry, axis, ix->map.source.dim[axis]);
@@ -214,6 +226,9 @@ const Item *item_index(Evaluation *e, const Item *x, const Item *index)
     if ((is_list && index->kind == ITEM_SLICE) ||
         ((is_list || x->form == FORM_RESULTS) && index->kind == ITEM_NUMBER))
         return index_list(e, x, index);
+    if (item_is_plain(x) && x->kind == ITEM_LIST && index->kind == ITEM_NUMBER &&
+        index->type != PLAIN_BOOL)
+        return item_as_array(e, index_list(e, x, index));
     bool is_tuple =
         index->kind == ITEM_LIST && (index->form == FORM_TUPLE || index->form == FORM_RESULTS);
     return index_tensor(e, item_value(e, x), is_tuple ? index->items : (Items){&index, 1});

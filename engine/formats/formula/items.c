@@ -49,6 +49,13 @@ const Item *item_list(Evaluation *e, ListForm form, Items items)
     return item_new(e, list);
 }
 
+const Item *item_as_array(Evaluation *e, const Item *item)
+{
+    Item array = *item;
+    array.form = FORM_ARRAY;
+    return item->kind == ITEM_LIST ? item_new(e, array) : item;
+}
+
 const Item *item_sizes(Evaluation *e, Shape shape)
 {
     Items sizes = {0};
@@ -364,6 +371,10 @@ static const Item *call_op(Evaluation *e, const Op *op, const Operand *operands,
     graph_spend(e->g, count);
     ValueList outputs = op_call(e->g, e->host, &spec, arguments.at, arguments.count);
     leave_if_staged(e);
+    /* These keep bools as bools in NumPy, which matters to a later + or ~. */
+    if (with.dtype == DT_BOOL && with.type == PLAIN_BOOL &&
+        is_one_of(op->name, "Abs Maximum Minimum Einsum BatchMatMul"))
+        outputs.at[0].real = cast(e->g, outputs.at[0].real, DT_BOOL);
     return results_of(e, op, outputs);
 }
 

@@ -68,6 +68,9 @@ const Item *item_sizes(Evaluation *e, Shape shape);
 const Item *item_tensor(Evaluation *e, Value value);
 const Item *item_node(Evaluation *e, Node *x);
 
+/* A list as an array; anything else as it is. */
+const Item *item_as_array(Evaluation *e, const Item *item);
+
 bool item_is_plain(const Item *item);
 /* "a string", "a tensor" and so on, for messages. */
 const char *item_kind(const Item *item);
@@ -105,6 +108,7 @@ const Item *items_apply(Evaluation *e, const Op *op, const Operand *operands, in
     items_apply_named(e, op, (Operand[]){__VA_ARGS__}, COUNT_OF(((Operand[]){__VA_ARGS__})))
 #define OP1(e, op, x) APPLY(e, op, {.item = (x)})
 #define OP2(e, op, a, b) APPLY(e, op, {.item = (a)}, {.item = (b)})
+#define OP3(e, op, a, b, c) APPLY(e, op, {.item = (a)}, {.item = (b)}, {.item = (c)})
 const Item *items_apply_named(Evaluation *e, const char *op, Operand *operands, int count);
 /* Concat or Pack. */
 const Item *items_join(Evaluation *e, const char *op, Items pieces, int axis);

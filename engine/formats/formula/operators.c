@@ -34,7 +34,9 @@ static Number arithmetic(const char *symbol, Number a, Number b)
     case '*':
         return symbol[1] ? powl(a, b) : a * b;
     case '/':
-        return symbol[1] && b != 0 ? roundl((a - modulo(a, b)) / b) : a / b;
+        return !symbol[1] || b == 0  ? a / b
+               : isinf(modulo(a, b)) ? -1
+                                     : roundl((a - modulo(a, b)) / b);
     case '%':
         return modulo(a, b);
     default:
@@ -67,27 +69,32 @@ static const Item *joined(Evaluation *e, const Item *first, const Item *other, N
     require(e, times * other->entries <= LONGEST_LIST, ERR_LIMIT_EXCEEDED,
             "a list passes the limit of %d entries", LONGEST_LIST);
     Items items = {0};
+    graph_spend(e->g,
+                (first ? first->items.count : 0) + (int64_t)fmaxl(times * other->items.count, 0));
     for (int i = 0; first && i < first->items.count; i++)
         PUSH(e->scope, items, first->items.at[i]);
     for (int i = 0; i < times * other->items.count; i++)
         PUSH(e->scope, items, other->items.at[i % other->items.count]);
-    graph_spend(e->g, items.count);
-    return item_list(e, other->form == FORM_LIST ? FORM_LIST : FORM_TUPLE, items);
+    return item_list(e, FORM_TUPLE, items);
 }
 
-/* NULL unless Python gives the operator a meaning of its own for lists. */
+/* NULL unless Python gives the operator a meaning of its own. A tuple is most often a shape, and is
+ * joined or repeated. A list in square brackets could as well be meant as a tensor. */
 static const Item *on_lists(Evaluation *e, const char *symbol, const Item *a, const Item *b)
 {
-    if (is_sequence(a) && is_sequence(b)) {
-        require(e, !is_one_of(symbol, "== != < <= > >="), ERR_INVALID_REQUEST,
-                "two lists cannot be compared; for their elements, write array([...])");
-        return is(symbol, "+") ? joined(e, a, b, 1) : NULL;
-    }
-    const Item *list = is_sequence(a) ? a : b, *count = is_sequence(a) ? b : a;
-    return is(symbol, "*") && is_sequence(list) && count->kind == ITEM_NUMBER &&
-                   count->type != PLAIN_FLOAT
-               ? joined(e, NULL, list, count->number)
-               : NULL;
+    const Item *list = is_sequence(a) ? a : b, *other = is_sequence(a) ? b : a;
+    require(e, !is_sequence(other) || !is_one_of(symbol, "== != < <= > >="), ERR_INVALID_REQUEST,
+            "two lists cannot be compared; for their elements, write array([...])");
+    bool joins = is(symbol, "+") && is_sequence(other),
+         repeats = is(symbol, "*") && is_sequence(list) && other->kind == ITEM_NUMBER &&
+                   other->type != PLAIN_FLOAT;
+    if (!joins && !repeats)
+        return NULL;
+    require(e, list->form != FORM_LIST || (joins && other->form != FORM_LIST), ERR_INVALID_REQUEST,
+            "in Python this %s makes a longer list; write array([...]) to work on the elements, or "
+            "a tuple to lengthen it",
+            symbol);
+    return joins ? joined(e, a, b, 1) : joined(e, NULL, list, other->number);
 }
 
 /* An operand of & | ^ or ~. Numbers that came without a dtype are read again as integers, but not
@@ -138,21 +145,18 @@ static const Item *matrix_product(Evaluation *e, const Item *a, const Item *b)
     Shape shape = item_shape(e, y);
     Axes added =
         (left.rank == 1 ? AXIS(shape.rank - 2) : 0) | (right.rank == 1 ? AXIS(shape.rank - 1) : 0);
-    y = added ? item_reshape(e, y, shape_without(shape, added)) : y;
-    return is_bool(e, a) && is_bool(e, b) ? item_cast(e, y, DT_BOOL) : y;
+    return added ? item_reshape(e, y, shape_without(shape, added)) : y;
 }
 
 /* NumPy's quotient agrees with its remainder, so 1 // 0.1 is 9 where floor(1 / 0.1) is 10. */
 static const Item *floor_quotient(Evaluation *e, const Item *a, const Item *b)
 {
-    const Item *floored = OP2(e, "FloorDiv", a, b);
-    if (!is_float(e, floored))
-        return floored;
-    const Item *exact =
-        OP1(e, "Round", OP2(e, "RealDiv", OP2(e, "Sub", a, OP2(e, "Mod", a, b)), b));
-    exact = OP1(e, "StopGradient", exact);
-    return APPLY(e, "Select", {.item = OP1(e, "IsFinite", exact)}, {.item = exact},
-                 {.item = floored});
+    if (!is_float(e, a) && !is_float(e, b))
+        return OP2(e, "FloorDiv", a, b);
+    const Item *rest = OP2(e, "Mod", a, b), *by_zero = OP2(e, "Equal", b, item_integer(e, 0)),
+               *multiple = OP3(e, "Select", by_zero, a, OP2(e, "Sub", a, rest)),
+               *y = OP1(e, "Round", OP2(e, "RealDiv", multiple, b));
+    return OP1(e, "StopGradient", OP3(e, "Select", OP1(e, "IsInf", rest), item_integer(e, -1), y));
 }
 
 static const Item *power(Evaluation *e, const Item *a, const Item *b)
