@@ -179,7 +179,7 @@ $(NODE_MODULES): tests/package-lock.json
 # The container image is built without the tests.
 -include tests/tests.mk tests/browser/browser.mk tests/fuzz/fuzz.mk tests/manual/manual.mk
 -include tests/clients/clients.mk tests/soak/soak.mk tests/differential/differential.mk
--include tests/onnx/onnx.mk tests/jax/jax.mk docker/docker.mk
+-include tests/onnx/onnx.mk tests/jax/jax.mk tests/formulas/formulas.mk docker/docker.mk
 include tools/lint.mk
 -include tools/packaging/packaging.mk
 

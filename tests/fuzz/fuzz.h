@@ -11,7 +11,7 @@ typedef struct {
 } Trial;
 
 typedef void Fuzzer(const Trial *trial);
-Fuzzer fuzz_tensor, fuzz_tfjs_model, fuzz_stored_model, fuzz_onnx_model;
+Fuzzer fuzz_tensor, fuzz_formula, fuzz_tfjs_model, fuzz_stored_model, fuzz_onnx_model;
 Fuzzer fuzz_request, fuzz_tf_serving, fuzz_open_inference, fuzz_um_bridge, fuzz_http;
 
 /* Reports a finding. */

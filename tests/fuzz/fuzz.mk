@@ -4,7 +4,7 @@
 # What a fuzzer learns stays in $(FUZZ)/corpus, and an input that fails goes to $(FUZZ)/findings.
 
 FUZZERS := tensor http request tf_serving open_inference um_bridge
-FUZZERS += graph_model layers_model stored_model onnx_model
+FUZZERS += graph_model layers_model stored_model onnx_model formula
 FUZZ_SECONDS ?= 600
 FUZZ_CC ?= clang
 FUZZ := $(BUILD)/fuzz

@@ -26,6 +26,7 @@ static const struct FuzzTarget {
     {"um_bridge", fuzz_um_bridge},     {"graph_model", fuzz_tfjs_model},
     {"layers_model", fuzz_tfjs_model}, {"stored_model", fuzz_stored_model},
     {"onnx_model", fuzz_onnx_model},   {"http", fuzz_http},
+    {"formula", fuzz_formula},
 };
 
 static const struct FuzzTarget *target;

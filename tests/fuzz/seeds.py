@@ -85,6 +85,10 @@ def main() -> None:
         write_pieces(case / "model", case.name, seeds)
     for stored in TESTS.glob("server/data/*/model.gradserve"):
         shutil.copy(stored, seeds / "stored_model" / stored.parent.name)
+    # Each line of this file is an input, whose formulas have two semicolons between them.
+    lines = (seeds / "formula/lines").read_text().splitlines()
+    for i, line in enumerate(lines):
+        (seeds / f"formula/{i}").write_text(line.replace(" ;; ", "\n"))
     seeds.touch()
 
 
