@@ -27,7 +27,7 @@ async function run(request) {
 try {
   const {outputs, gradients} = await run({
     inputs: {x: new Float32Array([0, 1, Infinity])},
-    nodes: [{name: 'y', op: 'Tanh', inputs: ['x']}],
+    nodes: ['y = tanh(x)'],
     gradients: {of: 'y', wrt: ['x']},
   });
   console.log('tanh:', outputs.y.data.join(' '));

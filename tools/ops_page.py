@@ -59,6 +59,8 @@ TensorFlow.js 4.22, where it has them. Six of its kernels are left out, because 
 tensors and no canvas: StaticRegexReplace, StringNGrams, StringSplit, StringToHashBucketFast, Draw
 and FromPixels.
 
+Each op but Loop is also a function in [formulas](formulas.md#functions).
+
 Inputs are in the order that an `inputs` array takes. `x?` is optional, `x[]` is a list, and `x...`
 is the node's whole array. `float` inputs widen integers and bool, `number` inputs widen bool,
 `int32` inputs take any integer, and an input without a type takes any real dtype; see
