@@ -98,8 +98,7 @@ pageTest('what is set in a view outlasts a run, but not another example', async 
 pageTest('class scores have their labels, and other tensors of that size none', async page => {
   await server.put('pets', {
     labels: ['cat', 'dog', 'eel'], inputs: {x: {shape: [-1, 3]}},
-    nodes: [{name: 'logits', op: 'Neg', inputs: ['x']},
-      {name: 'p', op: 'Softmax', inputs: ['logits']}],
+    nodes: ['logits = -x', 'p = softmax(logits)'],
   });
   await refocus(page);
   await page.selectOption('#target', 'pets');
@@ -112,6 +111,7 @@ pageTest('class scores have their labels, and other tensors of that size none', 
   await view(page, 'Plot');
   await page.press('.plot', 'End');
   assert.match(await page.innerText('[aria-live].reading'), /= 2: eel$/);
+  assert.match((await texts(page, '.node title'))[2], /^p: softmax\(logits\)/);
 });
 
 pageTest('results are marked after an edit, and never stand beside another example', async page => {

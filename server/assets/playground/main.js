@@ -28,7 +28,7 @@ function showPage() {
  */
 async function openUpload(file) {
   const name = await uploadModel(file);
-  if (!name || !byId('picture-page').hidden && chooseModel(name)) return;
+  if (!name || chooseModel(name) && !byId('picture-page').hidden) return;
   location.hash = 'request';
   await openModel(name);
 }

@@ -11,6 +11,9 @@ import {namesIn} from './wire.js';
  *   values: Float32Array | Float64Array, wholes?: ArrayLike<unknown>, labels?: string[]}} Tensor
  */
 
+/** An op, or a formula of one call, that turns logits into scores. */
+const SQUASHES = /(^|= *)(log_?)?(softmax|sigmoid)($|\([^()]*\) *$)/i;
+
 /** @param {string | undefined} dtype */
 export const isFloat = dtype => Boolean(dtype?.includes('float'));
 
@@ -102,9 +105,8 @@ export const labelOf = (model, index) => model?.labels?.[index] || `class ${inde
 function labelsOf(model, name, {dtype, shape}) {
   if (!model?.labels?.length || !isFloat(dtype) || shape.at(-1) !== model.labels.length) return;
   const outputs = model.outputs.flatMap(port => [port.name, port.alias]);
-  const sources = model.nodes
-    .filter(node => outputs.includes(node.name) && /^(Log)?(Softmax|Sigmoid)$/.test(node.op))
-    .flatMap(node => namesIn(node.inputs));
+  const sources = model.nodes.flatMap(({name, op, formula, inputs}) =>
+    outputs.includes(name) && SQUASHES.test(formula ?? op) ? namesIn(inputs) : []);
   if (![...outputs, ...sources].includes(name)) return;
   return model.labels.map((_, index) => labelOf(model, index));
 }

@@ -4,7 +4,7 @@
  * @typedef {{dtype: string, shape: number[], data?: unknown[], b64?: string}} WireTensor
  * @typedef {{name: string, op: string, inputs?: unknown, dtype?: string, shape?: number[] | null,
  *   attrs?: {body?: (WireNode | string)[], carry?: object, scan?: object},
- *   calls?: string[]}} WireNode Only the page adds `calls`: the functions in a formula.
+ *   formula?: string, calls?: string[]}} WireNode `calls` is the page's: a formula's functions.
  * @typedef {{inputs?: Record<string, unknown>, nodes?: (WireNode | string)[],
  *   gradients?: {of: string, wrt: string | string[]}, iterate?: {carry?: object}}} RunRequest
  * @typedef {{kind: string, ms: number, flops: number, bytes: number, nodes: string[]}} Kernel

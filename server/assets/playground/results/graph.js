@@ -58,7 +58,9 @@ export function graphOf({inputs = {}, nodes = [], gradients}, kernels, model) {
     .map(({alias, name}) => [alias, name]));
   const resolved = (/** @type {string} */ name) => aliases.get(name) ?? name;
   const given = Object.keys(inputs).map(name => ({name: resolved(name), op: 'input', inputs: []}));
-  const written = [...model?.nodes ?? [], ...given, ...nodesOf(nodes)];
+  const stored = (model?.nodes ?? []).map(node =>
+    node.formula ? {...node, op: nodesOf([node.formula])[0].op} : node);
+  const written = [...stored, ...given, ...nodesOf(nodes)];
   /** @type {Map<string, GraphNode>} */
   const byName = new Map(written.map(({name, op}) => [name, {name, op, sources: [], work: []}]));
   /** @type {(inputs: unknown) => GraphNode[]} */
