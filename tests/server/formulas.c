@@ -126,6 +126,7 @@ static const struct {
     {"y = sum(axis=0, x)", "invalid_request", 17, "follows one with a keyword"},
     {"y = sin(x, v)", "invalid_request", 5, "at most 1 argument"},
     {"y = 2 * sum(x, 2)", "invalid_attr", 9, "axis 2 does not exist"},
+    {"y = unique(x, axis=0)", "invalid_attr", 5, "order of appearance"},
     {"y = max(x, v)", "invalid_attr", 5, "maximum(a, b)"},
     {"y = leaky_relu(x, alpha=k)", "invalid_attr", 5, "not a tensor of floats"},
     {"y = 1 + x * rows", "shape_mismatch", 11, "[2, 3] and [2]"},

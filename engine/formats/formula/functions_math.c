@@ -93,6 +93,14 @@ static const Item *sorted(Evaluation *e, const Builtin *self, const Item *const 
     return self->op ? y : y->items.at[1];
 }
 
+static const Item *all_sorted(Evaluation *e, const Builtin *self, const Item *const *in)
+{
+    (void)self;
+    require(e, !is_given(in[1]), ERR_INVALID_ATTR,
+            "unique cannot sort along an axis; Unique gives the slices in order of appearance");
+    return OP1(e, "Sort", flat(e, in[0]));
+}
+
 static const Item *truth(Evaluation *e, const Item *x)
 {
     return x->kind == ITEM_NUMBER ? item_number(e, PLAIN_BOOL, x->number != 0)
@@ -337,7 +345,8 @@ const Builtin MATH_FUNCTIONS[] = {
     {"sort", "a|x axis=-1", .call = sorted, "Sort"},
     {"argsort", "a|x axis=-1", .call = sorted},
     {"searchsorted", "a v side='left'", .call = search_sorted},
-    {"unique", "ar|x", "`.distinct`(Sort(ravel(ar)))"},
+    {"unique", "ar|x * axis=None", "`.distinct`(`.all_sorted`(ar, axis))"},
+    {".all_sorted", "x axis", .call = all_sorted},
     {".distinct", "x", "x[Concat(ones(min(size(x), 1), 'bool'), (x[1:] != x[:-1]) & ~IsNan(x[:-1]))]"},
     {"bincount", "x weights=None minlength=0", .call = bincount},
 

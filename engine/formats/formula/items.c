@@ -84,7 +84,7 @@ const char *item_kind(const Item *item)
 /* Work that adds no node still counts against the limit on the graph. */
 static void count_work(Evaluation *e, const Item *item)
 {
-    enum { ENTRIES_TO_A_STEP = 8 };
+    enum { ENTRIES_TO_A_STEP = 4 };
     graph_spend(e->g, item->entries / ENTRIES_TO_A_STEP);
 }
 
@@ -109,6 +109,8 @@ static const Literal *literal_of(Evaluation *e, const Item *plain)
     for (const Item *first = plain; first->kind == ITEM_LIST;
          first = first->items.count ? first->items.at[0] : &NONE_ITEM)
         literal->shape.dim[literal->shape.rank++] = first->items.count;
+    literal->values.capacity = plain->entries + 1;
+    literal->values.at = NEW(e->scope, Number, literal->values.capacity);
     literal->boolean = plain->type == PLAIN_BOOL;
     read_values(e, literal, plain, 0);
     return literal;
