@@ -155,9 +155,12 @@ emotion:
 	@tools/deps scripts
 	tools/fetch_emotion.py '$(MODELS)'
 
+# Debian's NumPy, SciPy and urllib3 belong to this one.
+SYSTEM_PYTHON ?= /usr/bin/python3
+
 example:
-	+$(call install_and_build,scripts)
-	tools/serve.py $(BUILD)/gradserve examples/iris.py
+	+$(call install_and_build,scripts python)
+	PYTHONPATH=clients/python tools/serve.py $(BUILD)/gradserve $(SYSTEM_PYTHON) examples/iris.py
 
 docs:
 	+$(call install_and_build,scripts)

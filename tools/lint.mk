@@ -1,10 +1,10 @@
 # Each linter is a target of its own, and so is each file for clang-tidy: make tidy/server/http.c
 
-FOLDERS := engine server shaders tests tools examples
+FOLDERS := engine server shaders tests tools examples clients
 sources = $(wildcard $(foreach top,$(FOLDERS),$(top)/$(1) $(top)/*/$(1) $(top)/*/*/$(1)))
 FORMATTED := $(foreach suffix,c h glsl comp,$(call sources,*.$(suffix)))
 TIDIED := $(addprefix tidy/,$(call sources,*.c))
-PYTHON := $(call sources,*.py) tools/check-includes
+PYTHON := $(call sources,*.py) $(wildcard clients/python/*/*/*.py) tools/check-includes
 LINTERS := lint-format lint-includes lint-shell lint-python lint-lua lint-javascript $(TIDIED)
 
 .PHONY: lint format $(LINTERS)
@@ -28,8 +28,8 @@ lint-shell:
 
 lint-python:
 	flake8 $(PYTHON)
-	MYPYPATH=examples mypy --strict --explicit-package-bases --cache-dir $(BUILD)/mypy \
-		$(PYTHON)
+	MYPYPATH=examples:clients/python mypy --strict --explicit-package-bases \
+		--cache-dir $(BUILD)/mypy $(PYTHON)
 
 lint-lua:
 	luacheck --quiet --no-color $(call sources,*.lua)
