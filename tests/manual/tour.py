@@ -26,7 +26,7 @@ UM = {"name": "m", "input": [[1, 2]], "outWrt": 0, "inWrt": 0, "inWrt1": 0, "inW
 RUN: Json = {"inputs": {"x": [[1, 2]]}, "profile": True}
 # By the end of the path. The rest of the POST routes get UM.
 BODIES = {":run": RUN, "/run": {**RUN, "outputs": "x"}, ":predict": TF, "/infer": OIP,
-          "/index": {"ready": True}, "load": {}}
+          ":explain": {"inputs": RUN["inputs"]}, "/index": {"ready": True}, "load": {}}
 
 
 def tensor(form: object) -> Json:
