@@ -5,55 +5,63 @@ It moves each pixel by one of its 256 levels along the gradient's sign until the
 """
 
 import sys
+import tempfile
+from pathlib import Path
 
-from classifier import Classifier, picture_parser_for, values
-from client import Graph
+import numpy as np
+
+import gradserve
+from classifier import class_number, logits_of, parser_for, picture_for
 from pictures import write_png
 
+parser = parser_for(__doc__)
+parser.add_argument("image", type=Path, help="a PNG or JPEG")
+parser.add_argument("--class", dest="label", help="the label or number to reach (any other)")
+parser.add_argument("--epsilon", type=int, default=8, help="levels that a pixel may move (8)")
+parser.add_argument("--steps", type=int, default=100, help="at most (100)")
+parser.add_argument("--out", type=Path, default="adversarial.png", help="%(default)s")
+options = parser.parse_args()
+model = gradserve.Client(options.url).model(options.model)
+x = model.inputs[0].name
 
-def main() -> None:
-    parser = picture_parser_for(__doc__, "adversarial.png", "to reach (any other)")
-    parser.add_argument("--epsilon", type=int, default=8, help="levels that a pixel may move (8)")
-    parser.add_argument("--steps", type=int, default=100, help="at most (100)")
-    options = parser.parse_args()
-    model, g = Classifier(options), Graph()
-    image = g.inputs[model.input] = model.prepared(options.image)
-    black, span = model.black_and_span(g)
-    level = g.add("Div", span, 255)
+# The server prepares the picture, and shows what it makes of black and of white.
+with tempfile.TemporaryDirectory() as folder:
+    write_png(dark := Path(folder, "black"), [0], 1, 1)
+    write_png(light := Path(folder, "white"), [1], 1, 1)
+    image, black, white = (model.run(inputs={x: picture_for(model, file, options)}, outputs=x)[x]
+                           for file in (options.image, dark, light))
+level = (white - black) / 255
+chosen = model.explain(image, method="saliency",
+                       target=options.label and class_number(model, options.label))
 
-    # The chosen class's lead over its best rival must turn positive if it is the goal, and
-    # negative if it is the original.
-    chosen, asked = model.choose(g, options.label)
-    hidden = g.add("OneHot", chosen, depth=model.classes, onValue=1e30, dtype="float32")
-    rival = g.add("Max", g.add("Sub", model.logits, hidden))
-    lead = g.add("Sub", model.logit_of(g, chosen), rival)
-    progress = lead if options.label else g.add("Neg", lead)
-    done = g.add("Greater", progress, 0)
-
+# A node would replace a tensor of the model that has its name, hence the underscores.
+NODES = [
+    f"_scores = {logits_of(chosen)}[0]",
+    # The chosen class's lead must turn positive if it is the goal, and otherwise negative.
+    "_lead = _scores[_class] - max(where(arange(len(_scores)) == _class, -inf, _scores))",
+    "_progress = _lead" if options.label else "_progress = -_lead",
+    "_done = _progress > 0",
     # Whole levels, so that the PNG is exactly the picture that fooled the model.
-    original, levels = (g.add("Round", g.add("Div", g.add("Sub", name, black), level))
-                        for name in (g.input("original", image), model.input))
-    direction = g.add("Sign", g.add("Mul", g.add("Grad", progress, model.input), level))
-    change = g.add("ClipByValue", g.add("Sub", g.add("Add", levels, direction), original),
-                   clipValueMin=-options.epsilon, clipValueMax=options.epsilon)
-    moved = g.add("ClipByValue", g.add("Add", original, change), clipValueMin=0, clipValueMax=255)
-    carry = {model.input: g.add("Add", g.add("Mul", moved, level), black), asked: chosen}
-    distance = g.add("Max", g.add("Abs", g.add("Sub", levels, original)))
-    shades = model.shades(g, model.input)
+    f"_levels = round((`{x}` - _black) / _level)",
+    f"_moved = _levels + sign(grad(_progress, `{x}`) * _level)",
+    "_next = _black + _level * clip(clip(_moved, _first - _epsilon, _first + _epsilon), 0, 255)",
+    "_best = argmax(_scores)",
+]
+first = np.round((image - black) / level)
+result = model.run(NODES, {x: black + level * first}, outputs=["_done", "_levels"],
+                   iterate={"steps": options.steps, "carry": {x: "_next"}, "until": "_done",
+                            "trace": ["_best"]},
+                   _class=chosen.target[0], _black=black, _level=level, _first=first,
+                   _epsilon=options.epsilon)
+classes, levels = result.trace["_best"], result["_levels"][0]
+for when, number in ("before", classes[0]), ("after", classes[-1]):
+    print(f"{when}: {model.labels[number] if number < len(model.labels) else number}")
+if not result["_done"]:
+    sys.exit("none was found; raise --epsilon or --steps")
 
-    loop = {"steps": options.steps, "carry": carry, "until": done, "trace": [model.scores]}
-    reply = model.run(g, [done, distance, shades], iterate=loop)
-    trace = values(reply, model.scores, "trace")
-    for when, scores in ("before", trace[:model.classes]), ("after", trace[-model.classes:]):
-        print(f"{when}: {model.verdict(scores, scores.index(max(scores)))}")
-    if not values(reply, done)[0]:
-        sys.exit("none was found; raise --epsilon or --steps")
-    write_png(options.out, values(reply, shades), model.size[1], model.channels)
-    print(f"wrote {options.out}; after {reply['steps'] - 1} steps no pixel has moved by more than "
-          f"{values(reply, distance)[0]:.0f} of 255")
-    if model.crops:
-        print('it is cropped already, so send it with "fit": "stretch"')
-
-
-if __name__ == "__main__":
-    main()
+pixels = levels if levels.shape[2] in (1, 3, 4) else np.moveaxis(levels, 0, 2)
+write_png(options.out, (pixels / 255).ravel().tolist(), *pixels.shape[1:])
+print(f"wrote {options.out}; after {len(classes) - 1} steps no pixel has moved by more than "
+      f"{abs(levels - first).max():.0f} of 255")
+if model.graph.get("picture", {}).get("margin", 1) > 1:
+    print('it is cropped already, so send it with "fit": "stretch"')

@@ -2,92 +2,74 @@
 """Fine-tune a classifier's last layer on FOLDER/LABEL/*.png or .jpg, and store the result.
 
 The frozen layers run once for each picture. One request then replaces their result with the whole
-batch and trains in a loop, and a PUT stores the model's copy with the new weights.
+batch and trains in a loop of Adam, and a PUT stores the model's copy with the new weights.
 """
 
-import base64
-import math
 import sys
 from pathlib import Path
+from typing import Any
 
-from classifier import Classifier, parser_for, values
-from client import Graph, Json, call
+import numpy as np
 
-FIRST_DECAY, SECOND_DECAY = 0.9, 0.999
+import gradserve
+from classifier import class_number, logits_of, parser_for, picture_for
 
 
-def last_layer(model: Classifier) -> tuple[str, list[str]]:
+def last_layer(graph: dict[str, Any], scores: str) -> tuple[str, dict[str, list[int]]]:
     """Return what the last layer with a matrix or a filter reads, and the weights from there on."""
-    trained: list[str] = []
-    for node in model.backwards():
-        sources = model.sources(node["name"])
-        weights = [name for name in sources
-                   if name in model.weights and model.weights[name]["dtype"] == "float32"]
-        trained += [name for name in weights if name not in trained]
-        if any(len(model.weights[name]["shape"]) > 1 for name in weights):
-            return next(name for name in sources if name not in model.weights), trained
+    reads = {node["name"]: node["inputs"] or [] for node in graph["nodes"]}
+    shapes = {w["name"]: w["shape"] for w in graph["weights"] if w["dtype"] == "float32"}
+    names = [scores]
+    trained: dict[str, list[int]] = {}
+    for name in names:
+        entries = reads.get(name, [])
+        sources = [entry for entry in (entries.values() if isinstance(entries, dict) else entries)
+                   if isinstance(entry, str)]
+        trained |= {source: shapes[source] for source in sources if source in shapes}
+        if any(len(shape) > 1 for shape in trained.values()):
+            return next(source for source in sources if source not in shapes), trained
+        names += [source for source in sources if source not in names]
     sys.exit("the model has no layer to train")
 
 
-def features_of(model: Classifier, layer: str, files: list[Path]) -> Json:
-    data = b""
-    for file in files:
-        g = Graph()
-        g.inputs[model.input] = model.image(file)
-        tensor = model.run(g, [layer], encoding="b64")["outputs"][layer]
-        data += base64.b64decode(tensor["b64"])
-    return {"shape": [len(files), *tensor["shape"][1:]], "b64": base64.b64encode(data).decode()}
+parser = parser_for(__doc__)
+parser.add_argument("folder", type=Path, help="with a folder for each label or class number")
+parser.add_argument("name", help="of the new model")
+parser.add_argument("--steps", type=int, default=200, help="%(default)s")
+parser.add_argument("--rate", type=float, default=0.01, help="%(default)s")
+options = parser.parse_args()
+client = gradserve.Client(options.url)
+model = client.model(options.model)
+files = sorted(file for file in options.folder.glob("*/*")
+               if file.suffix.lower() in (".png", ".jpg", ".jpeg"))
+if not files:
+    sys.exit(f"there are no pictures in {options.folder}/LABEL/")
+pictures = [{model.inputs[0].name: picture_for(model, file, options)} for file in files]
+chosen = model.explain(pictures[0], method="saliency")
+layer, shapes = last_layer(model.graph, chosen.of)
+features = np.concatenate([model.run(inputs=picture, outputs=layer)[layer] for picture in pictures])
 
+# A node would replace a tensor of the model that has its name, hence the underscores.
+inputs = {layer: features, "_t": 1, "_rate": options.rate,
+          "_truth": [class_number(model, file.parent.name) for file in files]}
+nodes = [f"_scores = {logits_of(chosen)}",
+         "_loss = -mean(gather(log_softmax(_scores), _truth, axis=1, batch_dims=1))",
+         "_accuracy = mean(argmax(_scores, axis=1) == _truth)",
+         "_t_next = _t + 1"]
+carry = {"_t": "_t_next"}
+for n, (weight, shape) in enumerate(shapes.items()):
+    inputs[f"_m{n}"] = inputs[f"_v{n}"] = np.zeros(shape, np.float32)
+    carry |= {weight: f"_w{n}_next", f"_m{n}": f"_m{n}_next", f"_v{n}": f"_v{n}_next"}
+    nodes += [f"_g{n} = grad(_loss, `{weight}`)",
+              f"_m{n}_next = 0.9 * _m{n} + 0.1 * _g{n}",
+              f"_v{n}_next = 0.999 * _v{n} + 0.001 * _g{n}**2",
+              f"_w{n}_next = `{weight}` - _rate * _m{n}_next / (1 - 0.9**_t)"
+              f" / (sqrt(_v{n}_next / (1 - 0.999**_t)) + 1e-8)"]
+tuned = model.run(nodes, inputs, outputs=list(shapes),
+                  iterate={"steps": options.steps, "carry": carry, "trace": ["_loss", "_accuracy"]})
+for when, step in ("before", 0), ("after", -1):
+    print(f"{when}: loss {tuned.trace['_loss'][step]:.4f}, "
+          f"{tuned.trace['_accuracy'][step]:.0%} of {len(files)} pictures right")
 
-def adam(g: Graph, loss: str, shapes: dict[str, list[int]], rate: float) -> dict[str, str]:
-    """Add one step of Adam, and return what the loop must carry."""
-    count = g.input("count", 1)
-    carry = {count: g.add("Add", count, 1)}
-
-    def average(name: str, shape: list[int], value: str, decay: float) -> str:
-        state = g.input(name, {"shape": shape, "data": [0] * math.prod(shape)})
-        carry[state] = g.add("Add", g.add("Mul", state, decay), g.add("Mul", value, 1 - decay))
-        return g.add("Div", carry[state], g.add("Sub", 1, g.add("Pow", decay, count)))
-
-    for weight, shape in shapes.items():
-        slope = g.add("Grad", loss, weight)
-        mean = average(f"mean/{weight}", shape, slope, FIRST_DECAY)
-        square = average(f"square/{weight}", shape, g.add("Square", slope), SECOND_DECAY)
-        direction = g.add("Div", mean, g.add("Add", g.add("Sqrt", square), 1e-8))
-        carry[weight] = g.add("Sub", weight, g.add("Mul", direction, rate))
-    return carry
-
-
-def main() -> None:
-    parser = parser_for(__doc__)
-    parser.add_argument("folder", type=Path, help="with a folder for each label or class number")
-    parser.add_argument("name", help="of the new model")
-    parser.add_argument("--steps", type=int, default=200, help="%(default)s")
-    parser.add_argument("--rate", type=float, default=0.01, help="%(default)s")
-    options = parser.parse_args()
-    model, g = Classifier(options), Graph()
-    files = sorted(file for file in options.folder.glob("*/*")
-                   if file.suffix.lower() in (".png", ".jpg", ".jpeg"))
-    if not files:
-        sys.exit(f"there are no pictures in {options.folder}/LABEL/")
-    truth = g.input("truth", [model.class_number(file.parent.name) for file in files])
-    layer, weights = last_layer(model)
-    g.inputs[layer] = features_of(model, layer, files)
-
-    picked = g.add("Gather", g.add("LogSoftmax", model.logits), truth, axis=1, batchDims=1)
-    loss = g.add("Neg", g.add("Mean", picked))
-    accuracy = g.add("Mean", g.add("Equal", g.add("ArgMax", model.logits, axis=1), truth))
-    carry = adam(g, loss, {name: model.weights[name]["shape"] for name in weights}, options.rate)
-    loop = {"steps": options.steps, "carry": carry, "trace": [loss, accuracy]}
-    reply = model.run(g, weights, iterate=loop)
-    for when, step in ("before", 0), ("after", -1):
-        print(f"{when}: loss {values(reply, loss, 'trace')[step]:.4f}, "
-              f"{values(reply, accuracy, 'trace')[step]:.0%} of {len(files)} pictures right")
-
-    call(model.url, "PUT", f"/v1/models/{options.name}",
-         {"base": options.model, "inputs": reply["outputs"]})
-    print(f"stored {options.name}, with new {' and '.join(weights)}")
-
-
-if __name__ == "__main__":
-    main()
+client.put(options.name, base=options.model, inputs=tuned)
+print(f"stored {options.name}, with new {' and '.join(shapes)}")

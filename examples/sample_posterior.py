@@ -14,12 +14,13 @@ import numpy as np
 import umbridge
 from numpy.typing import NDArray
 
-from client import DEFAULT_URL, call
+import gradserve
 
 Array = NDArray[np.float64]
 
 NAMES = ["intercept", "petal length", "petal width"]
 PRIOR_VARIANCE = 4
+LOG_POSTERIOR = f"log_posterior = sum(log_ndtr(x @ w)) - w @ w / (2 * {PRIOR_VARIANCE})"
 DRAWS, LEAPS, STEP = 1000, 3, 0.5
 
 
@@ -30,22 +31,6 @@ def signed_flowers() -> Array:
     petals = np.array([row[2:4] for row in rows], np.float64)
     x = np.column_stack([np.ones(len(rows)), (petals - petals.mean(0)) / petals.std(0)])
     return np.where([[row[-1] == "virginica"] for row in rows], x, -x)
-
-
-def store_model() -> None:
-    call(DEFAULT_URL, "PUT", "/v1/models/probit", {
-        "defaultFloat": "float64",
-        "inputs": {"w": {"shape": [len(NAMES)]}, "x": signed_flowers().tolist()},
-        "nodes": [
-            {"name": "margins", "op": "Einsum", "inputs": ["x", "w"],
-             "attrs": {"equation": "ni,i->n"}},
-            {"name": "terms", "op": "LogNdtr", "inputs": ["margins"]},
-            {"name": "log_likelihood", "op": "Sum", "inputs": ["terms"]},
-            {"name": "squares", "op": "Square", "inputs": ["w"]},
-            {"name": "norm", "op": "Sum", "inputs": ["squares"]},
-            {"name": "log_prior", "op": "Mul", "inputs": ["norm", -0.5 / PRIOR_VARIANCE]},
-            {"name": "log_posterior", "op": "Add", "inputs": ["log_likelihood", "log_prior"]},
-        ]})
 
 
 class Posterior:
@@ -103,8 +88,9 @@ def sample(posterior: Posterior) -> tuple[Array, float]:
 
 
 def main() -> None:
-    store_model()
-    draws, share = sample(Posterior(umbridge.HTTPModel(DEFAULT_URL, "probit")))
+    client = gradserve.Client()
+    client.put("probit", LOG_POSTERIOR, w=gradserve.Spec([len(NAMES)]), x=signed_flowers())
+    draws, share = sample(Posterior(umbridge.HTTPModel(client.url, "probit")))
     for name, weights in zip(NAMES, draws.T):
         print(f"{name:12} = {weights.mean():5.2f} +- {weights.std():.2f}")
     print(f"accepted {share:.0%} of {DRAWS} proposals")

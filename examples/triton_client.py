@@ -24,10 +24,7 @@ SIDE = 224  # for a model that takes images of any size
 
 
 def store_saliency(url: str, name: str, base: str, image: str, scores: str) -> None:
-    nodes = [
-        {"name": "best", "op": "Max", "inputs": [scores], "attrs": {"axis": -1}},
-        {"name": "saliency", "op": "Grad", "inputs": {"of": "best", "wrt": image}},
-    ]
+    nodes = [f"saliency = grad(max(`{scores}`, axis=-1), `{image}`)"]
     body = json.dumps({"base": base, "nodes": nodes}).encode()
     request = urllib.request.Request(f"{url}/v1/models/{name}", body, HEADERS, method="PUT")
     urllib.request.urlopen(request, timeout=120).close()
