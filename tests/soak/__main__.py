@@ -5,6 +5,7 @@ import argparse
 import asyncio
 import os
 import random
+import re
 import resource
 import statistics
 import subprocess
@@ -15,15 +16,16 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tests.soak import traffic
+from tests.soak import onnx_models, shapes, traffic
 from tests.soak.client import Connection, Refused, Wrong
 from tests.soak.traffic import Kind, node
 from tools.serve import stop, wait_for_url
 
 CONNECTIONS = 256
+SHARES = traffic.SHARES | shapes.SHARES | onnx_models.SHARES
 # Small enough to fill in the first minutes, so that the rest of the run shows what they evict.
 CACHES = ["--plan-cache", "16", "--shader-cache", "32", "--kernel-cache", "64"]
-PERIODS = 6
+PERIODS = 10
 MOST_GROWTH = 1.1
 OVERLOAD = 10
 QUICK_SECONDS = 2
@@ -73,21 +75,43 @@ def resident_mebibytes(pid: int) -> float:
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
 
 
+async def median_resident(pid: int, until: float) -> float:
+    samples = [resident_mebibytes(pid)]
+    while time.monotonic() < until:
+        samples.append(resident_mebibytes(pid))
+        await asyncio.sleep(0.1)
+    return statistics.median(samples)
+
+
+async def metric(port: int, name: str) -> float:
+    """Summed over its labels."""
+    connection = Connection(port)
+    text = (await connection.ask("GET /metrics")).body.decode()
+    connection.drop()
+    return sum(map(float, re.findall(rf"(?m)^gradserve_{name}\b.* (\S+)$", text)))
+
+
 async def soak(port: int, pid: int, seconds: float) -> Counter[str]:
     await traffic.prepare(Connection(port))
-    tally, samples = Tally(), []
-    load = asyncio.create_task(tally.keep_busy(port, traffic.SHARES, CONNECTIONS, seconds))
-    for _ in range(20 * PERIODS):
-        await asyncio.wait([load], timeout=seconds / (20 * PERIODS))
-        samples.append(resident_mebibytes(pid))
+    await onnx_models.prepare(Connection(port))
+    tally, levels, start = Tally(), [], time.monotonic()
+    load = asyncio.create_task(tally.keep_busy(port, SHARES, CONNECTIONS, seconds))
+    print("  seconds  answered  plans made  kernels compiled  MiB of plans  resident MiB")
+    for period in range(PERIODS):
+        if load.done():  # after too many faults
+            break
+        levels.append(await median_resident(pid, start + seconds * (period + 1) / PERIODS))
+        print(f"  {time.monotonic() - start:7.0f}  {len(tally.right):8,}"
+              f"  {await metric(port, 'plan_cache_misses_total'):10,.0f}"
+              f"  {await metric(port, 'device_kernels_compiled_total'):16,.0f}"
+              f"  {await metric(port, 'plan_cache_bytes') / 2**20:12.1f}  {levels[-1]:12.1f}",
+              flush=True)
     await load
-    levels = [statistics.median(samples[20 * i:20 * i + 20]) for i in range(PERIODS)]
     print(f"  {seconds:g} s on {CONNECTIONS} connections: {tally}")
     print(f"  right, by kind: {', '.join(f'{k} {n:,}' for k, n in tally.kinds.most_common())}")
-    print(f"  resident MiB in each sixth: {', '.join(f'{level:.0f}' for level in levels)}")
-    if levels[-1] > MOST_GROWTH * max(levels[:-2]):
+    if levels[-1] > MOST_GROWTH * max(levels[:PERIODS // 2]):
         tally.faults["memory does not level off"] += 1
-    tally.faults.update(f"no {kind.__name__} was answered" for kind in traffic.SHARES
+    tally.faults.update(f"no {kind.__name__} was answered" for kind in SHARES
                         if not tally.kinds[kind.__name__])
     return tally.faults
 

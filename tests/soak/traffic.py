@@ -160,7 +160,8 @@ async def mistake(connection: Connection) -> None:
         (request(node("y", "Gather", "x", "i")), 400, "invalid_value"),
         (request(node("y", "Fill", shape=[10**6, 10**6], value=1)), 413, "limit_exceeded"),
         (request(node("y", "Sin", "x"), iterate={"steps": 10**9}), 413, "limit_exceeded"),
-        (request(node("y", "Sin", "x"), iterate={"steps": 10**6}, timeoutMs=1), 504, "deadline"),
+        (request(node("y", "Sin", "x"), iterate={"steps": 10**6, "carry": {"x": "y"}}, timeoutMs=1),
+         504, "deadline"),
     ])
     if (got := (await connection.ask(RUN, body)).json(status))["code"] != code:
         raise Wrong(f"wanted {code}, got {got}")
@@ -173,7 +174,7 @@ async def hang_up(connection: Connection) -> None:
     connection.drop()
 
 
-# Out of about a thousand.
+# Out of about a thousand. shapes.py and onnx_models.py add theirs.
 SHARES: dict[Kind, float] = {
     gradient: 200, large_tensor: 5, loop: 40, stages: 40, tf_serving: 70, open_inference: 70,
     um_bridge: 70, probe: 20, new_plan: 250, new_kernel: 3, new_long_graph: 5, new_model: 3,
