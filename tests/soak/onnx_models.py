@@ -46,8 +46,14 @@ class TextModel:
         return dot([math.tanh(a) for a in self.table[token * WIDTH:(token + 1) * WIDTH]],
                    self.head[target * WIDTH:(target + 1) * WIDTH])
 
-    def logit(self, text: Sequence[int], target: int) -> float:
-        return sum(self.vote(token, target) for token in text) / len(text)
+    def logits(self, text: Sequence[int]) -> list[float]:
+        return [sum(self.vote(token, target) for token in text) / len(text)
+                for target in range(CLASSES)]
+
+    def gains(self, text: Sequence[int], target: int) -> list[float]:
+        """The integrated gradients from token 0, times the text's length. A logit is a sum over the
+        tokens, so the integral for each is the change in its term."""
+        return [self.vote(token, target) - self.vote(0, target) for token in text]
 
 
 class Generations:
@@ -92,18 +98,16 @@ async def onnx_text(connection: Connection) -> None:
     texts = random_texts()
     reply, text_model = await GENERATIONS.ask(connection, "run", {"inputs": {"tokens": texts}})
     expect(reply["outputs"]["logits"]["data"],
-           [text_model.logit(text, target) for text in texts for target in range(CLASSES)])
+           [logit for text in texts for logit in text_model.logits(text)])
 
 
 async def explain_text(connection: Connection) -> None:
-    """The score is a sum over the tokens, so the integral for each is the change in its term."""
     texts, target = random_texts(), random.randrange(CLASSES)
     reply, text_model = await GENERATIONS.ask(connection, "explain", {
         "inputs": {"tokens": texts}, "target": target, "outputs": ["generation"]})
-    expect(reply["score"], [text_model.logit(text, target) for text in texts])
+    expect(reply["score"], [text_model.logits(text)[target] for text in texts])
     expect([len(texts[0]) * a for a in reply["attributions"]["tokens"]["data"]],
-           [text_model.vote(token, target) - text_model.vote(0, target)
-            for text in texts for token in text])
+           [gain for text in texts for gain in text_model.gains(text, target)])
 
 
 # The model `picture` has a filter of 2 by 2 for each class, whose logit is the mean of its ReLU.
