@@ -4,4 +4,4 @@
 .PHONY: formula-test
 formula-test:
 	+$(call install_and_build,scripts manual)
-	$(MANUAL_PYTHON) -m tests.formulas --binary $(BUILD)/gradserve $(ARGS)
+	$(SYSTEM_PYTHON) -m tests.formulas --binary $(BUILD)/gradserve $(ARGS)
