@@ -2,7 +2,7 @@
 
 #include "engine/graph/loop.h"
 
-/* Given that each input which `varies` is affine. */
+/* Whether a node is affine in xs, given that each of its inputs which `varies` with them is. */
 static bool stays_affine(const Node *node, const Table *varies)
 {
     bool first = node_get(varies, node->in[0]),

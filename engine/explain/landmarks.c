@@ -98,7 +98,8 @@ const int *landmark_channel_axes(Graph *g)
     return axes;
 }
 
-/* A view or a RESHAPE of another skips that one, which is then not under the scores itself. */
+/* Whether the scores depend on the node. A view of a view reads the first one's input directly, so
+ * a view or a RESHAPE counts as read if its input is. */
 static bool is_read(const Node *node, const Table *under)
 {
     while (!node_get(under, node) && (node->kind == NODE_RESHAPE || node->kind == NODE_VIEW))

@@ -1,5 +1,5 @@
-/* Finds the tensors that an explanation is about. It reads primitives, so it serves every format.
- */
+/* Finds the tensors that an explanation is about: the scores before a last softmax, and the layer
+ * for Grad-CAM. It reads primitives, and so works for a model of any format. */
 #pragma once
 
 #include "engine/ops/network.h"

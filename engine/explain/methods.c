@@ -51,7 +51,7 @@ static NodeList substituted(Graph *g, NodeList nodes, NodeList xs, Node *const *
     return copies;
 }
 
-/* What some nodes are at the features' baselines. */
+/* Copies of the nodes, computed from the features' baselines in place of their values. */
 static NodeList at_baselines(const Attribution *a, NodeList nodes)
 {
     NodeList baselines = list_of(a->g, a->features.count);

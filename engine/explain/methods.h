@@ -12,12 +12,12 @@ typedef struct {
     Node *scores; /* [examples, classes] */
     Node *chosen; /* bools of that shape: each example's target */
     Features features;
-    double slice_elements; /* that the steps which run together may compute between them */
+    double slice_elements; /* the most elements that one slice of the path's steps may compute */
 } Attribution;
 
-/* [examples]: the targets' among some scores. */
+/* Picks each example's target from scores of [examples, classes]. */
 Node *attribution_target_scores(const Attribution *a, Node *scores);
-/* The same at the features' baselines. */
+/* Each example's target score when the features are at their baselines. */
 Node *attribution_baseline_scores(const Attribution *a);
 /* Sets each feature's attribution, by any method but Grad-CAM. */
 void attribute_features(const Attribution *a);

@@ -2,7 +2,8 @@
 
 #include "engine/ops/names.h"
 
-static const Builtin *const FAMILIES[] = {MATH_FUNCTIONS, CREATE_FUNCTIONS, SHAPE_FUNCTIONS};
+static const Builtin *const FAMILIES[] = {MATH_FUNCTIONS, REDUCE_FUNCTIONS, LINALG_FUNCTIONS,
+                                          CREATE_FUNCTIONS, SHAPE_FUNCTIONS};
 
 static const Builtin *builtin_named(const char *name)
 {
@@ -30,7 +31,7 @@ Callee callee_named(Scope *scope, const char *name)
     op_fail_unknown(&suggestion, "function");
 }
 
-/* The parameters of one meaning. */
+/* The parameters of a builtin or of an op, while a call's arguments are matched to them. */
 typedef struct {
     Scope *scope;
     const char *function;
@@ -133,7 +134,7 @@ static bool bind_builtin(Evaluation *e, Binding *b, Slots *s, const FormulaStep 
         if (!(b->in[i] = s->at[i].item) && !b->defaults[i])
             return complain(s, ERR_INVALID_REQUEST, "%.80s needs the argument \"%s\"", s->function,
                             b->names[i]);
-    /* concat(a, b) is the op's form. */
+    /* NumPy takes concat([a, b]). Refusing concat(a, b) here leaves that form to the op. */
     bool joins = b->builtin->op && is_one_of(b->builtin->op, "Concat Pack");
     if (joins && b->in[1] && is_given(b->in[1]) && b->in[1]->kind != ITEM_NUMBER)
         return complain(s, ERR_INVALID_REQUEST, "%.80s takes its tensors in one list", s->function);
@@ -202,7 +203,7 @@ Binding bind_call(Evaluation *e, const FormulaStep *call, const Item *const *arg
     Callee callee = callee_named(e->scope, call->text);
     Slots first = {0};
     for (int attempt = 0; attempt < 2; attempt++) {
-        bool as_op = callee.op_first != attempt;
+        bool as_op = attempt == 0 ? callee.op_first : !callee.op_first;
         Binding b = {as_op ? NULL : callee.builtin, .op = as_op ? callee.op : NULL};
         Slots slots = {e->scope, call->text, .gathers = -1};
         if (b.op ? bind_op(e, &b, &slots, call, arguments)

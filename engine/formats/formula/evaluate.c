@@ -9,7 +9,7 @@
 static const Item *run(Evaluation *e, const Formula *formula, const Item *const *named,
                        const Path *entry);
 
-/* One of a builtin's own formulas. Failures are blamed on its call. */
+/* Runs a builtin's formula, or a parameter's default. Failures are blamed on the user's call. */
 static const Item *run_text(Evaluation *e, const char *text, const Binding *b)
 {
     if (!strcmp(text, "None"))
@@ -88,9 +88,11 @@ static const Item *run(Evaluation *e, const Formula *formula, const Item *const 
     return stack[0];
 }
 
-/* A name that another formula gave stands for what it was there: all results of a function, or
- * plain numbers unless something is differentiated with respect to them. Of lists, only a tuple of
- * integers stays a sequence, as it is likely to be a shape. */
+/* The item for a name that the formula reads. One that another formula defined keeps its nature:
+ *
+ *     n = 2 * 3         a plain number, unless something is differentiated with respect to n
+ *     s = (2, 3)        a tuple, since it is likely to be a shape; any other list becomes an array
+ *     r = top_k(x, 2)   all the results, so that r[1] is the second */
 static const Item *item_of(Evaluation *e, const Argument *argument, const char *name)
 {
     if (argument->literal)

@@ -17,7 +17,7 @@ static Shape integers(Evaluation *e, const Item *item, const char *what)
     return shape;
 }
 
-/* The same, counted from the start. `set` gets them too. */
+/* One axis or a list of them, each counted from the start. `set` gets a bit for each. */
 static Shape axes_of(Evaluation *e, const Item *item, int rank, Axes *set)
 {
     Shape axes = integers(e, item, "axis");
@@ -102,8 +102,7 @@ static const Item *joined(Evaluation *e, const Builtin *self, const Item *const 
     Items given = item_entries(e, in[0]), pieces = {0};
     require(e, given.count, ERR_INVALID_REQUEST, "there is nothing to join");
     for (int i = 0; i < given.count; i++)
-        PUSH(e->scope, pieces,
-             is_given(in[1]) ? given.at[i] : item_reshape(e, given.at[i], SHAPE(-1)));
+        PUSH(e->scope, pieces, flat_unless_given(e, given.at[i], in[1]));
     return items_join(e, self->op, pieces, is_given(in[1]) ? item_int(e, in[1], "axis") : 0);
 }
 
@@ -150,7 +149,7 @@ static const Item *tiled(Evaluation *e, const Builtin *self, const Item *const *
 static const Item *repeated(Evaluation *e, const Builtin *self, const Item *const *in)
 {
     (void)self;
-    const Item *x = is_given(in[2]) ? in[0] : item_reshape(e, in[0], SHAPE(-1));
+    const Item *x = flat_unless_given(e, in[0], in[2]);
     Shape shape = item_shape(e, x), result = SCALAR;
     int axis = is_given(in[2]) ? item_axis(e, in[2], shape.rank) : 0,
         count = item_int(e, in[1], "repeats");
@@ -167,7 +166,7 @@ static const Item *repeated(Evaluation *e, const Builtin *self, const Item *cons
 static const Item *rolled(Evaluation *e, const Builtin *self, const Item *const *in)
 {
     (void)self;
-    const Item *x = is_given(in[2]) ? in[0] : item_reshape(e, in[0], SHAPE(-1));
+    const Item *x = flat_unless_given(e, in[0], in[2]);
     Shape shape = item_shape(e, x), shifts = integers(e, in[1], "shift"),
           axes = is_given(in[2]) ? integers(e, in[2], "axis") : SHAPE(0);
     require(e, shifts.rank == axes.rank || shifts.rank == 1 || axes.rank == 1, ERR_INVALID_ATTR,
@@ -187,7 +186,7 @@ static const Item *rolled(Evaluation *e, const Builtin *self, const Item *const 
 static const Item *taken(Evaluation *e, const Builtin *self, const Item *const *in)
 {
     (void)self;
-    const Item *x = is_given(in[2]) ? in[0] : item_reshape(e, in[0], SHAPE(-1)),
+    const Item *x = flat_unless_given(e, in[0], in[2]),
                *indices = item_dtype(e, in[1]) == DT_BOOL ? item_cast(e, in[1], DT_INT32) : in[1];
     return item_index_axis(e, x, is_given(in[2]) ? item_axis(e, in[2], item_shape(e, x).rank) : 0,
                            indices);
@@ -254,7 +253,7 @@ static const Item *padded(Evaluation *e, const Builtin *self, const Item *const 
     return x;
 }
 
-/* A stride through the flattened matrices. */
+/* In a flattened matrix of n columns, a diagonal is a slice with the step n + 1. */
 static const Item *diagonal(Evaluation *e, const Builtin *self, const Item *const *in)
 {
     const Item *axes = item_list(e, FORM_TUPLE, (Items){(const Item **)in + 2, 2}),

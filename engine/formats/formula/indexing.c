@@ -60,12 +60,13 @@ static const Item *index_list(Evaluation *e, const Item *list, const Item *index
 typedef struct {
     Evaluation *e;
     IndexMap map;
-    Shape viewed;   /* with new axes, and without those that an integer picks from */
-    int axis;       /* the next of x */
-    Axes gathered;  /* of the view */
-    Node *places;   /* in those axes taken as one */
-    int first_pick; /* where in the view the first array or integer stands, or -1 */
-    bool after_picks, picks_apart;
+    Shape viewed;     /* with new axes, and without those that an integer picks from */
+    int axis;         /* the next of x */
+    Axes gathered;    /* of the view */
+    Node *places;     /* in those axes taken as one */
+    int first_pick;   /* where in the view the first array or integer stands, or -1 */
+    bool after_picks; /* a slice, None or ellipsis has followed an array or integer */
+    bool picks_apart; /* and another array or integer has followed that */
 } Indexing;
 
 static bool is_array(const Item *entry)
@@ -115,7 +116,7 @@ static Node *checked_places(Evaluation *e, const Item *array, int axis, int leng
     return x->size ? checked_that_not(g, e->host, places, logical_not(g, right), message) : places;
 }
 
-/* The places are in the latest axis of the view. */
+/* Gathers along the axis that was last added to the view, at these places. */
 static void gather_latest(Indexing *ix, Node *places)
 {
     Graph *g = ix->e->g;
@@ -130,7 +131,7 @@ static void gather_axis(Indexing *ix, Node *places)
     gather_latest(ix, places);
 }
 
-/* It adds an axis of one element, and picks that or nothing. */
+/* As in NumPy, x[True] has a new axis of size 1, and x[False] one of size 0. */
 static void add_single_bool(Indexing *ix, const Item *mask)
 {
     Node *places = OP1(ix->e, "Where", item_reshape(ix->e, mask, SHAPE(1)))->tensor.value.real;

@@ -289,7 +289,7 @@ static AttrValue attr_of(Evaluation *e, const Op *op, const char *name, const It
     }
 }
 
-/* The operands that an op promotes to one dtype. */
+/* What is known of the operands that an op promotes to one dtype. */
 typedef struct {
     bool any_tensor;
     DType dtype;    /* of the tensors */

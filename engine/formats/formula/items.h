@@ -53,7 +53,9 @@ typedef struct {
     Host *host;
     bool doubles;
     const Path *path; /* of the step at work */
-    jmp_buf *staged;  /* where to go once a stage is pending */
+    /* Where to go when a value is needed that only a run can give. The formula is lowered again
+     * once that stage has run. */
+    jmp_buf *staged;
 } Evaluation;
 
 extern const Item NONE_ITEM;
