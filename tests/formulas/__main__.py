@@ -17,6 +17,8 @@ from tools.serve import serving
 
 Case = tuple[Expression, dict[str, Array]]
 
+TOLERANCES = {"exact": 0, "float32": 1e-4, "float64": 1e-11}
+
 
 def cases(seed: int, factorise: bool) -> Iterator[Case]:
     for round_seed in itertools.count(seed * 1000):
@@ -37,7 +39,8 @@ def post(url: str, text: str, inputs: dict[str, Array], doubles: bool) -> Any:
         return json.load(refusal)
 
 
-def fault(url: str, case: Case, doubles: bool) -> str | None:
+def fault(url: str, case: Case, doubles: bool, worst: dict[str, float]) -> str | None:
+    """`worst` keeps the largest difference of each kind, as a share of 1 + |NumPy's value|."""
     expression, inputs = case
     # These pass through 32 bits, as there is no complex128.
     doubles &= "fft" not in expression.text
@@ -48,10 +51,13 @@ def fault(url: str, case: Case, doubles: bool) -> str | None:
     y = reply["outputs"]["y"]
     got = np.frombuffer(base64.b64decode(y["b64"]), y["dtype"]).reshape(y["shape"])
     narrowed = not doubles or "float32" in expression.text
-    tolerance = 0 if expression.exact else 1e-4 if narrowed else 1e-11
+    kind = "exact" if expression.exact else "float32" if narrowed else "float64"
     # Integers and floats follow the server's rules of promotion, so only bools must be alike.
     if (got.shape == wanted.shape and (got.dtype == bool) == (wanted.dtype == bool)
-            and np.allclose(got, wanted, tolerance, tolerance, equal_nan=True)):
+            and np.allclose(got, wanted, TOLERANCES[kind], TOLERANCES[kind], equal_nan=True)):
+        if not expression.exact:
+            shares = np.abs(got.astype(np.float64) - wanted) / (1 + np.abs(wanted))
+            worst[kind] = np.max(shares, initial=worst.get(kind, 0))
         return None
     return f"{got.dtype} {got.shape} {got.tolist()}, not {wanted.dtype} {wanted.tolist()}"
 
@@ -68,13 +74,15 @@ def main() -> int:
     faults = 0
     for device, count, mode in ("cpu", options.cpu, options.compile), ("gl", options.gl, "wait"):
         agreed = 0
+        worst: dict[str, float] = {}
         with serving(options.binary, ["--device", device, "--compile", mode]) as url:
             for n, case in zip(range(count), cases(options.seed, device == "cpu")):
-                found = fault(url, case, doubles=device == "cpu" and n % 2 == 1)
+                found = fault(url, case, device == "cpu" and n % 2 == 1, worst)
                 agreed += not found
                 if found:
                     print(f"{device} {n}: y = {case[0].text}\n    {found:.600}")
-        print(f"{device}: {agreed} of {count} formulas agree with NumPy {np.__version__}")
+        print(f"{device}: {agreed} of {count} formulas agree with NumPy {np.__version__}",
+              *(f"in {kind} to {share:.1e}" for kind, share in sorted(worst.items())), sep=", ")
         faults += count - agreed
     return bool(faults)
 
