@@ -16,14 +16,15 @@
 # make deps         installs missing packages; all the others but make and make check do so too
 # The included .mk files list further targets: install, deb, fuzz, soak and the other tests.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 PEERS ?= build/peers
 CASES ?= ../shared/conformance
 MODEL_CASES ?= ../shared/models
 MODELS ?= models
-LIBRARIES := libmicrohttpd libcjson egl glesv2 libxxhash libpng libjpeg libexif zlib libprotobuf-c
+LIBRARIES := libmicrohttpd gnutls libcjson egl glesv2 libxxhash libpng libjpeg libexif zlib
+LIBRARIES += libprotobuf-c
 
 # Rows of tables leave out the fields that they do not need.
 WARNINGS := -Wall -Wextra -Wshadow -Wno-missing-field-initializers $(if $(WERROR),-Werror)

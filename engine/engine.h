@@ -310,6 +310,8 @@ Model *model_hand_to(Scope *scope, Model *model);
 const ModelInfo *model_info(const Model *model);
 /* What the model declares for an input or a weight, by name or alias. NULL for any other name. */
 const TensorSpec *model_expects(const Model *model, const char *name);
+/* Whether it is the name or the alias of one of the model's inputs, or else of its outputs. */
+bool model_declares(const Model *model, const char *name, bool output);
 /* Writes the members "inputs" and "outputs", and with `graph` also "weights", "nodes" and "labels".
  */
 void model_describe(const Model *model, Text *json, bool graph);

@@ -87,6 +87,17 @@ const TensorSpec *model_expects(const Model *model, const char *name)
     return spec == &NO_SPEC ? NULL : spec;
 }
 
+bool model_declares(const Model *model, const char *name, bool output)
+{
+    const ModelInfo *info = &model->info;
+    const TensorSpec *specs = output ? info->outputs.at : info->inputs.at;
+    const char *real = model_real_name(model, name);
+    for (int i = 0; i < (output ? info->outputs.count : info->inputs.count); i++)
+        if (!strcmp(specs[i].name, real))
+            return true;
+    return false;
+}
+
 const ModelInfo *model_info(const Model *model)
 {
     return &model->info;

@@ -1,5 +1,6 @@
 #include "server/api/error_reply.h"
 
+#include "server/api/restriction.h"
 #include "server/monitor/error_codes.h"
 
 static void write_own(Text *json, const Error *error)
@@ -22,7 +23,7 @@ static void write_sentence(Text *json, const char *opening, const Error *error)
 
 static void write_oip(Exchange *exchange, const Error *error)
 {
-    bool unknown = error->code == ERR_NOT_FOUND && exchange->model_name;
+    bool unknown = error->code == ERR_NOT_FOUND && exchange->named.name;
     write_sentence(&exchange->reply, unknown ? "Request for unknown model: " : "", error);
     if (unknown && exchange->route->asks)
         exchange->status = 400;
@@ -46,7 +47,9 @@ static void write_um_bridge(Exchange *exchange, const Error *error)
 
 void error_reply(Exchange *exchange)
 {
-    const Error *error = &exchange->scope->error;
+    const Error told = exchange->role == ROLE_FULL ? exchange->scope->error
+                                                   : restriction_error(exchange),
+                *error = &told;
     Text *json = &exchange->reply;
     json->length = 0;
     exchange->headers.count = 0;

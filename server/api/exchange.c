@@ -1,6 +1,7 @@
 #include "server/api/exchange.h"
 
 #include "engine/base/system.h"
+#include "server/api/restriction.h"
 #include "server/codec/pictures.h"
 
 #include <strings.h>
@@ -168,8 +169,11 @@ static void make_plan(Exchange *exchange)
 
 void exchange_plan(Exchange *exchange, const Request *request, Step *step)
 {
+    if (exchange->role != ROLE_FULL)
+        restriction_check(exchange, request);
     exchange->planning.request = request;
     exchange->planning.then = step;
+    exchange->planning.began = true;
     exchange->job = engine_prepare_cached(exchange->services->engine, exchange->scope, request);
     if (exchange->job || exchange->may_be_slow) {
         (exchange->job ? step : make_plan)(exchange);
@@ -203,72 +207,4 @@ void exchange_run(Exchange *exchange, const Request *request, Step *finish)
         exchange_then_slowly(exchange, decode_and_plan);
     else
         exchange_plan(exchange, request, run_job);
-}
-
-static _Noreturn void refuse_unknown(Exchange *exchange, const char *name, long version,
-                                     bool name_exists)
-{
-    require(exchange, !name_exists, ERR_NOT_FOUND, "the model \"%.100s\" has no version %ld", name,
-            version);
-    ModelStatusList all = store_list(exchange->services->store, exchange->scope, NULL);
-    Suggestion suggestion = {.typed = name};
-    for (int i = 0; i < all.count; i++)
-        suggestion_offer(&suggestion, all.at[i].name);
-    fail(exchange, ERR_NOT_FOUND, "there is no model \"%.100s\"%s", name,
-         suggestion_text(exchange->scope, &suggestion));
-}
-
-/* The version, or the latest that is ready, or else the latest. NULL if there is none. */
-static const ModelStatus *choose_version(ModelStatusList versions, long version)
-{
-    const ModelStatus *found = NULL;
-    for (int i = 0; i < versions.count; i++)
-        if (version < 0 ? versions.at[i].model || !found || !found->model
-                        : versions.at[i].version == version)
-            found = &versions.at[i];
-    return found;
-}
-
-const ModelStatus *exchange_require_model(Exchange *exchange, const char *name, long version)
-{
-    ModelStatusList versions = store_list(exchange->services->store, exchange->scope, name);
-    const ModelStatus *found = choose_version(versions, version);
-    if (!found)
-        refuse_unknown(exchange, name, version, versions.count);
-    require(exchange, found->state != MODEL_FAILED, ERR_INVALID_MODEL,
-            "the model \"%.100s\" did not load: %.280s", name, found->reason);
-    require(exchange, found->model, ERR_NOT_FOUND, "the model \"%.100s\" is not loaded", name);
-    return found;
-}
-
-static void use_model(Exchange *exchange)
-{
-    size_t bytes = exchange->body_length + model_info(exchange->model->model)->signature_bytes;
-    exchange_then(exchange, bytes, exchange->model_wanted.then);
-}
-
-static void load_model(Exchange *exchange)
-{
-    const char *name = exchange->model_wanted.name;
-    store_refresh(exchange->services->store, exchange->scope, name, false);
-    exchange->model = exchange_require_model(exchange, name, exchange->model_wanted.version);
-    exchange->next = use_model;
-}
-
-void exchange_with_model(Exchange *exchange, const char *name, long version, Step *step)
-{
-    exchange->model_wanted.name = name;
-    exchange->model_wanted.version = version;
-    exchange->model_wanted.then = step;
-    exchange->model =
-        choose_version(store_list(exchange->services->store, exchange->scope, name), version);
-    if (exchange->model && exchange->model->model)
-        use_model(exchange);
-    else
-        exchange_then_in_store(exchange, name, load_model);
-}
-
-bool exchange_names_version(const Exchange *exchange, const ModelStatus *status)
-{
-    return exchange->model_version < 0 || exchange->model_version == status->version;
 }

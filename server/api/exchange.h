@@ -19,20 +19,37 @@ typedef void Step(Exchange *exchange);
 
 typedef enum { PROTOCOL_OWN, PROTOCOL_TF_SERVING, PROTOCOL_OIP, PROTOCOL_UM_BRIDGE } Protocol;
 
+/* What a caller's key allows, from the most to the least. */
+typedef enum {
+    ROLE_FULL,    /* the main key, or any caller of a server without one */
+    ROLE_EXPLAIN, /* the predicting key, with --predict-explain */
+    ROLE_PREDICT,
+    ROLE_NONE,
+} Role;
+
 typedef struct {
     const char *method;
-    /* "{model}" matches a name, "{version}" matches "/versions/N" or nothing, "{file}" matches a
-     * file's name up to the rest of the pattern, and "{rest}" matches all that is left. */
+    /* "{model}" and "{label}" match a name, and "{number}" a version's. "{version}" matches
+     * "/versions/N", "/labels/L" or nothing. "{file}" matches a file's name up to the rest of the
+     * pattern, and "{rest}" matches all that is left. */
     const char *pattern;
     Step *start;
     Protocol protocol;
+    Role open_to;     /* the least that may call it, which unless a row says so is ROLE_FULL */
     bool needs_model; /* it starts once the model in the URL is in exchange->model */
-    bool open;        /* needs no key */
+    bool runs;        /* a model, in whose figures it counts */
     bool readiness;   /* gets 503 while the server stops */
     bool writes;      /* gets 403 from a read-only server */
     bool asks;        /* whether a model is there, and its clients take a 400 for "no" */
     bool spools;      /* its body is a model, which goes to disk as it arrives */
 } Route;
+
+/* A model as a request names it. With neither a version nor a label, it is the latest. */
+typedef struct {
+    const char *name;
+    long version; /* or NO_VERSION */
+    const char *label;
+} ModelName;
 
 typedef struct {
     const char *name, *value;
@@ -57,10 +74,10 @@ struct Exchange {
 
     const Route *route;
     Protocol protocol; /* decides the form of errors, even without a route */
-    const char *model_name;
-    long model_version; /* -1 for the latest */
-    const char *rest;   /* what "{rest}" matched, or NULL */
-    const char *body;   /* followed by SCANNER_PADDING NUL bytes, unless it was spooled */
+    Role role;
+    ModelName named;  /* in the URL */
+    const char *rest; /* what "{rest}" matched, or NULL */
+    const char *body; /* followed by SCANNER_PADDING NUL bytes, unless it was spooled */
     size_t body_length;
     LIST(Header) request_headers;
     LIST(Header) arguments; /* of the query string, decoded */
@@ -89,13 +106,13 @@ struct Exchange {
     HostTask task;
     const char *store_name;
     struct {
-        const char *name;
-        long version;
+        ModelName name;
         Step *then;
     } model_wanted;
     struct {
         const Request *request;
         Step *then, *finish;
+        bool began; /* the engine has the request */
     } planning;
     /* Called on another thread, which then leaves the exchange alone. */
     void (*resume)(Exchange *exchange);
@@ -117,15 +134,19 @@ void exchange_then(Exchange *exchange, size_t bytes, Step *step);
 /* The step is a task of the store for this name. */
 void exchange_then_in_store(Exchange *exchange, const char *name, Step *step);
 /* The step finds the model in exchange->model. One that is unknown is looked for on the disk. */
-void exchange_with_model(Exchange *exchange, const char *name, long version, Step *step);
+void exchange_with_model(Exchange *exchange, ModelName name, Step *step);
 /* The step finds exchange->job prepared, and complete only if that took no worker. */
 void exchange_plan(Exchange *exchange, const Request *request, Step *step);
 /* Decodes any pictures first. The step finds exchange->job->reply filled in. */
 void exchange_run(Exchange *exchange, const Request *request, Step *finish);
 
+/* As store_list(), but only ROLE_FULL is told why a model did not load. */
+ModelStatusList exchange_list_models(const Exchange *exchange, const char *name);
 /* A ready model, held by the scope. It fails if there is none now. */
-const ModelStatus *exchange_require_model(Exchange *exchange, const char *name, long version);
+const ModelStatus *exchange_require_model(Exchange *exchange, ModelName name);
+/* Fails, and names the part that does not exist: the model, its version or its label. */
+_Noreturn void exchange_refuse_unknown(Exchange *exchange, ModelName name);
 /* A header of the request, or NULL. */
 const char *exchange_header(const Exchange *exchange, const char *name);
-/* Whether the URL names this version, as one without a version names them all. */
+/* Whether the URL names this version, as one without a version or a label names them all. */
 bool exchange_names_version(const Exchange *exchange, const ModelStatus *status);

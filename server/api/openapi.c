@@ -21,6 +21,13 @@ static const struct {
     [PROTOCOL_UM_BRIDGE] = {"UM-Bridge", "UmError"},
 };
 
+#define EITHER_KEY "\"security\":[{\"key\":[]},{\"predictingKey\":[]},{}],"
+
+static const char *const SECURITY[] = {[ROLE_FULL] = "",
+                                       [ROLE_EXPLAIN] = EITHER_KEY,
+                                       [ROLE_PREDICT] = EITHER_KEY,
+                                       [ROLE_NONE] = "\"security\":[],"};
+
 static const cJSON *read_part(Scope *scope, const char *name)
 {
     return json_parse(scope, asset_text(scope_printf(scope, "openapi/%s.json", name)));
@@ -84,14 +91,19 @@ static void write_responses(Text *json, const Route *route, const cJSON *entry)
     text_add(json, "}");
 }
 
-static void write_operation(Text *json, const Route *route, const cJSON *entry, bool versioned)
+/* What "{version}" may stand for. */
+static const struct {
+    const char *path, *id;
+} FORMS[] = {{"", ""}, {"/versions/{version}", "AtVersion"}, {"/labels/{label}", "AtLabel"}};
+
+static void write_operation(Text *json, const Route *route, const cJSON *entry, int form)
 {
     text_add(json, ",\"");
     for (const char *letter = route->method; *letter; letter++)
         text_printf(json, "%c", tolower(*letter));
     text_printf(json, "\":{\"operationId\":\"%s%s\",\"tags\":[\"%s\"],%s\"summary\":",
-                json_text(entry, "id", ""), versioned ? "AtVersion" : "",
-                PROTOCOLS[route->protocol].tag, route->open ? "\"security\":[]," : "");
+                json_text(entry, "id", ""), FORMS[form].id, PROTOCOLS[route->protocol].tag,
+                SECURITY[route->open_to]);
     json_print(json, json_get(entry, "summary"));
     if (json_get(entry, "description")) {
         text_add(json, ",\"description\":");
@@ -108,15 +120,20 @@ static void write_operation(Text *json, const Route *route, const cJSON *entry, 
     text_add(json, "}");
 }
 
-/* The route's path with a version or without one. NULL if it has no such form. */
-static const char *path_of(Scope *scope, const Route *route, bool versioned)
+static const char *replaced(Scope *scope, const char *text, const char *mark, const char *with)
 {
-    static const char mark[] = "{version}";
-    const char *at = strstr(route->pattern, mark);
-    if (!at)
-        return versioned ? NULL : route->pattern;
-    return scope_printf(scope, "%.*s%s%s", (int)(at - route->pattern), route->pattern,
-                        versioned ? "/versions/{version}" : "", at + strlen(mark));
+    const char *at = strstr(text, mark);
+    return at ? scope_printf(scope, "%.*s%s%s", (int)(at - text), text, with, at + strlen(mark))
+              : text;
+}
+
+/* NULL if the route has no such form. */
+static const char *path_of(Scope *scope, const Route *route, int form)
+{
+    if (form >= (strstr(route->pattern, "{version}") ? COUNT_OF(FORMS) : 1))
+        return NULL;
+    return replaced(scope, replaced(scope, route->pattern, "{version}", FORMS[form].path),
+                    "{number}", "{version}");
 }
 
 static Text *open_path(Scope *scope, const char *path)
@@ -142,7 +159,7 @@ static void write_paths(Text *json, const Route *routes)
         const cJSON *entry =
             json_get(entries, scope_printf(scope, "%s %s", route->method, route->pattern));
         const char *path;
-        for (int form = 0; entry && form < 2 && (path = path_of(scope, route, form)); form++) {
+        for (int form = 0; entry && (path = path_of(scope, route, form)); form++) {
             if (!table_named(&by_path, path)) {
                 PUSH(scope, items, open_path(scope, path));
                 table_put(&by_path, path, items.at[items.count - 1]);

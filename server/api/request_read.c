@@ -2,6 +2,15 @@
 
 #include <string.h>
 
+/* A weight's shape and dtype would show in the errors of a caller who may not know of it. */
+const TensorSpec *request_expects(const RequestReader *reader, const char *name)
+{
+    return reader->model &&
+                   (reader->role == ROLE_FULL || model_declares(reader->model, name, false))
+               ? model_expects(reader->model, name)
+               : NULL;
+}
+
 void request_read_tensors(RequestReader *reader, Scanner *s, InputUse use)
 {
     enum { MAX_INPUT_COUNT = 100000 };
@@ -18,7 +27,7 @@ void request_read_tensors(RequestReader *reader, Scanner *s, InputUse use)
         require(s, reader->inputs.count < MAX_INPUT_COUNT, ERR_LIMIT_EXCEEDED,
                 "the request has more than the limit of %d inputs", MAX_INPUT_COUNT);
         const char *name = scan_key(s);
-        expected.spec = reader->model ? model_expects(reader->model, name) : NULL;
+        expected.spec = request_expects(reader, name);
         Input input = tensor_read(s, path_key(s->scope, path, name), expected);
         input.name = name;
         input.use = use;
@@ -72,7 +81,7 @@ Request *request_finish(RequestReader *reader)
 Request *request_read(const Exchange *exchange, const Model *model, bool declarations)
 {
     Scanner scanner = scanner_create(exchange->scope, exchange->body, exchange->body_length);
-    RequestReader reader = {model, {.declaration = declarations}};
+    RequestReader reader = {model, {.declaration = declarations}, .role = exchange->role};
     request_read_object(&reader, &scanner);
     return request_finish(&reader);
 }

@@ -14,11 +14,14 @@ typedef struct RequestReader {
     Expected expected;
     /* If set, it is offered each field but "inputs", and returns whether it has read the value. */
     bool (*read_field)(struct RequestReader *reader, Scanner *s, const char *name);
+    Role role;
     LIST(Input) inputs;
     Text skeleton;
     bool has_inputs;
 } RequestReader;
 
+/* What the model declares for a tensor of that name, as far as the caller may know. Or NULL. */
+const TensorSpec *request_expects(const RequestReader *reader, const char *name);
 /* Takes in the fields of the object that is the scanner's whole text. */
 void request_read_object(RequestReader *reader, Scanner *s);
 /* Adds an object of tensors, which lies at the place that the scope points at. */

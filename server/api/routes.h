@@ -6,4 +6,6 @@
 /* It runs the body on exchange->model, if that is set. It needs no store. */
 Step route_run;
 Step route_health, route_ready, route_ops, route_devices, route_playground, route_openapi;
-Step route_model_put, route_model_upload, route_model_delete, route_model_graph, route_models;
+Step route_models, route_model_graph, route_model_put, route_model_upload, route_label_put;
+/* It removes whatever the URL names: a model, a version or a label. */
+Step route_model_delete;

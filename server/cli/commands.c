@@ -72,12 +72,6 @@ static ModelFolders versions_at(Console *console, const char *given)
     return found;
 }
 
-static int highest_first(const void *first, const void *second)
-{
-    const ModelFolder *a = first, *b = second;
-    return (a->version < b->version) - (a->version > b->version);
-}
-
 ModelFolders command_find_model(Console *console, const char *given)
 {
     Scope *scope = console->scope;
@@ -94,6 +88,5 @@ ModelFolders command_find_model(Console *console, const char *given)
         fail(console, ERR_NOT_FOUND, "\"%.100s\" is neither a model in %.100s nor a path%s", given,
              root, suggestion_text(scope, &suggestion));
     }
-    qsort(found.at, (size_t)found.count, sizeof *found.at, highest_first);
     return found;
 }

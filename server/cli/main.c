@@ -28,15 +28,17 @@ static void announce_devices(Engine *engine)
 }
 
 /* SIGINT comes from a person, who has no balancer to wait for. A second signal ends the wait. */
-static void serve_until_told(Server *server, const sigset_t *stop_signals)
+static void serve_until_told(Server *server, sigset_t *signals)
 {
     int received;
-    sigwait(stop_signals, &received);
+    while (!sigwait(signals, &received) && received == SIGHUP)
+        http_reload(server);
+    sigdelset(signals, SIGHUP);
     double delay = http_begin_stopping(server);
     if (received == SIGTERM && delay > 0) {
         log_line(LOG_INFO, "stopping in %g s (--drain-delay)", delay);
         struct timespec wait = system_timespec(delay);
-        sigtimedwait(stop_signals, NULL, &wait);
+        sigtimedwait(signals, NULL, &wait);
     }
     log_line(LOG_INFO, "stopping");
     http_stop(server);
@@ -48,17 +50,18 @@ static int serve(const Options *options)
     mallopt(M_MMAP_THRESHOLD, 1 << 20);
     mallopt(M_TRIM_THRESHOLD, 2 << 20);
 
-    sigset_t stop_signals; /* blocked before any thread starts, so that only sigwait() takes them */
-    sigemptyset(&stop_signals);
-    sigaddset(&stop_signals, SIGTERM);
-    sigaddset(&stop_signals, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
+    sigset_t signals; /* blocked before any thread starts, so that only sigwait() takes them */
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN); /* so that a limit on files is one more kind of full disk */
 
     Error error;
     Engine *engine = engine_start(&options->engine, &error);
-    log_start();
+    log_sink_start(log_sink_standard_error());
     if (engine)
         announce_devices(engine);
     StoreLimits limits = {options->http.max_models, (size_t)options->max_model_memory,
@@ -70,14 +73,14 @@ static int serve(const Options *options)
     http.max_queue = options->engine.max_queue;
     Server *server = store ? http_start(&http, engine, store, &error) : NULL;
     if (server)
-        serve_until_told(server, &stop_signals);
+        serve_until_told(server, &signals);
     else
         log_line(LOG_ERROR, "%s", error.message);
     if (store)
         store_stop(store);
     if (engine)
         engine_stop(engine);
-    log_stop();
+    log_sink_stop(log_sink_standard_error());
     return server ? 0 : 1;
 }
 

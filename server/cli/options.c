@@ -41,13 +41,17 @@ static const Flag FLAGS[] = {
     {"drain-delay", "SECONDS", SECONDS, AT(http.drain_delay), 0, 3600, "go on serving after SIGTERM, with /readyz at 503 (5, or 0 on loopback)"},
     {"log-format", "text|json", CHOICE, AT(log_format), 0, 0, "form of the lines on standard error"},
     {"log-level", "info|warning|error", CHOICE, AT(log_level), 0, 0, "least that is logged; a refused request is a warning"},
+    {"access-log", "FILE", STRING, AT(http.access_log), 0, 0, "add a line for each request to this file; - is standard output"},
 
     {"api-key", "KEY", STRING, AT(http.api_key), 0, 0, "bearer key; off loopback one is made up if none is set", "Access"},
-    {"api-key-file", "FILE", STRING, AT(http.api_key_file), 0, 0, "file that holds the key"},
+    {"api-key-file", "FILE", STRING, AT(http.api_key_file), 0, 0, "file that holds the key; SIGHUP reads it again"},
+    {"predict-key", "KEY", STRING, AT(http.predict_key), 0, 0, "second key, which reaches only models' declared inputs and outputs"},
+    {"predict-key-file", "FILE", STRING, AT(http.predict_key_file), 0, 0, "file that holds that key; SIGHUP reads it again"},
+    {"predict-explain", "", SWITCH, AT(http.predict_explain), 0, 0, "let that key call :explain too"},
     {"no-auth", "", SWITCH, AT(http.no_auth), 0, 0, "ask for no key, for use behind a gateway"},
     {"allow-host", "NAMES", STRING, AT(http.allow_host), 0, 0, "further host names to answer to on loopback, with commas"},
     {"cors-origin", "ORIGINS", STRING, AT(http.cors_origin), 0, 0, "origins whose web pages may call, with commas, or *"},
-    {"tls-cert", "FILE", STRING, AT(http.tls_cert), 0, 0, "speak HTTPS, with this certificate chain in PEM"},
+    {"tls-cert", "FILE", STRING, AT(http.tls_cert), 0, 0, "speak HTTPS, with this certificate chain in PEM; SIGHUP reads it again"},
     {"tls-key", "FILE", STRING, AT(http.tls_key), 0, 0, "the certificate's private key in PEM"},
     {"read-only", "", SWITCH, AT(http.read_only), 0, 0, "refuse to store, delete, load or unload models"},
 
@@ -282,6 +286,14 @@ static void check_together(const Options *options)
                options->command == COMMAND_RUN ? "a FILE" : "a MODEL");
     if (options->http.api_key && options->http.api_key_file)
         refuse("--api-key and --api-key-file", "are both set, perhaps by their variables", "");
+    bool predicting = options->http.predict_key || options->http.predict_key_file;
+    if (options->http.predict_key && options->http.predict_key_file)
+        refuse("--predict-key and --predict-key-file", "are both set, perhaps by their variables",
+               "");
+    if (predicting && options->http.no_auth)
+        refuse("--no-auth", "would let the predicting key's holders do everything", "");
+    if (options->http.predict_explain && !predicting)
+        refuse("--predict-explain", "needs --predict-key or --predict-key-file", "");
     if (!options->http.tls_cert != !options->http.tls_key)
         refuse("--tls-cert and --tls-key", "need each other", "");
 }
@@ -304,5 +316,3 @@ Options options_read(int argc, char **argv)
     check_together(&options);
     return options;
 }
-
-/* It may be a pipe, so its size is not asked. */

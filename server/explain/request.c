@@ -219,8 +219,8 @@ static void add_lone_baseline(Reader *r, const Explanation *explanation)
             ERR_INVALID_REQUEST,
             "baseline must be an object that names its inputs, unless wrt names only one");
     const char *name = explanation->wrt.count ? explanation->wrt.at->name : info->inputs.at->name;
-    Input input = tensor_read(&r->baseline, r->paths[BASELINE],
-                              (Expected){model_expects(r->base.model, name)});
+    Input input =
+        tensor_read(&r->baseline, r->paths[BASELINE], (Expected){request_expects(&r->base, name)});
     input.name = name;
     input.use = INPUT_BASELINE;
     PUSH(r->scope, r->base.inputs, input);
@@ -269,7 +269,8 @@ static Explanation *read_explanation(Reader *r)
 
 ExplainRequest explain_request_read(const Exchange *exchange)
 {
-    Reader r = {{exchange->model->model, .read_field = read_field}, exchange->scope};
+    Reader r = {{exchange->model->model, .read_field = read_field, .role = exchange->role},
+                exchange->scope};
     bool is_picture = image_has_signature((const uint8_t *)exchange->body, exchange->body_length);
     Scanner arguments = arguments_as_json(exchange, is_picture);
     request_read_object(&r.base, &arguments);

@@ -60,13 +60,9 @@ static void write_labels(Text *json, const ModelInfo *info, const Reply *reply)
     text_add(json, "]");
 }
 
-/* All but the attributions, as members of an object. */
-static void write_summary(Text *json, const Exchange *exchange)
+/* The tensors that the engine chose. */
+static void write_choices(Text *json, const Explained *explained)
 {
-    const Explaining *x = exchange->state;
-    const Reply *reply = &exchange->job->reply;
-    const Explained *explained = reply->explained;
-    text_printf(json, "\"method\":\"%s\"", METHOD_NAMES[x->asked.request->explanation->method]);
     add_member(json, "of", explained->of);
     add_member(json, "before", explained->before);
     add_member(json, "layer", explained->layer);
@@ -77,6 +73,17 @@ static void write_summary(Text *json, const Exchange *exchange)
         text_quote(json, explained->embeddings.at[i].vectors);
     }
     text_add(json, explained->embeddings.count ? "}" : "");
+}
+
+/* All but the attributions, as members of an object. */
+static void write_summary(Text *json, const Exchange *exchange)
+{
+    const Explaining *x = exchange->state;
+    const Reply *reply = &exchange->job->reply;
+    const Explained *explained = reply->explained;
+    text_printf(json, "\"method\":\"%s\"", METHOD_NAMES[x->asked.request->explanation->method]);
+    if (exchange->role == ROLE_FULL)
+        write_choices(json, explained);
     if (explained->steps)
         text_printf(json, ",\"steps\":%d", explained->steps);
     write_labels(json, model_info(exchange->model->model), reply);
@@ -192,6 +199,9 @@ static void write_png(Exchange *exchange)
 static void finish(Exchange *exchange)
 {
     const Explaining *x = exchange->state;
+    Reply *reply = &exchange->job->reply;
+    if (exchange->role != ROLE_FULL && reply->explained->layer) /* whose name the map has */
+        reply->results[section_of(reply, SECTION_ATTRIBUTIONS).at - reply->results].name = "layer";
     if (x->wants_png || x->asked.wants_heat_maps)
         exchange_then_slowly(exchange, x->wants_png ? write_png : write_json);
     else

@@ -55,25 +55,56 @@ static void check_origins(Scope *scope, const char *list)
     }
 }
 
-void access_init(Access *access, Scope *scope, const HttpConfig *config, bool loopback)
+/* NULL if neither the flag nor its twin for a file is set. */
+static const char *read_key(Scope *scope, const char *flag, const char *key, const char *file)
 {
-    *access = (Access){loopback, .allowed_hosts = config->allow_host,
-                       .cors_origins = config->cors_origin};
-    check_origins(scope, access->cors_origins);
+    const char *source = file ? scope_printf(scope, "%s-file", flag) : flag,
+               *text = file ? config_file(scope, source, file) : key;
+    return text ? clean_key(scope, source, text) : NULL;
+}
+
+static bool is_same(const char *a, const char *b)
+{
+    return a && b ? !strcmp(a, b) : a == b;
+}
+
+static const char *copy_key(Scope *scope, const char *key)
+{
+    return key ? scope_printf(scope, "%s", key) : NULL;
+}
+
+void access_reload(Access *access, Scope *scratch, Scope *lasting)
+{
+    const HttpConfig *config = access->config;
     if (config->no_auth)
         return;
-    if (config->api_key_file)
-        access->key = clean_key(scope, "--api-key-file",
-                                config_file(scope, "--api-key-file", config->api_key_file));
-    else if (config->api_key)
-        access->key = clean_key(scope, "--api-key", config->api_key);
-    else if ((access->made_up = !loopback))
-        access->key = make_up_key(scope);
+    const Keys *old = access->keys;
+    Keys keys = {access->made_up
+                     ? old->full
+                     : read_key(scratch, "--api-key", config->api_key, config->api_key_file),
+                 read_key(scratch, "--predict-key", config->predict_key, config->predict_key_file)};
+    require_in(scratch, !keys.full || !is_same(keys.full, keys.predicting), ERR_INVALID_REQUEST,
+               "the predicting key must differ from the main one");
+    if (is_same(keys.full, old->full) && is_same(keys.predicting, old->predicting))
+        return;
+    keys = (Keys){copy_key(lasting, keys.full), copy_key(lasting, keys.predicting)};
+    access->keys = scope_copy(lasting, &keys, sizeof keys);
+}
+
+/* A predicting key would restrict nothing if callers without any key could do everything. */
+void access_init(Access *access, Scope *scope, const HttpConfig *config, bool loopback)
+{
+    bool needs_key = !loopback || config->predict_key || config->predict_key_file,
+         made_up = needs_key && !config->no_auth && !config->api_key && !config->api_key_file;
+    Keys keys = {made_up ? make_up_key(scope) : NULL};
+    *access = (Access){config, loopback, made_up, scope_copy(scope, &keys, sizeof keys)};
+    check_origins(scope, config->cors_origin);
+    access_reload(access, scope, scope);
 }
 
 bool access_shares_with(const Access *access, const char *origin)
 {
-    const char *list = access->cors_origins;
+    const char *list = access->config->cors_origin;
     for (size_t length = 0; (length = next_entry(&list, length));) {
         size_t compared = without_slash(list, length);
         if (*list == '*' || (compared == strlen(origin) && !strncasecmp(list, origin, compared)))
@@ -99,7 +130,7 @@ static bool lists_host(const char *list, const char *authority)
 static bool is_own(const Access *access, const char *authority)
 {
     return lists_host("127.0.0.1,localhost,[::1]", authority) ||
-           lists_host(access->allowed_hosts, authority);
+           lists_host(access->config->allow_host, authority);
 }
 
 void access_check_origin(const Access *access, Scope *scope, const char *host, const char *origin)
@@ -126,13 +157,18 @@ static bool is_key(const char *key, const char *guess)
     return differences == 0;
 }
 
-void access_check_key(const Access *access, Scope *scope, const char *authorization)
+Role access_check_key(const Access *access, Scope *scope, const char *authorization)
 {
-    if (!access->key)
-        return;
+    const Keys *keys = access->keys;
+    if (!keys->full)
+        return ROLE_FULL;
     if (!authorization || strncasecmp(authorization, "Bearer ", 7) != 0)
         scope_fail(scope, ERR_UNAUTHORIZED,
                    "this server needs the header \"Authorization: Bearer KEY\"");
-    if (!is_key(access->key, authorization + 7 + strspn(authorization + 7, " ")))
+    const char *guess = authorization + 7 + strspn(authorization + 7, " ");
+    if (is_key(keys->full, guess))
+        return ROLE_FULL;
+    if (!keys->predicting || !is_key(keys->predicting, guess))
         scope_fail(scope, ERR_UNAUTHORIZED, "the key is not this server's");
+    return access->config->predict_explain ? ROLE_EXPLAIN : ROLE_PREDICT;
 }

@@ -101,13 +101,17 @@ static void answer_preflight(Exchange *exchange)
 static void check_access(Call *call, const Route *route)
 {
     Server *server = call->server;
-    const Exchange *exchange = &call->exchange;
-    if (!route->open) {
+    Exchange *exchange = &call->exchange;
+    if (route->open_to != ROLE_NONE) {
         require(exchange, connections_admit(&server->connections, call->connection),
                 ERR_UNAVAILABLE, "the server has reached its limit (--max-connections) of %d",
                 server->connections.limits.most);
-        access_check_key(&server->access, &call->scope, exchange_header(exchange, "Authorization"));
+        exchange->role = access_check_key(&server->access, &call->scope,
+                                          exchange_header(exchange, "Authorization"));
     }
+    require(exchange, exchange->role <= route->open_to, ERR_FORBIDDEN,
+            "this key only predicts%s, and the route is closed to it",
+            route->open_to == ROLE_EXPLAIN ? " (without --predict-explain)" : "");
     require(exchange, !route->writes || !server->config->read_only, ERR_FORBIDDEN,
             "this server does not change its models (--read-only)");
     require(exchange, !route->readiness || !server->stopping, ERR_UNAVAILABLE,
@@ -123,7 +127,7 @@ static void open_body(Exchange *exchange)
         body_free(&call->body);
     }
     if (route->needs_model)
-        exchange_with_model(exchange, exchange->model_name, exchange->model_version, route->start);
+        exchange_with_model(exchange, exchange->named, route->start);
     else
         route->start(exchange);
 }
@@ -187,7 +191,7 @@ static void admit(void *argument)
         call->compressed = compression_hides_body(exchange);
         if (exchange->route->spools && !call->compressed)
             call->spool = store_open_spool(exchange->services->store, &call->scope,
-                                           exchange->model_name, length);
+                                           exchange->named.name, length);
         else
             body_announce(&call->body, length);
         call->reads_body = true;

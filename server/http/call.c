@@ -45,6 +45,7 @@ static enum MHD_Result begin(Server *server, struct MHD_Connection *library, con
     call->exchange = (Exchange){&call->scope,
                                 &server->services,
                                 {.abandoned = &connection->gone},
+                                .role = ROLE_NONE,
                                 .status = MHD_HTTP_OK,
                                 .reply.scope = &call->scope,
                                 .connections = server->connections.count,

@@ -11,10 +11,11 @@ typedef struct {
     int port;
     double drain_delay; /* negative if it depends on the address */
 
-    const char *api_key, *api_key_file;
-    bool no_auth, read_only;
+    const char *api_key, *api_key_file, *predict_key, *predict_key_file;
+    bool predict_explain, no_auth, read_only;
     const char *allow_host, *cors_origin; /* each a list with commas */
     const char *tls_cert, *tls_key;
+    const char *access_log;
 
     /* Sizes are in bytes and times in seconds. */
     int64_t max_body, max_bodies;

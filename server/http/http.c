@@ -50,6 +50,7 @@ static void note_connection(void *argument, struct MHD_Connection *library, void
     Server *server = argument;
     Connection *connection = *state;
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        tls_greet(&server->tls, library);
         *state = connections_add(
             &server->connections,
             MHD_get_connection_info(library, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
@@ -94,15 +95,6 @@ static void start_daemon(Server *server, int threads)
 {
     const HttpConfig *config = server->config;
     Scope *scope = &server->scope;
-    struct MHD_OptionItem tls[4] = {{MHD_OPTION_END}};
-    if (config->tls_cert) {
-        tls[0] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_CERT, 0,
-                                         config_file(scope, "--tls-cert", config->tls_cert)};
-        tls[1] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_KEY, 0,
-                                         config_file(scope, "--tls-key", config->tls_key)};
-        tls[2] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_PRIORITIES, 0,
-                                         "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"};
-    }
     // clang-format off
     server->daemon = MHD_start_daemon(
         MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG |
@@ -114,16 +106,12 @@ static void start_daemon(Server *server, int threads)
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
         MHD_OPTION_NOTIFY_CONNECTION, note_connection, server,
         MHD_OPTION_NOTIFY_COMPLETED, call_completed, server,
-        MHD_OPTION_ARRAY, tls,
+        MHD_OPTION_ARRAY, tls_options(&server->tls, scope),
         MHD_OPTION_END);
     // clang-format on
     library_complaint[strcspn(library_complaint, "\n")] = '\0';
     if (!server->daemon)
-        scope_fail(scope, ERR_UNAVAILABLE, "cannot start the HTTP server%s: %s",
-                   config->tls_cert ? "; --tls-cert and --tls-key must be a matching pair in PEM, "
-                                      "without a passphrase"
-                                    : "",
-                   library_complaint);
+        scope_fail(scope, ERR_UNAVAILABLE, "cannot start the HTTP server: %s", library_complaint);
 }
 
 static void announce(const Server *server)
@@ -132,18 +120,18 @@ static void announce(const Server *server)
     const char *scheme = config->tls_cert ? "https" : "http";
     bool ipv6 = strchr(config->host, ':');
     const Access *access = &server->access;
+    const char *key = access->keys->full;
     char url[400], header[100] = "";
     if (access->made_up)
-        log_line(MAX(LOG_WARNING, log_least_level()), "no --api-key is set, so the key is %s",
-                 access->key);
+        log_line(MAX(LOG_WARNING, log_least_level()), "no --api-key is set, so the key is %s", key);
     snprintf(url, sizeof url, "%s://%s%.300s%s:%d", scheme, ipv6 ? "[" : "", config->host,
              ipv6 ? "]" : "", server->listener.port);
     log_line(LOG_INFO, "listening on %s", url);
     if (server->listener.everywhere)
         snprintf(url, sizeof url, "%s://localhost:%d", scheme, server->listener.port);
-    if (access->key)
+    if (key)
         snprintf(header, sizeof header, " -H \"Authorization: Bearer %s\"",
-                 access->made_up ? access->key : "$GRADSERVE_API_KEY");
+                 access->made_up ? key : "$GRADSERVE_API_KEY");
     log_line(LOG_INFO, "the playground is at %s/", url);
     log_line(
         LOG_INFO,
@@ -174,6 +162,9 @@ static void start(void *argument)
     if (!started || !server->metrics || !statistics_init(&server->statistics, config->max_models))
         scope_fail(&server->scope, ERR_UNAVAILABLE, "the HTTP server lacks threads or memory");
     access_init(&server->access, &server->scope, config, server->listener.loopback);
+    tls_reload(&server->tls, &server->scope, &server->scope);
+    if (config->access_log)
+        server->access_log = log_sink_open(&server->scope, config->access_log);
     start_daemon(server, cores);
     server->watching = true;
     if (!acceptor_start(&server->acceptor, server->listener.fd, server->daemon,
@@ -211,6 +202,7 @@ Server *http_start(const HttpConfig *config, Engine *engine, Store *store, Error
     *server = (Server){config,
                        {engine, store, &server->host_pool, &server->planners, &server->statistics,
                         &server->bodies, ROUTES, server},
+                       .tls = {config},
                        .started = time(NULL),
                        .bodies = {(size_t)config->max_body, (size_t)config->max_bodies}};
     if (!listener_open(&server->listener, config->host, config->port, error)) {
@@ -232,6 +224,53 @@ Server *http_start(const HttpConfig *config, Engine *engine, Store *store, Error
 int http_port(const Server *server)
 {
     return server->listener.port;
+}
+
+typedef struct {
+    Scope scratch;
+    Server *server;
+} Reload;
+
+static void reload_keys(void *argument)
+{
+    Reload *reload = argument;
+    access_reload(&reload->server->access, &reload->scratch, &reload->server->scope);
+}
+
+static void reload_certificate(void *argument)
+{
+    Reload *reload = argument;
+    tls_reload(&reload->server->tls, &reload->scratch, &reload->server->scope);
+}
+
+static void reopen_access_log(void *argument)
+{
+    Reload *reload = argument;
+    if (reload->server->access_log)
+        log_sink_reopen(reload->server->access_log, &reload->scratch);
+}
+
+/* Each part stands alone, so that a bad certificate does not keep a leaked key alive. */
+void http_reload(Server *server)
+{
+    static const struct {
+        void (*work)(void *);
+        const char *kept;
+    } parts[] = {{reload_keys, "the keys stay"},
+                 {reload_certificate, "the certificate stays"},
+                 {reopen_access_log, "the access log stays"}};
+    bool whole = true;
+    for (int i = 0; i < COUNT_OF(parts); i++) {
+        Reload reload = {.server = server};
+        server->scope.parent = &reload.scratch; /* which so takes a failure to allocate there */
+        if (!scope_try(&reload.scratch, parts[i].work, &reload)) {
+            log_line(LOG_ERROR, "%s as before: %s", parts[i].kept, reload.scratch.error.message);
+            whole = false;
+        }
+        server->scope.parent = NULL;
+        scope_free(&reload.scratch);
+    }
+    log_line(LOG_INFO, whole ? "reloaded" : "reloaded the rest");
 }
 
 double http_begin_stopping(Server *server)

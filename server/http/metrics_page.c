@@ -4,7 +4,6 @@
 #include "engine/base/budget.h"
 #include "engine/base/system.h"
 #include "server/http/state.h"
-#include "server/monitor/log.h"
 
 static void write_single(Text *page, const char *name, const char *type, const char *help,
                          double value)
@@ -81,9 +80,40 @@ static void write_devices(Text *page, Engine *engine)
         write_batch_sizes(page, labels.at[i], &devices.at[i]);
 }
 
-static void write_models(Text *page, Store *store)
+/* The series are those of the versions that are listed now, and go with them. */
+static void write_each_model(Text *page, Statistics *statistics, ModelStatusList all)
 {
-    ModelStatusList all = store_list(store, page->scope, NULL);
+    Scope *scope = page->scope;
+    const char **labels = NEW(scope, const char *, all.count);
+    Tally *tallies = NEW(scope, Tally, all.count);
+    metrics_heading(page, "model_ready", "gauge", "1 while the version is served.");
+    for (int i = 0; i < all.count; i++) {
+        labels[i] = scope_printf(scope, "model=\"%s\",version=\"%ld\"",
+                                 metrics_label_value(scope, all.at[i].name), all.at[i].version);
+        tallies[i] = statistics_of(statistics, all.at[i].name, all.at[i].version);
+        metrics_sample(page, "model_ready", labels[i], all.at[i].state == MODEL_READY);
+    }
+    metrics_heading(page, "model_requests_total", "counter", "Requests to run the version.");
+    for (int i = 0; i < all.count; i++)
+        metrics_sample(page, "model_requests_total", labels[i], (double)tallies[i].requests);
+    metrics_heading(page, "model_failures_total", "counter", "Those with a status of 4xx or 5xx.");
+    for (int i = 0; i < all.count; i++) {
+        metrics_sample(page, "model_failures_total",
+                       scope_printf(scope, "%s,fault=\"client\"", labels[i]),
+                       (double)tallies[i].client_faults);
+        metrics_sample(page, "model_failures_total",
+                       scope_printf(scope, "%s,fault=\"server\"", labels[i]),
+                       (double)tallies[i].server_faults);
+    }
+    metrics_heading(page, "model_request_duration_seconds", "histogram",
+                    "Time from such a request's headers until its reply is ready to send.");
+    for (int i = 0; i < all.count; i++)
+        if (tallies[i].requests)
+            metrics_times(page, "model_request_duration_seconds", labels[i], &tallies[i].durations);
+}
+
+static void write_models(Text *page, ModelStatusList all)
+{
     int counts[MODEL_UNLOADED + 1] = {0};
     size_t bytes = 0;
     for (int i = 0; i < all.count; i++) {
@@ -119,12 +149,14 @@ static void write_process(Text *page, Server *server)
     write_single(page, "resident_memory_bytes", "gauge", "The process's resident memory.",
                  (double)system_resident_bytes());
     write_single(page, "log_lines_dropped_total", "counter",
-                 "Lines that were lost because the log was read too slowly.",
-                 (double)log_lines_dropped());
+                 "Lines that a log lost, because it was read too slowly or could not be written.",
+                 (double)(log_sink_dropped(log_sink_standard_error()) +
+                          (server->access_log ? log_sink_dropped(server->access_log) : 0)));
 }
 
-void route_metrics(Exchange *exchange)
+static void write_page(Exchange *exchange)
 {
+    const ModelStatusList *models = exchange->state;
     Server *server = exchange->services->server;
     Text *page = &exchange->reply;
     exchange->content_type = "text/plain; version=0.0.4; charset=utf-8";
@@ -138,6 +170,15 @@ void route_metrics(Exchange *exchange)
     write_single(page, "plan_cache_bytes", "gauge", "Size of the cached plans.",
                  (double)engine.plan_bytes);
     write_devices(page, server->services.engine);
-    write_models(page, server->services.store);
+    write_models(page, *models);
+    write_each_model(page, &server->statistics, *models);
     write_process(page, server);
+}
+
+void route_metrics(Exchange *exchange)
+{
+    enum { BYTES_PER_VERSION = 10000 }; /* of JSON that take as long as its series */
+    ModelStatusList all = exchange_list_models(exchange, NULL);
+    exchange->state = scope_copy(exchange->scope, &all, sizeof all);
+    exchange_then(exchange, (size_t)all.count * BYTES_PER_VERSION, write_page);
 }

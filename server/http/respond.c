@@ -2,10 +2,7 @@
 
 #include "engine/base/system.h"
 #include "server/api/error_reply.h"
-#include "server/monitor/error_codes.h"
-#include "server/monitor/log.h"
-
-#include <math.h>
+#include "server/http/account.h"
 
 static void write_error(void *exchange)
 {
@@ -24,52 +21,6 @@ static void settle_error(Call *call)
     exchange->status = MHD_HTTP_SERVICE_UNAVAILABLE;
 }
 
-static void log_failure(const Call *call, double seconds)
-{
-    const Error *error = &call->scope.error;
-    int status = call->exchange.status;
-    char peer[INET6_ADDRSTRLEN];
-    connection_peer(call->connection, peer);
-    const LogField fields[] = {
-        {"id", call->id},
-        {"client", peer},
-        {"method", call->method},
-        {"url", call->url},
-        {"status", NULL, status},
-        {"code", error_name(error->code)},
-        {"ms", NULL, round(1e5 * seconds) / 100},
-        {"error", error->message},
-        {"path", error->path},
-    };
-    log_event(status == MHD_HTTP_INTERNAL_SERVER_ERROR ? LOG_ERROR : LOG_WARNING, "request failed",
-              fields, COUNT_OF(fields) - !*error->path);
-}
-
-static void account(const Call *call, double now)
-{
-    const Exchange *exchange = &call->exchange;
-    const Job *job = exchange->job;
-    double phases[PHASE_COUNT];
-    if (job) {
-        const Profile *p = &job->profile;
-        phases[PHASE_RECEIVE] = call->received - call->began;
-        phases[PHASE_PARSE] = job->began - call->received;
-        phases[PHASE_PLAN] = p->plan;
-        phases[PHASE_QUEUE] = p->queue;
-        phases[PHASE_COMPILE] = p->compile;
-        phases[PHASE_DEVICE] = p->device;
-        phases[PHASE_ENCODE] = now - job->began - p->plan - p->queue - p->compile - p->device;
-    }
-    const Server *server = call->server;
-    int route =
-        exchange->route ? (int)(exchange->route - server->services.routes) : server->route_count;
-    metrics_count(server->metrics,
-                  &(Outcome){route, exchange->status, call->scope.error.code, now - call->began,
-                             job && job->complete ? phases : NULL});
-    if (call->scope.error.code)
-        log_failure(call, now - call->began);
-}
-
 static void conclude(Call *call)
 {
     Exchange *exchange = &call->exchange;
@@ -80,7 +31,7 @@ static void conclude(Call *call)
         exchange->answered(exchange);
     body_free(&call->body);
     double now = system_seconds();
-    account(call, now);
+    call_account(call, now);
     connection_enter(call->connection, LINK_REPLYING, now);
 }
 
@@ -103,7 +54,7 @@ static int list_common_headers(const Call *call, Header *headers)
         *next++ = (Header){"Accept-Encoding", "gzip, deflate"};
     else if (exchange->status == MHD_HTTP_SERVICE_UNAVAILABLE)
         *next++ = (Header){"Retry-After", "1"};
-    if (call->server->access.cors_origins)
+    if (call->server->config->cors_origin)
         *next++ = (Header){"Vary", "Origin"};
     if (call->shared_with) {
         *next++ = (Header){"Access-Control-Allow-Origin", call->shared_with};

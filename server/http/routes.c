@@ -7,58 +7,62 @@
 #include "server/protocols/tf_serving/routes.h"
 #include "server/protocols/um_bridge/routes.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 // clang-format off
 const Route ROUTES[] = {
     {"POST", "/v1/run", route_run},
-    {"GET", "/healthz", route_health, .open = true},
-    {"GET", "/readyz", route_ready, .open = true, .readiness = true},
+    {"GET", "/healthz", route_health, .open_to = ROLE_NONE},
+    {"GET", "/readyz", route_ready, .open_to = ROLE_NONE, .readiness = true},
     {"GET", "/metrics", route_metrics},
-    {"GET", "/", route_playground, .open = true},
-    {"GET", "/playground/{rest}", route_playground, .open = true},
-    {"GET", "/openapi.json", route_openapi},
+    {"GET", "/", route_playground, .open_to = ROLE_NONE},
+    {"GET", "/playground/{rest}", route_playground, .open_to = ROLE_NONE},
+    {"GET", "/openapi.json", route_openapi, .open_to = ROLE_PREDICT},
     {"GET", "/v1/ops", route_ops},
     {"GET", "/v1/devices", route_devices},
-    {"GET", "/v1/models", route_models},
-    {"POST", "/v1/models/{model}{version}:run", route_run, .needs_model = true},
-    {"POST", "/v1/models/{model}{version}:explain", route_explain, .needs_model = true},
+    {"GET", "/v1/models", route_models, .open_to = ROLE_PREDICT},
+    {"POST", "/v1/models/{model}{version}:run", route_run, .open_to = ROLE_PREDICT, .runs = true, .needs_model = true},
+    {"POST", "/v1/models/{model}{version}:explain", route_explain, .open_to = ROLE_EXPLAIN, .runs = true, .needs_model = true},
     {"GET", "/v1/models/{model}{version}/graph", route_model_graph, .needs_model = true},
     {"PUT", "/v1/models/{model}", route_model_put, .writes = true},
     {"PUT", "/v1/models/{model}/{file}.onnx", route_model_upload, .writes = true, .spools = true},
     {"DELETE", "/v1/models/{model}", route_model_delete, .writes = true},
+    {"PUT", "/v1/models/{model}/versions/{number}", route_model_put, .writes = true},
+    {"PUT", "/v1/models/{model}/versions/{number}/{file}.onnx", route_model_upload, .writes = true, .spools = true},
+    {"DELETE", "/v1/models/{model}/versions/{number}", route_model_delete, .writes = true},
+    {"PUT", "/v1/models/{model}/labels/{label}", route_label_put, .writes = true},
+    {"DELETE", "/v1/models/{model}/labels/{label}", route_model_delete, .writes = true},
 
-    {"POST", "/v1/models/{model}{version}:predict", tf_predict, PROTOCOL_TF_SERVING, .needs_model = true},
-    {"GET", "/v1/models/{model}{version}", tf_status, PROTOCOL_TF_SERVING},
-    {"GET", "/v1/models/{model}{version}/metadata", tf_metadata, PROTOCOL_TF_SERVING, .needs_model = true},
+    {"POST", "/v1/models/{model}{version}:predict", tf_predict, PROTOCOL_TF_SERVING, .open_to = ROLE_PREDICT, .runs = true, .needs_model = true},
+    {"GET", "/v1/models/{model}{version}", tf_status, PROTOCOL_TF_SERVING, .open_to = ROLE_PREDICT},
+    {"GET", "/v1/models/{model}{version}/metadata", tf_metadata, PROTOCOL_TF_SERVING, .open_to = ROLE_PREDICT, .needs_model = true},
     {"POST", "/v1/models/{model}{version}:classify", tf_refuse_examples, PROTOCOL_TF_SERVING, .needs_model = true},
     {"POST", "/v1/models/{model}{version}:regress", tf_refuse_examples, PROTOCOL_TF_SERVING, .needs_model = true},
-    {"GET", "/v1/models/{model}/labels/{rest}", tf_refuse_label, PROTOCOL_TF_SERVING, .needs_model = true},
-    {"POST", "/v1/models/{model}/labels/{rest}", tf_refuse_label, PROTOCOL_TF_SERVING, .needs_model = true},
 
-    {"POST", "/v2/models/{model}{version}/infer", oip_infer, PROTOCOL_OIP, .needs_model = true},
-    {"GET", "/v2", oip_server, PROTOCOL_OIP},
-    {"GET", "/v2/health/live", oip_live, PROTOCOL_OIP, .open = true},
-    {"GET", "/v2/health/ready", oip_ready, PROTOCOL_OIP, .open = true, .readiness = true},
+    {"POST", "/v2/models/{model}{version}/infer", oip_infer, PROTOCOL_OIP, .open_to = ROLE_PREDICT, .runs = true, .needs_model = true},
+    {"GET", "/v2", oip_server, PROTOCOL_OIP, .open_to = ROLE_PREDICT},
+    {"GET", "/v2/health/live", oip_live, PROTOCOL_OIP, .open_to = ROLE_NONE},
+    {"GET", "/v2/health/ready", oip_ready, PROTOCOL_OIP, .open_to = ROLE_NONE, .readiness = true},
     {"GET", "/v2/models/stats", oip_statistics, PROTOCOL_OIP},
-    {"GET", "/v2/models/{model}{version}", oip_metadata, PROTOCOL_OIP, .needs_model = true},
-    {"GET", "/v2/models/{model}{version}/ready", oip_model_ready, PROTOCOL_OIP, .needs_model = true, .asks = true},
-    {"GET", "/v2/models/{model}{version}/config", oip_config, PROTOCOL_OIP, .needs_model = true},
+    {"GET", "/v2/models/{model}{version}", oip_metadata, PROTOCOL_OIP, .open_to = ROLE_PREDICT, .needs_model = true},
+    {"GET", "/v2/models/{model}{version}/ready", oip_model_ready, PROTOCOL_OIP, .open_to = ROLE_PREDICT, .needs_model = true, .asks = true},
+    {"GET", "/v2/models/{model}{version}/config", oip_config, PROTOCOL_OIP, .open_to = ROLE_PREDICT, .needs_model = true},
     {"GET", "/v2/models/{model}{version}/stats", oip_statistics, PROTOCOL_OIP, .needs_model = true},
     {"POST", "/v2/repository/index", oip_index, PROTOCOL_OIP},
     {"POST", "/v2/repository/models/{model}/load", oip_load, PROTOCOL_OIP, .writes = true},
     {"POST", "/v2/repository/models/{model}/unload", oip_unload, PROTOCOL_OIP, .writes = true},
 
-    {"GET", "/Info", um_info, PROTOCOL_UM_BRIDGE},
-    {"POST", "/ModelInfo", um_model_info, PROTOCOL_UM_BRIDGE},
-    {"POST", "/InputSizes", um_input_sizes, PROTOCOL_UM_BRIDGE},
-    {"POST", "/OutputSizes", um_output_sizes, PROTOCOL_UM_BRIDGE},
-    {"POST", "/Evaluate", um_evaluate, PROTOCOL_UM_BRIDGE},
-    {"POST", "/Gradient", um_gradient, PROTOCOL_UM_BRIDGE},
-    {"POST", "/ApplyJacobian", um_apply_jacobian, PROTOCOL_UM_BRIDGE},
-    {"POST", "/ApplyHessian", um_apply_hessian, PROTOCOL_UM_BRIDGE},
-    {"POST", "/TestShMem", um_refuse_shared_memory, PROTOCOL_UM_BRIDGE},
+    {"GET", "/Info", um_info, PROTOCOL_UM_BRIDGE, .open_to = ROLE_PREDICT},
+    {"POST", "/ModelInfo", um_model_info, PROTOCOL_UM_BRIDGE, .open_to = ROLE_PREDICT},
+    {"POST", "/InputSizes", um_input_sizes, PROTOCOL_UM_BRIDGE, .open_to = ROLE_PREDICT},
+    {"POST", "/OutputSizes", um_output_sizes, PROTOCOL_UM_BRIDGE, .open_to = ROLE_PREDICT},
+    {"POST", "/Evaluate", um_evaluate, PROTOCOL_UM_BRIDGE, .open_to = ROLE_PREDICT, .runs = true},
+    {"POST", "/Gradient", um_gradient, PROTOCOL_UM_BRIDGE, .runs = true},
+    {"POST", "/ApplyJacobian", um_apply_jacobian, PROTOCOL_UM_BRIDGE, .runs = true},
+    {"POST", "/ApplyHessian", um_apply_hessian, PROTOCOL_UM_BRIDGE, .runs = true},
+    {"POST", "/TestShMem", um_refuse_shared_memory, PROTOCOL_UM_BRIDGE, .open_to = ROLE_PREDICT},
     {"POST", "/EvaluateShMem", um_refuse_shared_memory, PROTOCOL_UM_BRIDGE},
     {"POST", "/GradientShMem", um_refuse_shared_memory, PROTOCOL_UM_BRIDGE},
     {"POST", "/ApplyJacobianShMem", um_refuse_shared_memory, PROTOCOL_UM_BRIDGE},
@@ -68,8 +72,7 @@ const Route ROUTES[] = {
 // clang-format on
 
 typedef struct {
-    const char *name, *rest; /* NULL if the pattern has none */
-    size_t name_length;
+    const char *name, *label, *rest; /* NULL if the URL has none */
     long version;
 } Match;
 
@@ -86,9 +89,20 @@ static bool skip(const Route *route, const char **text, const char *prefix)
     return found;
 }
 
+static size_t name_length(const char *text)
+{
+    return strcspn(text, "/:");
+}
+
+static size_t match_number(const char *url, Match *match)
+{
+    match->version = strtol(url, NULL, 10);
+    return strspn(url, "0123456789");
+}
+
 static bool matches(const Route *route, const char *url, Match *match)
 {
-    *match = (Match){.version = -1};
+    *match = (Match){.version = NO_VERSION};
     for (const char *pattern = route->pattern; *pattern;) {
         size_t length = strcspn(pattern, "{");
         if (length) {
@@ -96,15 +110,20 @@ static bool matches(const Route *route, const char *url, Match *match)
                 return false;
             pattern += length;
         } else if (skip(route, &pattern, "{model}")) {
-            match->name = url;
-            length = match->name_length = strcspn(url, "/:");
+            length = name_length(match->name = url);
+        } else if (skip(route, &pattern, "{label}")) {
+            length = name_length(match->label = url);
+        } else if (skip(route, &pattern, "{number}")) {
+            length = match_number(url, match);
         } else if (skip(route, &pattern, "{file}")) {
             length = strchr(url, '/') ? 0 : MAX(strlen(url), strlen(pattern)) - strlen(pattern);
         } else if (skip(route, &pattern, "{version}")) {
-            if (!skip(route, &url, "/versions/"))
+            bool labelled = skip(route, &url, "/labels/");
+            if (!labelled && !skip(route, &url, "/versions/"))
                 continue;
-            length = strspn(url, "0123456789");
-            match->version = strtol(url, NULL, 10);
+            /* Open Inference's clients have no other place for a label than the version's. */
+            labelled |= route->protocol == PROTOCOL_OIP && isalpha((unsigned char)*url);
+            length = labelled ? name_length(match->label = url) : match_number(url, match);
         } else {
             match->rest = url;
             return true;
@@ -114,6 +133,11 @@ static bool matches(const Route *route, const char *url, Match *match)
         url += length;
     }
     return !*url;
+}
+
+static const char *copy_name(Scope *scope, const char *text)
+{
+    return text ? scope_printf(scope, "%.*s", (int)name_length(text), text) : NULL;
 }
 
 bool route_find(Exchange *exchange, const char *method, const char *url)
@@ -128,11 +152,9 @@ bool route_find(Exchange *exchange, const char *method, const char *url)
             continue;
         exchange->route = route;
         exchange->protocol = route->protocol;
-        exchange->model_version = match.version;
+        exchange->named = (ModelName){copy_name(exchange->scope, match.name), match.version,
+                                      copy_name(exchange->scope, match.label)};
         exchange->rest = match.rest;
-        if (match.name)
-            exchange->model_name =
-                scope_printf(exchange->scope, "%.*s", (int)match.name_length, match.name);
         return true;
     }
     exchange->protocol = nearest                    ? nearest->protocol

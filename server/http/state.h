@@ -7,6 +7,8 @@
 #include "server/http/access.h"
 #include "server/http/connections.h"
 #include "server/http/listener.h"
+#include "server/http/tls.h"
+#include "server/monitor/log.h"
 #include "server/monitor/metrics.h"
 
 #include <time.h>
@@ -14,10 +16,12 @@
 typedef struct Server {
     const HttpConfig *config;
     Services services;
-    Scope scope; /* for what it reads at the start */
+    Scope scope; /* for what it reads at the start and on SIGHUP */
     Listener listener;
     Acceptor acceptor;
     Access access;
+    Tls tls;
+    LogSink *access_log; /* or NULL */
     Statistics statistics;
     Metrics *metrics;
     int route_count; /* the metrics of requests without a route come after these */

@@ -2,20 +2,14 @@
 
 #include "engine/base/text.h"
 
-#include <errno.h>
-#include <poll.h>
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 enum {
     LINE_BYTES = 8192,
     CLOSING_BYTES = 1024, /* of a line, which no field's text may use */
-    BACKLOG_BYTES = 256 << 10,
-    SECONDS_TO_FLUSH = 2,
 };
 
 typedef struct {
@@ -26,104 +20,12 @@ typedef struct {
 static struct {
     LogFormat format;
     LogLevel least;
-    pthread_t writer;
-    pthread_mutex_t lock; /* for the rest */
-    pthread_cond_t wake;
-    bool buffered;
-    char backlog[BACKLOG_BYTES];
-    size_t length;
-    uint64_t dropped;
 } the_log;
-
-__attribute__((constructor)) static void prepare(void)
-{
-    pthread_mutex_init(&the_log.lock, NULL);
-    pthread_cond_init(&the_log.wake, NULL);
-}
 
 void log_configure(LogFormat format, LogLevel least)
 {
     the_log.format = format;
     the_log.least = least;
-}
-
-static void write_out(const char *bytes, size_t length)
-{
-    while (length) {
-        ssize_t written = write(STDERR_FILENO, bytes, length);
-        if (written < 0 && errno != EINTR && errno != EAGAIN)
-            return;
-        if (written < 0)
-            poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, -1);
-        bytes += MAX(written, 0);
-        length -= (size_t)MAX(written, 0);
-    }
-}
-
-static void *write_backlog(void *unused)
-{
-    static char taken[BACKLOG_BYTES];
-    uint64_t told = 0;
-    for (bool more = true; more;) {
-        pthread_mutex_lock(&the_log.lock);
-        while (the_log.buffered && !the_log.length)
-            pthread_cond_wait(&the_log.wake, &the_log.lock);
-        size_t length = the_log.length;
-        memcpy(taken, the_log.backlog, length);
-        the_log.length = 0;
-        uint64_t untold = the_log.dropped - told;
-        more = the_log.buffered;
-        pthread_mutex_unlock(&the_log.lock);
-        write_out(taken, length);
-        told += untold;
-        if (untold)
-            log_line(LOG_ERROR, "%llu lines were dropped, because the log is read too slowly",
-                     (unsigned long long)untold);
-    }
-    return unused;
-}
-
-void log_start(void)
-{
-    pthread_mutex_lock(&the_log.lock);
-    the_log.buffered = !pthread_create(&the_log.writer, NULL, write_backlog, NULL);
-    pthread_mutex_unlock(&the_log.lock);
-}
-
-void log_stop(void)
-{
-    pthread_mutex_lock(&the_log.lock);
-    bool running = the_log.buffered;
-    the_log.buffered = false;
-    pthread_cond_signal(&the_log.wake);
-    pthread_mutex_unlock(&the_log.lock);
-    if (running && pthread_timedjoin_np(the_log.writer, NULL,
-                                        &(struct timespec){time(NULL) + SECONDS_TO_FLUSH}))
-        pthread_detach(the_log.writer);
-}
-
-uint64_t log_lines_dropped(void)
-{
-    pthread_mutex_lock(&the_log.lock);
-    uint64_t dropped = the_log.dropped;
-    pthread_mutex_unlock(&the_log.lock);
-    return dropped;
-}
-
-static void emit(const Line *line)
-{
-    pthread_mutex_lock(&the_log.lock);
-    bool buffered = the_log.buffered;
-    if (buffered && the_log.length + line->length > BACKLOG_BYTES) {
-        the_log.dropped++;
-    } else if (buffered) {
-        memcpy(the_log.backlog + the_log.length, line->bytes, line->length);
-        the_log.length += line->length;
-        pthread_cond_signal(&the_log.wake);
-    }
-    pthread_mutex_unlock(&the_log.lock);
-    if (!buffered)
-        write_out(line->bytes, line->length);
 }
 
 PRINTF_LIKE(2) static void add(Line *line, const char *format, ...)
@@ -198,11 +100,9 @@ LogLevel log_least_level(void)
     return the_log.least;
 }
 
-void log_event(LogLevel level, const char *message, const LogField *fields, int count)
+void log_to(LogSink *sink, LogLevel level, const char *message, const LogField *fields, int count)
 {
     static const char *const levels[] = {"info", "warning", "error"};
-    if (level < the_log.least)
-        return;
     bool json = the_log.format == LOG_JSON;
     Line line;
     line.length = 0;
@@ -211,9 +111,16 @@ void log_event(LogLevel level, const char *message, const LogField *fields, int 
     if (json || count)
         add_time(&line);
     for (int i = 0; i < count; i++)
-        add_field(&line, &fields[i]);
+        if (fields[i].name)
+            add_field(&line, &fields[i]);
     add(&line, "%s\n", json ? "}" : "");
-    emit(&line);
+    log_sink_add(sink, line.bytes, line.length);
+}
+
+void log_event(LogLevel level, const char *message, const LogField *fields, int count)
+{
+    if (level >= the_log.least)
+        log_to(log_sink_standard_error(), level, message, fields, count);
 }
 
 void log_line(LogLevel level, const char *format, ...)

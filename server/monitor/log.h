@@ -3,23 +3,17 @@
  * Whatever is logged is escaped, so users' text can neither end a line nor drive a terminal. */
 #pragma once
 
-#include "engine/base/error.h"
-
-#include <stdint.h>
+#include "server/monitor/log_sink.h"
 
 typedef enum { LOG_TEXT, LOG_JSON } LogFormat;
 typedef enum { LOG_INFO, LOG_WARNING, LOG_ERROR } LogLevel;
 
 /* Call it before other threads start. */
 void log_configure(LogFormat format, LogLevel least);
-/* Between these two a thread does the writing, so a slow reader loses lines but holds nobody up. */
-void log_start(void);
-void log_stop(void);
 LogLevel log_least_level(void);
-uint64_t log_lines_dropped(void);
 
 typedef struct {
-    const char *name;
+    const char *name; /* if NULL, the field is left out */
     const char *text; /* if NULL, the field is the number */
     double number;
 } LogField;
@@ -27,3 +21,5 @@ typedef struct {
 void log_line(LogLevel level, const char *format, ...) PRINTF_LIKE(2);
 /* Adds the time even to a line of text. */
 void log_event(LogLevel level, const char *message, const LogField *fields, int count);
+/* The same for another log, whatever the least level is. */
+void log_to(LogSink *sink, LogLevel level, const char *message, const LogField *fields, int count);

@@ -11,10 +11,12 @@ static const double SECONDS[] = {25e-6, 1e-4, 25e-5, 5e-4, 1e-3, 25e-4, 5e-3, 0.
 static const int STATUSES[] = {200, 201, 204, 304, 400, 401, 403, 404, 405,
                                409, 413, 499, 500, 501, 503, 504, 0};
 
-enum { BUCKETS = COUNT_OF(SECONDS) + 1, CACHE_LINE = 64 };
+_Static_assert(COUNT_OF(SECONDS) + 1 == TIME_BUCKETS, "one bucket lies above the last bound");
+
+enum { CACHE_LINE = 64 };
 
 typedef struct {
-    atomic_ullong counts[BUCKETS], nanoseconds;
+    atomic_ullong counts[TIME_BUCKETS], nanoseconds;
 } Histogram;
 
 typedef struct {
@@ -57,12 +59,17 @@ static Shard *own_shard(Metrics *metrics)
     return (Shard *)&metrics->counters[(size_t)(number % metrics->shards) * metrics->stride];
 }
 
-static void observe(Histogram *histogram, double seconds)
+int metrics_bucket(double seconds)
 {
     int bucket = 0;
     while (bucket < COUNT_OF(SECONDS) && seconds > SECONDS[bucket])
         bucket++;
-    histogram->counts[bucket]++;
+    return bucket;
+}
+
+static void observe(Histogram *histogram, double seconds)
+{
+    histogram->counts[metrics_bucket(seconds)]++;
     if (seconds > 0)
         histogram->nanoseconds += (unsigned long long)(1e9 * seconds);
 }
@@ -108,13 +115,31 @@ void metrics_histogram(Text *page, const char *name, const char *labels, const d
     metrics_sample(page, scope_printf(scope, "%s_count", name), labels, total);
 }
 
-static void write_times(Text *page, const char *name, const char *labels, const Histogram *times)
+void metrics_times(Text *page, const char *name, const char *labels, const Times *times)
 {
-    uint64_t counts[BUCKETS];
-    for (int i = 0; i < BUCKETS; i++)
-        counts[i] = times->counts[i];
-    metrics_histogram(page, name, labels, SECONDS, COUNT_OF(SECONDS), counts,
-                      1e-9 * (double)times->nanoseconds);
+    metrics_histogram(page, name, labels, SECONDS, COUNT_OF(SECONDS), times->counts,
+                      times->seconds);
+}
+
+static void write_times(Text *page, const char *name, const char *labels, const Histogram *from)
+{
+    Times times = {.seconds = 1e-9 * (double)from->nanoseconds};
+    for (int i = 0; i < TIME_BUCKETS; i++)
+        times.counts[i] = from->counts[i];
+    metrics_times(page, name, labels, &times);
+}
+
+const char *metrics_label_value(Scope *scope, const char *text)
+{
+    Text value = {scope};
+    for (int length; *text; text += MAX(length, 1)) {
+        length = utf8_length(text);
+        if (!length || (unsigned char)*text < ' ' || *text == '%')
+            text_printf(&value, "%%%02X", (unsigned char)*text);
+        else
+            text_printf(&value, "%s%.*s", strchr("\"\\", *text) ? "\\" : "", length, text);
+    }
+    return text_string(&value);
 }
 
 /* The first route is listed from the start, and the others once they have been used. */

@@ -40,3 +40,17 @@ void metrics_sample(Text *page, const char *name, const char *labels, double val
 /* `counts` has one more than `bounds`, for what lies above them all. */
 void metrics_histogram(Text *page, const char *name, const char *labels, const double *bounds,
                        int bound_count, const uint64_t *counts, double sum);
+/* Text as it may stand between a label's quotes. Controls, bytes that are not UTF-8 and % become
+ * %XX, so that different texts stay different. */
+const char *metrics_label_value(Scope *scope, const char *text);
+
+enum { TIME_BUCKETS = 20 };
+
+/* A histogram of durations. */
+typedef struct {
+    uint64_t counts[TIME_BUCKETS];
+    double seconds; /* their sum */
+} Times;
+
+int metrics_bucket(double seconds);
+void metrics_times(Text *page, const char *name, const char *labels, const Times *times);

@@ -54,6 +54,23 @@ void statistics_add(Statistics *statistics, const char *name, long version, cons
     pthread_mutex_unlock(&statistics->lock);
 }
 
+void statistics_count(Statistics *statistics, const char *name, long version, int status,
+                      double seconds)
+{
+    Key key;
+    LruKey found = key_of(name, version, &key);
+    pthread_mutex_lock(&statistics->lock);
+    Tally *tally = tally_for(statistics, found);
+    if (tally) {
+        tally->requests++;
+        tally->client_faults += status / 100 == 4;
+        tally->server_faults += status / 100 == 5;
+        tally->durations.counts[metrics_bucket(seconds)]++;
+        tally->durations.seconds += seconds;
+    }
+    pthread_mutex_unlock(&statistics->lock);
+}
+
 Tally statistics_of(Statistics *statistics, const char *name, long version)
 {
     Key key;

@@ -1,8 +1,8 @@
-/* Counts of inferences for each version of a model, since the server started. Any thread may call.
- */
+/* Counts for each version of a model, since the server started. Any thread may call. */
 #pragma once
 
 #include "engine/base/lru.h"
+#include "server/monitor/metrics.h"
 
 #include <pthread.h>
 #include <stdint.h>
@@ -15,9 +15,13 @@ typedef struct {
 } TimeSpent;
 
 typedef struct {
+    /* Of the Open Inference Protocol's own calls: */
     TimeSpent spans[SPAN_COUNT];
     int64_t rows;
     int64_t latest_ms; /* since the epoch */
+    /* Of the requests that run it, by any route: */
+    int64_t requests, client_faults, server_faults;
+    Times durations;
 } Tally;
 
 typedef struct {
@@ -30,5 +34,8 @@ typedef struct {
 bool statistics_init(Statistics *statistics, int most_models);
 /* Adds the spans and rows, as of now. */
 void statistics_add(Statistics *statistics, const char *name, long version, const Tally *more);
+/* Adds a request that ended with this HTTP status. */
+void statistics_count(Statistics *statistics, const char *name, long version, int status,
+                      double seconds);
 Tally statistics_of(Statistics *statistics, const char *name, long version);
 void statistics_free(Statistics *statistics);

@@ -94,6 +94,74 @@ void catalog_set(Catalog *catalog, Entry *entry, ModelState state, Model *model,
         model_release(old);
 }
 
+/* The entry that should have the label, or NULL. */
+static const Entry *holder_of(Catalog *catalog, const char *name, const VersionLabel *label)
+{
+    const Entry *meant = NULL, *serving = NULL;
+    for (const Entry *entry = catalog_next(catalog, name, NO_VERSION); entry;
+         entry = catalog_next(catalog, name, entry->version)) {
+        meant = entry->version == label->version ? entry : meant;
+        serving = entry->model && is_one_of(label->name, entry->labels) ? entry : serving;
+    }
+    return serving && !(meant && meant->model) ? serving : meant;
+}
+
+typedef struct {
+    Entry *entry;
+    char *labels;
+} Relabelling;
+
+static void free_labels(void *relabelling)
+{
+    free(((Relabelling *)relabelling)->labels);
+}
+
+void catalog_set_labels(Catalog *catalog, Scope *scope, const char *name, VersionLabels labels)
+{
+    const Entry **holders = NEW(scope, const Entry *, labels.count);
+    for (int i = 0; i < labels.count; i++)
+        holders[i] = holder_of(catalog, name, &labels.at[i]);
+    LIST(Relabelling *) changes = {0};
+    for (Entry *entry = catalog_next(catalog, name, NO_VERSION); entry;
+         entry = catalog_next(catalog, name, entry->version)) {
+        Text list = {.scope = scope};
+        for (int i = 0; i < labels.count; i++)
+            if (holders[i] == entry)
+                text_printf(&list, list.length ? " %s" : "%s", labels.at[i].name);
+        if (!strcmp(text_string(&list), entry->labels ? entry->labels : ""))
+            continue;
+        Relabelling *change = scope_copy(scope, &(Relabelling){entry}, sizeof *change);
+        scope_defer(scope, free_labels, change);
+        PUSH(scope, changes, change);
+        require_in(scope, !list.length || (change->labels = strdup(list.bytes)), ERR_UNAVAILABLE,
+                   "the server is out of memory");
+    }
+    pthread_mutex_lock(&catalog->lock);
+    for (int i = 0; i < changes.count; i++) {
+        char *old = changes.at[i]->entry->labels;
+        changes.at[i]->entry->labels = changes.at[i]->labels;
+        changes.at[i]->labels = old;
+    }
+    pthread_mutex_unlock(&catalog->lock);
+}
+
+bool catalog_all_ready(Catalog *catalog)
+{
+    bool ready = true, loading = false, served = false;
+    pthread_mutex_lock(&catalog->lock);
+    for (const Entry *entry = catalog->entries; entry && ready; entry = entry->next) {
+        loading |= entry->state == MODEL_LOADING;
+        served |= entry->state == MODEL_READY;
+        ready = entry->state != MODEL_FAILED;
+        if (!entry->next || strcmp(entry->name, entry->next->name) != 0) {
+            ready &= served || !loading;
+            loading = served = false;
+        }
+    }
+    pthread_mutex_unlock(&catalog->lock);
+    return ready;
+}
+
 void catalog_remove(Catalog *catalog, Entry *entry)
 {
     pthread_mutex_lock(&catalog->lock);
@@ -101,6 +169,7 @@ void catalog_remove(Catalog *catalog, Entry *entry)
     offer_room(catalog, entry);
     pthread_mutex_unlock(&catalog->lock);
     model_release(entry->model);
+    free(entry->labels);
     free(entry);
 }
 
@@ -120,10 +189,11 @@ static void copy_entries(void *argument)
             continue;
         const char *reason =
             entry->error.code ? scope_printf(l->scope, "%s", entry->error.message) : NULL;
+        const char *labels = entry->labels ? scope_printf(l->scope, "%s", entry->labels) : NULL;
         Model *model = entry->model ? model_hand_to(l->scope, model_retain(entry->model)) : NULL;
         PUSH(l->scope, l->list,
              (ModelStatus){l->name ? l->name : scope_printf(l->scope, "%s", entry->name),
-                           entry->version, entry->state, reason, model});
+                           entry->version, entry->state, reason, model, labels});
     }
 }
 

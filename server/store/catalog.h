@@ -12,6 +12,7 @@ typedef struct Entry {
     ModelState state;
     Error error;
     Model *model;
+    char *labels;         /* as in ModelStatus */
     size_t reserved;      /* bytes for a model that is on its way in; 0 for none */
     _Atomic double retry; /* when a scan should load it again though it is unchanged */
 
@@ -38,7 +39,12 @@ Entry *catalog_next(Catalog *catalog, const char *name, long version);
 bool catalog_reserve(Catalog *catalog, Entry *entry, size_t bytes, Error *error);
 /* Takes over a hold on the model, unless it is the entry's own. */
 void catalog_set(Catalog *catalog, Entry *entry, ModelState state, Model *model, Error error);
+/* Moves all of a name's labels at one moment. One stays with a version that is ready for as long as
+ * the version that it is meant for is not. */
+void catalog_set_labels(Catalog *catalog, Scope *scope, const char *name, VersionLabels labels);
 void catalog_remove(Catalog *catalog, Entry *entry);
+/* Whether no version has failed, and no model is still without one because it is loading. */
+bool catalog_all_ready(Catalog *catalog);
 /* The versions of one model, or with NULL of all. The scope holds the models. */
 ModelStatusList catalog_list(Catalog *catalog, Scope *scope, const char *name);
 /* The name of each entry. */

@@ -1,18 +1,19 @@
 #include "server/store/folder.h"
 
 #include "engine/base/files.h"
+#include "engine/base/system.h"
 #include "engine/base/table.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
-#include <unistd.h>
 
-static uint64_t stamp_of_file(const char *path, const struct stat *s)
+uint64_t folder_stamp_of_file(const char *path, const struct stat *s)
 {
     uint64_t facts[] = {hash_bytes(path, strlen(path)), s->st_ino, (uint64_t)s->st_size,
                         (uint64_t)s->st_ctim.tv_sec, (uint64_t)s->st_ctim.tv_nsec};
@@ -29,7 +30,7 @@ static uint64_t stamp_of(Scope *scope, const char *folder, int depth)
         if (stat(path, &s))
             continue;
         stamp += S_ISDIR(s.st_mode) && depth > 0 ? stamp_of(scope, path, depth - 1)
-                                                 : stamp_of_file(path, &s);
+                                                 : folder_stamp_of_file(path, &s);
     }
     return stamp;
 }
@@ -40,25 +41,31 @@ static uint64_t stamp_of_path(Scope *scope, const char *path)
     struct stat s;
     if (stat(path, &s) || S_ISDIR(s.st_mode))
         return stamp_of(scope, path, 2);
-    uint64_t stamp = stamp_of_file(path, &s);
-    return stamp + (stat(scope_printf(scope, "%s.data", path), &s) ? 0 : stamp_of_file(path, &s));
+    uint64_t stamp = folder_stamp_of_file(path, &s);
+    return stamp +
+           (stat(scope_printf(scope, "%s.data", path), &s) ? 0 : folder_stamp_of_file(path, &s));
+}
+
+ModelFolder *folder_version(ModelFolders versions, long version)
+{
+    for (int i = 0; i < versions.count; i++)
+        if (versions.at[i].version == version)
+            return &versions.at[i];
+    return NULL;
 }
 
 /* Of two spellings of a version, such as 01 and 1, the first in the alphabet always wins. */
-static void add_if_model(Scope *scope, ModelFolders *found, ModelFind *best, long version,
-                         const char *path, ModelFind find)
+static void add_if_model(Scope *scope, ModelFolders *found, long version, const char *path,
+                         ModelFind find)
 {
     if (find == FOUND_NOTHING)
         return;
-    *best = MAX(*best, find);
-    ModelFolder folder = {version, path, stamp_of_path(scope, path)};
-    for (int i = 0; i < found->count; i++) {
-        if (found->at[i].version == version) {
-            found->at[i] = strcmp(path, found->at[i].path) < 0 ? folder : found->at[i];
-            return;
-        }
-    }
-    PUSH(scope, *found, folder);
+    ModelFolder folder = {version, path, stamp_of_path(scope, path), find},
+                *rival = folder_version(*found, version);
+    if (!rival)
+        PUSH(scope, *found, folder);
+    else if (strcmp(path, rival->path) < 0)
+        *rival = folder;
 }
 
 NameList folder_names(Scope *scope, const char *root)
@@ -78,43 +85,128 @@ NameList folder_names(Scope *scope, const char *root)
     return names;
 }
 
-/* Version 1 becomes the model at this path, if that has a stronger claim than those so far. */
-static void prefer_if_stronger(Scope *scope, ModelFolders *found, ModelFind *best, const char *path)
+static bool stays_inside(const char *name)
 {
-    ModelFind find = model_find(scope, path);
-    if (MIN(find, FOUND_STORED) > *best) {
-        found->count = 0;
-        add_if_model(scope, found, best, 1, path, find);
-    }
+    return *name && *name != '.' && !strchr(name, '/');
 }
 
-ModelFolders folder_versions(Scope *scope, const char *root, const char *name)
+static ModelFolders numbered_versions(Scope *scope, const char *folder)
 {
     ModelFolders found = {0};
-    ModelFind best = FOUND_NOTHING;
-    const char *folder = scope_printf(scope, "%s/%s", root, name);
-    if (!*name || *name == '.' || strchr(name, '/') || files_is_regular(folder))
-        return found;
     NameList names = files_list_surely(scope, folder);
     for (int i = 0; i < names.count; i++) {
         size_t digits = strspn(names.at[i], "0123456789");
-        if (digits > 18 || names.at[i][digits])
+        if (digits > MOST_VERSION_DIGITS || names.at[i][digits])
             continue;
         const char *path = scope_printf(scope, "%s/%s", folder, names.at[i]);
-        add_if_model(scope, &found, &best, strtol(names.at[i], NULL, 10), path,
-                     model_find(scope, path));
+        add_if_model(scope, &found, strtol(names.at[i], NULL, 10), path, model_find(scope, path));
     }
     /* Triton keeps settings and labels above the versions. */
-    uint64_t above = best == FOUND_ONNX ? stamp_of(scope, folder, 0) : 0;
-    for (int i = 0; i < found.count; i++)
-        found.at[i].stamp += above;
-    prefer_if_stronger(scope, &found, &best, folder);
-    for (int i = 0; best < FOUND_ONNX && model_suffix(i); i++) {
-        const char *file = scope_printf(scope, "%s%s", folder, model_suffix(i));
-        if (files_is_regular(file))
-            prefer_if_stronger(scope, &found, &best, file);
+    uint64_t above = 0;
+    for (int i = 0; i < found.count; i++) {
+        if (found.at[i].find == FOUND_ONNX) {
+            above = above ? above : stamp_of(scope, folder, 0);
+            found.at[i].stamp += above;
+        }
     }
     return found;
+}
+
+/* The model that is in no numbered folder, if its claim is stronger than `claim`. */
+static ModelFolders plain_version(Scope *scope, const char *folder, ModelFind claim)
+{
+    ModelFolders found = {0};
+    const char *path = folder;
+    for (int i = 0; claim < FOUND_STORED; i++) {
+        ModelFind find = i == 0 || files_is_regular(path) ? model_find(scope, path) : FOUND_NOTHING;
+        if (find > claim) {
+            found.count = 0;
+            add_if_model(scope, &found, 1, path, claim = find);
+        }
+        if (claim >= FOUND_ONNX || !model_suffix(i))
+            break;
+        path = scope_printf(scope, "%s%s", folder, model_suffix(i));
+    }
+    return found;
+}
+
+static int highest_first(const void *first, const void *second)
+{
+    const ModelFolder *a = first, *b = second;
+    return (a->version < b->version) - (a->version > b->version);
+}
+
+/* A model has either numbered folders or none. But a version that PUT adds hides nothing, so a
+ * model without a number stays version 1 beside it. */
+ModelFolders folder_versions(Scope *scope, const char *root, const char *name)
+{
+    const char *folder = scope_printf(scope, "%s/%s", root, name);
+    if (!stays_inside(name) || files_is_regular(folder))
+        return (ModelFolders){0};
+    ModelFolders found = numbered_versions(scope, folder);
+    ModelFind claim = FOUND_NOTHING;
+    bool has_stored = false;
+    for (int i = 0; i < found.count; i++) {
+        claim = MAX(claim, found.at[i].find);
+        has_stored |= found.at[i].find == FOUND_STORED;
+    }
+    bool beside = has_stored && !folder_version(found, 1);
+    ModelFolders plain = plain_version(scope, folder, beside ? FOUND_UNSERVED : claim);
+    if (plain.count && !beside)
+        return plain;
+    if (plain.count)
+        PUSH(scope, found, *plain.at);
+    if (found.count)
+        qsort(found.at, (size_t)found.count, sizeof *found.at, highest_first);
+    return found;
+}
+
+/* It fails for want of descriptors, as files_list_surely() does. Returns false if the file is gone.
+ */
+static bool read_label(Scope *scope, const char *path, long *version)
+{
+    char text[MOST_VERSION_DIGITS + 8] = "", *end;
+    FILE *file = fopen(path, "re");
+    if (!file) {
+        require_in(scope, !system_is_short(errno), ERR_UNAVAILABLE, "cannot read a label: %s",
+                   strerror(errno));
+        return errno != ENOENT;
+    }
+    long number = fgets(text, sizeof text, file) ? strtol(text, &end, 10) : -1;
+    fclose(file);
+    if (number >= 0 && end != text && !end[strspn(end, " \t\r\n")])
+        *version = number;
+    return true;
+}
+
+VersionLabels folder_labels(Scope *scope, const char *root, const char *name)
+{
+    VersionLabels labels = {0};
+    const char *folder = scope_printf(scope, "%s/%s", root, name);
+    NameList names = stays_inside(name) ? files_list_surely(scope, folder) : (NameList){0};
+    for (int i = 0; i < names.count; i++) {
+        const char *file = names.at[i], *dot = strrchr(file, '.');
+        if (!dot || strcmp(dot, LABEL_SUFFIX) != 0)
+            continue;
+        VersionLabel label = {scope_printf(scope, "%.*s", (int)(dot - file), file), -1};
+        if (folder_is_label(label.name) &&
+            read_label(scope, scope_printf(scope, "%s/%s", folder, file), &label.version))
+            PUSH(scope, labels, label);
+    }
+    return labels;
+}
+
+bool folder_is_name(const char *name)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)name[length]) || (name[length] && strchr("_-.", name[length])))
+        length++;
+    return length > 0 && length <= LONGEST_NAME && !name[length] && *name != '.';
+}
+
+bool folder_is_label(const char *name)
+{
+    return isalpha((unsigned char)*name) && folder_is_name(name);
 }
 
 static double seconds_of(struct timespec time)
@@ -136,93 +228,9 @@ ModelFiles folder_look_at(Scope *scope, const char *folder)
         double age = seconds_of(now) - seconds_of(s.st_ctim);
         files.youngest = fmin(files.youngest, age);
         files.oldest = fmax(files.oldest, age);
-        files.stamp += stamp_of_file(path, &s);
+        files.stamp += folder_stamp_of_file(path, &s);
         if (i == 0 && !strcmp(basename(path), STORED_MODEL_FILE))
-            files.stored_stamp = stamp_of_file(path, &s);
+            files.stored_stamp = folder_stamp_of_file(path, &s);
     }
     return files;
-}
-
-static const char *own_folder(Scope *scope, const char *root, const char *name)
-{
-    const char *folder = scope_printf(scope, "%s/%s", root, name);
-    ModelFolders found = folder_versions(scope, root, name);
-    for (int i = 0; i < found.count; i++) {
-        ModelFind find = model_find(scope, found.at[i].path);
-        require_in(scope,
-                   find <= FOUND_UNSERVED ||
-                       (find == FOUND_STORED && !strcmp(found.at[i].path, folder)),
-                   ERR_CONFLICT,
-                   "the model \"%.100s\" comes from files that PUT did not write, so it cannot be "
-                   "replaced or deleted",
-                   name);
-    }
-    return folder;
-}
-
-/* Drafts are left by a server that was killed while writing. Another may be writing a recent one.
- */
-static void remove_stale_drafts(Scope *scope, const char *folder)
-{
-    enum { STALE_SECONDS = 600 };
-    NameList drafts = files_list(scope, folder, ".draft-");
-    for (int i = 0; i < drafts.count; i++) {
-        const char *path = scope_printf(scope, "%s/%s", folder, drafts.at[i]);
-        struct stat s;
-        if (!stat(path, &s) && time(NULL) - s.st_mtime > STALE_SECONDS)
-            unlink(path);
-    }
-}
-
-/* Returns 0 or an errno. */
-static int make_folder(Scope *scope, const char *path)
-{
-    bool there =
-        mkdir(path, 0755) ? errno == EEXIST : files_sync_folder(scope_printf(scope, "%s/..", path));
-    return there ? 0 : errno;
-}
-
-void folder_check_name(Scope *scope, const char *name)
-{
-    size_t length = 0;
-    while (isalnum((unsigned char)name[length]) || (name[length] && strchr("_-.", name[length])))
-        length++;
-    if (length == 0 || length > 100 || name[length] || *name == '.')
-        scope_fail(scope, ERR_INVALID_REQUEST,
-                   "a model's name must be 1 to 100 letters, digits, '_', '-' and '.', and not "
-                   "start with '.'");
-}
-
-/* Another server's DELETE may remove the folder at any moment until the draft is in it. */
-uint64_t folder_write(Scope *scope, const char *root, const char *name, FileContents file)
-{
-    enum { MOST_ATTEMPTS = 100 };
-    const char *folder = own_folder(scope, root, name);
-    struct stat written = {0};
-    int problem = ENOENT;
-    for (int attempt = 0; problem == ENOENT && attempt < MOST_ATTEMPTS; attempt++)
-        if (!(problem = make_folder(scope, root)) && !(problem = make_folder(scope, folder)))
-            problem = files_replace(scope, folder, STORED_MODEL_FILE, file, &written);
-    if (problem) {
-        rmdir(folder); /* if it is empty */
-        scope_fail(scope, ERR_STORAGE, "cannot write the model: %s", strerror(problem));
-    }
-    remove_stale_drafts(scope, folder);
-    return stamp_of_file(scope_printf(scope, "%s/%s", folder, STORED_MODEL_FILE), &written);
-}
-
-/* Another server's DELETE may take the file first, or the folder before this one has synced it. */
-bool folder_remove(Scope *scope, const char *root, const char *name)
-{
-    if (folder_versions(scope, root, name).count == 0)
-        return false;
-    const char *folder = own_folder(scope, root, name);
-    bool removed = !unlink(scope_printf(scope, "%s/%s", folder, STORED_MODEL_FILE));
-    if (!removed && errno == ENOENT)
-        return false;
-    if (!removed || !(files_sync_folder(folder) || (errno == ENOENT && files_sync_folder(root))))
-        scope_fail(scope, ERR_STORAGE, "cannot remove the model: %s", strerror(errno));
-    remove_stale_drafts(scope, folder);
-    rmdir(folder); /* unless the user keeps something else there */
-    return true;
 }

@@ -95,12 +95,13 @@ static void update(const Refresh *r, Entry *entry, const ModelFolder *folder)
 {
     enum { PAUSE_MICROSECONDS = 250000 };
     double start = system_seconds();
-    bool due = r->forced || entry->state == MODEL_LOADING ||
+    bool forced = r->forced || (r->stored && r->stored_version == entry->version);
+    bool due = forced || entry->state == MODEL_LOADING ||
                (r->scanning ? start > entry->retry : isfinite(entry->retry));
     if (!due && entry->folder_stamp == folder->stamp)
         return;
     while (!try_to_update(r, entry, folder->path, due)) {
-        if (!r->waits || (entry->model && !r->forced))
+        if (!r->waits || (entry->model && !forced))
             return;
         scope_check_deadline(r->scope);
         if (system_seconds() > start + LONGEST_WAIT_SECONDS) {
@@ -117,20 +118,21 @@ static void refresh_versions(void *argument)
 {
     const Refresh *r = argument;
     ModelFolders found = folder_versions(r->scope, r->root, r->name);
+    /* The highest loads first, or at the start requests would get older ones for a while. */
     bool all_current = true;
     for (int i = 0; i < found.count; i++) {
         Entry *entry = catalog_entry(r->catalog, r->scope, r->name, found.at[i].version);
         update(r, entry, &found.at[i]);
         all_current &= entry->state != MODEL_LOADING;
     }
+    /* Labels are read after the versions and moved before any is dropped. So they lead somewhere
+     * throughout, also while another server moves one and deletes the version that had it. */
+    catalog_set_labels(r->catalog, r->scope, r->name, folder_labels(r->scope, r->root, r->name));
     /* A version that has gone serves on until those that came in its place have loaded. */
-    long version = -1;
+    long version = NO_VERSION;
     for (Entry *entry; all_current && (entry = catalog_next(r->catalog, r->name, version));) {
         version = entry->version;
-        bool present = false;
-        for (int i = 0; i < found.count; i++)
-            present |= found.at[i].version == version;
-        if (!present)
+        if (!folder_version(found, version))
             catalog_remove(r->catalog, entry);
     }
 }

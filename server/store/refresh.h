@@ -13,6 +13,7 @@ typedef struct {
     const Deadline *deadline; /* for that wait; may be NULL */
     /* A model that PUT has just written, which need not be read if this is still its file. */
     Model *stored;
+    long stored_version;
     uint64_t stored_stamp;
 
     Scope *scope; /* for its own use */

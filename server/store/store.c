@@ -3,7 +3,7 @@
 #include "engine/base/system.h"
 #include "engine/base/table.h"
 #include "server/monitor/log.h"
-#include "server/store/folder.h"
+#include "server/store/changes.h"
 #include "server/store/refresh.h"
 
 #include <limits.h>
@@ -70,7 +70,7 @@ void store_refresh(Store *store, Scope *scope, const char *name, bool forced)
 
 void store_unload(Store *store, const char *name)
 {
-    for (Entry *entry = catalog_next(&store->catalog, name, -1); entry;
+    for (Entry *entry = catalog_next(&store->catalog, name, NO_VERSION); entry;
          entry = catalog_next(&store->catalog, name, entry->version)) {
         catalog_set(&store->catalog, entry, MODEL_UNLOADED, NULL, (Error){0});
         entry->retry = INFINITY;
@@ -80,6 +80,7 @@ void store_unload(Store *store, const char *name)
 typedef struct {
     Scope *scope;
     Entry *entry;
+    long version;
     FileContents file;
     Refresh refresh;
 } Put;
@@ -91,18 +92,22 @@ static void write_model(void *argument)
     Error error;
     if (!catalog_reserve(r->catalog, put->entry, model_bytes(r->stored), &error))
         scope_fail_with(put->scope, &error);
-    r->stored_stamp = folder_write(put->scope, r->root, r->name, put->file);
+    r->stored_stamp = change_write(put->scope, r->root, r->name, put->version, put->file);
 }
 
-bool store_put(Store *store, Scope *scope, const char *name, Model *model, FileContents file)
+bool store_put(Store *store, Scope *scope, const char *name, long version, Model *model,
+               FileContents file)
 {
-    folder_check_name(scope, name);
-    bool replaced = folder_versions(scope, store->folder, name).count;
-    Entry *known = catalog_next(&store->catalog, name, 0),
-          *entry = catalog_entry(&store->catalog, scope, name, 1);
-    Put put = {scope, entry, file, refresh_of(store, name)};
+    long number = version == NO_VERSION ? 1 : version;
+    change_check_name(scope, name);
+    require_in(scope, snprintf(NULL, 0, "%ld", number) <= MOST_VERSION_DIGITS, ERR_INVALID_REQUEST,
+               "a version's number may have at most %d digits", MOST_VERSION_DIGITS);
+    bool replaced = folder_version(folder_versions(scope, store->folder, name), number);
+    Entry *known = catalog_next(&store->catalog, name, number - 1),
+          *entry = catalog_entry(&store->catalog, scope, name, number);
+    Put put = {scope, entry, version, file, refresh_of(store, name)};
     put.refresh.stored = model;
-    put.refresh.forced = true;
+    put.refresh.stored_version = number;
     if (!scope_try(scope, write_model, &put)) {
         if (entry == known)
             catalog_set(&store->catalog, entry, entry->state, entry->model, entry->error);
@@ -114,11 +119,20 @@ bool store_put(Store *store, Scope *scope, const char *name, Model *model, FileC
     return replaced;
 }
 
-void store_delete(Store *store, Scope *scope, const char *name)
+bool store_delete(Store *store, Scope *scope, const char *name, long version)
 {
-    bool existed = folder_remove(scope, store->folder, name);
+    bool existed = change_remove(scope, store->folder, name, version);
     store_refresh(store, scope, name, false);
-    require_in(scope, existed, ERR_NOT_FOUND, "there is no model \"%.100s\"", name);
+    return existed;
+}
+
+bool store_label(Store *store, Scope *scope, const char *name, VersionLabel label)
+{
+    bool existed = label.version == NO_VERSION
+                       ? change_remove_label(scope, store->folder, name, label.name)
+                       : change_label(scope, store->folder, name, label);
+    store_refresh(store, scope, name, false);
+    return existed;
 }
 
 /* If it fails, the next scan tries again. */
@@ -282,9 +296,14 @@ bool store_settled(Store *store)
     return store->settled;
 }
 
+bool store_all_ready(Store *store)
+{
+    return catalog_all_ready(&store->catalog);
+}
+
 Spool *store_open_spool(Store *store, Scope *scope, const char *name, size_t announced)
 {
-    folder_check_name(scope, name);
+    change_check_name(scope, name);
     return spool_open(scope, &store->spools, announced);
 }
 

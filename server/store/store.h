@@ -24,6 +24,8 @@ void store_stop(Store *store);
 
 /* Whether every model found at the start is ready or has failed. */
 bool store_settled(Store *store);
+/* Whether every model can be served now, and no version has failed. Unloaded ones do not count. */
+bool store_all_ready(Store *store);
 /* The versions of one model, or with NULL of all, by name and then version. The scope holds the
  * models. */
 ModelStatusList store_list(Store *store, Scope *scope, const char *name);
@@ -41,6 +43,13 @@ Spool *store_open_spool(Store *store, Scope *scope, const char *name, size_t ann
 void store_refresh(Store *store, Scope *scope, const char *name, bool forced);
 /* Stops serving a model until it is forced or its files change. */
 void store_unload(Store *store, const char *name);
-/* Returns whether it replaced a model. */
-bool store_put(Store *store, Scope *scope, const char *name, Model *model, FileContents file);
-void store_delete(Store *store, Scope *scope, const char *name);
+
+/* These three return whether the version or the label existed. */
+
+/* NO_VERSION is version 1, of a model that has no other. */
+bool store_put(Store *store, Scope *scope, const char *name, long version, Model *model,
+               FileContents file);
+/* NO_VERSION is all of them. */
+bool store_delete(Store *store, Scope *scope, const char *name, long version);
+/* NO_VERSION removes the label. */
+bool store_label(Store *store, Scope *scope, const char *name, VersionLabel label);

@@ -189,7 +189,7 @@ static void fuzz_protocol(const Trial *trial, Protocol protocol)
         request(scope, port, "DELETE", SCRATCH, "");
     if (status == 200 && writes && !changes)
         request(scope, port, "POST",
-                scope_printf(scope, "/v2/repository/models/%s/load", found.model_name), "");
+                scope_printf(scope, "/v2/repository/models/%s/load", found.named.name), "");
 }
 
 /* The request that follows the input ends the connection, unless it is taken for part of a body. */

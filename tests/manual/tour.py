@@ -19,6 +19,7 @@ ONNX_FILE = Path(__file__).parents[1] / "fuzz/corpus/onnx_model/convolution"
 
 MODEL: Json = {"inputs": {"x": {"dtype": "float32", "shape": [-1, 2]}, "w": [2, 3]},
                "nodes": [{"name": "y", "op": "Mul", "inputs": ["x", "w"]}], "labels": ["a", "b"]}
+LABEL = {"version": 1}
 TF = {"instances": [[1, 2]]}
 OIP = {"id": "1", "inputs": [{"name": "x", "datatype": "FP32", "shape": [1, 2], "data": [1, 2]}]}
 UM = {"name": "m", "input": [[1, 2]], "outWrt": 0, "inWrt": 0, "inWrt1": 0, "inWrt2": 0,
@@ -97,11 +98,16 @@ def tour(url: str, document: Json) -> list[str]:
                  if send(f"{url}/v1/run", "POST", body, malformed=True) != 400]
     send(f"{url}/v1/models/m", "PUT", {**MODEL, "label": []}, malformed=True)
     for template, item in document["paths"].items():
-        path = template.format(model="m", version=1, rest="icon.svg", file="net")
+        path = template.format(model="m", version=1, label="stable", rest="icon.svg", file="net")
         for method in item.keys() - {"parameters"}:
             send(f"{url}/v1/models/m", "PUT", MODEL)  # the last request may have removed it
+            if "/labels/" in path:
+                send(f"{url}/v1/models/m/labels/stable", "PUT", LABEL)
+            else:
+                send(f"{url}/v1/models/m/labels/stable", "DELETE", None)
             post = next((body for end, body in BODIES.items() if path.endswith(end)), UM)
-            put = ONNX_FILE.read_bytes() if path.endswith(".onnx") else MODEL
+            put = (ONNX_FILE.read_bytes() if path.endswith(".onnx")
+                   else LABEL if "/labels/" in path else MODEL)
             status = send(url + path, method.upper(), {"put": put, "post": post}.get(method))
             if (status == 200) != ("200" in item[method]["responses"]):
                 problems.append(f"{method.upper()} {path} got {status}")

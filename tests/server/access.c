@@ -4,6 +4,8 @@
 #include "tests/server/traffic.h"
 #include "tests/support/test.h"
 
+#include <signal.h>
+
 typedef struct {
     const char *header;
     int status;
@@ -91,6 +93,47 @@ TEST(a_doubtful_key_starts_no_server)
     expect_no_start(flag, 1, "UTF-16");
     expect_no_start(FORMAT("%s GRADSERVE_API_KEY=sesame", flag), 2, "both set");
     expect_no_start("--api-kye=sesame", 2, "not a flag");
+    expect_no_start("--api-key sesame --predict-key sesame", 1, "must differ");
+    expect_no_start("--predict-key sesame --no-auth", 2, "everything");
+    expect_no_start("--predict-key sesame --predict-key-file key", 2, "both set");
+    expect_no_start("--predict-explain", 2, "needs --predict-key");
+}
+
+static void reload(void)
+{
+    kill(server_pid(), SIGHUP);
+    await_log("reloaded");
+}
+
+TEST(sighup_changes_the_keys_unless_the_new_ones_are_doubtful)
+{
+    static const Attempt attempts[] = {{"Authorization: Bearer old", 401},
+                                       {"Authorization: Bearer new", 200},
+                                       {"Authorization: Bearer guest", 401},
+                                       {"Authorization: Bearer visitor", 403}};
+    static const char *const doubtful[] = {"", "one\ntwo", "visitor"};
+    shelf_write_text("key", "old");
+    shelf_write_text("other", "guest");
+    start_server(FORMAT("--device cpu --api-key-file %s --predict-key-file %s", shelf_path("key"),
+                        shelf_path("other")));
+    int open = client_connect();
+    client_send_request(open, "GET /v1/ops", "Authorization: Bearer old\r\n", "");
+    ck_assert_int_eq(client_receive(open).status, 200);
+    shelf_write_text("key", "new\n");
+    shelf_write_text("other", "visitor\n");
+    reload();
+    client_send_request(open, "GET /v1/ops", "Authorization: Bearer old\r\n", "");
+    ck_assert_int_eq(finish_request(open).status, 401);
+    for (int i = 0; i <= COUNT_OF(doubtful); i++) {
+        for (int k = 0; k < COUNT_OF(attempts); k++)
+            ck_assert_int_eq(http("GET /v1/ops", FORMAT("%s\r\n", attempts[k].header), "").status,
+                             attempts[k].status);
+        if (i == COUNT_OF(doubtful))
+            break;
+        shelf_write_text("key", doubtful[i]);
+        kill(server_pid(), SIGHUP);
+        await_log("the keys stay as before");
+    }
 }
 
 TEST(neither_the_key_nor_a_guess_at_it_is_logged)
@@ -228,4 +271,21 @@ TEST(a_certificate_without_its_own_key_starts_no_server)
     expect_no_start(FORMAT("%s --tls-key %s", flags, shelf_path("none")), 1,
                     "cannot read --tls-key");
     expect_no_start(FORMAT("--tls-cert %s", shelf_path("own.pem")), 2, "need each other");
+}
+
+/* The client trusts own.pem alone, whatever that is at the time. */
+TEST(sighup_changes_the_certificate_unless_the_new_one_is_no_pair)
+{
+    start_server(make_certificate("own"));
+    ck_assert_ptr_nonnull(strstr(post_securely("", "", "").out, "HTTP/1.1 400"));
+    make_certificate("own");
+    ck_assert_str_eq(post_securely("", "", "").out, "");
+    reload();
+    ck_assert_ptr_nonnull(strstr(post_securely("-tls1_3", "", "").out, "HTTP/1.1 400"));
+    ck_assert_ptr_nonnull(strstr(post_securely("-tls1_2", "", "").out, "HTTP/1.1 400"));
+    make_certificate("other");
+    ck_assert_int_eq(shell("cp other.key own.key").status, 0);
+    kill(server_pid(), SIGHUP);
+    await_log("the certificate stays as before");
+    ck_assert_ptr_nonnull(strstr(post_securely("", "", "").out, "HTTP/1.1 400"));
 }

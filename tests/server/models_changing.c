@@ -145,34 +145,36 @@ typedef struct {
     pthread_barrier_t *finished;
     Error error;
     int value;
+    long version; /* that it stores and labels, or NO_VERSION */
 } Rival;
 
 static void put_or_delete(void *argument)
 {
     Rival *r = argument;
     if (r->value % 4 < 2) {
-        store_delete(r->store, &r->scope, "m");
+        store_delete(r->store, &r->scope, "m", NO_VERSION);
         return;
     }
     Input weight = {{DT_INT32, SCALAR, &(Word){.i = r->value}}, .name = "y"};
     FileContents file;
     Request request = {&weight, 1, .text = "{\"outputs\":[\"y\"]}"};
     Model *model = model_compose(r->engine, &r->scope, &request, &file);
-    store_put(r->store, &r->scope, "m", model, file);
+    store_put(r->store, &r->scope, "m", r->version, model, file);
+    store_label(r->store, &r->scope, "m", (VersionLabel){"stable", r->version});
 }
 
 static void compete(HostTask *task)
 {
     Rival *r = (Rival *)((char *)task - offsetof(Rival, task));
     for (int round = 0; round < 400; round++, r->value += 2 + 2 * (round % 5 == 0)) {
-        if (!scope_try(&r->scope, put_or_delete, r) && r->scope.error.code != ERR_NOT_FOUND)
+        if (!scope_try(&r->scope, put_or_delete, r))
             r->error = r->scope.error;
         scope_free(&r->scope);
     }
     pthread_barrier_wait(r->finished);
 }
 
-TEST(two_servers_may_put_and_delete_one_name_in_one_folder)
+TEST_EACH(two_servers_may_put_and_delete_one_name_in_one_folder, 2)
 {
     Engine *engine = use_engine(NATIVE);
     pthread_barrier_t finished;
@@ -185,7 +187,8 @@ TEST(two_servers_may_put_and_delete_one_name_in_one_folder)
                     .store = store_start(engine, shelf_path(""), (StoreLimits){10, 1 << 20, 10}),
                     .task.perform = compete,
                     .finished = &finished,
-                    .value = i};
+                    .value = i,
+                    .version = row ? i + 1 : NO_VERSION};
         store_submit(rivals[i].store, "m", &rivals[i].task);
     }
     pthread_barrier_wait(&finished);

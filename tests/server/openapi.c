@@ -54,12 +54,16 @@ TEST(every_served_operation_leads_to_its_route)
             ck_assert_msg(route_find(&exchange, method, url_of(item->string)), "no route is %s %s",
                           method, item->string);
             forms[exchange.route - ROUTES]++;
-            EXPECT(exchange.route->open == (json_get(operation, "security") != NULL),
+            const cJSON *security = json_get(operation, "security");
+            Role open_to = exchange.route->open_to;
+            EXPECT(cJSON_GetArraySize(security) ==
+                           (open_to == ROLE_FULL || open_to == ROLE_NONE ? 0 : 3) &&
+                       !security == (open_to == ROLE_FULL),
                    "%s %s is wrong about the key", method, item->string);
         }
     }
     for (int i = 0; i < route_count(); i++)
-        EXPECT(forms[i] == (strstr(ROUTES[i].pattern, "{version}") ? 2 : 1), "%s %s has %d forms",
+        EXPECT(forms[i] == (strstr(ROUTES[i].pattern, "{version}") ? 3 : 1), "%s %s has %d forms",
                ROUTES[i].method, ROUTES[i].pattern, forms[i]);
 }
 

@@ -16,7 +16,7 @@
 // clang-format off
 static const Dialogue DESCRIPTIONS[] = {
     {"/v2/health/live", NULL, 200, "{'live':true}"},
-    {"/v2/health/ready", NULL, 200, "{'live':true,'ready':true}"},
+    {"/v2/health/ready", NULL, 503, "failed to load"},
     {"/v2/models/scaler/versions/1/ready", NULL, 200, "{'name':'scaler','ready':true}"},
     {"/v2/models/scaler", NULL, 200,
      "{'name':'scaler','versions':['1','3'],'platform':'tfjs_graph',"

@@ -13,9 +13,9 @@ TEST(off_loopback_a_fresh_key_is_made_up_and_needed)
     Access access, other;
     access_init(&access, test_scope, &(HttpConfig){0}, false);
     access_init(&other, test_scope, &(HttpConfig){0}, false);
-    ck_assert_uint_eq(strlen(access.key), 32);
-    ck_assert_str_ne(access.key, other.key);
-    access_check_key(&access, test_scope, FORMAT("Bearer %s", access.key));
+    ck_assert_uint_eq(strlen(access.keys->full), 32);
+    ck_assert_str_ne(access.keys->full, other.keys->full);
+    access_check_key(&access, test_scope, FORMAT("Bearer %s", access.keys->full));
     ck_assert(!scope_try(test_scope, call_without_key, &access));
     ck_assert_int_eq(test_scope->error.code, ERR_UNAUTHORIZED);
 }

@@ -15,4 +15,4 @@ resources:
 images:
   # Add newName: the image's name in your registry.
   - name: gradserve
-    newTag: 0.1.0
+    newTag: 0.2.0

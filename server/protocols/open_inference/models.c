@@ -13,6 +13,8 @@ void oip_live(Exchange *exchange)
 void oip_ready(Exchange *exchange)
 {
     route_ready(exchange);
+    require(exchange, store_all_ready(exchange->services->store), ERR_UNAVAILABLE,
+            "a model is loading or has failed to load; GET /v1/models says which");
     exchange->reply.length = 0;
     text_add(&exchange->reply, "{\"live\":true,\"ready\":true}\n");
 }
@@ -85,8 +87,7 @@ void oip_metadata(Exchange *exchange)
 {
     const ModelInfo *info = begin_description(exchange);
     Text *json = &exchange->reply;
-    ModelStatusList versions =
-        store_list(exchange->services->store, exchange->scope, exchange->model_name);
+    ModelStatusList versions = exchange_list_models(exchange, exchange->named.name);
     text_add(json, ",\"versions\":[");
     for (int i = 0, listed = 0; i < versions.count; i++)
         if (versions.at[i].model && exchange_names_version(exchange, &versions.at[i]))

@@ -29,7 +29,7 @@ void oip_index(Exchange *exchange)
                                          [MODEL_FAILED] = "UNAVAILABLE",
                                          [MODEL_UNLOADED] = "UNAVAILABLE"};
     bool only_ready = members_flag(exchange->scope, read_body(exchange), "ready", false);
-    ModelStatusList all = store_list(exchange->services->store, exchange->scope, NULL);
+    ModelStatusList all = exchange_list_models(exchange, NULL);
     Text *json = &exchange->reply;
     text_add(json, "[");
     for (int i = 0, listed = 0; i < all.count; i++) {
@@ -49,11 +49,10 @@ void oip_index(Exchange *exchange)
 /* The versions on the disk, of which there must be one. */
 static ModelStatusList refresh(Exchange *exchange, bool forced)
 {
-    store_refresh(exchange->services->store, exchange->scope, exchange->model_name, forced);
-    ModelStatusList versions =
-        store_list(exchange->services->store, exchange->scope, exchange->model_name);
+    store_refresh(exchange->services->store, exchange->scope, exchange->named.name, forced);
+    ModelStatusList versions = exchange_list_models(exchange, exchange->named.name);
     require(exchange, versions.count, ERR_NOT_FOUND, "there is no model \"%.100s\"",
-            exchange->model_name);
+            exchange->named.name);
     return versions;
 }
 
@@ -77,13 +76,13 @@ void oip_load(Exchange *exchange)
                 "a load takes no \"file:\" parameters; PUT /v1/models/NAME stores a model");
     require(exchange, !json_get(parameters, "config"), ERR_INVALID_REQUEST,
             "a load takes no config, since a model's follows from its files");
-    exchange_then_in_store(exchange, exchange->model_name, load);
+    exchange_then_in_store(exchange, exchange->named.name, load);
 }
 
 static void unload(Exchange *exchange)
 {
     refresh(exchange, false); /* or the next scan would take files not yet read for a change */
-    store_unload(exchange->services->store, exchange->model_name);
+    store_unload(exchange->services->store, exchange->named.name);
     text_add(&exchange->reply, "{}\n");
 }
 
@@ -91,7 +90,7 @@ static void unload(Exchange *exchange)
 void oip_unload(Exchange *exchange)
 {
     read_body(exchange);
-    exchange_then_in_store(exchange, exchange->model_name, unload);
+    exchange_then_in_store(exchange, exchange->named.name, unload);
 }
 
 static void write_tally(Text *json, const Tally *tally)
@@ -115,8 +114,7 @@ static void write_tally(Text *json, const Tally *tally)
 
 void oip_statistics(Exchange *exchange)
 {
-    ModelStatusList all =
-        store_list(exchange->services->store, exchange->scope, exchange->model_name);
+    ModelStatusList all = exchange_list_models(exchange, exchange->named.name);
     Text *json = &exchange->reply;
     text_add(json, "{\"model_stats\":[");
     for (int i = 0, listed = 0; i < all.count; i++) {

@@ -22,8 +22,7 @@ static void write_version(Text *json, const ModelStatus *status)
 /* Writes nothing if there are none. */
 static void write_versions(Exchange *exchange)
 {
-    ModelStatusList versions =
-        store_list(exchange->services->store, exchange->scope, exchange->model_name);
+    ModelStatusList versions = exchange_list_models(exchange, exchange->named.name);
     Text *json = &exchange->reply;
     for (int i = versions.count - 1; i >= 0; i--) {
         if (exchange_names_version(exchange, &versions.at[i])) {
@@ -39,8 +38,7 @@ void tf_status(Exchange *exchange)
 {
     write_versions(exchange);
     if (!exchange->reply.length)
-        exchange_with_model(exchange, exchange->model_name, exchange->model_version,
-                            write_versions);
+        exchange_with_model(exchange, exchange->named, write_versions);
 }
 
 static void write_tensor_info(Text *json, const TensorSpec *spec)
@@ -86,10 +84,4 @@ void tf_refuse_examples(Exchange *exchange)
 {
     fail(exchange, ERR_INVALID_REQUEST,
          ":classify and :regress need a model that reads tf.Example; use :predict");
-}
-
-void tf_refuse_label(Exchange *exchange)
-{
-    fail(exchange, ERR_INVALID_REQUEST,
-         "versions have no labels here; use /versions/N, or nothing for the latest");
 }

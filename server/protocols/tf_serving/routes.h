@@ -3,4 +3,4 @@
 
 #include "server/api/exchange.h"
 
-Step tf_status, tf_metadata, tf_predict, tf_refuse_examples, tf_refuse_label;
+Step tf_status, tf_metadata, tf_predict, tf_refuse_examples;

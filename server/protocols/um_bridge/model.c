@@ -29,7 +29,7 @@ void um_request_read(Exchange *exchange, Step *step)
     }
     scan_end(&s);
     request->name = json_string(s.scope, request->values[UM_NAME], NULL, "the model's name");
-    exchange_with_model(exchange, request->name, -1, take_model);
+    exchange_with_model(exchange, (ModelName){request->name, NO_VERSION}, take_model);
 }
 
 static bool is_fixed_from(const Shape *shape, int first)
@@ -132,7 +132,7 @@ Shape um_output_shape(const UmRequest *request, int index)
 
 static void list_models(Exchange *exchange)
 {
-    ModelStatusList all = store_list(exchange->services->store, exchange->scope, NULL);
+    ModelStatusList all = exchange_list_models(exchange, NULL);
     Text *json = &exchange->reply;
     text_add(json, "{\"protocolVersion\":1.0,\"models\":[");
     const ModelStatus *latest = NULL;
@@ -160,7 +160,7 @@ void um_info(Exchange *exchange)
 {
     ModelStatusList all = store_settled(exchange->services->store)
                               ? (ModelStatusList){0}
-                              : store_list(exchange->services->store, exchange->scope, NULL);
+                              : exchange_list_models(exchange, NULL);
     for (int i = 0; i < all.count; i++) {
         if (all.at[i].state == MODEL_LOADING) {
             exchange_then_in_store(exchange, all.at[i].name, load_next);
@@ -173,7 +173,7 @@ void um_info(Exchange *exchange)
 static void write_support(Exchange *exchange)
 {
     const ModelInfo *info = ((const UmRequest *)exchange->state)->info;
-    const char *derived = is_differentiable(info) ? "true" : "false";
+    const char *derived = is_differentiable(info) && exchange->role == ROLE_FULL ? "true" : "false";
     text_printf(&exchange->reply,
                 "{\"support\":{\"Evaluate\":%s,\"Gradient\":%s,\"ApplyJacobian\":%s,"
                 "\"ApplyHessian\":%s}}\n",
