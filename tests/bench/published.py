@@ -56,11 +56,11 @@ MODELS = {
                             "AutoModelForSequenceClassification", usual_lengths(), 12,
                             steps_at_once=50),
     "bert": Published("google-bert/bert-base-uncased", "AutoModel", (384, 384), 12),
-    "resnet18": Published("resnet18.a1_in1k", trained=True, steps_at_once=5),
+    "resnet18": Published("resnet18.a1_in1k", trained=True, steps_at_once=10),
     "resnet50": Published("microsoft/resnet-50", "AutoModelForImageClassification",
-                          steps_at_once=2),
+                          steps_at_once=5),
     "vit": Published("google/vit-base-patch16-224", "AutoModelForImageClassification", heads=12,
-                     steps_at_once=5),
+                     steps_at_once=1),
 }
 
 Raw = tuple[bytes, list[int], str]  # a tensor's bytes, shape and dtype

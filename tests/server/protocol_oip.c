@@ -122,7 +122,8 @@ TEST(oip_describes_the_server_and_its_models)
 TEST(only_the_oip_probes_need_no_key)
 {
     shelf_serve("--api-key secret");
-    expect_dialogues(DESCRIPTIONS, 2);
+    expect_dialogues(DESCRIPTIONS, 1);
+    expect_reply("ready", get("/v2/health/ready"), 200, "{'live':true,'ready':true}");
     expect_reply("metadata", http("GET /v2", "", ""), 401, "Bearer KEY");
     expect_reply("load", http("POST " REPOSITORY("m", "load"), "", ""), 401, "Bearer KEY");
     expect_reply("info", http("GET /Info", "", ""), 401, "{'error':{'type':");
