@@ -13,7 +13,8 @@ from scipy.optimize import minimize, rosen, rosen_der, rosen_hess_prod
 import gradserve
 from gradserve import Spec
 from gradserve.onnx_file import delimited, varint
-from tests.python.support import server
+from tests.python.support import BINARY, KEY, server
+from tools.serve import serving
 
 ROSENBROCK = "f = sum(100 * (x[..., 1:] - x[..., :-1] ** 2) ** 2 + (1 - x[..., :-1]) ** 2)"
 WEIGHT = np.array([2, 3], "<f4")
@@ -57,6 +58,36 @@ class Models(unittest.TestCase):
         server().delete("life")
         for call in lambda: model(x), lambda: server().model("life"):
             self.assertEqual(self.refusal(call), (404, "not_found", ""))
+
+    def test_versions_and_labels(self) -> None:
+        x, client = np.ones(2), server()
+        client.put("rolled", "y = x + 1", x=Spec([2]))
+        client.label("rolled", "stable", 1)
+        stable, latest = client.model("rolled", "stable"), client.model("rolled")
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "net.onnx").write_bytes(onnx_model())
+            canary = client.put("rolled", Path(folder, "net.onnx"), version=2, labels=["a", "b"])
+        assert_equal([stable(x), latest(x), canary(x)], [x + 1, WEIGHT, WEIGHT])
+        self.assertEqual((canary.labels, stable.labels), (["a", "b"], []))
+        client.label("rolled", "stable", 2)
+        assert_equal(stable(x), WEIGHT)
+        self.assertEqual(self.refusal(client.delete, "rolled", 2)[:2], (409, "conflict"))
+        client.delete("rolled", "stable")
+        client.delete("rolled", 2)
+        assert_equal(latest(x), x + 1)
+
+    def test_the_predicting_key_calls_and_explains_but_reads_no_weight(self) -> None:
+        flags = ["--predict-key", "guest", "--predict-explain"]
+        with (serving(BINARY, flags, KEY) as url, gradserve.Client(url, KEY) as owner,
+              gradserve.Client(url, "guest") as guest):
+            owner.put("m", "y = x * w", x=Spec([-1, 2]), w=WEIGHT)
+            owner.put("m", "z = -x", x=Spec([-1, 3]), version=2)
+            owner.label("m", "stable", 1)
+            model, x = guest.model("m", "stable"), np.ones((1, 2))
+            assert_equal(model(x), [WEIGHT])
+            assert_allclose(model.explain(x).attribution, [[0, 3]], rtol=1e-6)
+            self.assertEqual(guest.model("m").outputs[0].name, "z")
+            self.assertEqual(self.refusal(model.run, outputs="w")[:2], (403, "forbidden"))
 
     def test_ways_to_give_inputs(self) -> None:
         model = server().put("pair", {"inputs": {"a": {"shape": [2]}, "b.c": Spec([2], np.int8)},

@@ -8,7 +8,7 @@ from typing import Any
 
 from . import onnx_file, wire
 from .connection import Connection
-from .model import Model, model_path
+from .model import Model, Version, describe, model_path
 from .objective import Objective, Wrt
 from .request import RUN_FIELDS, Nodes, Result, merged, request_of, split
 from .tensors import Json
@@ -72,17 +72,21 @@ class Client:
         """An entry for each version of each model, with its name, state, inputs and outputs."""
         return list(self._connection.call("GET", "/v1/models")["models"])
 
-    def model(self, name: str, version: int | None = None) -> Model:
-        """Without a version, each request goes to the highest that has loaded."""
-        graph = self._connection.call("GET", f"/v1/{model_path(name, version)}/graph")
-        return Model(self._connection, graph, version)
+    def model(self, name: str, version: Version = None) -> Model:
+        """`version` is a number or a label. Without one, each request goes to the highest."""
+        return Model(self._connection, describe(self._connection, name, version), version)
 
-    def delete(self, name: str) -> None:
-        self._connection.call("DELETE", f"/v1/{model_path(name)}")
+    def label(self, name: str, label: str, version: int) -> None:
+        """Point a label, such as "stable", at a version."""
+        self._connection.call("PUT", f"/v1/{model_path(name, label)}", {"version": int(version)})
 
-    def put(self, name: str, source: Any = (), *example: Any,
+    def delete(self, name: str, version: Version = None) -> None:
+        """Remove a model, or only one of its versions or labels."""
+        self._connection.call("DELETE", f"/v1/{model_path(name, version)}")
+
+    def put(self, name: str, source: Any = (), *example: Any, version: int | None = None,
             labels: Sequence[str] | None = None, **keywords: Any) -> Model:
-        """Store a model, in place of any that was stored under that name. `source` is one of:
+        """Store a model or a version of one, in place of any that was. `source` is one of:
 
         - A torch.nn.Module, followed by an example of its arguments. The keyword `free` lists the
           axes that may have any size, for all inputs or in a mapping for each; by default, the
@@ -94,17 +98,18 @@ class Client:
         if isinstance(source, os.PathLike) or (isinstance(source, str) and (
                 "=" not in source or source.lower().endswith(".onnx"))):
             if example or keywords:
-                raise TypeError("an ONNX file takes no example, and no keyword but labels")
+                raise TypeError("an ONNX file takes no example, and no keyword but version and "
+                                "labels")
             file = Path(source).expanduser()
-            return self._upload(name, file, onnx_file.labels_beside(file) if labels is None
-                                else labels)
+            return self._upload(name, version, file,
+                                onnx_file.labels_beside(file) if labels is None else labels)
         if callable(source):
             from .pytorch import export
             with tempfile.TemporaryDirectory(prefix="gradserve-") as folder:
                 file = Path(folder, "model.onnx")
                 export.save(source, example, keywords, file)
-                return self._upload(name, file, export.labels_of(source) if labels is None
-                                    else labels)
+                return self._upload(name, version, file,
+                                    export.labels_of(source) if labels is None else labels)
         if example:
             raise TypeError("only a module takes an example")
         whole = source if isinstance(source, Mapping) and "op" not in source else {"nodes": source}
@@ -114,14 +119,16 @@ class Client:
             fields["labels"] = list(labels)
         nodes, inputs = fields.pop("nodes", ()), merged(fields.pop("inputs", {}), arrays)
         request = request_of(nodes, inputs, fields)
-        entry = self._connection.call("PUT", f"/v1/{model_path(name)}", request)
-        return Model(self._connection, entry)
+        entry = self._connection.call("PUT", f"/v1/{model_path(name, version)}", request)
+        return Model(self._connection, entry, version)
 
-    def _upload(self, name: str, file: Path, labels: Sequence[str]) -> Model:
-        reply = self._connection.send("PUT", f"/v1/{model_path(name)}/model.onnx",
+    def _upload(self, name: str, version: int | None, file: Path, labels: Sequence[str]) -> Model:
+        reply = self._connection.send("PUT", f"/v1/{model_path(name, version)}/model.onnx",
                                       onnx_file.with_data_inside(file),
                                       {"Content-Type": "application/octet-stream"})
+        entry = wire.read(reply.data)
         # An upload is the file alone, so the labels go to a copy that takes its place.
         if len(labels):
-            return self.put(name, base=name, labels=labels)
-        return Model(self._connection, wire.read(reply.data))
+            return self.put(name, version=version, base=f"{name}/versions/{entry['version']}",
+                            labels=labels)
+        return Model(self._connection, entry, version)

@@ -31,7 +31,7 @@ class Explanation:
         self.score: list[float] = list(map(float, reply["score"]))
         self.gap: list[float] | None = list(map(float, reply["gap"])) if "gap" in reply else None
         self.steps: int | None = reply.get("steps")
-        self.of: str = reply["of"]
+        self.of: str | None = reply.get("of")
         self.before: str | None = reply.get("before")
         self.layer: str | None = reply.get("layer")
         self.embeddings: dict[str, str] = reply.get("embeddings", {})

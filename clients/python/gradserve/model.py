@@ -22,14 +22,34 @@ if TYPE_CHECKING:
 
 EXPLAIN_FIELDS = {"inputs", "method", "of", "target", "wrt", "baseline", "steps", "layer", "nodes",
                   "noise", "seed", "heatmap", "timeoutMs"}
+Version = int | str | None  # a number, a label, or the highest
 
 
-def model_path(name: str, version: int | None = None) -> str:
+def quoted(name: str, noun: str) -> str:
     # The server decodes a path before it splits it, so quoting alone would not keep these inside.
     if not name.strip(".") or "/" in name or ":" in name:
-        raise ValueError(f"{name!r} cannot name a model; use letters, digits, _, - and .")
-    path = f"models/{quote(name, safe='')}"
+        raise ValueError(f"{name!r} cannot name a {noun}; use letters, digits, _, - and .")
+    return quote(name, safe="")
+
+
+def model_path(name: str, version: Version = None) -> str:
+    path = f"models/{quoted(name, 'model')}"
+    if isinstance(version, str) and not version.isdecimal():
+        return f"{path}/labels/{quoted(version, 'label')}"
     return path if version is None else f"{path}/versions/{int(version)}"
+
+
+def describe(connection: Connection, name: str, version: Version) -> Json:
+    """The model's graph or, for the predicting key, its entry in the listing."""
+    path = f"/v1/{model_path(name, version)}"
+    try:
+        return connection.call("GET", f"{path}/graph")
+    except Error as error:
+        if error.code != "forbidden":
+            raise
+    number = int(connection.call("GET", f"{path}/metadata")["model_spec"]["version"])
+    entries: list[Json] = connection.call("GET", "/v1/models")["models"]
+    return next(entry for entry in entries if (entry["name"], entry["version"]) == (name, number))
 
 
 def specs_of(entries: Sequence[Json]) -> tuple[Spec, ...]:
@@ -40,7 +60,7 @@ def specs_of(entries: Sequence[Json]) -> tuple[Spec, ...]:
 class Model:
     """Made by Client.put() and Client.model(). `inputs` and `outputs` are as they were then."""
 
-    def __init__(self, connection: Connection, entry: Json, version: int | None = None) -> None:
+    def __init__(self, connection: Connection, entry: Json, version: Version = None) -> None:
         self.name: str = entry["name"]
         self.version = version
         self.inputs, self.outputs = specs_of(entry["inputs"]), specs_of(entry["outputs"])
@@ -59,7 +79,7 @@ class Model:
     @cached_property
     def graph(self) -> Json:
         """The server's description of its inputs, outputs, weights and nodes."""
-        return self._connection.call("GET", f"/v1/{self._path}/graph")
+        return describe(self._connection, self.name, self.version)
 
     @property
     def labels(self) -> list[str]:
