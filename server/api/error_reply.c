@@ -45,11 +45,18 @@ static void write_um_bridge(Exchange *exchange, const Error *error)
     text_add(&exchange->reply, "}");
 }
 
+static Error as_told(const Exchange *exchange)
+{
+    const Job *job = exchange->job;
+    bool from_engine = exchange->planning.began && !(job && job->complete && !job->error.code);
+    return from_engine && exchange->role != ROLE_FULL
+               ? restriction_error(exchange->planning.request->model, &exchange->scope->error)
+               : exchange->scope->error;
+}
+
 void error_reply(Exchange *exchange)
 {
-    const Error told = exchange->role == ROLE_FULL ? exchange->scope->error
-                                                   : restriction_error(exchange),
-                *error = &told;
+    const Error told = as_told(exchange), *error = &told;
     Text *json = &exchange->reply;
     json->length = 0;
     exchange->headers.count = 0;

@@ -170,7 +170,7 @@ static void make_plan(Exchange *exchange)
 void exchange_plan(Exchange *exchange, const Request *request, Step *step)
 {
     if (exchange->role != ROLE_FULL)
-        restriction_check(exchange, request);
+        restriction_check(exchange->scope, request, exchange->role == ROLE_EXPLAIN);
     exchange->planning.request = request;
     exchange->planning.then = step;
     exchange->planning.began = true;

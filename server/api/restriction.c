@@ -41,12 +41,11 @@ static void check_explanation(Scope *scope, const Model *model, const Explanatio
         require_declared(scope, model, explanation->wrt.at[i], false);
 }
 
-void restriction_check(const Exchange *exchange, const Request *request)
+void restriction_check(Scope *scope, const Request *request, bool may_explain)
 {
-    Scope *scope = exchange->scope;
     const Path *at = scope->at;
-    require_in(scope, request->model && (!request->explanation || exchange->role == ROLE_EXPLAIN),
-               ERR_FORBIDDEN, "this key only predicts");
+    require_in(scope, request->model && (!request->explanation || may_explain), ERR_FORBIDDEN,
+               "this key only predicts");
     check_query(scope, request);
     if (request->explanation)
         check_explanation(scope, request->model, request->explanation);
@@ -68,12 +67,9 @@ static bool is_about_the_outside(const Model *model, const Error *error)
     return outside && (!*error->node || model_declares(model, error->node, false));
 }
 
-Error restriction_error(const Exchange *exchange)
+Error restriction_error(const Model *model, const Error *error)
 {
-    const Error *error = &exchange->scope->error;
-    const Job *job = exchange->job;
-    bool from_engine = exchange->planning.began && !(job && job->complete && !job->error.code);
-    if (!from_engine || is_about_the_outside(exchange->planning.request->model, error))
+    if (is_about_the_outside(model, error))
         return *error;
     return (Error){error->code, "the model cannot answer this request; the server's log has the "
                                 "reason, under the request's X-Request-Id"};

@@ -2,9 +2,9 @@
  * explanations of those. Every protocol's requests pass through here on their way to the engine. */
 #pragma once
 
-#include "server/api/exchange.h"
+#include "engine/engine.h"
 
-/* Fails the exchange if the request reaches further. */
-void restriction_check(const Exchange *exchange, const Request *request);
-/* The exchange's error, less whatever it says about the inside of a model. */
-Error restriction_error(const Exchange *exchange);
+/* Fails the scope if the request reaches further. */
+void restriction_check(Scope *scope, const Request *request, bool may_explain);
+/* An error from the engine, less whatever it says about the inside of the model. */
+Error restriction_error(const Model *model, const Error *error);

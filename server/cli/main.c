@@ -61,7 +61,7 @@ static int serve(const Options *options)
 
     Error error;
     Engine *engine = engine_start(&options->engine, &error);
-    log_sink_start(log_sink_standard_error());
+    log_sink_start(log_sink_standard_error(), log_loss);
     if (engine)
         announce_devices(engine);
     StoreLimits limits = {options->http.max_models, (size_t)options->max_model_memory,

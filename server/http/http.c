@@ -164,7 +164,7 @@ static void start(void *argument)
     access_init(&server->access, &server->scope, config, server->listener.loopback);
     tls_reload(&server->tls, &server->scope, &server->scope);
     if (config->access_log)
-        server->access_log = log_sink_open(&server->scope, config->access_log);
+        server->access_log = log_sink_open(&server->scope, config->access_log, log_loss);
     start_daemon(server, cores);
     server->watching = true;
     if (!acceptor_start(&server->acceptor, server->listener.fd, server->daemon,

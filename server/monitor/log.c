@@ -132,3 +132,10 @@ void log_line(LogLevel level, const char *format, ...)
     va_end(args);
     log_event(level, message, NULL, 0);
 }
+
+void log_loss(const LogSink *sink, uint64_t lines)
+{
+    log_line(LOG_ERROR,
+             "%llu lines were dropped, because the %slog is read too slowly or its disk was full",
+             (unsigned long long)lines, sink == log_sink_standard_error() ? "" : "access ");
+}

@@ -23,3 +23,5 @@ void log_line(LogLevel level, const char *format, ...) PRINTF_LIKE(2);
 void log_event(LogLevel level, const char *message, const LogField *fields, int count);
 /* The same for another log, whatever the least level is. */
 void log_to(LogSink *sink, LogLevel level, const char *message, const LogField *fields, int count);
+/* Logs that either log has dropped lines. */
+LossReport log_loss;

@@ -1,7 +1,5 @@
 #include "server/monitor/log_sink.h"
 
-#include "server/monitor/log.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -16,6 +14,7 @@ enum { BACKLOG_BYTES = 256 << 10, SECONDS_TO_FLUSH = 2 };
 struct LogSink {
     int fd;
     const char *path; /* if it is a file that was opened by name */
+    LossReport *report;
     pthread_t writer;
     char taken[BACKLOG_BYTES]; /* the writer's own */
     pthread_mutex_t lock;      /* for the rest */
@@ -92,17 +91,15 @@ static void *write_backlog(void *argument)
             pthread_mutex_unlock(&sink->lock);
         } else if (untold) {
             told += untold;
-            log_line(LOG_ERROR,
-                     "%llu lines were dropped, because the %slog is read too slowly or its disk "
-                     "was full",
-                     (unsigned long long)untold, sink == &standard_error ? "" : "access ");
+            sink->report(sink, untold);
         }
     }
     return NULL;
 }
 
-void log_sink_start(LogSink *sink)
+void log_sink_start(LogSink *sink, LossReport *report)
 {
+    sink->report = report;
     pthread_mutex_lock(&sink->lock);
     sink->running = !pthread_create(&sink->writer, NULL, write_backlog, sink);
     pthread_mutex_unlock(&sink->lock);
@@ -141,7 +138,7 @@ static void close_sink(void *argument)
     free(sink);
 }
 
-LogSink *log_sink_open(Scope *scope, const char *path)
+LogSink *log_sink_open(Scope *scope, const char *path, LossReport *report)
 {
     LogSink *sink = calloc(1, sizeof *sink);
     require_in(scope, sink, ERR_UNAVAILABLE, "the server is out of memory");
@@ -151,7 +148,7 @@ LogSink *log_sink_open(Scope *scope, const char *path)
         sink->fd = open_file(scope, path);
         sink->path = path;
     }
-    log_sink_start(sink);
+    log_sink_start(sink, report);
     return sink;
 }
 

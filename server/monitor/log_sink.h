@@ -7,14 +7,16 @@
 #include <stdint.h>
 
 typedef struct LogSink LogSink;
+/* Its thread calls this once it can write again. */
+typedef void LossReport(const LogSink *sink, uint64_t lines);
 
 LogSink *log_sink_standard_error(void);
 /* Appends to a file, or for "-" to standard output. It runs for as long as the scope lasts. */
-LogSink *log_sink_open(Scope *scope, const char *path);
+LogSink *log_sink_open(Scope *scope, const char *path, LossReport *report);
 /* Goes on in whatever file has the name now, as after logrotate has moved the old one. */
 void log_sink_reopen(LogSink *sink, Scope *scope);
 
-void log_sink_start(LogSink *sink);
+void log_sink_start(LogSink *sink, LossReport *report);
 /* Waits a moment for the backlog to be written. Returns false if its thread is stuck in that. */
 bool log_sink_stop(LogSink *sink);
 
