@@ -111,7 +111,9 @@ def widened(inputs: dict[str, Array]) -> dict[str, Array]:
 
 
 def evaluate(text: str, inputs: dict[str, Array]) -> Any:
-    names = {**vars(np), "np": np, "abs": np.abs, "max": np.max, "min": np.min, "round": np.round}
+    # Not every version of NumPy has the last six among its variables.
+    names = {**vars(np), "np": np, "abs": np.abs, "max": np.max, "min": np.min, "round": np.round,
+             "fft": np.fft, "linalg": np.linalg}
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("error")
         return eval(text, names | inputs)
@@ -172,6 +174,10 @@ class Generator:
         # NumPy lets some functions name an axis of a single number, which a formula refuses.
         if (re.search(r"\b[XYI]\b", pattern) and "A" in operands
                 and not np.ndim(evaluate(operands["A"].text, self.inputs))):
+            return None
+        # NumPy's BLAS skips a factor of 0, so there 0 * inf is 0 and not NaN.
+        if re.search("dot|inner", pattern) and not all(
+                np.isfinite(evaluate(o.text, self.inputs)).all() for o in operands.values()):
             return None
         text = re.sub(r"(?<![\w.])[A-Z]\b", lambda m: f"({operands[m[0]].text})"
                       if m[0] in operands else DRAWS[m[0]](self.random), pattern)

@@ -60,13 +60,14 @@ static const Item *index_list(Evaluation *e, const Item *list, const Item *index
 typedef struct {
     Evaluation *e;
     IndexMap map;
-    Shape viewed;     /* with new axes, and without those that an integer picks from */
-    int axis;         /* the next of x */
-    Axes gathered;    /* of the view */
-    Node *places;     /* in those axes taken as one */
-    int first_pick;   /* where in the view the first array or integer stands, or -1 */
-    bool after_picks; /* a slice, None or ellipsis has followed an array or integer */
-    bool picks_apart; /* and another array or integer has followed that */
+    Shape viewed;           /* with new axes, and without those that an integer picks from */
+    int axis;               /* the next of x */
+    Axes gathered;          /* of the view */
+    Node *places;           /* in those axes taken as one */
+    int first_pick;         /* where in the view the first array or integer stands, or -1 */
+    bool after_picks;       /* a slice, None or ellipsis has followed an array or integer */
+    bool picks_apart;       /* and another array or integer has followed that */
+    const char *empty_axis; /* the complaint, if an array picks from an axis of size 0 */
 } Indexing;
 
 static bool is_array(const Item *entry)
@@ -90,9 +91,11 @@ static void keep_axes(Indexing *ix, int count)
 }
 
 /* Floats serve if they are whole, since sums of numbers that came without a dtype are floats. */
-static Node *checked_places(Evaluation *e, const Item *array, int axis, int length)
+static Node *checked_places(Indexing *ix, const Item *array)
 {
+    Evaluation *e = ix->e;
     Graph *g = e->g;
+    int axis = ix->axis, length = ix->map.loop.dim[axis];
     if (item_is_plain(array) && array->type != PLAIN_FLOAT)
         array = item_cast(e, array, DT_INT64);
     Value value = item_value(e, array);
@@ -112,8 +115,9 @@ static Node *checked_places(Evaluation *e, const Item *array, int axis, int leng
     const char *message =
         scope_printf(e->scope, "an index is outside axis %d, of size %d%s", axis, length,
                      dtype_is_float(x->dtype) ? ", or is a float that is no exact integer" : "");
-    require(e, length || !x->size, ERR_INVALID_VALUE, "%s", message);
-    return x->size ? checked_that_not(g, e->host, places, logical_not(g, right), message) : places;
+    ix->empty_axis = length ? ix->empty_axis : message;
+    return x->size && length ? checked_that_not(g, e->host, places, logical_not(g, right), message)
+                             : places;
 }
 
 /* Gathers along the axis that was last added to the view, at these places. */
@@ -143,7 +147,7 @@ static void add_array(Indexing *ix, const Item *array)
 {
     Evaluation *e = ix->e;
     if (item_dtype(e, array) != DT_BOOL) {
-        gather_axis(ix, checked_places(e, array, ix->axis, ix->map.loop.dim[ix->axis]));
+        gather_axis(ix, checked_places(ix, array));
         return;
     }
     Shape shape = item_shape(e, array);
@@ -215,6 +219,8 @@ static const Item *index_tensor(Evaluation *e, Value x, Items entries)
     for (int i = 0; i < entries.count; i++)
         add_entry(&ix, entries.at[i], shape.rank - indexed);
     keep_axes(&ix, shape.rank - ix.axis);
+    /* Arrays that broadcast to no elements pick nothing, and so cannot be out of range. */
+    require(e, !ix.empty_axis || !ix.places->size, ERR_INVALID_VALUE, "%s", ix.empty_axis);
     Value y = {index_part(&ix, x.real), x.imag ? index_part(&ix, x.imag) : NULL};
     require(e, y.real->shape.rank <= MAX_RANK, ERR_SHAPE_MISMATCH,
             "the result would have %d axes, and the most is %d", y.real->shape.rank, MAX_RANK);

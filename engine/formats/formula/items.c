@@ -375,7 +375,7 @@ static const Item *call_op(Evaluation *e, const Op *op, const Operand *operands,
     leave_if_staged(e);
     /* These keep bools as bools in NumPy, which matters to a later + or ~. */
     if (with.dtype == DT_BOOL && with.type == PLAIN_BOOL &&
-        is_one_of(op->name, "Abs Maximum Minimum Einsum BatchMatMul"))
+        is_one_of(op->name, "Abs Ceil Floor Maximum Minimum Einsum BatchMatMul"))
         outputs.at[0].real = cast(e->g, outputs.at[0].real, DT_BOOL);
     return results_of(e, op, outputs);
 }

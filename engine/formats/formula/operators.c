@@ -36,7 +36,7 @@ static Number arithmetic(const char *symbol, Number a, Number b)
     case '/':
         return !symbol[1] || b == 0  ? a / b
                : isinf(modulo(a, b)) ? -1
-                                     : roundl((a - modulo(a, b)) / b);
+                                     : copysignl(roundl((a - modulo(a, b)) / b), a / b);
     case '%':
         return modulo(a, b);
     default:
@@ -148,14 +148,19 @@ static const Item *matrix_product(Evaluation *e, const Item *a, const Item *b)
     return added ? item_reshape(e, y, shape_without(shape, added)) : y;
 }
 
-/* NumPy's quotient agrees with its remainder, so 1 // 0.1 is 9 where floor(1 / 0.1) is 10. */
+/* NumPy's quotient agrees with its remainder, so 1 // 0.1 is 9 where floor(1 / 0.1) is 10. A
+ * quotient of zero has the sign of a / b, so the multiple of b is then a zero with the sign of a.
+ */
 static const Item *floor_quotient(Evaluation *e, const Item *a, const Item *b)
 {
     if (!is_float(e, a) && !is_float(e, b))
         return OP2(e, "FloorDiv", a, b);
-    const Item *rest = OP2(e, "Mod", a, b), *by_zero = OP2(e, "Equal", b, item_integer(e, 0)),
-               *multiple = OP3(e, "Select", by_zero, a, OP2(e, "Sub", a, rest)),
-               *y = OP1(e, "Round", OP2(e, "RealDiv", multiple, b));
+    const Item *zero = item_integer(e, 0), *rest = OP2(e, "Mod", a, b),
+               *multiple = OP3(e, "Select", OP2(e, "Equal", a, rest),
+                               OP2(e, "Multiply", a, item_number(e, PLAIN_FLOAT, 0)),
+                               OP2(e, "Sub", a, rest));
+    multiple = OP3(e, "Select", OP2(e, "Equal", b, zero), a, multiple);
+    const Item *y = OP1(e, "Round", OP2(e, "RealDiv", multiple, b));
     return OP1(e, "StopGradient", OP3(e, "Select", OP1(e, "IsInf", rest), item_integer(e, -1), y));
 }
 
