@@ -8,9 +8,9 @@ import {squaresModel} from './squares.mjs';
 
 /** @import {Page} from 'playwright-core' */
 
-const KEY = 'open-sesame';
-const FORBIDDEN = {error: 'it only predicts', code: 'forbidden', path: ''};
-const {server, browser, pageTest} = await startForTests(KEY);
+const KEY = 'open-sesame', PREDICTING_KEY = 'just-predict';
+const {server, browser, pageTest} =
+  await startForTests(KEY, ['--predict-key', PREDICTING_KEY, '--predict-explain']);
 await server.put('squares', squaresModel());
 
 /**
@@ -66,25 +66,15 @@ pageTest('after a cancelled dialog, buttons take the key and the request runs', 
 });
 
 pageTest('a key that gets 403 is said to be the cause, and another is taken', async page => {
-  await enterKey(page, KEY);
-  await settled(page);
-  await page.route('**/v1/run', route => route.fulfill({status: 403, json: FORBIDDEN}));
-  await page.click('#run');
-  await settled(page);
-  assert.match(await page.innerText('#problem'), /^Not allowed with this key: it only predicts/);
-  await page.unroute('**/v1/run');
+  await enterKey(page, PREDICTING_KEY);
+  await page.getByText(/^Not allowed with this key: /).waitFor();
   await page.getByRole('button', {name: 'Enter another key'}).click();
   await enterKey(page, KEY);
   await page.getByText('Answered in').waitFor();
 });
 
-pageTest('a model runs and is explained where its graph and profile are forbidden', async page => {
-  await page.route(/\/models\/squares/, route => {
-    const asked = route.request();
-    return asked.url().endsWith('/graph') || asked.postData()?.includes('"profile"')
-      ? route.fulfill({status: 403, json: FORBIDDEN}) : route.continue();
-  });
-  await enterKey(page, KEY);
+pageTest('a key that only predicts runs a model, and explains it', async page => {
+  await enterKey(page, PREDICTING_KEY);
   await page.selectOption('#target', 'squares');
   await settled(page);
   assert.match(await page.innerText('#results'), /scores/);
@@ -93,6 +83,8 @@ pageTest('a model runs and is explained where its graph and profile are forbidde
   await page.click('#sample');
   await page.getByText(/^Saliency for/).waitFor();
   assert.equal(await page.inputValue('#white'), '');
+  await page.check('#methods [value=grad_cam]', {force: true});
+  assert.doesNotMatch(await page.getByText(/^Grad-CAM for/).innerText(), /Scores|Layer|undefined/);
 });
 
 pageTest('the manual needs no key', page => page.waitForSelector('#manual h2'), {path: '#manual'});

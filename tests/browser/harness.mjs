@@ -19,12 +19,13 @@ const TIMEOUT_MS = Number(process.env.BROWSER_TIMEOUT_MS ?? 120000);
 /**
  * A server on a free port of loopback, with no models. Its `url` ends in a slash.
  * @param {string} [key]
+ * @param {string[]} flags Further ones.
  */
-export async function startServer(key) {
+export async function startServer(key, flags = []) {
   const models = await mkdtemp(join(tmpdir(), 'gradserve-'));
   const access = key ? ['--api-key', key] : ['--no-auth'];
   const child = spawn(process.env.GRADSERVE_BINARY ?? 'build/gradserve',
-    ['--host', '127.0.0.1', '--port', '0', '--models', models, ...access]);
+    ['--host', '127.0.0.1', '--port', '0', '--models', models, ...access, ...flags]);
   const ended = once(child, 'exit');
   process.on('exit', () => child.kill());
   let log = '';
@@ -113,9 +114,10 @@ export async function withPage(browser, url, use, options) {
 /**
  * A server and a browser for one file of tests, which stop after them.
  * @param {string} [key]
+ * @param {string[]} [flags] Further ones for the server.
  */
-export async function startForTests(key) {
-  const [server, browser] = await Promise.all([startServer(key), startBrowser()]);
+export async function startForTests(key, flags) {
+  const [server, browser] = await Promise.all([startServer(key, flags), startBrowser()]);
   after(() => Promise.all([browser.close(), server.stop()]));
   /**
    * @param {string} name

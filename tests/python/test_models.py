@@ -88,6 +88,7 @@ class Models(unittest.TestCase):
             assert_allclose(model.explain(x).attribution, [[0, 3]], rtol=1e-6)
             self.assertEqual(guest.model("m").outputs[0].name, "z")
             self.assertEqual(self.refusal(model.run, outputs="w")[:2], (403, "forbidden"))
+            self.assertEqual(self.refusal(guest.model, "m", "canary")[:2], (404, "not_found"))
 
     def test_ways_to_give_inputs(self) -> None:
         model = server().put("pair", {"inputs": {"a": {"shape": [2]}, "b.c": Spec([2], np.int8)},

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-# For replies without a code: those of /v2, and those of a proxy.
-CODES = {503: "unavailable", 504: "deadline"}
+# For replies without a code: those of the other protocols, and those of a proxy.
+CODES = {404: "not_found", 503: "unavailable", 504: "deadline"}
 LONGEST_FOREIGN_MESSAGE = 300
 
 

@@ -20,6 +20,7 @@ class Explanation:
     """`target`, `label`, `score`, `gap`, `heatmaps` and `tokens` have an entry for each example.
 
     `of`, `before`, `layer` and `embeddings` say which of the model's tensors the server chose.
+    They are empty for a key that only predicts.
     """
 
     def __init__(self, reply: Json, inputs: Mapping[str, Any], tokens: Sequence[Any] | None,
@@ -31,7 +32,7 @@ class Explanation:
         self.score: list[float] = list(map(float, reply["score"]))
         self.gap: list[float] | None = list(map(float, reply["gap"])) if "gap" in reply else None
         self.steps: int | None = reply.get("steps")
-        self.of: str | None = reply.get("of")
+        self.of: str = reply.get("of", "")
         self.before: str | None = reply.get("before")
         self.layer: str | None = reply.get("layer")
         self.embeddings: dict[str, str] = reply.get("embeddings", {})

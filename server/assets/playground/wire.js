@@ -15,7 +15,7 @@
  * @typedef {{name: string, dtype: string, shape: number[] | null, alias?: string}} Port
  * @typedef {{name: string, version: number, state: string, reason?: string, inputs?: Port[],
  *   outputs?: Port[]}} ModelEntry
- * @typedef {{method: string, of: string, layer?: string, steps?: number, target: number[],
+ * @typedef {{method: string, of?: string, layer?: string, steps?: number, target: number[],
  *   label: (string | null)[], gap?: unknown[], attributions: Record<string, WireTensor>,
  *   heatmap?: string[]}} Explanation
  * @typedef {{inputs: Port[], outputs: Port[], weights: Port[], nodes: WireNode[],

@@ -38,7 +38,7 @@ const methodField = () =>
  */
 function describe({method, attributions, target, label, of, layer, steps, gap}, title) {
   const isCold = valuesOf(Object.values(attributions)[0]).every(value => !value);
-  const details = [`Scores: ${of}.`, layer && `Layer: ${layer}.`,
+  const details = [of && `Scores: ${of}.`, layer && `Layer: ${layer}.`,
     gap && `Steps: ${steps}, which leave ${rounded(100 * Number(gap[0]), 2)}% unexplained.`];
   return `${title} for ${label[0] || labelOf(undefined, target[0])}: ` +
     `${isCold ? 'nothing here counts for it' : MEANINGS[method]}. ` +
