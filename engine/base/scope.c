@@ -154,8 +154,8 @@ Scope *scope_child(Scope *parent)
 /* Counts memory against the budget, and takes the chance to look at the deadline. */
 static bool count(Scope *scope, size_t bytes, Error *error)
 {
-    size_t held = 0;
-    for (const Scope *above = scope; above; above = above->parent)
+    size_t held = scope->bytes;
+    for (const Scope *above = scope->parent; above; above = above->parent)
         held += above->bytes;
     if ((scope->deadline && !deadline_holds(scope->deadline, system_seconds(), error)) ||
         !budget_take(bytes, held, error))

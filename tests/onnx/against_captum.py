@@ -49,7 +49,8 @@ def references(name: str, inputs: Arrays, url: str) -> Iterator[tuple[Json, Arra
     """For each method: the request's fields, the targets, and what Captum attributes."""
     network = Network(MODELS[name])
     x, *rest = map(torch.tensor, inputs.values())
-    baseline, forward = torch.zeros_like(x), network
+    baseline = torch.zeros_like(x)
+    forward: Callable[..., Any] = network
     if rest:
         embed = network.inner.get_input_embeddings()
         x, baseline = embed(x).detach(), embed(baseline).detach()

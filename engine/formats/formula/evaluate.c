@@ -38,11 +38,9 @@ static const Item *call(Evaluation *e, const FormulaStep *step, const Item *cons
                            : run_text(e, b.builtin->formula, &b);
 }
 
-static const Item *run_step(Evaluation *e, const FormulaStep *step, const Item *const *in)
+/* For a step that takes nothing from the stack. */
+static const Item *constant_of(Evaluation *e, const FormulaStep *step)
 {
-    Items items = {0};
-    for (int i = 0; step->kind >= STEP_LIST && step->kind <= STEP_SLICE && i < step->count; i++)
-        PUSH(e->scope, items, in[i]);
     switch (step->kind) {
     case STEP_BOOL:
         return item_number(e, PLAIN_BOOL, step->number);
@@ -54,20 +52,37 @@ static const Item *run_step(Evaluation *e, const FormulaStep *step, const Item *
         return item_string(e, step->text);
     case STEP_ELLIPSIS:
         return item_new(e, (Item){ITEM_ELLIPSIS});
+    default:
+        return &NONE_ITEM;
+    }
+}
+
+static Items copied(Evaluation *e, const Item *const *in, int count)
+{
+    Items items = {0};
+    for (int i = 0; i < count; i++)
+        PUSH(e->scope, items, in[i]);
+    return items;
+}
+
+static const Item *run_step(Evaluation *e, const FormulaStep *step, const Item *const *in)
+{
+    switch (step->kind) {
     case STEP_OPERATOR:
         return step->count == 1 ? operator_unary(e, step->text, in[0])
                                 : operator_binary(e, step->text, in[0], in[1]);
     case STEP_LIST:
+        return item_list(e, FORM_LIST, copied(e, in, step->count));
     case STEP_TUPLE:
-        return item_list(e, step->kind == STEP_LIST ? FORM_LIST : FORM_TUPLE, items);
+        return item_list(e, FORM_TUPLE, copied(e, in, step->count));
     case STEP_SLICE:
-        return item_new(e, (Item){ITEM_SLICE, .items = items});
+        return item_new(e, (Item){ITEM_SLICE, .items = copied(e, in, step->count)});
     case STEP_INDEX:
         return item_index(e, in[0], in[1]);
     case STEP_CALL:
         return call(e, step, in);
     default:
-        return &NONE_ITEM;
+        return constant_of(e, step);
     }
 }
 
@@ -96,7 +111,7 @@ static const Item *run(Evaluation *e, const Formula *formula, const Item *const 
 static const Item *item_of(Evaluation *e, const Argument *argument, const char *name)
 {
     if (argument->literal)
-        return run_step(e, formula_constant(name), NULL);
+        return constant_of(e, formula_constant(name));
     const Item *was = argument->value.item;
     if (was && item_is_plain(was) && argument->value.real->kind != NODE_MARK)
         return was->form == FORM_TUPLE && was->type != PLAIN_FLOAT ? was : item_as_array(e, was);
@@ -131,7 +146,7 @@ static ValueList outputs_of(Evaluation *e, const Formula *formula, const Item *y
     Items results = formula->unpacks ? unpacked(e, y, formula->targets.count)
                     : has_results    ? y->items
                                      : (Items){&y, 1};
-    require(e, results.count, ERR_INVALID_REQUEST, "the formula has no result");
+    require(e, results.count > 0, ERR_INVALID_REQUEST, "the formula has no result");
     ValueList outputs = {0};
     for (int i = 0; i < results.count; i++) {
         Value value = item_value(e, results.at[i]);

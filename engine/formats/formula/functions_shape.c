@@ -100,7 +100,7 @@ static const Item *swapped(Evaluation *e, const Builtin *self, const Item *const
 static const Item *joined(Evaluation *e, const Builtin *self, const Item *const *in)
 {
     Items given = item_entries(e, in[0]), pieces = {0};
-    require(e, given.count, ERR_INVALID_REQUEST, "there is nothing to join");
+    require(e, given.count > 0, ERR_INVALID_REQUEST, "there is nothing to join");
     for (int i = 0; i < given.count; i++)
         PUSH(e->scope, pieces, flat_unless_given(e, given.at[i], in[1]));
     return items_join(e, self->op, pieces, is_given(in[1]) ? item_int(e, in[1], "axis") : 0);
@@ -109,7 +109,7 @@ static const Item *joined(Evaluation *e, const Builtin *self, const Item *const 
 static const Item *stacked(Evaluation *e, const Builtin *self, const Item *const *in)
 {
     Items given = item_entries(e, in[0]), pieces = {0};
-    require(e, given.count, ERR_INVALID_REQUEST, "there is nothing to join");
+    require(e, given.count > 0, ERR_INVALID_REQUEST, "there is nothing to join");
     bool rows = !strcmp(self->names, "vstack");
     for (int i = 0; i < given.count; i++) {
         Shape shape = item_shape(e, given.at[i]);
