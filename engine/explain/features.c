@@ -70,6 +70,14 @@ Features features_find(Graph *g, NodeList order, NodeList forms, bool converted)
     return features.count ? features : conversions;
 }
 
+NodeList feature_values(Graph *g, Features features)
+{
+    NodeList xs = {0};
+    for (int i = 0; i < features.count; i++)
+        PUSH(g->scope, xs, features.at[i].x);
+    return xs;
+}
+
 /* From one number for each element of `node` to one for each of its input's. */
 static Node *credit_input(Graph *g, Node *credit, const Node *node, const Node *input)
 {

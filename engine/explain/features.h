@@ -17,5 +17,7 @@ typedef LIST(Feature) Features;
 /* `forms` are one tensor in the dtypes in which it is read, and `order` lists the nodes under the
  * scores. With `converted`, integers that pick no vectors count as the floats that they become. */
 Features features_find(Graph *g, NodeList order, NodeList forms, bool converted);
+/* A new list of each feature's x. */
+NodeList feature_values(Graph *g, Features features);
 /* A feature's attribution in the shape of its tensor. A token gets the sum over its vector. */
 Node *feature_credit(Graph *g, const Feature *feature);

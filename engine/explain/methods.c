@@ -29,14 +29,6 @@ static NodeList list_of(Graph *g, int count)
     return (NodeList){NEW(g->scope, Node *, count), count, count};
 }
 
-static NodeList values_of(const Attribution *a)
-{
-    NodeList xs = list_of(a->g, a->features.count);
-    for (int i = 0; i < xs.count; i++)
-        xs.at[i] = a->features.at[i].x;
-    return xs;
-}
-
 Node *attribution_target_scores(const Attribution *a, Node *scores)
 {
     Graph *g = a->g;
@@ -57,7 +49,7 @@ static NodeList at_baselines(const Attribution *a, NodeList nodes)
     NodeList baselines = list_of(a->g, a->features.count);
     for (int i = 0; i < baselines.count; i++)
         baselines.at[i] = a->features.at[i].baseline;
-    return substituted(a->g, nodes, values_of(a), baselines.at);
+    return substituted(a->g, nodes, feature_values(a->g, a->features), baselines.at);
 }
 
 Node *attribution_baseline_scores(const Attribution *a)
@@ -174,7 +166,7 @@ static NodeList integrals_along(const Attribution *a, NodeList *ys)
 static void integrate_gradients(const Attribution *a)
 {
     Graph *g = a->g;
-    NodeList xs = values_of(a), ys = affine_products(g, a->scores, xs);
+    NodeList xs = feature_values(g, a->features), ys = affine_products(g, a->scores, xs);
     for (int i = 0; i < xs.count; i++)
         PUSH(g->scope, ys, xs.at[i]);
     NodeList integrals = integrals_along(a, &ys), marks = marked(g, xs, xs.at);
@@ -224,7 +216,7 @@ static Node *noise_level(const Attribution *a, const Feature *feature, Node *x)
 static void smooth_gradients(const Attribution *a)
 {
     Graph *g = a->g;
-    NodeList xs = values_of(a), points = list_of(g, xs.count);
+    NodeList xs = feature_values(g, a->features), points = list_of(g, xs.count);
     Node *number = point_number(g);
     for (int i = 0; i < xs.count; i++) {
         Node *x = widened(g, xs.at[i]),
@@ -242,7 +234,7 @@ static void smooth_gradients(const Attribution *a)
 static void take_one_gradient(const Attribution *a)
 {
     Graph *g = a->g;
-    NodeList xs = values_of(a), gradients = gradients_at(a, xs, xs.at);
+    NodeList xs = feature_values(g, a->features), gradients = gradients_at(a, xs, xs.at);
     for (int i = 0; i < xs.count; i++)
         a->features.at[i].attribution = a->explanation->method == METHOD_SALIENCY
                                             ? apply(g, FN_abs, gradients.at[i])

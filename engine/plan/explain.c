@@ -149,7 +149,7 @@ static void find_subjects(Explainer *x)
                 "\"%.80s\" has no gradient: it is no float, picks no vectors and is never "
                 "converted to floats",
                 wrt.at[i].name);
-    if (wrt.count)
+    if (wrt.count > 0)
         return;
     x->subjects = default_subjects(x, features);
     x->scope->at = field(x->scope, "wrt");
@@ -278,9 +278,7 @@ static void find_baselines(Explainer *x)
 {
     Planner *p = x->p;
     Features features = x->attribution.features;
-    NodeList starts = {0};
-    for (int i = 0; i < features.count; i++)
-        PUSH(x->scope, starts, features.at[i].x);
+    NodeList starts = feature_values(p->g, features);
     Baselines baselines = {0};
     Subjects inputs = default_subjects(x, &(Features){0});
     for (int i = 0; i < inputs.count; i++)
@@ -311,9 +309,7 @@ static void find_baselines(Explainer *x)
 static void require_fixed_sizes(Explainer *x)
 {
     Graph *g = x->p->g;
-    NodeList decisive = x->p->host.decisive, moving = {0};
-    for (int i = 0; i < x->attribution.features.count; i++)
-        PUSH(x->scope, moving, x->attribution.features.at[i].x);
+    NodeList decisive = x->p->host.decisive, moving = feature_values(g, x->attribution.features);
     Table moved = dependents_of(g, graph_reachable(g, decisive.at, decisive.count), moving, false);
     x->scope->at = field(x->scope, "method");
     for (int i = 0; i < decisive.count; i++)
@@ -329,15 +325,13 @@ static Node *report_attributions(Explainer *x, const Node *score)
     Node *total = like(g, score, 0);
     for (int i = 0; i < x->subjects.count; i++) {
         const Subject *subject = &x->subjects.at[i];
-        Node *credit = NULL;
-        for (int k = 0; k < subject->feature_count; k++) {
-            const Feature *feature = &x->attribution.features.at[subject->first_feature + k];
-            Node *part = feature_credit(g, feature);
-            credit = credit ? add(g, credit, cast(g, part, credit->dtype)) : part;
-            if (k == 0 && feature->x->kind == NODE_GATHER && feature->x->origin)
-                PUSH(&x->p->plan->scope, x->explained->embeddings,
-                     (Embedding){kept(x, subject->name.name), kept(x, feature->x->origin)});
-        }
+        const Feature *first = &x->attribution.features.at[subject->first_feature];
+        Node *credit = feature_credit(g, first);
+        for (int k = 1; k < subject->feature_count; k++)
+            credit = add(g, credit, cast(g, feature_credit(g, first + k), credit->dtype));
+        if (first->x->kind == NODE_GATHER && first->x->origin)
+            PUSH(&x->p->plan->scope, x->explained->embeddings,
+                 (Embedding){kept(x, subject->name.name), kept(x, first->x->origin)});
         planner_report(x->p, SECTION_ATTRIBUTIONS, (TensorNames){(TensorName *)&subject->name, 1},
                        &(Value){credit});
         Node *rows = reshape(g, credit, SHAPE(score->size, credit->size / score->size));

@@ -175,7 +175,8 @@ static int find_label(const Reader *r, const char *name)
     for (int exactly = 1; exactly >= 0; exactly--) {
         int found = -1;
         for (int i = 0; i < info->labels.count; i++) {
-            if (exactly ? strcmp(info->labels.at[i], name) : !is_synonym(info->labels.at[i], name))
+            if (exactly ? strcmp(info->labels.at[i], name) != 0
+                        : !is_synonym(info->labels.at[i], name))
                 continue;
             require(r, found < 0, ERR_INVALID_REQUEST,
                     "\"%.80s\" is the label of both %d and %d, so give the index", name, found, i);

@@ -13,6 +13,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -114,6 +115,7 @@ def evaluate(text: str, inputs: dict[str, Array]) -> Any:
     # Not every version of NumPy has the last six among its variables.
     names = {**vars(np), "np": np, "abs": np.abs, "max": np.max, "min": np.min, "round": np.round,
              "fft": np.fft, "linalg": np.linalg}
+    names["argsort"] = partial(np.argsort, kind="stable")  # else ties may come in any order
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("error")
         return eval(text, names | inputs)
