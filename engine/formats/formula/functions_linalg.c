@@ -75,6 +75,16 @@ static const Item *norm(Evaluation *e, const Builtin *self, const Item *const *i
     return OP2(e, "Pow", x, item_number(e, PLAIN_FLOAT, 1 / order->number));
 }
 
+static const Item *square_matrices(Evaluation *e, const Builtin *self, const Item *const *in)
+{
+    (void)self;
+    Shape shape = item_shape(e, in[0]);
+    require(e, shape.rank >= 2 && shape.dim[shape.rank - 1] == shape.dim[shape.rank - 2],
+            ERR_SHAPE_MISMATCH, "the matrices must be square, but the shape is %s",
+            shape_text(e->scope, &shape));
+    return in[0];
+}
+
 static const Item *all_results(Evaluation *e, const Builtin *self, const Item *const *in)
 {
     return item_list(e, FORM_RESULTS, OP1(e, self->op, in[0])->items);
@@ -95,7 +105,8 @@ const Builtin LINALG_FUNCTIONS[] = {
     {"linalg.cholesky", "a", "Cholesky(`.mirrored`(a))"},
     {"linalg.eigh", "a", "Eigh(`.mirrored`(a))"},
     {"eigvalsh linalg.eigvalsh", "a", "linalg.eigh(a)[0]"},
-    {".mirrored", "a", "`.stand_in`(tril(a) + tril(a, -1).mT, a)"},
+    {".mirrored", "a", "`.stand_in`(tril(`.square`(a)) + tril(a, -1).mT, a)"},
+    {".square", "a", .call = square_matrices},
     {0},
 };
 // clang-format on

@@ -76,7 +76,10 @@ static const Item *standing_in(Evaluation *e, const Builtin *self, const Item *c
     (void)self;
     if (in[0]->kind == ITEM_NUMBER || !dtype_is_float(item_dtype(e, in[1])))
         return in[0];
-    return item_node(e, stand_in(e->g, item_value(e, in[0]).real, item_value(e, in[1]).real));
+    Node *value = item_value(e, in[0]).real, *formula = item_value(e, in[1]).real;
+    require(e, shape_equal(&value->shape, &formula->shape) && value->dtype == formula->dtype,
+            ERR_SHAPE_MISMATCH, "a value and its stand-in must have one shape and dtype");
+    return item_node(e, stand_in(e->g, value, formula));
 }
 
 #define TWO "a|x1 b|x2"
