@@ -6,11 +6,15 @@ import shlex
 import unittest
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from tests.deploy.commands import ROOT, output_of
+from tests.deploy.commands import ROOT, output_of, wait_until
+from tests.soak.onnx_models import TextModel
+from tests.soak.traffic import expect as expect_numbers
 
 README_URL = "http://127.0.0.1:8080"
+ONNX_MODEL, TOKENS = TextModel(0), [7, 4095, 300, 7, 2048]
 
 
 def readme_exchange() -> tuple[str, Any]:
@@ -28,6 +32,12 @@ def rounded(value: Any) -> Any:
     return json.loads(json.dumps(value), parse_float=lambda text: round(float(text), 4))
 
 
+def add_broken_model(models: Path) -> None:
+    models.mkdir(exist_ok=True)
+    (models / "broken.onnx").write_bytes(ONNX_MODEL.file()[:1000])
+    (models / "broken.onnx").chmod(0o644)
+
+
 @dataclass(frozen=True)
 class Client:
     test: unittest.TestCase
@@ -36,15 +46,16 @@ class Client:
     url: str = README_URL
     flags: Sequence[str] = ()
 
-    def ask(self, path: str, body: str = "", method: str = "") -> tuple[int, str]:
+    def ask(self, path: str, body: str | bytes = "", method: str = "") -> tuple[int, str]:
         words = [*self.flags, self.url + path, "--write-out", "%{http_code}"]
         words += ["--header", f"Authorization: Bearer {self.key}"] if self.key else []
         words += ["--request", method] if method else []
-        words += ["-d", body] if body else []
-        reply = output_of(*self.inside, "curl", "-sS", "--noproxy", "*", "--max-time", 120, *words)
+        words += ["--data-binary", "@-"] if body else []
+        reply = output_of(*self.inside, "curl", "-sS", "--noproxy", "*", "--max-time", 120, *words,
+                          given=body.encode() if isinstance(body, str) else body)
         return int(reply[-3:]), reply[:-3]
 
-    def expect(self, status: int, path: str, body: str = "", method: str = "") -> Any:
+    def expect(self, status: int, path: str, body: str | bytes = "", method: str = "") -> Any:
         got, reply = self.ask(path, body, method)
         self.test.assertEqual(got, status, reply)
         return json.loads(reply)
@@ -67,6 +78,29 @@ class Client:
         self.test.assertEqual(reply["outputs"]["y"]["data"], [weight, 2 * weight])
         self.test.assertEqual(reply["gradients"]["x"]["data"], [weight, weight])
         return weight
+
+    def store_onnx(self) -> None:
+        self.expect(201, "/v1/models/text/model.onnx", ONNX_MODEL.file(), "PUT")
+
+    def check_onnx_prediction(self) -> None:
+        reply = self.expect(200, "/v2/models/text/infer", json.dumps({
+            "inputs": [{"name": "tokens", "datatype": "INT64", "shape": [1, len(TOKENS)],
+                        "data": TOKENS}], "outputs": [{"name": "logits"}]}))
+        expect_numbers(reply["outputs"][0]["data"], ONNX_MODEL.logits(TOKENS))
+
+    def check_onnx(self) -> None:
+        """Its scores, and the integrated gradients of the best one, are those found in Python."""
+        self.check_onnx_prediction()
+        logits = ONNX_MODEL.logits(TOKENS)
+        best = logits.index(max(logits))
+        reply = self.expect(200, "/v1/models/text:explain",
+                            json.dumps({"inputs": {"tokens": [TOKENS]}}))
+        self.test.assertEqual(reply["target"], [best])
+        expect_numbers([len(TOKENS) * a for a in reply["attributions"]["tokens"]["data"]],
+                       ONNX_MODEL.gains(TOKENS, best))
+
+    def wait_for_failed_model(self) -> None:
+        wait_until("a model has failed", lambda: '"failed"' in self.ask("/v1/models")[1])
 
     def check_device(self, device: str) -> None:
         """Neither device may quietly stand in for the other."""

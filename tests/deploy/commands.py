@@ -1,5 +1,6 @@
 """Runs other programs for the tests."""
 
+import re
 import subprocess
 import tempfile
 import time
@@ -10,14 +11,15 @@ ROOT = Path(__file__).resolve().parents[2]
 TIMEOUT_SECONDS = 120
 
 
-def output_of(*command: object, given: str = "") -> str:
+def output_of(*command: object, given: bytes = b"") -> str:
     """Return the standard output of a command that reads `given`, and must succeed."""
     words = [str(word) for word in command]
-    result = subprocess.run(words, input=given, capture_output=True, text=True, cwd=ROOT)
+    result = subprocess.run(words, input=given, capture_output=True, cwd=ROOT)
+    output, errors = (text.decode(errors="replace") for text in (result.stdout, result.stderr))
     if result.returncode != 0:
         raise AssertionError(f"{' '.join(words)} ended with status {result.returncode}:\n"
-                             f"{result.stdout[-4000:]}{result.stderr[-4000:]}")
-    return result.stdout
+                             f"{output[-4000:]}{errors[-4000:]}")
+    return output
 
 
 def succeeds(*command: object) -> bool:
@@ -60,6 +62,11 @@ class Background:
                    lambda: self.process.poll() is not None or words in self.log())
         if words not in self.log():
             raise AssertionError(f"{self.process.args!r} ended early:\n{self.log()}")
+
+    def url(self) -> str:
+        """Where a server listens, once it does."""
+        self.wait_for("listening on")
+        return str(re.findall(r"listening on (\S+)", self.log())[0])
 
     def wait(self) -> int:
         return self.process.wait(TIMEOUT_SECONDS)

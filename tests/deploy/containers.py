@@ -91,7 +91,8 @@ class Docker:
             "docker", "run", f"--name={name}", "--network=none", "--no-healthcheck", *words,
             image.name, *settings.arguments))
         cleanup.callback(succeeds, "docker", "rm", "--force", name)
-        return Container(main, ["docker", "exec", name], ["docker", "exec", "--user=0", name],
+        enter = ["docker", "exec", "--interactive"]
+        return Container(main, [*enter, name], [*enter, "--user=0", name],
                          ["docker", "kill", "--signal=TERM", name])
 
 
@@ -147,7 +148,8 @@ class Buildah:
 
     def start(self, image: Image, settings: Settings, cleanup: ExitStack) -> Container:
         root, config = self.roots[image.name], image.config
-        binds: list[object] = ["--bind", root, "/", "--proc", "/proc", "--dev", "/dev"]
+        binds: list[object] = ["--bind", root, "/", "--proc", "/proc", "--dev", "/dev",
+                               "--perms", "1777", "--tmpfs", "/dev/shm"]
         for path in config.get("Volumes") or ():
             volume = self.scratch / f"{settings.volumes}{path.replace('/', '-')}"
             if not volume.exists():

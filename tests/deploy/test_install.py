@@ -32,10 +32,13 @@ class InstallTest(unittest.TestCase):
         container, client = self.start(image, first, "cpu")
         client.store_model()
         self.assertEqual(client.model_weight(), 3)
+        client.store_onnx()
+        client.check_onnx()
         self.assertEqual(container.stop(), 0)
 
         container, client = self.start(image, replace(first, arguments=["--device", "gl"]), "gl")
         self.assertEqual(client.model_weight(), 3)
+        client.check_onnx()
         return container
 
     def start(self, image: Image, settings: Settings, device: str) -> tuple[Container, Client]:

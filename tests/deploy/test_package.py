@@ -2,12 +2,15 @@
 
 import os
 import re
+import shlex
 import stat
 import tempfile
 import unittest
 from pathlib import Path
 
-from tests.deploy.commands import output_of
+from tests.deploy.client import Client
+from tests.deploy.commands import Background, output_of, wait_until
+from tools.serve import serving
 
 BINARY = Path(os.environ["GRADSERVE"])
 
@@ -68,6 +71,33 @@ class PackageTest(unittest.TestCase):
         self.assertEqual(output_of("sh", "-c", 'MANPATH="$1" systemd-analyze verify "$2" 2>&1',
                                    "sh", f"{prefix}/share/man", unit), "")
         output_of("systemd-analyze", "security", "--offline=true", "--threshold=20", unit)
+
+    def test_the_units_reload_command_brings_in_a_new_key(self) -> None:
+        self.make("install", f"PREFIX={self.folder}")
+        unit = (self.folder / "lib/systemd/system/gradserve.service").read_text()
+        [reload] = re.findall(r"(?m)^ExecReload=(.*)", unit)
+        key = self.folder / "key"
+        key.write_text("the-old-key")
+        server = self.enterContext(Background(
+            self.folder / "bin/gradserve", "--host=127.0.0.1", "--port=0", "--api-key-file", key,
+            "--models", self.folder / "models"))
+        url = server.url()
+        old, new = Client(self, (), "the-old-key", url), Client(self, (), "the-new-key", url)
+        key.write_text(new.key)
+        old.check_readme()
+        output_of(*shlex.split(reload.replace("${MAINPID}", str(server.process.pid))))
+        wait_until("the old key is refused", lambda: old.ask("/v1/models")[0] == 401)
+        new.check_readme()
+
+    def test_the_installed_examples_find_the_python_package(self) -> None:
+        self.make("install", f"PREFIX={self.folder}/local")
+        output_of("dpkg-deb", "--extract", os.environ["DEB"], self.folder)
+        for prefix in (self.folder / "local", self.folder / "usr"):
+            with self.subTest(prefix.name), serving(str(prefix / "bin/gradserve")) as url:
+                # -E and -s hide any other copy of the package.
+                self.assertIn("accuracy", output_of(
+                    os.environ["SYSTEM_PYTHON"], "-E", "-s",
+                    prefix / "share/doc/gradserve/examples/iris.py", url))
 
     def test_every_variable_that_is_shipped_names_a_flag(self) -> None:
         """The server ignores others, so a renamed flag would silently lose its setting."""

@@ -18,6 +18,10 @@ INSTALLED_UNIT = $(DESTDIR)$(PREFIX)/lib/systemd/system/gradserve.service
 INSTALLED_USER = $(DESTDIR)$(PREFIX)/lib/sysusers.d/gradserve.conf
 INSTALLED_SETTINGS = $(DESTDIR)$(SYSCONFDIR)/default/gradserve
 
+# The examples import the Python package. A link among them lets them do so without pip.
+DOCUMENTS := README.md CHANGELOG.md LICENSE docs examples \
+	$(addprefix clients/python/,README.md pyproject.toml gradserve)
+
 substitute = -e 's|@$(1)@|$(subst &,\&,$($(1)))|g'
 FILL = sed $(foreach name,PREFIX SYSCONFDIR VERSION MAINTAINER,$(call substitute,$(name)))
 INSTALL_DATA := install -D -m 644
@@ -38,9 +42,10 @@ install-files: $(BUILD)/gradserve $(BUILD)/gradserve.1.in
 	$(FILL) $(PACKAGING)/gradserve.service.in | $(INSTALL_DATA) /dev/stdin '$(INSTALLED_UNIT)'
 	$(INSTALL_DATA) $(PACKAGING)/sysusers.conf '$(INSTALLED_USER)'
 	test -e '$(INSTALLED_SETTINGS)' || install -D -m 600 $(PACKAGING)/settings '$(INSTALLED_SETTINGS)'
-	rm -rf '$(INSTALLED_DOCS)' && install -d '$(INSTALLED_DOCS)'
-	tar -c --exclude=__pycache__ --mode=u=rwX,go=rX README.md CHANGELOG.md LICENSE docs examples | \
+	rm -rf '$(INSTALLED_DOCS)' && install -d '$(INSTALLED_DOCS)/clients/python'
+	tar -c --exclude=__pycache__ --mode=u=rwX,go=rX $(DOCUMENTS) | \
 		tar -x --no-same-owner --same-permissions -C '$(INSTALLED_DOCS)'
+	ln -s ../clients/python/gradserve '$(INSTALLED_DOCS)/examples/gradserve'
 
 uninstall:
 	rm -f '$(INSTALLED_PROGRAM)' '$(INSTALLED_PAGE)' '$(INSTALLED_UNIT)' '$(INSTALLED_USER)'
@@ -61,8 +66,8 @@ deb:
 DEB = $(BUILD)/gradserve_$(VERSION)_$$(dpkg --print-architecture).deb
 
 package-test: deb
-	@tools/deps scripts deb-test
-	DEB=$(DEB) $(UNITTEST) tests.deploy.test_package
+	@tools/deps scripts python deb-test
+	DEB=$(DEB) SYSTEM_PYTHON=$(SYSTEM_PYTHON) $(UNITTEST) tests.deploy.test_package
 
 install-test: deb
 	@tools/deps scripts image
