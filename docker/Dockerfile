@@ -27,16 +27,18 @@ COPY LICENSE /usr/share/doc/gradserve/
 # Tells EGL of NVIDIA's driver, where a runtime mounts that driver but not this file.
 COPY docker/10_nvidia.json /usr/share/glvnd/egl_vendor.d/
 
+# Weights are mapped from files in TMPDIR, and /var/tmp may be read-only.
 # NVIDIA's container toolkit mounts its EGL driver only if asked for "graphics".
 ENV GRADSERVE_HOST=0.0.0.0 \
     GRADSERVE_MODELS=/models \
     XDG_CACHE_HOME=/var/cache/gradserve \
+    TMPDIR=/var/cache/gradserve \
     NVIDIA_DRIVER_CAPABILITIES=compute,graphics,utility
 
 # Numbers, so that Kubernetes can verify runAsNonRoot.
 USER 10001:10001
 VOLUME ["/models", "/var/cache/gradserve"]
 EXPOSE 8080
-# The server is ready only when the models that it found at its start are loaded.
+# It first passes when every model has loaded.
 HEALTHCHECK --interval=10s --timeout=30s --start-period=5m CMD ["healthcheck"]
 ENTRYPOINT ["gradserve"]

@@ -23,6 +23,9 @@ services:
     environment:
       # Left to themselves, the replicas would each make up a different key.
       GRADSERVE_API_KEY: ${GRADSERVE_API_KEY:?choose a key for the replicas}
+      # Optional: a second key, which only predicts, and whether it may also explain.
+      GRADSERVE_PREDICT_KEY: ${GRADSERVE_PREDICT_KEY:-}
+      GRADSERVE_PREDICT_EXPLAIN: ${GRADSERVE_PREDICT_EXPLAIN:-}
       # Long enough for HAProxy to notice that a replica is stopping.
       GRADSERVE_DRAIN_DELAY: "2"
     # That delay, a request's --timeout, and the wait for slow clients.

@@ -6,7 +6,7 @@ import unittest
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.deploy.client import Client, readme_exchange
+from tests.deploy.client import Client, add_broken_model, readme_exchange
 from tests.deploy.commands import ROOT, output_of, succeeds, wait_until
 from tests.deploy.containers import Container, Engine, Image, Settings, open_engine
 
@@ -52,19 +52,31 @@ class ImageTest(unittest.TestCase):
         client.check_device(device)
         client.store_model()
         self.assertEqual(client.model_weight(), 3)
+        client.store_onnx()
+        client.check_onnx()
         self.assertEqual(container.stop(), 0)
         self.assertNotIn(KEY, container.main.log())
 
         container = self.start(settings)
         cached = output_of(*container.as_user, "find", "/var/cache/gradserve", "-type", "f")
         self.assertIn(".so" if device == "cpu" else "mesa", cached)
-        self.assertEqual(Client(self, container.as_user, KEY).model_weight(), 3)
+        client = Client(self, container.as_user, KEY)
+        self.assertEqual(client.model_weight(), 3)
+        client.check_onnx()
 
     def test_serves_on_the_cpu_device_by_default(self) -> None:
         self.check_whole_life("cpu", {})
 
     def test_serves_on_gl(self) -> None:
         self.check_whole_life("gl", {"GRADSERVE_DEVICE": "gl"})
+
+    def test_maps_weights_from_its_cache(self) -> None:
+        container = self.start(Settings(environment=WITH_KEY))
+        Client(self, container.as_user, KEY).store_onnx()
+        if "tmpfs" in output_of(*container.as_user, "stat", "-f", "/var/cache/gradserve"):
+            self.skipTest("the volume is not on a disk")
+        self.assertRegex(output_of(*container.as_user, "cat", "/proc/1/maps"),
+                         r" /var/cache/gradserve/[^/\n]+ \(deleted\)")
 
     def test_makes_up_a_key_if_it_is_given_none(self) -> None:
         container = self.start(Settings())
@@ -102,6 +114,21 @@ class ImageTest(unittest.TestCase):
                                         WITH_KEY, {"/tls": folder}))
         Client(self, container.as_user, KEY, "https://127.0.0.1:8080",
                ["--cacert", "/tls/cert.pem"]).check_readme()
+
+    def test_a_broken_model_fails_the_health_check_only_from_the_start(self) -> None:
+        models = self.public_folder()
+        settings = Settings(["--models=/served"], WITH_KEY, {"/served": models})
+        old = self.start(settings)
+        add_broken_model(models)
+        Client(self, old.as_user, KEY).wait_for_failed_model()
+        self.assertTrue(self.healthy(old))
+
+        new = self.engine.start(self.image, settings, self.enterContext(ExitStack()))
+        new.main.wait_for("listening on")
+        wait_until("it has started", lambda: Client(self, new.as_user).ask("/readyz")[0] == 200)
+        self.assertFalse(self.healthy(new))
+        (models / "broken.onnx").unlink()
+        wait_until("the health check passes", lambda: self.healthy(new))
 
     def test_health_check_fails_while_the_server_stops(self) -> None:
         container = self.start(Settings(["--drain-delay=60"], WITH_KEY))

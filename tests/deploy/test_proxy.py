@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.deploy.client import Client, readme_exchange
+from tests.deploy.client import Client, add_broken_model, readme_exchange
 from tests.deploy.commands import ROOT, Background, output_of, wait_until
 
 KEY = "a-key-for-this-test"
@@ -52,16 +52,17 @@ class ProxyTest(unittest.TestCase):
     def direct(self, address: str) -> Client:
         return Client(self, (), KEY, f"http://{address}:8080", ["--header", "Host: localhost"])
 
-    def statistics(self, address: str) -> dict[str, str]:
+    def statistics(self, address: str, backend: str = "complete") -> dict[str, str]:
         """Return HAProxy's row for a replica, which is empty if it knows of none there."""
         with socket.socket(socket.AF_UNIX) as connection:
             connection.connect(f"{self.folder}/stats")
             connection.sendall(b"show stat\n")
             names, *rows = (line.split(",") for line in connection.makefile())
-        return next((dict(zip(names, row)) for row in rows if f"{address}:8080" in row), {})
+        return next((dict(zip(names, row)) for row in rows
+                     if row[0] == backend and f"{address}:8080" in row), {})
 
-    def is_up(self, address: str) -> bool:
-        row = self.statistics(address)
+    def is_up(self, address: str, backend: str = "complete") -> bool:
+        row = self.statistics(address, backend)
         return row.get("status") == "UP" and row["check_status"].endswith("L7OK")
 
     def publish(self) -> None:
@@ -69,22 +70,29 @@ class ProxyTest(unittest.TestCase):
         (self.folder / "hosts").write_text("".join(f"{at} gradserve\n" for at in self.replicas))
         self.dns.process.send_signal(signal.SIGHUP)
 
-    def start(self, address: str, *flags: str) -> None:
+    def start(self, address: str, *flags: str, backend: str = "complete") -> None:
         self.replicas[address] = self.enterContext(Background(
             "env", f"XDG_CACHE_HOME={self.folder}/{address}", os.environ["GRADSERVE"],
             "--host", address, "--port", 8080, "--api-key", KEY, "--drain-delay", DRAIN_DELAY,
             "--models", self.folder / "models", *flags))
         self.publish()
         self.replicas[address].wait_for("listening on")
-        wait_until(f"HAProxy uses {address}", lambda: self.is_up(address))
+        wait_until(f"HAProxy uses {address}", lambda: self.is_up(address, backend))
 
-    def stop(self, address: str, how: signal.Signals) -> int:
-        """Stop a replica once it is busy, and return its exit status."""
+    def wait_until_busy(self, address: str, backend: str = "complete") -> None:
         def answered() -> int:
-            return int(self.statistics(address)["hrsp_2xx"])
+            return int(self.statistics(address, backend)["hrsp_2xx"])
 
         before = answered()
         wait_until(f"{address} is busy", lambda: answered() > before + 200)
+
+    def wait_until_incomplete(self, address: str) -> None:
+        wait_until(f"HAProxy finds a model missing on {address}",
+                   lambda: self.statistics(address).get("status") == "DOWN")
+
+    def stop(self, address: str, how: signal.Signals, backend: str = "complete") -> int:
+        """Stop a replica once it is busy, and return its exit status."""
+        self.wait_until_busy(address, backend)
         replica = self.replicas.pop(address)
         replica.process.send_signal(how)
         status = replica.wait()
@@ -136,6 +144,42 @@ class ProxyTest(unittest.TestCase):
             for address in (FIRST, SECOND):
                 self.assertEqual(self.stop(address, signal.SIGTERM), 0)
             Client(self, (), KEY, PROXY).check_readme()
+
+    def test_a_replica_with_a_broken_model_takes_no_traffic(self) -> None:
+        def requests() -> list[str]:
+            return [self.statistics(THIRD, backend)["stot"] for backend in ("complete", "running")]
+
+        add_broken_model(self.folder / "other")
+        with self.no_request_lost(0, 100_000):
+            self.start(THIRD, f"--models={self.folder}/other", backend="running")
+            self.wait_until_incomplete(THIRD)
+            before = requests()
+            for address in (FIRST, SECOND):
+                self.wait_until_busy(address)
+            self.assertEqual(requests(), before)
+            (self.folder / "other/broken.onnx").unlink()
+            self.wait_until_busy(THIRD)
+
+    def test_a_model_that_breaks_everywhere_takes_no_replica_out(self) -> None:
+        proxy = Client(self, (), KEY, PROXY)
+        proxy.store_onnx()
+        with self.no_request_lost(0, 100_000):
+            add_broken_model(self.folder / "models")
+            for address in (FIRST, SECOND):
+                self.wait_until_incomplete(address)
+                self.wait_until_busy(address, "running")
+            proxy.check_onnx()
+            self.start(THIRD, backend="running")
+            self.assertEqual(self.stop(FIRST, signal.SIGTERM, "running"), 0)
+            (self.folder / "models/broken.onnx").unlink()
+            for address in (SECOND, THIRD):
+                self.wait_until_busy(address)
+
+    def test_an_onnx_model_is_served_and_explained_by_every_replica(self) -> None:
+        proxy = Client(self, (), KEY, PROXY)
+        proxy.store_onnx()
+        for client in (proxy, self.direct(FIRST), self.direct(SECOND)):
+            client.check_onnx()
 
     def test_a_model_put_through_one_replica_is_served_by_the_other(self) -> None:
         first, second = self.direct(FIRST), self.direct(SECOND)

@@ -36,16 +36,22 @@ spec:
           env:
             - name: GRADSERVE_API_KEY_FILE
               value: /etc/gradserve/api-key
+            - name: GRADSERVE_PREDICT_KEY
+              valueFrom:
+                secretKeyRef: {name: gradserve, key: predict-key, optional: true}
             # Requests keep coming until every node has dropped the pod from the Service.
             - name: GRADSERVE_DRAIN_DELAY
               value: "10"
           ports:
             - name: http
               containerPort: 8080
+          # A new pod takes no traffic unless every model has loaded.
           startupProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /v2/health/ready, port: http}
             periodSeconds: 2
+            timeoutSeconds: 5
             failureThreshold: 300
+          # This one ignores a model that breaks later, which it would do in every pod at once.
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
