@@ -18,8 +18,8 @@ ONNX_MODEL, TOKENS = TextModel(0), [7, 4095, 300, 7, 2048]
 
 
 def readme_exchange() -> tuple[str, Any]:
-    """Return the body of the README's first curl command, and the reply that follows it."""
-    found = re.search(r"^(curl .*?)^```\s*^```json reply\n(.*?)^```",
+    """Return the body of the README's first curl command that has its reply, and that reply."""
+    found = re.search(r"^(curl [^`]*)^```\s*^```json reply\n(.*?)^```",
                       (ROOT / "README.md").read_text(), re.MULTILINE | re.DOTALL)
     assert found, "the README quotes no request"
     words = shlex.split(found[1])
