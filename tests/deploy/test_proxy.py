@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.deploy.client import Client, add_broken_model, readme_exchange
+from tests.deploy.client import Client, add_broken_model
 from tests.deploy.commands import ROOT, Background, output_of, wait_until
 
 KEY = "a-key-for-this-test"
@@ -23,6 +23,9 @@ PROXY = "http://127.0.0.1:8000"
 FIRST, SECOND, THIRD = "127.0.0.2", "127.0.0.3", "127.0.0.4"
 ROUNDS = int(os.environ.get("ROUNDS", 6))
 DRAIN_DELAY = re.findall(r'DRAIN_DELAY: "(\d+)"', (ROOT / "docker/compose.yaml").read_text())[0]
+# wrk compares bytes. These numbers need no rounding, so compiled and interpreted kernels agree.
+LOAD = json.dumps({"inputs": {"x": [-1, 0.5, 2]}, "nodes": ["y = x * x * x", "slope = grad(y, x)"]})
+SLOPES = [3, 0.75, 12]
 
 
 def setUpModule() -> None:
@@ -101,12 +104,13 @@ class ProxyTest(unittest.TestCase):
 
     @contextmanager
     def no_request_lost(self, *sizes: int) -> Iterator[None]:
-        """Keep 64 connections posting the README's request, padded to each size in turn."""
-        body = readme_exchange()[0]
+        """Keep 64 connections posting a request, padded to each size in turn."""
         Client(self, (), KEY, PROXY).check_readme()
-        (self.folder / "reply").write_text(self.direct(FIRST).ask("/v1/run", body)[1])
+        reply = self.direct(FIRST).ask("/v1/run", LOAD)[1]
+        self.assertEqual(json.loads(reply)["outputs"]["slope"]["data"], SLOPES)
+        (self.folder / "reply").write_text(reply)
         for size in sizes:
-            (self.folder / str(size)).write_text(body.rjust(size))
+            (self.folder / str(size)).write_text(LOAD.rjust(size))
         with Background("wrk", "-t1", "-c64", "-d10m", "--timeout", "2m", "-s",
                         "tests/deploy/checked_post.lua", f"{PROXY}/v1/run", "--", KEY,
                         self.folder / "reply", *(self.folder / str(size) for size in sizes)) as wrk:
