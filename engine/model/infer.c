@@ -5,23 +5,40 @@
 #include <string.h>
 
 typedef struct {
+    int batch, side; /* for a free first axis, and for any other */
+    int channels;    /* if set, for those of a picture */
+} MadeUp;
+
+typedef struct {
     Model *model;
     Scope scope;
     int max_nodes;
     const NodeSpecs *added;
-    int batch, side; /* for a free first axis, and for any other */
+    bool has_free_side; /* beside the batch */
+    MadeUp sizes;
     Network *network;
     Value *outputs;
     bool worked;
 } Trial;
 
+/* Exporters often leave a picture's channels free, though its first filter fixes them. Returns
+ * their axis in that case, and otherwise 0. */
+static int free_channel_axis(const Model *model, const Shape *shape)
+{
+    int axis = model->onnx_source.length ? 1 : 3;
+    return shape->rank == 4 && shape->dim[axis] < 0 ? axis : 0;
+}
+
 static Value made_up_input(Trial *trial, Graph *g, const TensorSpec *spec, int input_index)
 {
+    MadeUp sizes = trial->sizes;
     Shape shape = spec->shape.rank < 0 ? SHAPE(-1) : spec->shape;
+    int channel_axis = sizes.channels ? free_channel_axis(trial->model, &shape) : 0;
     for (int axis = 0; axis < shape.rank; axis++) {
-        shape.dim[axis] = shape.dim[axis] >= 0 ? shape.dim[axis]
-                          : axis               ? trial->side
-                                               : trial->batch;
+        shape.dim[axis] = shape.dim[axis] >= 0   ? shape.dim[axis]
+                          : axis == 0            ? sizes.batch
+                          : axis == channel_axis ? sizes.channels
+                                                 : sizes.side;
     }
     Node *x = input(g, input_index, dtype_part(spec->dtype), shape);
     return (Value){x, spec->dtype == DT_COMPLEX64 ? x : NULL};
@@ -87,11 +104,24 @@ static Value peek(const Trial *trial, const char *name)
     return outputs.count && !outputs.at[0].items ? outputs.at[0] : (Value){0};
 }
 
+static bool has_free_side(const Model *model)
+{
+    for (int i = 0; i < model->info.inputs.count; i++)
+        for (int axis = 1; axis < MAX_RANK; axis++)
+            if (model->info.inputs.at[i].shape.dim[axis] < 0)
+                return true;
+    return false;
+}
+
 /* Opens a node's description, up to its inputs. */
 static void describe_node(Text *json, const Trial trials[2], const char *name, const char *op)
 {
     TensorSpec spec = {.shape.rank = -1};
-    merge(&spec, peek(&trials[0], name), peek(&trials[1], name));
+    Value first = peek(&trials[0], name), second = peek(&trials[1], name);
+    merge(&spec, first, second);
+    /* One trial alone cannot tell the model's sizes from those that follow the made-up ones. */
+    for (int axis = 0; !(first.real && second.real) && axis < spec.shape.rank; axis++)
+        spec.shape.dim[axis] = trials[0].has_free_side ? -1 : spec.shape.dim[axis];
     text_add(json, json->length ? ",{\"name\":" : "{\"name\":");
     text_quote(json, name);
     text_add(json, ",\"op\":");
@@ -160,12 +190,10 @@ static const char *describe_nodes(Model *model, const Trial trials[2])
     return text_string(&json);
 }
 
-enum { KEPT_TRIALS = 2, MOST_SIZES = 12 };
+enum { KEPT_TRIALS = 2, MOST_SIZES = 17 };
 
 typedef struct {
-    struct {
-        int batch, side;
-    } at[MOST_SIZES];
+    MadeUp at[MOST_SIZES];
     int count;
     bool any_free;
     bool doubtful; /* the model may not be made for any of these sizes */
@@ -177,18 +205,23 @@ static void offer_sizes(Sizes *sizes, const Shape *shape)
         bool skip = shape->dim[axis] < 1;
         for (int i = 0; i < sizes->count; i++)
             skip |= sizes->at[i].batch == shape->dim[axis] && sizes->at[i].side == shape->dim[axis];
-        if (!skip) {
-            sizes->at[sizes->count].batch = sizes->at[sizes->count].side = shape->dim[axis];
-            sizes->count++;
-        }
+        if (!skip)
+            sizes->at[sizes->count++] = (MadeUp){shape->dim[axis], shape->dim[axis]};
     }
 }
 
-/* Small ones, then some with many divisors, then the model's own, which a free size may have to
- * match. */
+/* Small ones, then some with many divisors, then the usual pictures, then the model's own, which a
+ * free size may have to match. */
 static Sizes sizes_to_try(const Model *model)
 {
     Sizes sizes = {{{1, 128}, {2, 160}, {840, 12}, {1680, 24}, {1, 840}}, 5};
+    static const MadeUp pictures[] = {
+        {1, 224, 3}, {2, 160, 3}, {2, 224, 3}, {1, 224, 1}, {2, 160, 1}};
+    bool free_channels = false;
+    for (int i = 0; i < model->info.inputs.count; i++)
+        free_channels |= free_channel_axis(model, &model->info.inputs.at[i].shape) > 0;
+    for (int i = 0; free_channels && i < COUNT_OF(pictures); i++)
+        sizes.at[sizes.count++] = pictures[i];
     for (int i = 0; i < model->info.inputs.count; i++) {
         const Shape *shape = &model->info.inputs.at[i].shape;
         sizes.doubtful |= shape->rank < 0;
@@ -219,8 +252,7 @@ static void run_trials(Trial *all, const Sizes *sizes, Trial kept[KEPT_TRIALS])
     for (int i = 0; i < sizes->count && worked < KEPT_TRIALS; i++) {
         if (i == KEPT_TRIALS && all[0].worked && all[0].model->nodes.count)
             break; /* it was exported for a batch of one */
-        all[i].batch = sizes->at[i].batch;
-        all[i].side = sizes->at[i].side;
+        all[i].sizes = sizes->at[i];
         all[i].worked = scope_try(&all[i].scope, lower_model, &all[i]);
         if (error_is_passing(all[i].scope.error.code)) /* which says nothing of these sizes */
             scope_fail_with(all[i].model->scope, &all[i].scope.error);
@@ -235,11 +267,8 @@ static void run_trials(Trial *all, const Sizes *sizes, Trial kept[KEPT_TRIALS])
 /* Keras layers work for every size of batch, so a made-up batch cannot be why they fail. */
 static bool takes_any_batch(const Model *model)
 {
-    for (int i = 0; i < model->info.inputs.count; i++)
-        for (int axis = 1; axis < MAX_RANK; axis++)
-            if (model->info.inputs.at[i].shape.dim[axis] < 0)
-                return false;
-    return model->info.format && !strcmp(model->info.format, "tfjs-layers");
+    return !has_free_side(model) && model->info.format &&
+           !strcmp(model->info.format, "tfjs-layers");
 }
 
 static size_t described_bytes(const TensorSpec *specs, int count)
@@ -266,8 +295,9 @@ static void measure_descriptions(Model *model)
 void model_infer(Model *model, int max_nodes, const NodeSpecs *added)
 {
     Trial *all = NEW(model->scope, Trial, MOST_SIZES), trials[KEPT_TRIALS] = {0};
+    bool free_side = has_free_side(model);
     for (int i = 0; i < MOST_SIZES; i++)
-        all[i] = (Trial){model, .max_nodes = max_nodes, .added = added};
+        all[i] = (Trial){model, .max_nodes = max_nodes, .added = added, .has_free_side = free_side};
     scope_defer(model->scope, free_trials, all);
     Sizes sizes = sizes_to_try(model);
     run_trials(all, &sizes, trials);

@@ -324,3 +324,19 @@ TEST(files_from_hugging_face_give_labels_and_prepare_pictures)
                 .status,
             400);
 }
+
+TEST(a_graph_gives_no_made_up_size_as_the_models_own)
+{
+    static const struct {
+        const char *weight, *shape;
+    } rows[] = {{"2 3 1 1 = 1 2 3 4 5 6", "[-1,2,-1,-1]"},
+                {"2 1 1 1 = 1 2", "[-1,2,-1,-1]"},
+                {"1 5 1 1 = 1 2 3 4 5", "[-1,-1,-1,-1]"}};
+    shelf_serve("--device cpu");
+    for (int i = 0; i < COUNT_OF(rows); i++) {
+        onnx_put("m", onnx_file(FORMAT("input x -1 -1 -1 -1; weight w %s; Conv c x w; Relu y c;"
+                                       "output y",
+                                       rows[i].weight)));
+        expect_json(get("/v1/models/m/graph"), "nodes/0/shape", rows[i].shape);
+    }
+}
