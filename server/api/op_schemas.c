@@ -158,7 +158,7 @@ static void write_choice(Text *json, const cJSON *ops)
 {
     Text mapping = {.scope = json->scope};
     const cJSON *op;
-    text_add(json, "\"Node\":{\"oneOf\":[");
+    text_add(json, "\"Node\":{\"type\":\"object\",\"oneOf\":[");
     cJSON_ArrayForEach (op, ops) {
         text_printf(json, "{" SCHEMA_REF "}%s", scope_printf(json->scope, "%sNode", name_of(op)),
                     op->next ? "," : "");

@@ -49,11 +49,12 @@ void restriction_check(Scope *scope, const Request *request, bool may_explain)
     check_query(scope, request);
     if (request->explanation)
         check_explanation(scope, request->model, request->explanation);
-    for (const Input *input = request->inputs; input < request->inputs + request->input_count;
-         input++)
-        if (input->use != INPUT_TARGET && !model_declares(request->model, input->name, false))
+    for (int i = 0; i < request->input_count; i++) {
+        const Input *input = &request->inputs[i];
+        if (input->use != INPUT_TARGET)
             require_declared(scope, request->model,
                              (TensorName){input->name, input_path(scope, input)}, false);
+    }
     scope->at = at;
 }
 

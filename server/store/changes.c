@@ -148,7 +148,8 @@ bool change_remove(Scope *scope, const char *root, const char *name, long versio
     if (doomed.count == 0)
         return false;
     VersionLabels labels = folder_labels(scope, root, name);
-    for (const VersionLabel *label = labels.at; label < labels.at + labels.count; label++) {
+    for (int i = 0; i < labels.count; i++) {
+        const VersionLabel *label = &labels.at[i];
         if (version == NO_VERSION)
             remove_file(scope, place_of_label(scope, root, name, label->name), "label");
         else
